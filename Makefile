@@ -4,6 +4,19 @@ PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
+# A short line for each step: $(call step,TEXT) prints it once. V=1 prints the commands instead.
+STEPS :=
+ifneq ($(V),1)
+.SILENT:
+ifeq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+step = $(if $(findstring <$(1)>,$(STEPS)),,$(eval STEPS += <$(1)>)$(info $(1)))
+endif
+endif
+part = $(patsubst %/,%,$(word 1,$(subst /, ,$(1)))/$(word 2,$(subst /, ,$(dir $(1)))))
+
+# Targets that install packages go on in a second make, on every CPU unless -j says otherwise.
+ON_ALL_CPUS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLUASAMP_VERSION='"$(VERSION)"' -I. -I$(BUILD)/generated \
 	$(WARNINGS) $(CPPFLAGS)
@@ -42,24 +55,30 @@ build-packages:
 
 $(BUILD)/obj/%.o: %.c | build-packages $(GENERATED)
 	@mkdir -p $(@D)
+	$(call step,compile $(call part,$<))
 	$(COMPILE) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -ffunction-sections -c -o $@ $<
 
 $(BUILD)/libluasamp.so: $(call objects,$(LIBRARY_SOURCES)) preload/exports.map preload/signal/warm.ld
+	$(call step,link $@)
 	$(LINK_LIBRARY)
 
 $(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES))
+	$(call step,link $@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=luasamp_is_agent,$(TRIM) \
 		-o $@ $^ $(AGENT_LIBS)
 
 install: all $(INSTALL_EXTRAS)
+	$(call step,install in $(DESTDIR)$(PREFIX))
 	install -D -m 755 $(BUILD)/luasamp "$(DESTDIR)$(PREFIX)/bin/luasamp"
 	install -D -m 644 $(BUILD)/libluasamp.so "$(DESTDIR)$(PREFIX)/lib/libluasamp.so"
 	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then PATH="$$PATH:/sbin" ldconfig; fi
 
 uninstall:
+	$(call step,uninstall from $(DESTDIR)$(PREFIX))
 	rm -f $(foreach file,bin/luasamp lib/libluasamp.so $(INSTALLED_EXTRAS),"$(DESTDIR)$(PREFIX)/$(file)")
 
 clean:
+	$(call step,remove $(BUILD))
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' -not -path '*/conda/*' -not -path '*/node_modules/*' -type f 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/node_modules/*' -type f 2>/dev/null)

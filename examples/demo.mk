@@ -6,10 +6,11 @@ DEMO_LUASAMP := $(abspath $(BUILD))/luasamp
 .PHONY: demo demo-run
 demo:
 	@tests/packages/need --install build demo
-	@$(MAKE) --no-print-directory all
-	@$(MAKE) --no-print-directory demo-run
+	@$(MAKE) $(ON_ALL_CPUS) all
+	@$(MAKE) $(ON_ALL_CPUS) demo-run
 
 demo-run:
+	$(call step,record examples/game for $(DEMO_SECONDS) s)
 	@mkdir -p $(DEMO)
 	cd examples/game && $(DEMO_LUASAMP) record -F 199 -o $(DEMO)/game.pb.gz -- \
 		lua5.4 game.lua $(DEMO_SECONDS)
