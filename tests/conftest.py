@@ -11,6 +11,8 @@ pytest.register_assert_rewrite(*(path.stem for path in Path(__file__).parent.glo
 
 import harness  # noqa: E402
 
+pytest_plugins = ["tiers", "turns", "closing"]
+
 # Under nohup or `&` these are ignored, and the programs under test would inherit that.
 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
     if signal.getsignal(number) == signal.SIG_IGN:
@@ -34,7 +36,15 @@ def box(stage):
     sandbox.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs all the tests that need the browser, which is slow to start."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
+@pytest.fixture(scope="session")
 def browser():
     """Headless Chromium, driven by Selenium."""
     import viewers

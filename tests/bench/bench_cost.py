@@ -9,7 +9,7 @@ import benching
 import luas
 from benching import HandlerTimes
 from nginx import Nginx
-from profiles import truths
+from shares import truths
 
 GPERFTOOLS = {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "gperf.out",
               "CPUPROFILE_FREQUENCY": 99}

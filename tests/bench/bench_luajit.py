@@ -5,7 +5,7 @@ import statistics
 import benching
 import luajits
 from nginx import Nginx
-from profiles import truths
+from shares import truths
 
 SECONDS = 4000 / luajits.FREQUENCY + 0.1
 CASES = ["loops", "calls", "gsub", "sort", "coroutine"]

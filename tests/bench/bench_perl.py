@@ -1,11 +1,9 @@
 """Perl: how true the shares are, how many walks are clean, and what a sample costs.
 Arguments name the parts to run."""
-import re
-import shutil
-
 import benching
+import needs
 import perls
-from profiles import truths
+from shares import truths
 
 SAMPLES = 4000
 CASES = ["loops", "calls", "regex", "sort"]
@@ -14,18 +12,18 @@ CASES = ["loops", "calls", "regex", "sort"]
 def record_split(box, perl, case, seconds):
     """Also gives the number of stacks really taken, which weights would overstate."""
     profile = perls.record(box, perl, box.scripts / "split.pl", case, seconds, options=["-F", 1000])
-    return profile, seconds * int(re.search(r"at (\d+) Hz", profile.run.stderr)[1])
+    return profile, profile.samples
 
 
 def shares(box):
     print("split.pl: the worst error of a share (target: 3 points)")
-    versions = perls.ENDS if shutil.which("micromamba") else ["system", *perls.EXTRA]
+    versions = perls.ENDS if needs.HAS_MICROMAMBA else ["system", *perls.EXTRA]
     worst = 0
     for version in versions:
         for case in CASES:
             seconds, taken = 4.4, 0
             while taken < SAMPLES:
-                profile, taken = record_split(box, perls.find(box.stage, version), case, seconds)
+                profile, taken = record_split(box, perls.find(version), case, seconds)
                 seconds *= 1.1 * SAMPLES / taken
             error = max(abs(profile.share(f"main::{name}") - share)
                         for name, share in truths(profile.run.stdout).items())

@@ -4,8 +4,10 @@ import re
 import signal
 from pathlib import Path
 
-from harness import PATIENCE, wait_until
-from profiles import Profile, margin
+from harness import PATIENCE, some, wait_until
+from profiles import Profile
+
+A_HUNDRED = ("-F", 250, "--max", 100)  # samples: enough to tell nearly all from nine in ten
 
 
 def start_host(box, name, *arguments, prefix=(), **options):
@@ -36,9 +38,7 @@ def finish_attached(box, agent, interrupt=False):
         agent.send_signal(signal.SIGINT)
     _, said = agent.communicate(timeout=PATIENCE)
     assert agent.returncode == 0, said
-    profile = Profile.read(box.dir / "attached.folded")
-    profile.said = said
-    return profile
+    return Profile.read(box.dir / "attached.folded", said)
 
 
 def attach(box, pid, *options, **how):
@@ -52,6 +52,10 @@ def has_library(pid):
 
 def timer_count(pid):
     return Path(f"/proc/{pid}/timers").read_text().count("notify:")
+
+
+def have_timers(pids):
+    return all(map(timer_count, some(pids)))
 
 
 def descriptors(pid):
@@ -71,13 +75,3 @@ def let_run(pid, seconds):
 
 def armed_threads(pid):
     return {int(tid) for tid in re.findall(r"tid\.(\d+)", Path(f"/proc/{pid}/timers").read_text())}
-
-
-def assert_alike(attached, preloaded):
-    """Each frame has the same share of both profiles, but for the sampling error of either."""
-    samples = 1 / (1 / attached.total + 1 / preloaded.total)
-    for frame in attached.frames() | preloaded.frames():
-        one, other = (profile.through(frame).total for profile in (attached, preloaded))
-        pooled = 100 * (one + other) / (attached.total + preloaded.total)
-        difference = abs(attached.share(frame) - preloaded.share(frame))
-        assert difference <= margin(pooled, samples), f"{frame}\n{attached}\n\n{preloaded}"

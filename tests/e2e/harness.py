@@ -7,15 +7,12 @@ import tempfile
 import time
 from pathlib import Path
 
-import pytest
-
 REPO = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LUASAMP_TEST_BUILD", REPO / "build"))
+CACHE = Path(os.environ.get("LUASAMP_TEST_CACHE", BUILD))  # what is kept between runs
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
 PATIENCE = 180  # seconds after which a program counts as hung
-
-needs_root = pytest.mark.skipif(not IS_ROOT, reason="needs root, to change user")
 
 
 def fill_stage(root):
@@ -25,6 +22,13 @@ def fill_stage(root):
         if folder.exists():
             shutil.copytree(folder, root / folder.name)
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
+
+
+def some(things):
+    """As a list. A check of each of them would pass if there were none, so that fails here."""
+    things = list(things)
+    assert things, "there is nothing to check"
+    return things
 
 
 def wait_until(condition, what, seconds=PATIENCE):
@@ -77,6 +81,24 @@ class Box:
         out, err = process.communicate(input, timeout=PATIENCE)
         assert status in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
         return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+    def run_preloaded(self, *command, **options):
+        """Also waits for the sidecar, as the program itself does for only a second."""
+        result = self.run(*command, **options)
+        wait_until(lambda: not self.sidecars(), "the sidecar to end")
+        return result
+
+    def sidecars(self):
+        """Those that were started for this box, which is their home."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                if (process / "cmdline").read_bytes().endswith(b"luasamp\0sidecar\0") and \
+                        f"HOME={self.dir}\0".encode() in (process / "environ").read_bytes():
+                    found.append(int(process.name))
+            except OSError:
+                pass
+        return found
 
     def close(self):
         for process in self._started:

@@ -3,7 +3,6 @@ import os
 import select
 import signal
 import subprocess
-from pathlib import Path
 
 from attaching import timer_count
 from harness import PATIENCE, wait_until
@@ -13,19 +12,6 @@ WORK_SECONDS = 0.3  # what each scenario spends at least where samples should fi
 RATES = {"preloaded": 250, "injected": 250, "fast": 4999, "old-glibc": 999}
 WAYS = ("preloaded", "injected", "fast")
 OUTPUT = "hazard.folded"
-
-
-def sidecars_of(box):
-    """Those that were started for this box, which is their home."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if (process / "cmdline").read_bytes().endswith(b"luasamp\0sidecar\0") and \
-                    f"HOME={box.dir}\0".encode() in (process / "environ").read_bytes():
-                found.append(int(process.name))
-        except OSError:
-            pass
-    return found
 
 
 def preload(box, way, *others):
@@ -53,7 +39,7 @@ class Play:
         if way == "injected":
             self._inject(prefix, output, rate or RATES[way], options.get("root", False))
         if way != "alone":
-            [self.agent_pid] = [self.agent.pid] if self.agent else sidecars_of(box)
+            [self.agent_pid] = [self.agent.pid] if self.agent else box.sidecars()
             self.pidfd = os.pidfd_open(self.agent_pid)
 
     def _inject(self, prefix, output, rate, root):
@@ -88,9 +74,7 @@ class Play:
         if self.way == "alone":
             return None
         said = self.end_agent()
-        profile = Profile.read(self.box.dir / OUTPUT)
-        profile.said = said
-        return profile
+        return Profile.read(self.box.dir / OUTPUT, said)
 
 
 def assert_sampled(profile, way, *names, seconds=WORK_SECONDS):

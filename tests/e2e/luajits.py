@@ -1,30 +1,22 @@
 """The LuaJITs under test, and profiles of their scripts."""
 import re
-import shutil
-import subprocess
 
-import pytest
-
+import conda
+import needs
 from profiles import Profile, function_of
+from shares import TICK
 
 DEBIAN = ["luajit", "luajit2"]
 CONDA = ["luajit=2.1.1744318430", "luajit-openresty"]
-FREQUENCY = 250  # no faster than the kernel's usual tick, so that a sample weighs 1
 
 
 def find(stage, package):
-    """The path of an interpreter. One from conda-forge is installed on first use."""
-    if package in DEBIAN:
-        if not (stage / "hosts/luajit" / package).exists():
-            pytest.skip(f"apt-get could not download {package}")
-        return stage / "hosts/luajit" / package
-    prefix = stage / package.replace("=", "-")
-    if not shutil.which("micromamba"):
-        pytest.skip(f"needs micromamba, to install {package}")
-    if not prefix.exists():
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package],
-                       check=True, umask=0o022)
-    return prefix / "bin/luajit"
+    """The path of an interpreter."""
+    if package in CONDA:
+        return conda.environment(package) / "bin/luajit"
+    if not (stage / "hosts/luajit" / package).exists():
+        needs.skip("luajit", package)
+    return stage / "hosts/luajit" / package
 
 
 def environment(box):
@@ -33,9 +25,9 @@ def environment(box):
 
 def record(box, *command, options=()):
     """Gives the profile, which has the finished command as `run`."""
-    run = box.run(box.luasamp, "record", "-F", FREQUENCY, "-o", "out.folded", *options, "--",
-                  *command, env=environment(box))
-    profile = Profile.read(box.dir / "out.folded")
+    run = box.run(box.luasamp, "record", *TICK, "-o", "out.folded", *options, "--", *command,
+                  env=environment(box))
+    profile = Profile.read(box.dir / "out.folded", run.stderr)
     profile.run = run
     return profile
 

@@ -2,9 +2,10 @@
 
     with Nginx(box) as server:
         server.start()
-        server.load(seconds=2)
+        server.work(cpu_seconds=1)
 
 /orders keeps the workers busy in gateway.lua and cjson; /slow?seconds=N waits in a coroutine."""
+import contextlib
 import http.client
 import os
 import re
@@ -13,7 +14,10 @@ import signal
 import socket
 from pathlib import Path
 
-from harness import wait_until
+from attaching import cpu_seconds as cpu_used
+from harness import PATIENCE, some, wait_until
+
+SYS_CLOCK_NANOSLEEP = 230
 
 
 def free_port():
@@ -92,6 +96,25 @@ class Nginx:
 
     def load(self, seconds, path="/orders"):
         return self.finish_load(self.start_load(seconds, path))
+
+    @contextlib.contextmanager
+    def loaded(self, path="/orders", keep_alive=True):
+        """Under load for as long as the block lasts. wrk heeds Ctrl-C only once it sleeps."""
+        wrk = self.start_load(PATIENCE, path, keep_alive)
+        wait_until(lambda: _read(f"/proc/{wrk.pid}/syscall").startswith(f"{SYS_CLOCK_NANOSLEEP} "),
+                   "wrk to start")
+        yield
+        wrk.send_signal(signal.SIGINT)
+        self.finish_load(wrk)
+
+    def let_workers_run(self, cpu_seconds):
+        goals = {pid: cpu_used(pid) + cpu_seconds for pid in self.workers()}
+        wait_until(lambda: all(cpu_used(pid) >= goals[pid] for pid in some(goals)), "the workers")
+
+    def work(self, cpu_seconds):
+        """Load until each worker has used that much CPU time, however busy the machine is."""
+        with self.loaded():
+            self.let_workers_run(cpu_seconds)
 
     def reload(self):
         """Returns when new workers have replaced the old."""

@@ -1,11 +1,8 @@
 """Profiles of time off the CPU, and what the programs of tests/hosts/offcpu say of themselves."""
 import re
 from collections import namedtuple
-from pathlib import Path
 
-import pytest
-
-from harness import IS_ROOT
+import needs
 from profiles import Profile
 
 Naps = namedtuple("Naps", "count late off_cpu asleep")
@@ -18,9 +15,9 @@ def record(box, *options, timing=None, **how):
     refusal = [box.hosts / "offcpu/refuse_perf"] if timing == "estimated" else []
     result = box.run(*refusal, box.luasamp, "record", "-o", "off.folded", *options, **how)
     if timing == "recorded" and "estimates: perf events are not allowed" in result.stderr:
-        pytest.skip("perf events are not allowed")
-    profile = Profile.read(box.dir / "off.folded")
-    profile.said, profile.printed = result.stderr, result.stdout
+        needs.skip("perf")
+    profile = Profile.read(box.dir / "off.folded", result.stderr)
+    profile.printed = result.stdout
     return profile
 
 
@@ -45,16 +42,5 @@ def buckets(text):
             for low, count in re.findall(r"(\d+) -> +\d+ \|.*\| (\d+)$", text, re.M)}
 
 
-def sightings(profile):
-    return int(re.search(r"([\d,]+) samples", profile.said).group(1).replace(",", ""))
-
-
 def kernel_frames(stack):
     return [frame[:-4] for frame in stack if frame.endswith("_[k]")]
-
-
-def _sees_kernel():
-    return IS_ROOT and int(Path("/proc/kallsyms").open().readline().split()[0], 16) != 0
-
-
-needs_kernel = pytest.mark.skipif(not _sees_kernel(), reason="needs root's view of the kernel")

@@ -1,39 +1,29 @@
 """The perls under test, and profiles of their scripts."""
 import os
 import re
-import shutil
 import struct
 import subprocess
 import zlib
 from pathlib import Path
 
-import pytest
-
+import conda
 from attaching import finish_attached, start_attached
 from harness import PATIENCE
 from profiles import Profile, function_of
+from shares import TICK
 
 SYSTEM = "/usr/bin/perl"
 CONDA = ["5.20.3.1", "5.22.2.1", "5.26.2", "5.30.3", "5.32.1", "5.44.0"]
 EXTRA = os.environ.get("LUASAMP_TEST_PERLS", "").split()  # paths, as of a perl without threads
 ALL = ["system", *CONDA, *EXTRA]
 ENDS = ["system", CONDA[0], CONDA[-1], *EXTRA]
-FREQUENCY = 250  # no faster than the kernel's usual tick, so that a sample weighs 1
 
 
-def find(stage, version):
-    """The path of a perl. One from conda-forge is installed on first use."""
-    if version == "system":
-        return SYSTEM
-    if version in EXTRA:
-        return Path(version)
-    prefix = stage / f"perl-{version}"
-    if not shutil.which("micromamba"):
-        pytest.skip(f"needs micromamba, to install perl {version}")
-    if not prefix.exists():
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge",
-                        f"perl={version}"], check=True, umask=0o022)
-    return prefix / "bin/perl"
+def find(version):
+    """The path of a perl."""
+    if version in CONDA:
+        return conda.environment(f"perl={version}") / "bin/perl"
+    return SYSTEM if version == "system" else Path(version)
 
 
 def has_threads(perl):
@@ -42,9 +32,9 @@ def has_threads(perl):
 
 def record(box, *command, options=(), env=None, luasamp=None, **more):
     """Gives the profile, which has the finished command as `run`."""
-    run = box.run(luasamp or box.luasamp, "record", "-F", FREQUENCY, "-o", "out.folded", *options,
+    run = box.run(luasamp or box.luasamp, "record", *TICK, "-o", "out.folded", *options,
                   "--", *command, env={"PERL5LIB": box.scripts / "perl", **(env or {})}, **more)
-    profile = Profile.read(box.dir / "out.folded")
+    profile = Profile.read(box.dir / "out.folded", run.stderr)
     profile.run = run
     return profile
 
@@ -60,7 +50,7 @@ def attach_text(box, text, perl=SYSTEM):
     box.write("job.pl", text.lstrip("\n"))
     job = box.start(perl, f"-I{box.scripts}/perl", "-MBusy=pause", "job.pl", stdin=subprocess.PIPE)
     assert job.stdout.readline() == "ready\n"
-    agent = start_attached(box, job.pid, "-F", FREQUENCY, "--engine", "signal")
+    agent = start_attached(box, job.pid, *TICK, "--engine", "signal")
     out, err = job.communicate("", timeout=PATIENCE)
     assert (job.returncode, err) == (0, "")
     profile = finish_attached(box, agent)

@@ -1,9 +1,8 @@
-"""Reading folded profiles, and judging shares by their sampling error."""
-import math
+"""Reading folded profiles."""
 import re
 from pathlib import Path
 
-SIGMAS = 4.5  # a right share falls outside once in 150,000 checks
+from harness import some
 
 
 def function_of(frame):
@@ -11,35 +10,54 @@ def function_of(frame):
     return re.sub(r" \(.*:\d+\)$", "", frame)
 
 
-class Profile:
-    """Stacks, as tuples of frames from the root, with their counts."""
+def _stacks_taken(said):
+    """How many the summary says there were, if there is one."""
+    if found := re.search(r"luasamp: (\d+) samples, ([\d.]+) s of CPU time, at (\d+) Hz", said):
+        return min(int(found[1]), float(found[2]) * int(found[3]))
+    found = re.search(r"luasamp: .*, from (\d+) samples", said)
+    return found and int(found[1])
 
-    def __init__(self, stacks):
-        self.stacks = stacks
+
+class Profile:
+    """Stacks, as tuples of frames from the root, with their counts. A sample that came late counts
+    for several, so `samples` tells how many stacks were really taken."""
+
+    def __init__(self, stacks, samples_per_count=1):
+        self.stacks, self.samples_per_count = stacks, samples_per_count
         self.total = sum(stacks.values())
 
     @classmethod
-    def parse(cls, text):
+    def parse(cls, text, said=""):
+        """`said` is luasamp's messages."""
         stacks = {}
         for line in text.split("\n")[:-1]:
             frames, count = line.rsplit(" ", 1)
             stack = tuple(frames.split(";"))
             stacks[stack] = stacks.get(stack, 0) + int(count)
-        return cls(stacks)
+        profile = cls(stacks)
+        profile.said = said
+        if profile.total and (taken := _stacks_taken(said)):
+            profile.samples_per_count = taken / profile.total
+        return profile
 
     @classmethod
-    def read(cls, path):
-        return cls.parse(Path(path).read_text(encoding="utf-8"))
+    def read(cls, path, said=""):
+        return cls.parse(Path(path).read_text(encoding="utf-8"), said)
+
+    @property
+    def samples(self):
+        return self.total * self.samples_per_count
 
     def where(self, test):
-        return Profile({stack: count for stack, count in self.stacks.items() if test(stack)})
+        return Profile({stack: count for stack, count in self.stacks.items() if test(stack)},
+                       self.samples_per_count)
 
     def through(self, *names):
         """The stacks that hold these frames or functions in this order, adjacent or not."""
         def holds(stack):
             rest = iter(stack)
             return all(any(name in (frame, function_of(frame)) for frame in rest)
-                       for name in names)
+                       for name in some(names))
         return self.where(holds)
 
     def share(self, *names):
@@ -52,29 +70,3 @@ class Profile:
     def __repr__(self):
         heaviest = sorted(self.stacks.items(), key=lambda item: -item[1])[:12]
         return "\n".join(f"{';'.join(stack)} {count}" for stack, count in heaviest)
-
-
-def margin(percent, samples):
-    """How many points a measured share may differ from a true one, over so many sightings."""
-    share = percent / 100
-    return 100 * (SIGMAS * math.sqrt(share * (1 - share) / samples) + 1 / samples)
-
-
-def assert_share(profile, names, percent, samples=None):
-    """`samples` is the number of sightings, where weights are not that."""
-    names = (names,) if isinstance(names, str) else names
-    found, allowed = profile.share(*names), margin(percent, samples or profile.total)
-    assert abs(found - percent) <= allowed, \
-        f"{names}: {found:.1f}%, not {percent:.1f} +- {allowed:.1f}\n{profile}"
-
-
-def assert_at_least(part, whole, percent):
-    """That profile `part` is no less than that share of `whole`, but for sampling error."""
-    found = 100 * part.total / whole.total
-    rest = whole.where(lambda stack: stack not in part.stacks)
-    assert found >= percent - margin(percent, whole.total), f"{found:.1f}%; the rest:\n{rest}"
-
-
-def truths(output):
-    """The shares that a split workload printed."""
-    return {name: float(share) for name, share in re.findall(r"^TRUTH (\S+) (\S+)$", output, re.M)}

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 import pprofs
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, some, wait_until
 from pyroscope import HANG, Pyroscope
 
 
@@ -43,7 +43,7 @@ def test_periods_follow_each_other_and_add_up_to_the_whole(box):
     errors = record_120_samples(box, "--every", "0.2", "-o", "p.pb.gz")
     profiles = periods(box)
     assert len(profiles) >= 5 and sum(profile.total for profile in profiles) == 120, errors
-    for before, after in zip(profiles, profiles[1:]):
+    for before, after in some(zip(profiles, profiles[1:])):
         assert before.start_ns + before.duration_ns <= after.start_ns + 10**6
     merged = box.run(box.luasamp, "report", *box.dir.glob("p-*.pb.gz")).stdout
     assert merged.startswith("CPU profile: 120 samples at 99 Hz") and "heavy (" in merged
@@ -66,6 +66,7 @@ def test_every_period_arrives_with_its_labels_and_credentials(box):
     assert headers["X-Scope-OrgID"] == "games"
 
 
+@pytest.mark.full(but=["wall-wall"])
 @pytest.mark.parametrize("mode, kind", [("wall", "wall"), ("offcpu", "blocked")])
 def test_time_off_the_cpu_is_not_filed_as_cpu(box, mode, kind):
     with Pyroscope() as server:
@@ -85,18 +86,20 @@ def test_a_preloaded_program_pushes(box):
     assert server.requests[0].headers["Authorization"] == "Bearer t0ken"
 
 
+@pytest.mark.full
 def test_a_failing_or_limiting_server_is_tried_again_later_and_loses_nothing(box):
     with Pyroscope([(500, {}), (503, {}), (429, {"Retry-After": "3"})]) as server:
         errors = push(box, server, lambda: server.profiles, "--every", "1")
     tries = server.requests[:4]
-    assert len({request.body for request in tries}) == 1
-    for before, after, least in zip(tries, tries[1:], (0.5, 1, 3)):
+    assert len(tries) == 4 and len({request.body for request in tries}) == 1
+    for before, after, least in some(zip(tries, tries[1:], (0.5, 1, 3))):
         assert after.time - before.time >= least
     assert [profile.total for profile in server.profiles] \
         == [profile.total for profile in periods(box)]
     assert r"will be tried again: HTTP 500: no \x1b[2J" in errors and "dropped" not in errors
 
 
+@pytest.mark.full(but=["422"])
 @pytest.mark.parametrize("status", [307, 401, 422])
 def test_a_refused_profile_is_dropped_and_the_next_is_sent(box, status):
     with Pyroscope() as elsewhere, Pyroscope([(status, {"Location": elsewhere.url})]) as server:
@@ -105,6 +108,7 @@ def test_a_refused_profile_is_dropped_and_the_next_is_sent(box, status):
     assert len(server.profiles) == len(periods(box)) - 1 and not elsewhere.requests
 
 
+@pytest.mark.full
 def test_a_silent_server_stalls_no_sampling_and_the_queue_is_bounded(box):
     with Pyroscope(otherwise=HANG) as server:
         errors = push(box, server, lambda: len(periods(box)) > 66)
@@ -112,12 +116,14 @@ def test_a_silent_server_stalls_no_sampling_and_the_queue_is_bounded(box):
     assert f"pushed 0 profiles to {server.url}, dropped {len(periods(box))}: " in errors
 
 
+@pytest.mark.full
 def test_a_try_that_the_end_cuts_short_does_not_hide_the_cause(box):
     with Pyroscope([(503, {})], otherwise=HANG) as server:
         errors = push(box, server, lambda: len(server.requests) == 2)
     assert re.search(r"dropped \d+: HTTP 503", errors)
 
 
+@pytest.mark.full
 def test_a_server_that_is_down_is_named_without_its_password(box):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -127,6 +133,7 @@ def test_a_server_that_is_down_is_named_without_its_password(box):
     assert "s3cret" not in errors
 
 
+@pytest.mark.full
 def test_tls_checks_the_certificate(box):
     box.run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
             "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+import needs
 from attaching import assert_unharmed, has_library, let_run, start_attached, start_host
-from harness import needs_root, wait_until
+from harness import wait_until
+from needs import need_namespaces, needs_root
 
 
 def doctor(box, *arguments, status=0):
@@ -84,8 +86,7 @@ def test_yama(box):
     inside = ("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-ec",
               "mount -t tmpfs none /proc/sys/kernel; mkdir /proc/sys/kernel/yama;"
               'echo 1 >/proc/sys/kernel/yama/ptrace_scope; exec "$@"', "sh")
-    if box.run(*inside, "true", status=None).returncode:
-        pytest.skip("needs unprivileged user namespaces")
+    need_namespaces(box)
     host = start_host(box, "awkward", "plain")
     for words in (["doctor"], ["doctor", host.pid], ["record", "-p", host.pid]):
         result = box.run(*inside, box.luasamp, *words, status=1)
@@ -97,7 +98,7 @@ def test_32_bit(box):
     try:
         target = box.start(box.hosts / "attach/spin-32")
     except OSError:
-        pytest.skip("this kernel runs no 32-bit programs")
+        needs.skip("32 bits")
     assert_refused(box, target.pid, "32-bit", "64-bit build")
 
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import gos
 from attaching import assert_unharmed, has_library, let_run, start_host
-from harness import BUILD, PATIENCE, REPO, needs_root, wait_until
+from harness import PATIENCE, REPO, some, wait_until
+from needs import need_namespaces, needs_root
 from nginx import Nginx
 from outside import (dump, names, places, start_ready, start_situation, status_of, threads_of,
                      wait_for_states)
@@ -90,6 +92,7 @@ def test_reads_a_blocked_script_without_waking_it(box, lua):
         (30, [("await_query", 2), ("request", 7)]), (7, [("await_lock", 3), ("request", 9)])]
 
 
+@pytest.mark.full(but=["luajit"])
 @pytest.mark.parametrize("lua", ["lua5.4", "luajit"])
 def test_counts_coroutines_while_the_collector_runs(box, lua):
     process = start_waiting(box, lua, env={"CHURN": 1})
@@ -108,16 +111,13 @@ def test_adds_up_the_coroutines_of_several_machines(box):
 
 
 def test_lists_parked_goroutines(box):
-    subprocess.run(["go", "build", "-o", box.dir / "program", REPO / "tests/hosts/go/main.go"],
-                   env={**os.environ, "CGO_ENABLED": "0", "GOCACHE": BUILD / "go-cache"},
-                   check=True)
-    process = start_ready(box, "./program", "parked", stdin=subprocess.PIPE)
+    process = start_ready(box, gos.program(box, is_stripped=False), "parked", stdin=subprocess.PIPE)
 
     def counts():
         groups = dump(box, process.pid, "--coroutines")["coroutines"]
         return [sum(group["count"] for group in groups if name in names(group))
                 for name in ("main.locker", "main.sleeper")]
-    wait_until(lambda: counts() == [70, 30], "the goroutines to park", seconds=30)
+    wait_until(lambda: counts() == [70, 30], "the goroutines to park")
 
 
 def test_shows_where_nginx_requests_wait(box):
@@ -130,7 +130,7 @@ def test_shows_where_nginx_requests_wait(box):
         def waiting():
             groups = dump(box, server.workers()[0], "--coroutines")["coroutines"]
             return sum(g["count"] for g in groups if "wait_for_stock" in " ".join(names(g)))
-        wait_until(lambda: waiting() == len(clients), "the requests to wait", seconds=30)
+        wait_until(lambda: waiting() == len(clients), "the requests to wait")
         for client in clients:
             client.close()
 
@@ -141,7 +141,7 @@ def test_shows_both_sides_of_a_deadlock(box, build):
     wait_for_states(host.pid, "SS")
     found = dump(box, host.pid, "--coroutines")
     assert [thread["tid"] for thread in found["threads"]] == threads_of(host.pid)
-    for thread in found["threads"]:
+    for thread in some(found["threads"]):
         assert "take_both" in names(thread) and "[unwind failed]" not in names(thread)
     assert 'odd"\\x0a\\x1b\\xff' in [thread["name"].lower() for thread in found["threads"]]
     assert "coroutines" not in found and "runs no Lua" in found["said"]
@@ -167,6 +167,7 @@ def test_a_process_whose_first_thread_has_ended(box):
     assert thread["name"] == "survivor" and "polish" in names(thread)
 
 
+@pytest.mark.full(but=["epoll_wait"])
 @pytest.mark.parametrize("call", ["sleep", "epoll_wait", "read", "write"])
 def test_a_blocked_call_is_not_disturbed(box, call):
     host = start_host(box, "blocked", call, 1000)
@@ -202,8 +203,7 @@ def test_a_library_replaced_on_disk(box):
 
 def test_a_process_in_other_namespaces(box):
     unshare = ["unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
-    if box.run(*unshare, "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
+    need_namespaces(box)
     hidden = box.dir / "hidden"
     hidden.mkdir()
     shutil.copy(shutil.which("lua5.3"), hidden / "lua")

@@ -6,6 +6,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
+from harness import some
 from reporting import GAME, ODD, ODD_NAMES, convert
 
 PATHFIND = "pathfind (game/ai.lua:12)"
@@ -83,6 +84,7 @@ def test_zoom(box, page, name):
     assert page.width(PATHFIND) == 55
 
 
+@pytest.mark.full(but=["pathfind-55.0%-2", "[gc]-5.0%-1"])
 @pytest.mark.parametrize("pattern, share, boxes", [
     ("pathfind", "55.0%", 2), (PATHFIND, "55.0%", 2), ("^(memcpy|write)$", "40.0%", 3),
     ("[gc]", "5.0%", 1), ("my::pkg", "12.0%", 1), ("MY::pkg", "0.0%", 0), ("tick (", "60.0%", 1)])
@@ -130,7 +132,7 @@ def test_each_kind_of_frame_has_its_colour_in_the_legend(box, page):
     frames = {"Lua": PATHFIND, "Perl": "My::Pkg::parse", "native": "memcpy",
               "kernel": "ksys_write_[k]", "marker": "[gc]"}
     assert len({round(legend[kind] / 20) for kind in frames}) == len(frames)
-    for kind, frame in frames.items():
+    for kind, frame in some(frames.items()):
         assert hue(page.box(frame)) == pytest.approx(legend[kind], abs=3), kind
 
 
@@ -153,6 +155,7 @@ def test_names_stay_text_in_svg(box, page):
     assert name in page.texts("g > text")
 
 
+@pytest.mark.full
 def test_a_deep_graph_opens_at_its_root(box, page):
     page.open(convert(box, "p;" + "f;" * 20_000 + "g 1\n", "a.html"))
     assert page.browser.execute_script("return document.querySelectorAll('.box').length") == 20_003

@@ -7,8 +7,8 @@ import stat
 
 import pytest
 
-from harness import needs_root
 from hazards import OUTPUT, WAYS, WORK_SECONDS, Play, assert_sampled, preload
+from needs import needs_root
 
 every_way = pytest.mark.parametrize("way", ("alone", *WAYS))
 with_old_glibc = pytest.mark.parametrize("way", ("alone", *WAYS, "old-glibc"))
@@ -72,6 +72,12 @@ ENDINGS = {
 }
 
 
+@pytest.mark.full(but=[
+    "exits_a_thread_in_a_plugin-preloaded", "closes_every_descriptor-fast",
+    "resets_every_handler-preloaded", "installs_a_profiler-injected", "handles_its_own_faults-fast",
+    "sleeps_between_bursts-injected", "waits_for_signals-preloaded",
+    "runs_on_tiny_contexts-injected", "has_a_small_alternate_stack-fast", "daemonizes-preloaded",
+    "vforks_and_spawns-injected", "execs_a_static_program-preloaded", "churns_threads-fast"])
 @every_way
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_host_that(box, scenario, way):
@@ -81,6 +87,8 @@ def test_a_host_that(box, scenario, way):
     assert not litter or (scenario, litter) == ("forbids_sockets", {f"{OUTPUT}.log"}), profile.said
 
 
+@pytest.mark.full(but=[
+    "crashes_into_its_handler-preloaded", "overflows_its_stack-injected", "is_killed-preloaded"])
 @pytest.mark.parametrize("way", ("alone", "preloaded", "injected"))
 @pytest.mark.parametrize("scenario", ENDINGS)
 def test_the_profile_outlives_a_host_that(box, scenario, way):
@@ -89,6 +97,7 @@ def test_the_profile_outlives_a_host_that(box, scenario, way):
     assert_sampled(profile, way, scenario)
 
 
+@pytest.mark.full(but=["allows_few_calls-preloaded"])
 @every_way
 @pytest.mark.parametrize("scenario", ["allows_few_calls", "confines_all_its_threads",
                                       "enters_strict_mode", "forbids_what_a_profiler_needs"])
@@ -98,12 +107,14 @@ def test_sampling_ends_before_a_host_that(box, scenario, way):
     assert way == "alone" or "seccomp" in profile.said
 
 
+@pytest.mark.full(but=["fast"])
 @with_old_glibc
 def test_a_host_that_loops_on_the_loader(box, way):
     profile = Play(box, way, "loops_on_the_loader").finish()
     assert_sampled(profile, way, "use_loader", seconds=2 * WORK_SECONDS)
 
 
+@pytest.mark.full(but=["old-glibc"])
 @with_old_glibc
 def test_a_plugin_at_the_address_of_another(box, way):
     profile = Play(box, way, "reuses_an_address").finish()
@@ -115,6 +126,7 @@ def test_a_plugin_at_the_address_of_another(box, way):
         assert not profile.through("visit_b", "twin_a").total, profile
 
 
+@pytest.mark.full(but=["preloaded"])
 @with_old_glibc
 def test_a_program_after_exec_is_sampled_too(box, way):
     profile = Play(box, way, "execs").finish()
@@ -123,30 +135,35 @@ def test_a_program_after_exec_is_sampled_too(box, way):
         assert_sampled(profile, way, "successor", "after_exec")
 
 
+@pytest.mark.full(but=["injected"])
 @pytest.mark.parametrize("way", ("alone", "preloaded", "injected"))
 def test_a_blocked_sigurg_waits_for_its_host(box, way):
     profile = Play(box, way, "waits_for_urgent_data").finish()
     assert_sampled(profile, way, "waits_for_urgent_data")
 
 
+@pytest.mark.full
 @every_way
 def test_a_child_of_any_thread_is_sampled(box, way):
     profile = Play(box, way, "forks_from_other_threads").finish()
     assert_sampled(profile, way, "on_timer", "worker", seconds=WORK_SECONDS / 2)
 
 
+@pytest.mark.full(but=["preloaded"])
 @pytest.mark.parametrize("way", ("alone", "preloaded", "fast"))
 def test_a_host_with_its_own_malloc(box, way):
     profile = Play(box, way, "allocates_alone", program="own_malloc").finish()
     assert_sampled(profile, way, "allocates_alone", "take")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ("alone", "preloaded"))
 def test_a_host_under_address_sanitizer(box, way):
     profile = Play(box, way, "keeps_a_thousand_threads", program="sanitized").finish()
     assert_sampled(profile, way, "live_long")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ("preloaded", "fast"))
 def test_a_thread_that_starts_before_the_profiler(box, way):
     env = preload(box, way, "early_thread.so")
@@ -154,6 +171,7 @@ def test_a_thread_that_starts_before_the_profiler(box, way):
     assert_sampled(profile, way, "exits_at_once")
 
 
+@pytest.mark.full(but=["preloaded"])
 @needs_root
 @pytest.mark.parametrize("way", WAYS)
 def test_workers_that_give_up_root(box, way):
@@ -162,6 +180,7 @@ def test_workers_that_give_up_root(box, way):
     assert stat.S_IMODE((box.dir / OUTPUT).stat().st_mode) == 0o644
 
 
+@pytest.mark.full(but=["malloc"])
 @pytest.mark.parametrize("bait", ["malloc", "dl_iterate_phdr", "pthread_mutex_lock"])
 def test_the_tripwire_fires(box, bait):
     play = Play(box, "fast", "aborts", env={"TRIPWIRE_BAIT": bait})

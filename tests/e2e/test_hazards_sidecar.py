@@ -10,15 +10,11 @@ import pytest
 from attaching import timer_count
 from harness import wait_until
 from hazards import OUTPUT, WAYS, Play, assert_sampled
+from needs import need_namespaces
 from profiles import Profile
 
 both_ways = pytest.mark.parametrize("way", ("preloaded", "injected"))
 NAMESPACES = ("unshare", "--map-root-user", "--mount")
-
-
-def need_namespaces(box):
-    if box.run(*NAMESPACES, "--pid", "--fork", "true", status=None).returncode:
-        pytest.skip("needs unprivileged user namespaces")
 
 
 def serve(play, milliseconds):
@@ -33,6 +29,7 @@ def start_serving(box, way, **options):
     return play
 
 
+@pytest.mark.full(but=["preloaded"])
 @pytest.mark.parametrize("way", WAYS)
 def test_the_reader_of_a_pipeline_sees_its_end(box, way):
     reading, writing = os.pipe()
@@ -45,6 +42,7 @@ def test_the_reader_of_a_pipeline_sees_its_end(box, way):
     assert_sampled(play.finish(output=""), way, "ends_its_output_early")
 
 
+@pytest.mark.full(but=["init-preloaded"])
 @pytest.mark.parametrize("way", ("alone", "preloaded"))
 @pytest.mark.parametrize("role", ["subreaper", "init"])
 def test_a_host_that_collects_orphans_finds_none_of_ours(box, role, way):
@@ -57,13 +55,14 @@ def test_a_host_that_collects_orphans_finds_none_of_ours(box, role, way):
 
 
 def test_a_host_without_standard_descriptors(box):
-    box.run("sh", "-c", 'exec env "$@" <&- >&- 2>&-', "sh", f"LD_PRELOAD={box.library}",
-            f"LUASAMP_OUTPUT={OUTPUT}", "lua5.4", "-e", """
+    box.run_preloaded("sh", "-c", 'exec env "$@" <&- >&- 2>&-', "sh", f"LD_PRELOAD={box.library}",
+                      f"LUASAMP_OUTPUT={OUTPUT}", "lua5.4", "-e", """
                 while os.clock() < 0.3 do end
                 for fd = 0, 9 do assert(not io.open("/proc/self/fdinfo/" .. fd)) end""")
     assert Profile.read(box.dir / OUTPUT).total > 10
 
 
+@pytest.mark.full(but=["preloaded"])
 @pytest.mark.parametrize("way", WAYS)
 def test_the_host_outlives_a_killed_agent(box, way):
     play = start_serving(box, way)
@@ -78,6 +77,7 @@ def counted_losses(play):
     return sum(map(int, re.findall(r"(\d+) (?:samples were )?lost", play.end_agent())))
 
 
+@pytest.mark.full
 def test_a_stopped_sidecar_holds_nobody_up_and_counts_what_it_missed(box):
     play = start_serving(box, "preloaded")
     play.signal_agent(signal.SIGSTOP)
@@ -91,6 +91,7 @@ def test_a_stopped_sidecar_holds_nobody_up_and_counts_what_it_missed(box):
     assert_sampled(Profile.read(box.dir / OUTPUT), "preloaded", "serves")
 
 
+@pytest.mark.full
 def test_an_injected_host_disarms_itself_without_its_agent(box):
     play = start_serving(box, "injected")
     play.signal_agent(signal.SIGKILL)
@@ -99,6 +100,7 @@ def test_an_injected_host_disarms_itself_without_its_agent(box):
     play.end_host()
 
 
+@pytest.mark.full
 @both_ways
 def test_a_full_disk_leaves_the_last_good_profile(box, way):
     need_namespaces(box)
@@ -120,6 +122,7 @@ def test_a_full_disk_leaves_the_last_good_profile(box, way):
     assert {path.name for path in small.iterdir()} <= {OUTPUT, f"{OUTPUT}.log", "filler"}
 
 
+@pytest.mark.full(but=["offcpu"])
 @pytest.mark.parametrize("mode", ["cpu", "offcpu", "wall"])
 def test_the_sidecar_may_read_the_host_under_yama(box, mode):
     """The first program, a fork, and a program that joins later each name it."""

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from attaching import (armed_threads, assert_alike, assert_unharmed, attach, descriptors,
-                       finish_attached, has_library, let_run, start_attached, start_host,
-                       timer_count)
-from harness import needs_root, wait_until
+from attaching import (A_HUNDRED, armed_threads, assert_unharmed, attach, descriptors,
+                       finish_attached, has_library, have_timers, let_run, start_attached,
+                       start_host, timer_count)
+from harness import PATIENCE, some, wait_until
+from needs import need_namespaces, needs_root
 from nginx import Nginx
-from profiles import Profile, assert_at_least
+from profiles import Profile
+from shares import ENOUGH, FAST, assert_alike, assert_at_least, assert_nearly_all, seconds_at
 
 INJECTED = ("--engine", "signal")
 FOR_EVER = 1000
@@ -25,41 +27,65 @@ def start_split(box, *interpreter, script="split.lua", case="loops"):
     return target
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("interpreter, script, case, function", [
     ("lua5.4", "split.lua", "loops", "heavy"),
     ("lua5.4", "split.lua", "coroutine", "worker"),
     ("luajit", "split.lua", "loops", "heavy"),
     ("perl", "split.pl", "loops", "main::heavy")])
 def test_matches_the_preloaded_profile(box, interpreter, script, case, function):
-    box.run(box.luasamp, "record", "-F", 200, "-o", "preloaded.folded", "--",
-            interpreter, box.scripts / script, case, 3)
-    target = start_split(box, interpreter, script=script, case=case)
-    profile = attach(box, target.pid, *INJECTED, "-F", 200, "--max", 600)
-    assert profile.share(function) > 40, profile
-    assert_alike(profile, Profile.read(box.dir / "preloaded.folded"))
+    def in_the_parts(profile):
+        """Only one of the two has seen the interpreter start."""
+        return profile.where(lambda stack: re.search("heavy|medium|light|scheduler", str(stack)))
+
+    def preloaded():
+        run = box.run(box.luasamp, "record", *FAST, "-f", "--", interpreter, box.scripts / script,
+                      case, 2 * seconds_at(FAST))
+        return in_the_parts(Profile.parse(run.stdout, run.stderr))
+
+    def attached():
+        target = start_split(box, interpreter, script=script, case=case)
+        profile = attach(box, target.pid, *INJECTED, *FAST, "--max", 2 * ENOUGH + 1000)
+        target.kill()
+        assert_nearly_all(profile, "main", "<main>")
+        return in_the_parts(profile)
+    assert assert_alike(attached, preloaded).share(function) > 40
 
 
+@pytest.mark.full
 def test_nginx_workers_match_the_preloaded_profile(box):
-    options = ("-F", 200, "--max", 600)
-    with Nginx(box, daemon=False) as server:
-        agent = server.start(box.luasamp, "record", *options, "-o", "preloaded.folded", "--")
-        while not (box.dir / "preloaded.folded").exists():
-            server.load(1)
-        server.load(2)
-        server.stop()
-        agent.wait()
-    with Nginx(box) as server:
-        server.start()
-        agent = start_attached(box, server.master, *INJECTED, *options)
-        wait_until(lambda: all(map(timer_count, server.workers())), "the workers")
-        while agent.poll() is None:
-            server.load(1)
-        profile = finish_attached(box, agent)
-        server.stop()
-    assert any("gateway.lua" in frame for frame in profile.frames()), profile
-    assert_alike(profile, Profile.read(box.dir / "preloaded.folded"))
+    """Only what a request computes is the same in every run: the JIT inlines differently each
+    time, and the time in the kernel depends on what else the machine does."""
+    def serve(server):
+        gateway = box.dir / "gateway.lua"
+        gateway.write_text("jit.off() " + gateway.read_text())
+        return server
+
+    def computing(profile):
+        assert_nearly_all(profile, "main")
+        return profile.through("ngx_http_lua_run_thread").where(
+            lambda stack: re.search("fetch_orders|reprice|cjson.encode", str(stack)))
+
+    def preloaded():
+        with serve(Nginx(box, daemon=False)) as server:
+            agent = server.start(box.luasamp, "record", *FAST, "-f", "--")
+            server.work(cpu_seconds=1.5)
+            server.stop()
+            return computing(Profile.parse(*agent.communicate(timeout=PATIENCE)))
+
+    def attached():
+        with serve(Nginx(box)) as server:
+            server.start()
+            agent = start_attached(box, server.master, *INJECTED, *FAST)
+            wait_until(lambda: have_timers(server.workers()), "the workers")
+            server.work(cpu_seconds=1.5)
+            profile = finish_attached(box, agent, interrupt=True)
+            server.stop()
+        return computing(profile)
+    assert any("gateway.lua" in frame for frame in assert_alike(attached, preloaded).frames())
 
 
+@pytest.mark.full(but=["False"])
 @pytest.mark.parametrize("root", [False, pytest.param(True, marks=needs_root)])
 def test_covers_nginx_workers_across_a_reload(box, root):
     with Nginx(box) as server:
@@ -68,14 +94,14 @@ def test_covers_nginx_workers_across_a_reload(box, root):
         served = []
         for _ in range(2):
             workers = server.workers()
-            wait_until(lambda: all(map(timer_count, workers)), "the workers")
-            server.load(2)
+            wait_until(lambda: have_timers(workers), "the workers")
+            server.work(cpu_seconds=0.5)
             served.append(workers)
             server.reload()
         profile = finish_attached(box, agent, interrupt=True)
         server.stop()
     in_lua = profile.where(lambda stack: any("gateway.lua" in frame for frame in stack))
-    for workers in served:
+    for workers in some(served):
         assert any(str(pid) in frame for pid in workers for frame in in_lua.frames()), profile
 
 
@@ -105,18 +131,20 @@ def test_samples_old_and_new_threads(box):
 
 def test_samples_threads_that_block_every_signal(box):
     host = start_host(box, "awkward", "signals_blocked")
-    profile = attach(box, host.pid, *INJECTED, "--max", 60)
-    assert profile.share("awkward", "deaf_thread", "busy") > 90, profile
+    profile = attach(box, host.pid, *INJECTED, *A_HUNDRED)
+    assert_nearly_all(profile, "awkward", "deaf_thread", "busy")
     assert_unharmed(host)
 
 
+@pytest.mark.full
 def test_takes_back_a_signal_that_the_host_resets(box):
     host = start_host(box, "awkward", "reset_handlers")
     profile = attach(box, host.pid, *INJECTED, "--max", 250)
-    assert profile.share("reset_handlers") > 90, profile
+    assert_nearly_all(profile, "reset_handlers")
     assert_unharmed(host)
 
 
+@pytest.mark.full(but=["True"])
 @pytest.mark.parametrize("children", [True, False])
 def test_a_child_forked_later(box, children):
     host = start_host(box, "awkward", "late_child")
@@ -128,6 +156,7 @@ def test_a_child_forked_later(box, children):
     assert bool(profile.through("late_thread").total) == children, profile
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("option, roots", [((), {"perl"}), (("--children",), {"perl", "lua5.4"})])
 def test_children_of_another_executable_only_on_request(box, option, roots):
     parent = box.start("perl", "-e",
@@ -138,6 +167,7 @@ def test_children_of_another_executable_only_on_request(box, option, roots):
     assert {stack[0] for stack in profile.stacks} == roots
 
 
+@pytest.mark.full
 def test_a_program_that_is_only_starting(box):
     for _ in range(10):
         box.run("sh", "-c", f"lua5.4 {box.scripts}/split.lua loops {FOR_EVER} & "
@@ -148,13 +178,14 @@ def test_a_program_that_is_only_starting(box):
 
 def test_follows_the_target_through_exec(box):
     host = start_host(box, "awkward", "late_exec")
-    agent = start_attached(box, host.pid, "--max", 30)
+    agent = start_attached(box, host.pid, *A_HUNDRED)
     host.send_signal(signal.SIGUSR2)
     assert host.stdout.readline() == "ready\n"
-    assert finish_attached(box, agent).share("plain", "busy") > 90
+    assert_nearly_all(finish_attached(box, agent), "plain", "busy")
     assert_unharmed(host)
 
 
+@pytest.mark.full(but=["-t", "Ctrl-C"])
 @pytest.mark.parametrize("ending", ["-t", "seconds", "Ctrl-C", "SIGTERM", "SIGKILL"])
 def test_leaves_nothing_running(box, ending):
     host = start_host(box, "allocating", 2)
@@ -164,10 +195,10 @@ def test_leaves_nothing_running(box, ending):
         agent = box.start(box.stage / "luasamp-inject", "-o", "attached.folded", *words)
     else:
         agent = start_attached(box, host.pid)
-        let_run(host.pid, 0.3)
+        let_run(host.pid, 0.7)
         agent.send_signal(getattr(signal, ending, signal.SIGINT))
     if ending != "SIGKILL":
-        assert finish_attached(box, agent).share("churn") > 90
+        assert_nearly_all(finish_attached(box, agent), "churn")
     wait_until(lambda: not timer_count(host.pid), "the timers to go")
     assert has_library(host.pid) and descriptors(host.pid) == before
     assert not re.search(r" rw-s ", Path(f"/proc/{host.pid}/maps").read_text())
@@ -182,6 +213,7 @@ def test_keeps_the_profile_of_a_target_that_is_killed(box):
     assert finish_attached(box, agent).through("heavy").total
 
 
+@pytest.mark.full
 def test_goes_on_after_being_suspended(box):
     host = start_host(box, "awkward", "plain")
     agent = start_attached(box, host.pid)
@@ -190,7 +222,7 @@ def test_goes_on_after_being_suspended(box):
     agent.send_signal(signal.SIGCONT)
     wait_until(lambda: timer_count(host.pid), "a new injection")
     let_run(host.pid, 0.2)
-    assert finish_attached(box, agent, interrupt=True).share("busy") > 90
+    assert_nearly_all(finish_attached(box, agent, interrupt=True), "busy")
     assert_unharmed(host)
 
 
@@ -216,7 +248,7 @@ def test_a_preloaded_process_is_refused_until_its_profile_is_over(box):
     host = start_host(box, "awkward", "plain",
                       env={"LD_PRELOAD": box.library, "LUASAMP_DURATION": 0.1})
     wait_until(lambda: not timer_count(host.pid), "the first profile to end")
-    assert attach(box, host.pid, *INJECTED, "--max", 20).share("busy") > 90
+    assert_nearly_all(attach(box, host.pid, *INJECTED, *A_HUNDRED), "busy")
     assert_unharmed(host)
 
 
@@ -225,7 +257,7 @@ def test_a_binary_replaced_on_disk(box):
     host = box.start(program, "plain")
     assert host.stdout.readline() == "ready\n"
     os.replace(shutil.copy(box.hosts / "attach/allocating", box.dir / "new"), program)
-    assert attach(box, host.pid, *INJECTED, "--max", 20).share("server", "plain", "busy") > 90
+    assert_nearly_all(attach(box, host.pid, *INJECTED, *A_HUNDRED), "server", "plain", "busy")
     assert_unharmed(host)
 
 
@@ -240,8 +272,7 @@ def test_a_source_changed_since_the_start_gives_no_wrong_name(box):
 
 def test_a_container_that_has_neither_luasamp_nor_libunwind(box):
     namespaces = ("unshare", "--map-root-user", "--mount", "--pid", "--net", "--fork")
-    if box.run(*namespaces, "true", status=None).returncode:
-        pytest.skip("needs unprivileged user namespaces")
+    need_namespaces(box)
     root = box.dir / "root"
     (root / "proc").mkdir(parents=True)
     for file in re.findall(r"/\S+", box.run("ldd", shutil.which("lua5.4")).stdout):

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from attaching import (armed_threads, assert_unharmed, attach, descriptors, finish_attached,
-                       has_library, let_run, start_attached, start_host)
-from harness import PATIENCE, wait_until
+from attaching import (A_HUNDRED, armed_threads, assert_unharmed, attach, descriptors,
+                       finish_attached, has_library, let_run, start_attached, start_host)
+from harness import PATIENCE, some, wait_until
+from shares import assert_nearly_all
 
 SYS_WRITE, SYS_PPOLL = 1, 271
 BRIEFLY = ("--engine", "signal", "-t", 0.01)
 
 
-def test_500_injections_into_hosts_busy_in_malloc(box):
-    for _ in range(250):
+@pytest.mark.full(but=["20"])
+@pytest.mark.parametrize("count", [20, 500])
+def test_injections_into_hosts_busy_in_malloc(box, count):
+    for _ in range(count // 2):
         host = start_host(box, "allocating", 3, prefix=("nice",))
         for _ in range(2):
             attach(box, host.pid, *BRIEFLY)
@@ -32,9 +35,11 @@ def tracer_of(pid):
     return 0
 
 
-def test_50_injectors_killed_at_a_random_moment(box):
+@pytest.mark.full(but=["6"])
+@pytest.mark.parametrize("count", [6, 50])
+def test_injectors_killed_at_a_random_moment(box, count):
     chance = random.Random(5)
-    for turn in range(50):
+    for turn in range(count):
         host = start_host(box, "allocating", 3, prefix=("nice",))
         agent = box.start(box.stage / "luasamp-inject", host.pid)
         while not (tracer := tracer_of(host.pid)) and not has_library(host.pid):
@@ -64,6 +69,7 @@ def kill_by_pidfd(pidfd):
     os.close(pidfd)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("program", [("registers_x86_64",), ("blocked", "sleep", 100)])
 def test_the_injector_killed_before_each_of_its_steps(box, program):
     for step in itertools.count(1):
@@ -86,6 +92,7 @@ def test_registers_vectors_and_the_red_zone_are_restored(box):
         assert_unharmed(host)
 
 
+@pytest.mark.full(but=["epoll_wait"])
 @pytest.mark.parametrize("call", ["sleep", "poll", "epoll_wait", "read", "recv", "condition"])
 def test_a_blocked_call_neither_fails_nor_returns_early(box, call):
     host = start_host(box, "blocked", call, 500)
@@ -95,6 +102,7 @@ def test_a_blocked_call_neither_fails_nor_returns_early(box, call):
     assert_unharmed(host)
 
 
+@pytest.mark.full
 def test_waits_that_are_often_over_before_the_stop(box):
     for _ in range(20):
         host = start_host(box, "blocked", "sleep", 1)
@@ -107,6 +115,7 @@ def await_call(host, number):
     wait_until(lambda: path.read_text().startswith(f"{number} "), "the system call")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("call", ["write", "terminal"])
 def test_a_write_is_not_cut_short(box, call):
     host = start_host(box, "blocked", call, 3000)
@@ -115,6 +124,7 @@ def test_a_write_is_not_cut_short(box, call):
     assert_unharmed(host)
 
 
+@pytest.mark.full
 def test_a_wait_is_not_ended_by_a_signal_that_it_masks(box):
     host = start_host(box, "blocked", "ppoll", 2000)
     await_call(host, SYS_PPOLL)
@@ -132,6 +142,7 @@ def test_threads_in_malloc_when_adopting_them_allocates(box):
         assert_unharmed(host)
 
 
+@pytest.mark.full(but=["program2-busy-seccomp filter"])
 @pytest.mark.parametrize("program, function, cause", [
     (("awkward", "in_handler"), "busy", "a signal handler"),
     (("awkward", "loader_locked"), "busy", "dynamic loader locked"),
@@ -141,12 +152,14 @@ def test_threads_in_malloc_when_adopting_them_allocates(box):
     (("own_malloc",), "take", "its own malloc")])
 def test_an_unsafe_target_is_sampled_by_ptrace(box, program, function, cause):
     host = start_host(box, *program)
-    profile = attach(box, host.pid, "--max", 20)
+    profile = attach(box, host.pid, *A_HUNDRED)
     assert "with ptrace" in profile.said and cause in profile.said
-    assert profile.share(function) > 80 and not has_library(host.pid), profile
+    assert_nearly_all(profile, function)
+    assert not has_library(host.pid)
     assert_unharmed(host)
 
 
+@pytest.mark.full(but=["changing_user-busy"])
 @pytest.mark.parametrize("case, function", [
     ("leader_gone", "busy"), ("thread_churn", "brief"), ("fork_churn", "brief"),
     ("signal_storm", "busy"), ("crowd", "busy"), ("changing_user", "busy")])
@@ -160,7 +173,7 @@ def test_a_restless_host(box, case, function):
 
 def test_a_thread_on_a_small_stack(box):
     host = start_host(box, "awkward", "small_stack")
-    assert attach(box, host.pid, "--max", 30).share("busy") > 90
+    assert_nearly_all(attach(box, host.pid, *A_HUNDRED), "busy")
     assert_unharmed(host)
 
 
@@ -182,12 +195,13 @@ def test_a_stopped_process_stays_stopped(box):
     assert_unharmed(host)
 
 
+@pytest.mark.full
 def test_two_injectors_at_once(box):
     for _ in range(10):
         host = start_host(box, "allocating", 2)
         agents = [box.start(box.stage / "luasamp-inject", "-t", 0.2, "-o", f"{i}.folded", host.pid)
                   for i in range(2)]
-        for agent in agents:
+        for agent in some(agents):
             said = agent.communicate(timeout=PATIENCE)[1]
             assert agent.returncode == 0 or "already" in said or "just attached" in said, said
         assert 0 in [agent.returncode for agent in agents]

@@ -1,8 +1,10 @@
 """Kernel frames: -k, -K, -U and -d."""
 import pytest
 
-from offcpu import kernel_frames, needs_kernel, record, start_ready
-from profiles import assert_at_least
+from harness import some
+from needs import needs_kernel
+from offcpu import kernel_frames, record, start_ready
+from shares import assert_at_least
 
 
 def blocked(box, *options, **how):
@@ -44,25 +46,28 @@ def test_root_sees_the_whole_blocked_stack(box):
     assert "kernel stacks" not in said
 
 
+@pytest.mark.full(but=["signal"])
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 def test_running_thread_shows_its_system_call(box, engine):
     profile = running(box, "-k", "--engine", engine, timing="estimated")
     reading = profile.through("read_zeros")
     assert_at_least(reading.through("sys_read_[k]"), reading, 90)
-    assert not profile.through("compute", "sys_read_[k]").total
+    assert profile.through("compute").total and not profile.through("compute", "sys_read_[k]").total
     assert "gets whole kernel stacks" in profile.said
 
 
+@pytest.mark.full
 def test_kernel_only_leaves_out_user_time(box):
     profile = running(box, "-K", timing="estimated")
-    assert all(len(kernel_frames(stack)) == len(stack) - 1 > 0 for stack in profile.stacks)
+    assert all(len(kernel_frames(stack)) == len(stack) - 1 > 0 for stack in some(profile.stacks))
     assert_at_least(profile.through("sys_read_[k]"), profile, 85)
 
 
+@pytest.mark.full
 @needs_kernel
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 def test_root_sees_where_the_kernel_spends_its_time(box, engine):
     profile = running(box, "-k", "--engine", engine, root=True)
     reading = profile.through("read_zeros")
     assert_at_least(reading.through("do_syscall_64_[k]", "vfs_read_[k]"), reading, 85)
-    assert not profile.through("compute", "vfs_read_[k]").total
+    assert profile.through("compute").total and not profile.through("compute", "vfs_read_[k]").total

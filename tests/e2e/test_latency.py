@@ -4,11 +4,13 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
-from attaching import timer_count
-from harness import PATIENCE, wait_until
+import faults
+from attaching import have_timers, timer_count
+from harness import PATIENCE, some, wait_until
 from nginx import Nginx
 from profiles import function_of
 
@@ -16,6 +18,7 @@ LIBRARIES = ["lua5.1", "lua5.2", "lua5.3", "lua5.4", "luajit-5.1"]
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1}
 AMOUNT = r" *([\d.]+ [num]?s)"
 ROUNDING = 1.005  # of three digits
+BUCKET = 1.04  # a percentile is right to 1 part in 32
 
 Row = collections.namedtuple("Row", "count p50 p99 max total")
 
@@ -36,7 +39,7 @@ class Report:
                      for count, *amounts, call, name
                      in re.findall(rf"^ *(\d+){AMOUNT * 4}  (\w+) +(.*)$", text, re.M)}
         self.slowest = re.split(r"\n(?= +[\d.]+ [num]?s  )", text.split("slowest calls:")[1])[1:]
-        self.took = [float(time) for time in re.findall(r"TOOK (\S+)", text)]
+        self.took = [float(took) for took in re.findall(r"TOOK (\S+)", text)]
 
     def slow(self, name):
         """The entry of the slowest call in which that name occurs."""
@@ -57,19 +60,21 @@ def measure(box, library, *case, options=()):
 def assert_needle(report):
     quick, slow = report.rows["pcall", "quick"], report.rows["pcall", "slow"]
     assert (report.count, quick.count, slow.count) == (10001, 10000, 1)
-    assert quick.p50 <= quick.p99 < 0.001
-    assert 0.05 <= slow.max == slow.p50
+    needle, haystack = report.took
+    assert 0.05 <= slow.max == slow.p50 <= needle * ROUNDING
+    # A hundred calls took at least the 99th percentile, and all fit into what the host measured.
+    assert quick.p50 <= quick.p99 <= BUCKET * quick.total / 100
+    assert quick.total <= (haystack - needle) * ROUNDING
     assert sum(report.buckets.values()) == 10001 and max(report.buckets) >= 32768
     assert "returned" in report.slow("pcall slow (")
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_one_slow_call_among_ten_thousand(box, library):
-    report = measure(box, library, "needle")
-    assert_needle(report)
-    assert report.rows["pcall", "slow"].max <= report.took[0] * ROUNDING
+    assert_needle(measure(box, library, "needle"))
 
 
+@pytest.mark.full(but=["lua5.4"])
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_slow_call_through_a_dispatcher_gets_its_handlers_name(box, library):
     report = measure(box, library, "dispatched")
@@ -77,6 +82,7 @@ def test_a_slow_call_through_a_dispatcher_gets_its_handlers_name(box, library):
     assert re.search(r"in +burn \(.*\n +from slow \(.*\n +from dispatch", report.slow("burn"))
 
 
+@pytest.mark.full(but=["lua5.4", "luajit-5.1"])
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_waits_errors_and_coroutines(box, library):
     report = measure(box, library, "outcomes")
@@ -84,12 +90,14 @@ def test_waits_errors_and_coroutines(box, library):
         ("pcall", "sleepy"): 1, ("pcall", "failing"): 1, ("resume", "worker"): 100}
     assert 0.1 <= report.rows["pcall", "sleepy"].max <= report.took[0] * ROUNDING
     assert 0.02 <= report.rows["pcall", "failing"].max <= report.took[1] * ROUNDING
-    assert report.rows["resume", "worker"].p50 < 0.001 < 0.03 <= report.rows["resume", "worker"].max
+    worker = report.rows["resume", "worker"]
+    assert worker.p50 <= BUCKET * report.took[2] / 50 and 0.03 <= worker.max
     assert "off the CPU" in report.slow("sleepy")
     assert "raised an error" in report.slow("failing")
     assert "yielded" in report.text
 
 
+@pytest.mark.full(but=["lua5.4"])
 @pytest.mark.parametrize("library", ["lua5.2", "lua5.3", "lua5.4"])
 def test_a_call_ends_when_an_error_or_a_yield_jumps_past_its_hook(box, library):
     report = measure(box, library, "jumps")
@@ -109,6 +117,7 @@ def test_a_call_that_only_wraps_a_slow_one_is_not_listed_beside_it(box):
     assert len(report.slowest) == 1 and "resume <anonymous>" in report.slowest[0]
 
 
+@faults.mangled_lua
 def test_calls_left_by_an_exception_are_counted_and_not_timed(box):
     report = measure(box, "lua5.4-c++", "jumps")
     assert report.count == 302 and "902 more were left unseen" in report.text
@@ -134,17 +143,22 @@ def start_on_demand(box, library):
 
 
 def demand(host, case):
+    """Gives what the case printed."""
     host.stdin.write(case + "\n")
     host.stdin.flush()
-    assert "done\n" in iter(host.stdout.readline, ""), host.stderr.read()
+    printed = ""
+    while (line := host.stdout.readline()) != "done\n":
+        assert line, host.stderr.read()
+        printed += line
+    return printed
 
 
 def attach(box, pid, *command, workers=()):
     """Returns when the process, or each worker, has its hooks, which come before its timer."""
     watched = workers or [pid]
-    assert not any(map(timer_count, watched))
+    assert not any(map(timer_count, some(watched)))
     agent = box.start(box.luasamp, *command, "-p", pid)
-    wait_until(lambda: agent.poll() is not None or all(map(timer_count, watched)), "the injection")
+    wait_until(lambda: agent.poll() is not None or have_timers(watched), "the injection")
     assert agent.poll() is None, agent.stderr.read()
     return agent
 
@@ -156,15 +170,16 @@ def detach(agent, status=0):
     return said if status else out
 
 
+@pytest.mark.full(but=["lua5.4"])
 @pytest.mark.parametrize("library", ["lua5.4", "luajit-5.1"])
 def test_attaching_again_and_again_between_recordings(box, library):
     host = start_on_demand(box, library)
     for command in (["latency"], ["record", "-f"], ["latency"], ["latency"]):
         agent = attach(box, host.pid, *command)
-        demand(host, "needle")
+        printed = demand(host, "needle")
         out = detach(agent)
         if command == ["latency"]:
-            assert_needle(Report(out))
+            assert_needle(Report(printed + out))
         else:
             assert "burn" in out and "timed_call" not in out
         demand(host, "needle")
@@ -200,6 +215,7 @@ def test_where_no_hook_can_see_it_points_to_record(box, command):
     assert "no hook can see" in run.stderr and "luasamp record" in run.stderr
 
 
+@pytest.mark.full
 def test_a_long_wait_for_nothing_is_cut_short_by_a_warning(box):
     agent = box.start(box.luasamp, "latency", "--", "luajit", "-e", "while true do end")
     assert "so far no hook" in agent.stderr.readline()
@@ -240,6 +256,7 @@ return serve
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ["launched", "attached"])
 def test_the_one_slow_request_of_nginx(box, way):
     box.write("handlers.lua", HANDLERS)
@@ -253,13 +270,16 @@ def test_the_one_slow_request_of_nginx(box, way):
         else:
             server.start()
             agent = attach(box, server.master, "latency", workers=server.workers())
+        began = time.monotonic()
         for i in range(10001):
             server.get("/item?stale=1" if i == 5000 else "/item")
+        elapsed = time.monotonic() - began
         server.stop()
         out, said = agent.communicate(timeout=PATIENCE)
     assert agent.returncode == 0, said
     report = Report(out)
     row = max(report.rows.values())
-    assert row.count == 10001 and row.p50 < 0.001 and row.max >= 0.05, out
+    assert row.count == 10001 and 0.05 <= row.max < row.total <= elapsed * ROUNDING, out
+    assert row.p50 <= BUCKET * row.total / 5000, out
     entry = report.slow("rebuild_cache (")
     assert "content_by_lua" in entry and "from serve (" in entry

@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+import faults
 import luas
-from profiles import Profile, assert_at_least, assert_share, function_of, truths
+from harness import some
+from profiles import Profile, function_of
+from shares import (FAST, TICK, assert_at_least, assert_nearly_all, assert_true_shares,
+                    seconds_at, truths)
 
 every_lua = pytest.mark.parametrize("name", luas.DEBIAN + luas.CONDA)
 
@@ -32,41 +36,52 @@ def assert_chain(profile, case, chain, percent=90):
     assert_at_least(part.through("<main>", f"cases.{case}", *chain), part, percent)
 
 
-@pytest.mark.parametrize("case", ["loops", "calls", "gsub", "sort", "coroutine"])
-def test_shares_match_the_truth(box, case):
-    profile = luas.record(box, "lua5.4", box.scripts / "split.lua", case, 2)
-    for function, share in truths(profile.out).items():
-        assert_share(profile, function, share)
+@pytest.mark.full(but=["coroutine", "gsub-tick"])
+@pytest.mark.parametrize("case, rate", [
+    *(pytest.param(case, FAST, id=case) for case in "loops calls gsub sort coroutine".split()),
+    pytest.param("gsub", TICK, id="gsub-tick")])
+def test_shares_match_the_truth(box, case, rate):
+    def record():
+        profile = luas.record(box, "lua5.4", box.scripts / "split.lua", case, seconds_at(rate),
+                              options=rate)
+        return profile, truths(profile.out)
+    profile = assert_true_shares(record)
     assert_at_least(whole(profile).through("__libc_start_main", "<main>"), profile, 99)
 
 
+@pytest.mark.full(but=["lua5.1", "lua5.2", "lua5.3", "lua5.4"])
 @every_lua
 def test_frames_are_in_true_order(box, name):
     cases = [case for case in CHAINS if name != "lua5.1" or case not in ("yielded", "finalizer")]
-    profile = luas.shapes(box, luas.find(box, name), *cases)
-    for case in cases:
+    profile = luas.shapes(box, luas.find(name), *cases)
+    for case in some(cases):
         assert_chain(profile, case, CHAINS[case])
     assert not profile.through("tail_caller", "tail_callee").total
     assert "native frames only" not in profile.said
 
 
+@pytest.mark.full(but=["lua5.4"])
 @every_lua
 def test_stacks_survive_growth_errors_and_collection(box, name):
-    profile = luas.shapes(box, luas.find(box, name), "churn", "garbage", "hook", seconds=0.6)
+    profile = luas.shapes(box, luas.find(name), "churn", "garbage", "hook", seconds=0.6)
     assert_at_least(whole(profile).through("<main>"), profile, 98)
     assert profile.through("cases.garbage").share("[gc]") > 10
     assert_chain(profile, "hook", ["spin"])
     callers = {"grow": {"grow", "fail", "<anonymous>"}, "fail": {"pcall"}, "error": {"fail"}}
+    calls = set()
     for stack in whole(profile).stacks:
         script = [function_of(frame) for frame in stack
                   if "shapes.lua" in frame or frame in ("pcall", "error")]
-        for caller, callee in zip(script, script[1:]):
-            assert caller in callers.get(callee, {caller}), stack
+        calls.update(zip(script, script[1:]))
+    assert {("grow", "grow"), ("fail", "grow"), ("pcall", "fail")} <= calls
+    for caller, callee in some(calls):
+        assert caller in callers.get(callee, {caller}), profile.through(caller, callee)
 
 
+@pytest.mark.full(but=["lua5.4"])
 @every_lua
 def test_lines_are_right_in_an_arithmetic_loop(box, name):
-    profile = luas.shapes(box, luas.find(box, name), "lines", seconds=1, options=["--lines"])
+    profile = luas.shapes(box, luas.find(name), "lines", seconds=1, options=["--lines"])
     light, heavy = (profile.through(f"<main> (loop:{line})").total for line in (3, 4))
     # The lines' work is 1:4, but a CPU does not spread its time evenly over instructions.
     assert heavy > 2 * light > 0 and light + heavy > 0.7 * profile.total, profile
@@ -84,7 +99,7 @@ def test_freed_chunks_leave_no_names_behind(box):
     profile = luas.shapes(box, "lua5.4", "chunks", seconds=1)
     named = [re.fullmatch(r"f(\d+) \(chunk(\d+):1\)", frame) for frame in profile.frames()]
     assert sum(1 for match in named if match) > 50
-    assert all(match[1] == match[2] for match in named if match)
+    assert all(match[1] == match[2] for match in some(filter(None, named)))
 
 
 def test_odd_chunk_names_stay_text(box):
@@ -98,8 +113,10 @@ def host(box, linking):
     return [folder / "loader", folder / "embed.so"] if linking == "late" else [folder / linking]
 
 
-@pytest.mark.parametrize("linking", ["static", "stripped", "unindexed", "dynamic", "cxx",
-                                     "static-cxx", "late"])
+@pytest.mark.full(but=["stripped", "cxx"])
+@pytest.mark.parametrize("linking", [
+    "static", "stripped", "unindexed", "dynamic", "late",
+    *(pytest.param(linking, marks=faults.mangled_lua) for linking in ("cxx", "static-cxx"))])
 def test_embedded_lua(box, linking):
     profile = luas.shapes(box, host(box, linking), "through_c", "other_thread", "trampolines",
                           "blind", "nested")
@@ -114,6 +131,7 @@ def test_embedded_lua(box, linking):
     assert profile.through("[unwind failed]", "host.spin_blind").total > 30
 
 
+@pytest.mark.full
 def test_lua_that_exports_nothing(box):
     profile = luas.shapes(box, host(box, "hidden"), "lines", "nested", "through_c", seconds=0.5)
     assert_chain(profile, "nested", ["[coroutine]", "outer", "[coroutine]", "inner", "spin"])
@@ -144,7 +162,7 @@ SPIN = "local x = 0 while os.clock() < 0.3 do for i = 1, 1e5 do x = x + i end en
 def test_names_come_from_the_line_of_definition(box, source, name):
     box.write("named.lua", source)
     profile = luas.record(box, "lua5.4", "named.lua")
-    assert profile.share(f"{name} (named.lua:2)") > 80, profile
+    assert_nearly_all(profile, f"{name} (named.lua:2)")
 
 
 def test_a_changed_source_names_nothing(box):
@@ -155,19 +173,22 @@ def test_a_changed_source_names_nothing(box):
                       f"{SPIN} end\nos.execute('sleep 0.05')\n"
                       "local f = io.open(arg[0], 'w') f:write('\\nfunction no() end') f:close()\n"
                       "M.run()")
-    assert luas.record(box, "lua5.4", "named.lua").share("kept.run (named.lua:2)") > 80
+    profile = luas.record(box, "lua5.4", "named.lua", options=["--no-children"])
+    assert_nearly_all(profile, "kept.run (named.lua:2)")
 
 
+@pytest.mark.full
 def test_luacheck_is_undisturbed(box):
     command = ["luacheck", "--no-config", "--no-color", "/usr/share/lua/5.1/luacheck"]
     plain = box.run(*command, status=None)
-    profiled = box.run(*command, status=plain.returncode,
-                       env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "check.folded"})
+    profiled = box.run_preloaded(*command, status=plain.returncode,
+                                 env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "check.folded"})
     assert (profiled.stdout, profiled.stderr) == (plain.stdout, plain.stderr)
     profile = Profile.read(box.dir / "check.folded")
     assert profile.share("parser.parse") > 5 and profile.share("stages.run") > 30, profile
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("lua", [*luas.DEBIAN, "luajit -joff"])
 def test_a_loop_at_a_functions_first_instruction(box, lua):
     box.write("loop.lua", "local function spin()\nwhile true do end\nend\nspin()")

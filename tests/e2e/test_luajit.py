@@ -6,9 +6,9 @@ import pytest
 
 import luajits
 from attaching import attach, let_run
-from harness import wait_until
+from harness import PATIENCE, some, wait_until
 from luajits import calls, is_whole, record, record_text, write_job
-from profiles import assert_at_least, assert_share, truths
+from shares import ENOUGH, FAST, TICK, assert_at_least, assert_true_shares, seconds_at, truths
 
 JIT = {"on": "-jon", "off": "-joff"}
 
@@ -17,19 +17,29 @@ def reaches_root(stack):
     return is_whole(stack) and "__libc_start_main" in stack
 
 
+def assert_true_split(box, luajit, flag, case, rate):
+    def record_split():
+        profile = record(box, luajit, flag, box.scripts / "split.lua", case, seconds_at(rate),
+                         options=rate)
+        return profile, truths(profile.run.stdout)
+    profile = assert_true_shares(record_split)
+    assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
+
+
+@pytest.mark.full(but=["loops-on-luajit", "sort-off-luajit"])
 @pytest.mark.parametrize("package", luajits.DEBIAN)
 @pytest.mark.parametrize("jit", JIT)
 @pytest.mark.parametrize("case", ["loops", "calls", "gsub", "sort", "coroutine"])
 def test_shares_match_the_truth(box, package, jit, case):
-    profile = record(box, luajits.find(box.stage, package), JIT[jit], box.scripts / "split.lua",
-                     case, 2)
-    shares = truths(profile.run.stdout)
-    assert len(shares) >= 2
-    for name, share in shares.items():
-        assert_share(profile, name, share)
-    assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
+    assert_true_split(box, luajits.find(box.stage, package), JIT[jit], case, FAST)
 
 
+@pytest.mark.full
+def test_shares_match_the_truth_at_the_tick(box):
+    assert_true_split(box, "luajit", "-jon", "sort", TICK)
+
+
+@pytest.mark.full(but=["luajit"])
 @pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
 def test_every_state_of_the_vm_has_its_stack(box, package):
     profile = record(box, luajits.find(box.stage, package), box.scripts / "luajit/states.lua", 0.4)
@@ -69,20 +79,27 @@ def test_the_summary_and_the_table_say_how_the_code_ran(box, flag, work, activit
     assert activities((box.dir / "out.txt").read_text()) == activities(run.stderr)
 
 
+def assert_exact(box, command, shares, *options):
+    def record_exact():
+        profile = record(box, *command, options=["--jit-exact", *FAST, *options])
+        assert "no effect" not in profile.said
+        return profile, shares
+    assert_true_shares(record_exact)
+
+
+@pytest.mark.full(but=["luajit"])
 @pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
 def test_jit_exact_splits_inlined_functions(box, package):
-    profile = record(box, luajits.find(box.stage, package), box.scripts / "luajit/inlined.lua", 3,
-                     options=["--jit-exact"])
-    assert "no effect" not in profile.run.stderr
-    assert_share(profile, ("loop", "heavy"), 75)
-    assert_share(profile, ("loop", "light"), 25)
+    command = luajits.find(box.stage, package), box.scripts / "luajit/inlined.lua", seconds_at(FAST)
+    assert_exact(box, command, {("loop", "heavy"): 75, ("loop", "light"): 25})
 
 
+@pytest.mark.full
 def test_jit_exact_with_lines_splits_lines(box):
-    profile = record(box, "luajit", box.scripts / "luajit/inlined.lua", 2,
-                     options=["--jit-exact", "--lines"])
-    for name, line in [*(("heavy", n) for n in range(5, 11)), ("light", 15), ("light", 16)]:
-        assert_share(profile, f"{name} ({box.scripts}/luajit/inlined.lua:{line})", 12.5)
+    script = box.scripts / "luajit/inlined.lua"
+    lines = [*(("heavy", line) for line in range(5, 11)), ("light", 15), ("light", 16)]
+    assert_exact(box, ("luajit", script, seconds_at(FAST)),
+                 {f"{name} ({script}:{line})": 12.5 for name, line in lines}, "--lines")
 
 
 def test_only_jit_exact_changes_the_traces(box):
@@ -113,6 +130,7 @@ def host_command(box, host):
     return [box.hosts / "perl/loader", folder / host] if host.endswith(".so") else [folder / host]
 
 
+@pytest.mark.full(but=["sealed"])
 @pytest.mark.parametrize("host", ["exporting", "sealed", "embed.so"])
 def test_embedded_vms_on_several_threads(box, host):
     profile = record(box, *host_command(box, host), write_job(box, EMBEDDED), 3, 1)
@@ -121,15 +139,17 @@ def test_embedded_vms_on_several_threads(box, host):
     assert profile.through("<main> (job.lua:0)", "compiled (job.lua:2)").total > 30
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("host", ["exporting", "sealed", "embed.so"])
 def test_jit_exact_in_a_host_works_or_says_why_not(box, host):
-    job = write_job(box, f"arg = {{ 1 }} dofile('{box.scripts}/luajit/inlined.lua')")
-    profile = record(box, *host_command(box, host), job, 1, 1, options=["--jit-exact"])
+    job = write_job(box, f"arg = {{{seconds_at(FAST)}}} dofile('{box.scripts}/luajit/inlined.lua')")
+    command = *host_command(box, host), job, 1, 1
     if host == "sealed":
-        assert "--jit-exact has no effect: this LuaJIT exports no" in profile.run.stderr
+        profile = record(box, *command, options=["--jit-exact"])
+        assert "--jit-exact has no effect: this LuaJIT exports no" in profile.said
         assert_at_least(profile.through("loop"), profile, 99)
     else:
-        assert_share(profile, "heavy", 75)
+        assert_exact(box, command, {"heavy": 75})
 
 
 def test_bytecode_without_debug_information(box):
@@ -154,23 +174,26 @@ def test_an_unknown_interpreter_gets_native_frames_and_a_warning(box):
     box.write("odd", code).chmod(0o755)
     profile = record(box, "./odd", "-joff", box.scripts / "split.lua", "gsub", 0.5)
     assert "version 2.0 or was built without GC64" in profile.run.stderr
-    assert not any(map(calls, profile.stacks))
+    assert not any(map(calls, some(profile.stacks)))
     assert_at_least(profile.through("lua_pcall"), profile, 50)
 
 
+@pytest.mark.full(but=["-jon"])
 @pytest.mark.parametrize("flag", JIT.values())
 def test_code_of_another_compiler_keeps_its_lua_callers(box, flag):
     """PCRE's generated code, which ngx.re runs, has no unwind tables."""
     profile = record_text(box, """
 local ffi = require("ffi")
-ffi.cdef([[void *pcre_compile(const char *, int, const char **, int *, void *);
-  void *pcre_study(void *, int, const char **);
-  int pcre_exec(void *, void *, const char *, int, int, int, int *, int);]])
-local pcre, problem, found = ffi.load("libpcre.so.3"), ffi.new("const char *[1]"), ffi.new("int[9]")
-local pattern = pcre.pcre_compile("[a-z]+ [0-9]", 0, problem, found, nil)
-local compiled, text = pcre.pcre_study(pattern, 1, problem), ("lorem ipsum "):rep(500)
+ffi.cdef([[void *pcre2_compile_8(const char *, size_t, unsigned, int *, size_t *, void *);
+  int pcre2_jit_compile_8(void *, unsigned);
+  void *pcre2_match_data_create_8(unsigned, void *);
+  int pcre2_match_8(void *, const char *, size_t, size_t, unsigned, void *, void *);]])
+local pcre, problem, place = ffi.load("libpcre2-8.so.0"), ffi.new("int[1]"), ffi.new("size_t[1]")
+local pattern = pcre.pcre2_compile_8("[a-z]+ [0-9]", 12, 0, problem, place, nil)
+local found, text = pcre.pcre2_match_data_create_8(3, nil), ("lorem ipsum "):rep(500)
+assert(pcre.pcre2_jit_compile_8(pattern, 1) == 0)
 local function match(i)
-  if i > 0 then assert(pcre.pcre_exec(pattern, compiled, text, #text, 0, 0, found, 9) < 0) end
+  if i > 0 then assert(pcre.pcre2_match_8(pattern, text, #text, 0, 0, found, nil) < 0) end
 end
 local function route() for i = 1, 1000 do match(i) end end
 busy(0.6, route)
@@ -200,13 +223,20 @@ def test_a_blocked_thread_from_outside(box, flag):
                      r".*coroutine.yield.*wait_for_stock \(job.lua:5\)", dump, re.S), dump
 
 
+@pytest.mark.full(but=["-jon-signal"])
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 @pytest.mark.parametrize("flag", JIT.values())
 def test_attaching(box, engine, flag):
-    host = box.start("luajit", flag, box.scripts / "split.lua", "coroutine", 1000)
-    let_run(host.pid, 0.1)
-    profile = attach(box, host.pid, "--engine", engine, "-F", 250, "--max", 250, "--jit-exact")
+    def record_attached():
+        host = box.start("luajit", flag, box.scripts / "split.lua", "coroutine", 1000)
+        let_run(host.pid, 0.1)
+        profile = attach(box, host.pid, "--engine", engine, *FAST, "--max", ENOUGH + 1000,
+                         "--jit-exact")
+        assert ("--jit-exact has no effect" in profile.said) == (flag == "-jon"), profile.said
+        assert host.poll() is None
+        stop = box.write("stop", "")
+        shares = truths(host.communicate(timeout=PATIENCE)[0])
+        stop.unlink()
+        return profile, {("scheduler", "[coroutine]", "worker"): shares["scheduler"]}
+    profile = assert_true_shares(record_attached)
     assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
-    assert_share(profile, ("scheduler", "[coroutine]", "worker"), 70)
-    assert ("--jit-exact has no effect" in profile.said) == (flag == "-jon"), profile.said
-    assert host.poll() is None

@@ -3,8 +3,9 @@ import re
 
 import pytest
 
+from harness import some
 from luajits import calls, is_whole, record, record_text, write_job
-from profiles import assert_at_least, assert_share
+from shares import FAST, assert_at_least, assert_true_shares
 
 SPIN = "local function spin() local x = 0 for i = 1, 2e4 do x = (x + i) % 1001 end end "
 
@@ -20,6 +21,7 @@ busy(0.5, function() local before = count
     assert_at_least(profile.through("<main>", "hook", "spin").where(is_whole), profile, 95)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("options", [[], ["--jit-exact"]])
 def test_luajits_own_profiler_runs_alongside(box, options):
     profile = record_text(box, SPIN + "\nbusy(1, spin)", "-jp=fi10", options=options)
@@ -28,6 +30,7 @@ def test_luajits_own_profiler_runs_alongside(box, options):
     assert_at_least(profile.through("spin"), profile, 90)
 
 
+@pytest.mark.full
 def test_its_own_profiler_gets_only_its_own_ticks(box):
     profile = record_text(box, SPIN + """
 local profiler, ticks = require("jit.profile"), 0
@@ -58,6 +61,7 @@ busy(1, decode_all)
     assert profile.through("decode_all", "_Unwind_RaiseException").total
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("flag", ["-jon", "-joff"])
 def test_finalizers_and_growing_stacks(box, flag):
     profile = record_text(box, """
@@ -71,11 +75,12 @@ busy(2, churn)
 """, flag)
     assert_at_least(profile.where(is_whole), profile, 97)
     assert profile.through("finalize", "grow").total and profile.through("fresh", "grow").total
-    for stack in profile.where(is_whole).through("grow").stacks:
+    for stack in some(profile.where(is_whole).through("grow").stacks):
         names = calls(stack)
         assert names[names.index("grow") - 1] in ("finalize", "fresh"), stack
 
 
+@pytest.mark.full
 def test_floor_and_modulo_in_the_interpreter(box):
     profile = record_text(box, """
 local function work() local x = 0 for i = 1, 1e5 do x = math.floor(x / 3) + i % 7 end end
@@ -84,6 +89,7 @@ busy(1.5, work)
     assert_at_least(profile.through("<main>", "work").where(is_whole), profile, 99)
 
 
+@pytest.mark.full(but=["-jon"])
 @pytest.mark.parametrize("flag", ["-jon", "-joff"])
 def test_deep_recursion_keeps_root_and_leaf(box, flag):
     profile = record_text(box, SPIN + """
@@ -97,6 +103,7 @@ start()
     assert max(map(len, profile.stacks)) <= 257
 
 
+@pytest.mark.full
 def test_freed_chunks_do_not_lend_their_names(box):
     profile = record_text(box, """
 local source = "local x = 0 for i = 1, 3e4 do x = (x + i) % 1001 end"
@@ -115,9 +122,10 @@ end)
     for name in ("even", "odd"):
         chunks = {frame for frame in profile.through(name).frames()
                   if re.search(r"\((even|odd)\d+:", frame)}
-        assert len(chunks) > 30 and all(f"({name}" in frame for frame in chunks), chunks
+        assert len(chunks) > 30 and all(f"({name}" in frame for frame in some(chunks)), chunks
 
 
+@pytest.mark.full
 def test_thousands_of_vms(box):
     job = box.write("job.lua", """local round = ...
 local name = round % 2 == 0 and "even" or "odd"
@@ -133,13 +141,15 @@ if name == "even" then even() else odd() end""")
 
 
 def test_hostile_chunk_names_stay_text(box):
-    profile = record_text(box, r"""
+    def record_chunks():
+        profile = record_text(box, r"""
 for _, name in ipairs({ "=a\nb 7", "=c;d", "@e%s<f>&", "=\214\208\206\196", ("long"):rep(999) }) do
   busy(0.3, loadstring("local x = 0 for i = 1, 1e5 do x = (x + i) % 1001 end", name))
 end
-""")
-    leaves = {stack[-1] for stack in profile.stacks
-              if stack[-1].startswith("<main>") and "job.lua" not in stack[-1]}
-    assert len(leaves) == 5 and "<main> (e%s<f>&:0)" in leaves, leaves
-    for leaf in leaves:
-        assert_share(profile, leaf, 20)
+""", options=FAST)
+        leaves = {stack[-1] for stack in profile.stacks
+                  if stack[-1].startswith("<main>") and "job.lua" not in stack[-1]
+                  and "busy.lua" not in stack[-1]}
+        assert len(leaves) == 5 and "<main> (e%s<f>&:0)" in leaves, leaves
+        return profile, dict.fromkeys(leaves, 20)
+    assert_true_shares(record_chunks)

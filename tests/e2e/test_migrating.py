@@ -5,7 +5,7 @@ import re
 import pytest
 
 import pprofs
-from harness import REPO, wait_until
+from harness import REPO, some, wait_until
 from profiles import Profile
 from reporting import report
 
@@ -67,15 +67,17 @@ def test_script_frames_only(box):
 
 def test_native_frames_only(box):
     frames = record(box, "--disable-lua-user-trace").frames()
-    assert "lua_pcallk" in frames and not any(map(is_script, frames))
+    assert "lua_pcallk" in frames and not any(map(is_script, some(frames)))
 
 
+@pytest.mark.full(but=["--max-frame-depth"])
 @pytest.mark.parametrize("option", ["--max-frame-depth", "--perf-max-stack-depth"])
 def test_depth(box, option):
     profile = record(box, option, 10)
     assert max(map(len, profile.stacks)) == 11 and "[truncated]" in profile.frames()
 
 
+@pytest.mark.full(but=["options3-True-True"])
 @pytest.mark.parametrize("options, user, kernel", [
     (["-u"], True, False), (["-U"], True, False), (["--user-stacks-only"], True, False),
     (["-k", "-u"], True, True), (["-K"], False, True), (["--kernel-stacks-only"], False, True)])
@@ -86,12 +88,13 @@ def test_user_and_kernel_frames(box, options, user, kernel):
 
 def test_the_delimiter_is_between_user_and_kernel_frames(box):
     stacks = [stack for stack in record(box, "--mode", "offcpu", "-k", "-d").stacks if "-" in stack]
-    assert stacks
-    for stack in stacks:
+    for stack in some(stacks):
         at = stack.index("-")
-        assert all(map(is_kernel, stack[at + 1:])) and not any(map(is_kernel, stack[:at]))
+        assert all(map(is_kernel, some(stack[at + 1:])))
+        assert not any(map(is_kernel, some(stack[:at])))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("option", ["-I", "--include-idle"])
 def test_idle_time(box, option):
     assert {"spin (job.lua:3)", "nap (job.lua:4)"} <= record(box, option).frames()
@@ -111,6 +114,7 @@ def test_one_cpu(box):
         assert bool(result.stdout) == has_samples
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("option, value", [("-a", "-DMAXACTION=100000"),
                                            ("--stack-storage-size", "8192")])
 def test_an_option_without_effect_says_so(box, option, value):

@@ -4,8 +4,10 @@ import re
 import pytest
 
 import perls
+from harness import some
 from perls import calls, is_clean, is_perl, record, record_text
-from profiles import assert_at_least, assert_share, function_of, truths
+from profiles import function_of
+from shares import FAST, TICK, assert_at_least, assert_true_shares, seconds_at, truths
 
 SPOTS = """begin init named method autoload anonymous closure renamed lexical recursion goto latin
     wide eval_block eval_string begin_in_eval begin_in_require require do_file format sort_sub
@@ -32,13 +34,14 @@ def agree(seen, said, is_from_c):
     """Where C code made a call, there is no statement to show."""
     return len(seen) == len(said) and all(
         name == said_name and (place == said_place or is_from_c and not place)
-        for (name, place), (said_name, said_place) in zip(seen, said))
+        for (name, place), (said_name, said_place) in some(zip(seen, said)))
 
 
+@pytest.mark.full(but=["system-signal"])
 @pytest.mark.parametrize("version, engine", [*((version, "signal") for version in perls.ALL),
                                              *((version, "ptrace") for version in perls.ENDS)])
 def test_stacks_agree_with_caller(box, version, engine):
-    perl = perls.find(box.stage, version)
+    perl = perls.find(version)
     profile = record(box, perl, box.scripts / "perl/callers.pl",
                      options=["--lines", "--frames", "all", "--engine", engine],
                      env={"AWAIT_STOPS": int(engine == "ptrace")})
@@ -47,10 +50,9 @@ def test_stacks_agree_with_caller(box, version, engine):
                for name, *rest in (line.split("\t") for line in output.splitlines())}
     assert set(SPOTS) <= set(reports)
     assert ("thread" in reports) == perls.has_threads(perl)
-    for name, said in reports.items():
+    for name, said in some(reports.items()):
         stacks = profile.through(f"main::spin_{name}", "main::spin").stacks
-        assert stacks, name
-        for stack in stacks:
+        for stack in some(stacks):
             seen = as_caller_sees(stack)
             assert agree(seen, said, name in FROM_C), f"{name}: {seen}, not {said}"
             assert seen[0] == said[0]
@@ -58,17 +60,28 @@ def test_stacks_agree_with_caller(box, version, engine):
     assert_at_least(profile.where(is_clean), profile, 99)
 
 
+def assert_true_split(box, perl, case, rate):
+    def record_split():
+        profile = record(box, perl, box.scripts / "split.pl", case, seconds_at(rate), options=rate)
+        assert_at_least(profile.where(is_clean), profile, 99)
+        return profile.through("<main>"), {f"main::{name}": share
+                                           for name, share in truths(profile.run.stdout).items()}
+    assert_true_shares(record_split)
+
+
+@pytest.mark.full(but=["calls-system"])
 @pytest.mark.parametrize("version", perls.ENDS)
 @pytest.mark.parametrize("case", ["loops", "calls", "regex", "sort"])
 def test_shares_match_the_truth(box, version, case):
-    profile = record(box, perls.find(box.stage, version), box.scripts / "split.pl", case, 2)
-    shares = truths(profile.run.stdout)
-    assert len(shares) >= 2
-    for name, share in shares.items():
-        assert_share(profile.through("<main>"), f"main::{name}", share)
-    assert_at_least(profile.where(is_clean), profile, 99)
+    assert_true_split(box, perls.find(version), case, FAST)
 
 
+@pytest.mark.full
+def test_shares_match_the_truth_at_the_tick(box):
+    assert_true_split(box, perls.SYSTEM, "regex", TICK)
+
+
+@pytest.mark.full(but=["system"])
 @pytest.mark.parametrize("version", perls.ENDS)
 def test_xs_functions_that_share_an_address_keep_their_names(box, version):
     profile = record_text(box, """
@@ -80,15 +93,16 @@ sub jump { goto &sha512_base64 }
 sub by_goto { jump($data) while busy(0.3) }
 sub by_method { Digest::SHA->new(1)->add($data) while busy(0.3) }
 direct(); by_reference(); by_goto(); by_method();
-""", perls.find(box.stage, version))
+""", perls.find(version))
     xsubs = {"direct": "Digest::SHA::sha1", "by_reference": "Digest::SHA::sha256_hex",
              "by_goto": "Digest::SHA::sha512_base64", "by_method": "Digest::SHA::add"}
-    for sub, name in xsubs.items():
+    for sub, name in some(xsubs.items()):
         part = profile.through(f"main::{sub}")
         assert_at_least(part.where(lambda stack: name in stack[:-1]), part, 95)
         assert part.frames() & set(xsubs.values()) == {name}
 
 
+@pytest.mark.full(but=["system"])
 @pytest.mark.parametrize("version", perls.ENDS)
 def test_callbacks_sit_on_the_code_that_calls_them(box, version):
     profile = record_text(box, """
@@ -96,15 +110,15 @@ use List::Util 'first';
 sub compare { spin(0.3); 0 }
 sub search { first { my @sorted = sort compare 1, 2 } 1 }
 search();
-""", perls.find(box.stage, version)).through("main::spin")
+""", perls.find(version)).through("main::spin")
     expected = ("<main> (job.pl:0)", "main::search (job.pl:3)", "List::Util::first",
                 "main::__ANON__ (job.pl:3)", "CORE::sort", "main::compare (job.pl:2)")
-    assert profile.total
-    for stack in profile.stacks:
+    for stack in some(profile.stacks):
         start = stack.index(expected[0])
         assert stack[start:start + len(expected)] == expected
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", perls.ENDS)
 def test_slow_ops_and_compiling_are_shown(box, version):
     profile = record_text(box, """
@@ -117,7 +131,7 @@ sub readline { open my $in, '<', \\$text; my @lines = <$in> }
 sub compile { eval $code }
 $text = substr $text, 0, 5000;
 for my $name (qw(match subst sort readline compile)) { &$name while busy(0.3) }
-""", perls.find(box.stage, version))
+""", perls.find(version))
     for name in ("match", "subst", "sort", "readline", "compile"):
         part = profile.through(f"main::{name}")
         leaf = "[compile]" if name == "compile" else f"CORE::{name}"
@@ -142,6 +156,7 @@ def test_lines_give_the_current_statement(box):
     assert 0 < short < long and short + long > 0.9 * profile.total, profile
 
 
+@pytest.mark.full
 def test_without_lines_a_sub_is_one_frame(box):
     frames = record_text(box, LINES).frames()
     assert {frame for frame in frames if "job.pl" in frame and "BEGIN" not in frame} == \
@@ -157,14 +172,15 @@ eval qq{#line 1 "(eval of mine)"\\nsub { spin(0.1) }->()};
         {"main::__ANON__ ((eval):1)", "main::__ANON__ ((eval of mine):1)"}
 
 
+@pytest.mark.full
 def test_frames_option(box):
     def frames(kind):
         return record_text(box, "spin(0.2)", options=["--frames", kind]).through(
             "Perl_runops_standard" if kind == "native" else "main::spin")
     assert frames("all").share("Perl_runops_standard", "<main>", "main::spin") == 100
     assert frames("mixed").share("main") == 100
-    assert "Perl_runops_standard" not in frames("mixed").frames()
-    assert not any(map(is_perl, frames("native").frames()))
+    assert "Perl_runops_standard" not in some(frames("mixed").frames())
+    assert not any(map(is_perl, some(frames("native").frames())))
     assert {stack[:2] for stack in frames("script").stacks} == {("perl", "<main> (job.pl:0)")}
 
 

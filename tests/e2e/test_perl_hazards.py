@@ -3,9 +3,12 @@ import re
 
 import pytest
 
+import needs
 import perls
+from harness import some
 from perls import calls, is_clean, record, record_text
-from profiles import Profile, assert_at_least, function_of
+from profiles import Profile, function_of
+from shares import assert_at_least, assert_nearly_all
 
 both_ways = pytest.mark.parametrize("profile_of", [record_text, perls.attach_text],
                                     ids=["launched", "attached"])
@@ -14,11 +17,13 @@ both_ways = pytest.mark.parametrize("profile_of", [record_text, perls.attach_tex
 def test_bare_preload(box):
     box.write("job.pl", "sub work { spin(0.5) } work(); print join(',', sort keys %INC)")
     command = perls.SYSTEM, f"-I{box.scripts}/perl", "-MBusy", "job.pl"
-    run = box.run(*command, env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "out.folded"})
+    run = box.run_preloaded(*command, env={"LD_PRELOAD": box.library,
+                                           "LUASAMP_OUTPUT": "out.folded"})
     assert run.stdout == box.run(*command).stdout
-    assert Profile.read(box.dir / "out.folded").share("<main>", "main::work") > 80
+    assert_nearly_all(Profile.read(box.dir / "out.folded"), "<main>", "main::work")
 
 
+@pytest.mark.full
 @both_ways
 def test_alarm_and_sleep_keep_their_times(box, profile_of):
     profile = profile_of(box, """
@@ -37,6 +42,7 @@ print "$alarms\\n";
     assert profile.through("<main>", "(eval)", "main::__ANON__", "main::spin").total > 30
 
 
+@pytest.mark.full(but=["attached"])
 @both_ways
 def test_a_script_that_takes_sigprof(box, profile_of):
     profile = profile_of(box, """
@@ -52,11 +58,12 @@ print $seen;
     assert min(profile.share("main::handled"), profile.share("main::after_reset")) > 30
 
 
+@pytest.mark.full(but=["launched-system"])
 @pytest.mark.parametrize("version", perls.ENDS)
 @both_ways
 def test_each_ithread_has_its_own_stack(box, profile_of, version):
-    if not perls.has_threads(perls.find(box.stage, version)):
-        pytest.skip("this perl has no threads")
+    if not perls.has_threads(perls.find(version)):
+        needs.skip("ithreads", version)
     profile = profile_of(box, """
 use threads;
 sub left { spin(1.5); 1 } sub right { spin(1.5); 2 } sub middle { spin(1.5) }
@@ -64,7 +71,7 @@ my @threads = map { threads->create($_) } \\&left, \\&right;
 middle();
 print map { $_->join } @threads;
 threads->create(sub { 1 })->join for 1 .. 100;
-""", perls.find(box.stage, version))
+""", perls.find(version))
     assert profile.run.stdout == "12"
     spinning = profile.through("main::spin")
     assert {calls(stack)[:calls(stack).index("main::spin")] for stack in spinning.stacks} == \
@@ -73,6 +80,7 @@ threads->create(sub { 1 })->join for 1 .. 100;
     assert_at_least(profile.where(is_clean), profile, 99)
 
 
+@pytest.mark.full
 @both_ways
 def test_coro_threads_have_their_own_stacks(box, profile_of):
     profile = profile_of(box, """
@@ -91,10 +99,11 @@ print "done";
     assert profile.run.stdout == "done"
     stepping = profile.through("main::step")
     assert min(stepping.share("main::plain"), stepping.share("main::from_c")) > 30, profile
-    for stack in stepping.stacks:
+    for stack in some(stepping.stacks):
         assert len({"main::plain", "main::from_c", "main::waiting"} & set(calls(stack))) == 1, stack
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", perls.ENDS)
 def test_constant_calls_and_destructors_give_only_real_stacks(box, version):
     profile = record_text(box, """
@@ -106,15 +115,16 @@ sub maker { my $object = bless [], 'Mortal'; 1 }
 sub sorter { my @sorted = sort { leaf() } 1, 2 }
 sub churn { for (1 .. 1000) { maker(); catcher(); sorter(); leaf() } }
 churn() while busy(3);
-""", perls.find(box.stage, version)).through("main::churn")
+""", perls.find(version)).through("main::churn")
     real = ["main::maker;Mortal::DESTROY;main::leaf", "Mortal::DESTROY;main::leaf", "main::leaf",
             "main::catcher;(eval);main::thrower", "main::sorter;(sort block);main::leaf"]
-    for stack in profile.stacks:
+    for stack in some(profile.stacks):
         path = ";".join(calls(stack)[2:])
         assert any(whole.startswith(path) for whole in real), stack
     assert_at_least(profile.where(is_clean), profile, 99.5)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("recursion", ["down($n - 1)", "first { down($n - 1) } 1"])
 @both_ways
 def test_deep_recursion_keeps_its_root_and_its_leaf(box, profile_of, recursion):
@@ -129,6 +139,7 @@ top();
                                     "main::down", "main::spin"), profile, 85)
 
 
+@pytest.mark.full
 @both_ways
 def test_freed_subs_never_lend_their_names(box, profile_of):
     profile = profile_of(box, """
@@ -140,7 +151,7 @@ for (my $n = 0; busy(1.5); $n++) {
 """)
     names = [frame for frame in profile.frames() if re.search(r"::s\d", frame)]
     assert len(names) > 100
-    assert all(re.fullmatch(r"P(\d+)::s\1 \(file\1:1\)", name) for name in names), names
+    assert all(re.fullmatch(r"P(\d+)::s\1 \(file\1:1\)", name) for name in some(names)), names
 
 
 def test_awkward_names_stay_text(box):
@@ -156,6 +167,7 @@ eval qq{#line 7 "\xd6\xd0;.pl"\nsub gbk { spin(0.1) } gbk()};
     assert any(re.fullmatch(r"main::gbk \(.+\.pl:7\)", frame) for frame in profile.frames())
 
 
+@pytest.mark.full
 def test_many_children_give_one_profile(box):
     profile = record_text(box, """
 sub shell { system('true') == 0 && `echo a` eq "a\\n" or die for 1 .. 500 }
@@ -171,6 +183,7 @@ print wait > 0 && $? >> 8, ' ', wait;
                for name in ("shell", "executed", "forked")), profile
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("ending, status", [("POSIX::_exit(3)", 3), ("kill KILL => $$", 137),
                                             ("unpack 'p', pack 'Q', 8", 139)])
 def test_the_profile_survives(box, ending, status):
@@ -179,6 +192,7 @@ def test_the_profile_survives(box, ending, status):
     assert profile.through("main::work").total > 30
 
 
+@pytest.mark.full(but=["late"])
 @pytest.mark.parametrize("host", [["embed"], ["loader", "embed.so"]], ids=["static", "late"])
 def test_embedded(box, host):
     box.write("job.pl", "use Busy; sub work { spin(0.2) } work();\n"
@@ -190,6 +204,7 @@ def test_embedded(box, host):
     assert not profile.through("<main>", "main::callback").total
 
 
+@pytest.mark.full
 def test_thousands_of_interpreters(box):
     box.write("job.pl", 'eval qq{#line 1 "file$ARGV[0]"\\n'
                         'sub s$ARGV[0] { my \\$x; \\$x++ while \\$x < 10_000 }};\n'
@@ -197,6 +212,6 @@ def test_thousands_of_interpreters(box):
     profile = record(box, box.hosts / "perl/embed", "job.pl", 2000)
     names = [frame for frame in profile.frames() if function_of(frame).startswith("main::s")]
     assert len(names) > 20
-    assert all(re.fullmatch(r"main::s(\d+) \(file\1:1\)", name) for name in names), names
+    assert all(re.fullmatch(r"main::s(\d+) \(file\1:1\)", name) for name in some(names)), names
     assert_at_least(profile.where(is_clean), profile, 99)
     assert "layout" not in profile.run.stderr

@@ -8,8 +8,10 @@ import subprocess
 import pytest
 
 import perls
-from harness import NOBODY, REPO, needs_root
+from harness import NOBODY, REPO, some
+from needs import needs_root
 from perls import is_perl, record_text
+from shares import assert_nearly_all
 
 JOB = "sub work { spin(1) } work(); print 'done'"
 
@@ -28,25 +30,27 @@ def cached_tables(box):
 def assert_only_native(profile, warning):
     assert profile.run.stdout == "done"
     assert profile.run.stderr.count(warning) == 1, profile.run.stderr
-    assert profile.share("Perl_runops_standard") > 80
-    assert not any(map(is_perl, profile.frames()))
+    assert_nearly_all(profile.through("perl"), "Perl_runops_standard")
+    assert not any(map(is_perl, some(profile.frames())))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", perls.CONDA)
-def test_shipped_tables_match_the_headers(stage, version):
-    made = subprocess.run(["make", "-s", "perl-layout", f"PERL={perls.find(stage, version)}"],
+def test_shipped_tables_match_the_headers(version):
+    made = subprocess.run(["make", "-s", "perl-layout", f"PERL={perls.find(version)}"],
                           cwd=REPO, check=True, capture_output=True, text=True).stdout
     shipped = REPO / f"preload/life/perl/layouts/{version[:4]}-threads.inc"
     assert made == shipped.read_text()
 
 
+@pytest.mark.full(but=["system"])
 @pytest.mark.parametrize("version", perls.ENDS)
 def test_a_table_is_made_once_and_cached(box, stranger, version):
-    perl = perls.find(box.stage, version)
+    perl = perls.find(version)
     assert record_text(box, JOB, perl, luasamp=stranger).through("<main>", "main::work").total
     assert len(cached_tables(box)) == 1
     without_compiler = record_text(box, JOB, perl, luasamp=stranger, env={"PATH": box.dir})
-    assert without_compiler.share("<main>", "main::work") > 80
+    assert_nearly_all(without_compiler, "<main>", "main::work")
 
 
 def test_without_a_compiler_the_warning_names_the_fix(box, stranger):
@@ -54,6 +58,7 @@ def test_without_a_compiler_the_warning_names_the_fix(box, stranger):
                        "needs a C compiler: install gcc or clang")
 
 
+@pytest.mark.full
 def test_a_wrong_table_is_not_trusted(box, stranger):
     record_text(box, JOB, luasamp=stranger)
     table, = cached_tables(box)
@@ -61,6 +66,7 @@ def test_a_wrong_table_is_not_trusted(box, stranger):
     assert_only_native(record_text(box, JOB, luasamp=stranger), "does not match its memory")
 
 
+@pytest.mark.full
 def test_a_damaged_table_is_made_again(box, stranger):
     record_text(box, JOB, luasamp=stranger)
     table, = cached_tables(box)
@@ -70,11 +76,12 @@ def test_a_damaged_table_is_made_again(box, stranger):
     assert table.read_text() == whole
 
 
+@pytest.mark.full
 @needs_root
 def test_root_makes_the_table_as_the_target(box, stranger):
     """Only root can read this perl's headers, so its own user must fail to."""
     prefix = box.dir / "perl"
-    shutil.copytree(perls.find(box.stage, "5.44.0").parents[1], prefix, symlinks=True)
+    shutil.copytree(perls.find("5.44.0").parents[1], prefix, symlinks=True)
     next(prefix.rglob("CORE/sv.h")).chmod(0o600)
     box.write("job.pl", JOB)
     profile = perls.record(box, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}",

@@ -3,11 +3,14 @@ import os
 import signal
 import urllib.request
 
+import pytest
+
 import perls
 from harness import wait_until
 from nginx import free_port
 from perls import is_clean, record
-from profiles import Profile, assert_at_least
+from profiles import Profile
+from shares import TICK, assert_at_least
 
 
 def unchanged_and_clean(box, *command):
@@ -20,11 +23,13 @@ def unchanged_and_clean(box, *command):
     return profile
 
 
+@pytest.mark.full
 def test_exiftool(box):
     profile = unchanged_and_clean(box, *perls.exiftool(box, 300))
     assert profile.share("Image::ExifTool::ExtractInfo", "Image::ExifTool::PNG::ProcessPNG") > 5
 
 
+@pytest.mark.full
 def test_pod2text(box):
     profile = unchanged_and_clean(box, *perls.pod2text(box, 3000))
     assert profile.share("Pod::Simple::BlackBox::parse_lines") > 50
@@ -38,10 +43,11 @@ def test_access_log_example(box):
         assert profile.through("<main>", *path).total, profile
 
 
+@pytest.mark.full
 def test_starman_workers_give_one_profile(box):
     address = f"127.0.0.1:{free_port()}"
-    server = box.start(box.luasamp, "record", "-F", perls.FREQUENCY, "--by", "pid", "-o",
-                       "out.folded", "--", "starman", "--listen", address, "--workers", 2,
+    server = box.start(box.luasamp, "record", *TICK, "--by", "pid", "-o", "out.folded",
+                       "--", "starman", "--listen", address, "--workers", 2,
                        "--max-requests", 200, "--pid", "pid", box.examples / "perl/app.psgi")
 
     def get():
@@ -62,7 +68,7 @@ def test_starman_workers_give_one_profile(box):
     assert server.returncode == 0, errors
 
     assert [path.name for path in box.dir.iterdir()] == ["out.folded"]
-    profile = Profile.read(box.dir / "out.folded")
+    profile = Profile.read(box.dir / "out.folded", errors)
     serving = profile.through("<main>", "Starman::Server::process_request", "Shop::respond")
     workers = {stack[:2] for stack in serving.stacks}
     assert len(workers) > 2, "workers that replace others are profiled too"

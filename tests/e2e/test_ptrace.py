@@ -1,6 +1,5 @@
 """Sampling from outside: --engine ptrace."""
 import random
-import re
 import shutil
 import signal
 import time
@@ -8,44 +7,42 @@ import time
 import pytest
 
 from attaching import assert_unharmed, has_library, let_run, start_host
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, some, wait_until
 from nginx import Nginx
 from outside import start_situation, status_of, threads_of, wait_for_states
-from profiles import Profile, assert_at_least, assert_share, truths
+from profiles import Profile
+from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
 RECORD = ["record", "--engine", "ptrace", "-o", "out.folded"]
 
 
 def record(box, *arguments, **how):
     result = box.run(box.luasamp, *RECORD, *arguments, **how)
-    profile = Profile.read(box.dir / "out.folded")
-    profile.output, profile.said = result.stdout, result.stderr
+    profile = Profile.read(box.dir / "out.folded", result.stderr)
+    profile.output = result.stdout
     return profile
-
-
-def stops(profile):
-    """The sightings behind a profile: on a loaded machine one may stand for several samples."""
-    return int(re.search(r"stopped running threads for [\d.]+% .*\((\d+) stops", profile.said)[1])
 
 
 def whole(profile):
     return profile.where(lambda stack: "[unwind failed]" not in stack)
 
 
+@pytest.mark.full(but=["perl-split.pl-loops"])
 @pytest.mark.parametrize("interpreter, script, case", [
     ("lua5.4", "split.lua", "loops"), ("lua5.4", "split.lua", "coroutine"),
     ("luajit", "split.lua", "loops"), ("luajit", "split.lua", "gsub"),
     ("perl", "split.pl", "loops")])
 def test_script_shares_are_true(box, interpreter, script, case):
-    profile = record(box, "-F", 499, "--", interpreter, box.scripts / script, case, 2)
-    shares = truths(profile.output)
-    assert len(shares) >= 2
-    prefix = "main::" if interpreter == "perl" else ""
-    for name, share in shares.items():
-        assert_share(profile, prefix + name.removeprefix(prefix), share, stops(profile))
+    def record_split():
+        profile = record(box, *FAST, "--", interpreter, box.scripts / script, case,
+                         1.5 * seconds_at(FAST))
+        prefix = "main::" if interpreter == "perl" else ""
+        return profile, {prefix + name: share for name, share in truths(profile.output).items()}
+    profile = assert_true_shares(record_split)
     assert_at_least(whole(profile), profile, 99)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("build, options", [("", []), ("-static", []),
                                             ("-frames", ["--framepointer"])])
 def test_each_thread_gets_its_cpu_time(box, build, options):
@@ -70,7 +67,7 @@ def test_attaches_until_max_and_leaves_nothing(box):
     profile = record(box, "--max", 100, "--by", "thread", "-p", host.pid)
     assert profile.total == 100
     assert profile.through("grind").total and profile.through("polish").total
-    assert all("grinder" in stack[1] for stack in profile.through("grind").stacks)
+    assert all("grinder" in stack[1] for stack in some(profile.through("grind").stacks))
     assert status_of(host.pid, "voluntary_ctxt_switches") == sleeps
     assert not has_library(host.pid)
     assert {status_of(tid, "TracerPid") for tid in threads_of(host.pid)} == {"0"}
@@ -88,6 +85,7 @@ def test_only_the_chosen_thread_is_stopped(box):
     assert status_of(by_name["grinder"], "voluntary_ctxt_switches") == sleeps
 
 
+@pytest.mark.full(but=["restless"])
 @pytest.mark.parametrize("case", ["restless", "signalled", "churning"])
 def test_frequent_stops_do_no_harm(box, case):
     host = start_situation(box, case)
@@ -103,6 +101,7 @@ def test_a_blocked_call_is_not_disturbed(box, call):
     assert_unharmed(host)
 
 
+@pytest.mark.full(but=["workers"])
 @pytest.mark.parametrize("case", ["signalled", "workers"])
 def test_the_target_survives_the_profilers_death(box, case):
     host = start_situation(box, case)
@@ -155,17 +154,18 @@ def test_a_program_replaced_on_disk(box):
     assert profile.through("grind", "burn").total and profile.through("polish").total
 
 
+@pytest.mark.full
 def test_covers_the_workers_of_nginx(box):
     with Nginx(box) as server:
         server.start()
-        load = server.start_load(seconds=3)
-        profile = record(box, "-F", 299, "-t", 2.5, "-p", server.master)
-        server.finish_load(load)
+        with server.loaded():
+            profile = record(box, "-F", 299, "--max", 600, "-p", server.master)
         server.stop()
     assert profile.through("ngx_http_core_content_phase", "fetch_orders").total > profile.total / 10
     assert_at_least(whole(profile), profile, 98)
 
 
+@pytest.mark.full
 def test_wall_mode_weighs_running_time_in_microseconds(box):
     profile = record(box, "--mode", "wall", "--", box.hosts / "outside/situations", "shares")
     assert 1.35e6 <= profile.through("[running]", "heavy").total <= 1.52e6, profile

@@ -4,27 +4,25 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from attaching import descriptors, finish_attached, let_run, start_attached
-from harness import PATIENCE, needs_root, wait_until
+from harness import PATIENCE, wait_until
+from needs import TICK_HZ, needs_perf, needs_root, needs_slow_tick
 from nginx import Nginx
-from profiles import SIGMAS, Profile, assert_share, truths
+from profiles import Profile
+from shares import FAST, SIGMAS, assert_true_shares, seconds_at, truths
 
-CLOCK_MONOTONIC_COARSE = 6
-TICK_HZ = round(1 / time.clock_getres(CLOCK_MONOTONIC_COARSE))
 # A tick often ends a thread's turn, so on a busy machine it meets more than its time's worth.
 TICKS_ALONE = 2 * TICK_HZ
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # Seconds of a thread that a total may lack: the weights' slack, the time after the last tick, and
 # the loader's before the first.
 UNCOUNTED = 0.016 + 0.010 + 0.020
+AWAITING = {"AWAIT_EVENTS": 1}
 
-pytestmark = pytest.mark.skipif(TICK_HZ >= 999, reason="this kernel's tick is fast enough")
-needs_perf = pytest.mark.skipif(PARANOID > 2, reason="perf_event_paranoid forbids perf events")
+pytestmark = needs_slow_tick
 
 
 def busy(box):
@@ -35,13 +33,29 @@ def achieved(said):
     return int(re.search(r"at (\d+) Hz", said).group(1))
 
 
-def record(box, rate, *case, prefix=()):
-    run = box.run(*prefix, box.luasamp, "record", "-F", rate, "-o", "out.folded", "--",
-                  busy(box), *case)
+def record(box, rate, *case, prefix=(), wrapper=(), env=None):
+    run = box.run(*prefix, box.luasamp, "record", "-F", rate, "-o", "out.folded", "--", *wrapper,
+                  busy(box), *case, env=env)
     assert run.stdout.endswith("unharmed\n")
-    profile = Profile.read(box.dir / "out.folded")
-    profile.said, profile.printed = run.stderr, run.stdout
+    profile = Profile.read(box.dir / "out.folded", run.stderr)
+    profile.printed = run.stdout
     return profile
+
+
+def assert_paced(profile, rate, seconds, part):
+    """In that much CPU time with an event, at least that part of the samples was really taken."""
+    assert profile.samples >= part * rate * seconds, profile.said
+
+
+def assert_true_mix(box, rate, check, **how):
+    """Time in the kernel is sampled by ticks alone, so theirs is the count that the error has."""
+    def record_mix():
+        profile = record(box, rate, "mix", 6000, **how)
+        check(profile)
+        assert_total(profile, rate)
+        profile.samples_per_count = min(profile.samples_per_count, TICK_HZ / rate)
+        return profile, truths(profile.printed)
+    assert_true_shares(record_mix)
 
 
 def assert_total(profile, rate, threads=1):
@@ -58,41 +72,46 @@ def events_of(agent):
     return sum("perf_event" in target(fd) for fd in descriptors(agent.pid))
 
 
+@pytest.mark.full(but=["4999"])
 @needs_perf
 @pytest.mark.parametrize("rate", [999, 4999])
 def test_the_rate_is_real(box, rate):
     """It runs for longer than one event may last."""
-    profile = record(box, rate, "spin", 4000)
-    assert 0.9 * rate <= achieved(profile.said) <= rate
+    profile = record(box, rate, "spin", 4000, env=AWAITING)
+    assert_paced(profile, rate, 4, 0.9)
+    assert achieved(profile.said) <= rate
     assert " 0 lost" in profile.said and "tick" not in profile.said
     assert_total(profile, rate)
 
 
+@pytest.mark.full
 @needs_perf
 @pytest.mark.parametrize("rate", [999, 4999])
 def test_system_time_stays_with_its_cause(box, rate):
-    profile = record(box, rate, "mix", 6000)
-    assert achieved(profile.said) > TICK_HZ
-    assert_total(profile, rate)
-    for name, share in truths(profile.printed).items():
-        assert_share(profile, name, share, samples=6 * TICK_HZ)
+    def check(profile):
+        assert achieved(profile.said) > TICK_HZ
+    assert_true_mix(box, rate, check)
 
 
+@pytest.mark.full
 @needs_perf
 def test_script_frames_at_a_high_rate(box):
-    run = box.run(box.luasamp, "record", "-F", 4999, "-o", "out.folded", "--", "luajit",
-                  box.scripts / "split.lua", "loops", 2)
-    profile = Profile.read(box.dir / "out.folded")
-    assert achieved(run.stderr) > 4000
-    for name, share in truths(run.stdout).items():
-        assert_share(profile, name, share, samples=profile.total // 2)
+    def record_split():
+        run = box.run(box.luasamp, "record", *FAST, "-o", "out.folded", "--", "luajit",
+                      box.scripts / "split.lua", "loops", seconds_at(FAST))
+        assert achieved(run.stderr) > TICKS_ALONE
+        return Profile.read(box.dir / "out.folded", run.stderr), truths(run.stdout)
+    assert_true_shares(record_split)
 
 
+@pytest.mark.full(but=["signal"])
 @needs_perf
-@pytest.mark.parametrize("case", [("sleep", 1500), ("signal", 1000), ("fork", 1000),
-                                  ("threads", 300, 8)], ids=lambda case: case[0])
-def test_hosts_are_unharmed_and_sampled_fast(box, case):
-    assert achieved(record(box, 4999, *case).said) > 2500
+@pytest.mark.parametrize("case, seconds", [
+    pytest.param(case, seconds, id=case[0]) for case, seconds in [
+        (("sleep", 1500), 1.5), (("signal", 1000), 1), (("fork", 1000), 1.1),
+        (("threads", 300, 8), 2.4)]])
+def test_hosts_are_unharmed_and_sampled_fast(box, case, seconds):
+    assert_paced(record(box, 4999, *case, env=AWAITING), 4999, seconds, 0.5)
 
 
 @needs_perf
@@ -102,10 +121,9 @@ def test_exec_with_a_signal_pending_and_none_after(box):
 
 @needs_perf
 def test_a_program_that_follows_exec_gets_a_new_event(box):
-    script = 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; exec "$0" spin 700'
-    run = box.run(box.luasamp, "record", "-F", 4999, "-o", "out.folded", "--", "sh", "-c", script,
-                  busy(box))
-    assert achieved(run.stderr) > 4000
+    script = 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; exec "$0" "$@"'
+    profile = record(box, 4999, "spin", 700, wrapper=("sh", "-c", script), env=AWAITING)
+    assert_paced(profile, 4999, 0.7, 0.8)
 
 
 @needs_perf
@@ -117,12 +135,13 @@ def test_under_a_bare_preload(box):
     assert "perf_event" not in Path(f"/proc/{host.pid}/maps").read_text()
 
 
+@pytest.mark.full
 @needs_perf
 @needs_root
 def test_nginx_workers_that_have_dropped_root(box):
     with Nginx(box, daemon=False) as server:
         agent = server.start(box.luasamp, "record", "-F", 999, "-o", "out.folded", "--", root=True)
-        server.load(seconds=3)
+        server.work(cpu_seconds=1.5)
         server.stop()
         said = agent.communicate(timeout=PATIENCE)[1]
     assert achieved(said) > TICKS_ALONE and "refuses" not in said
@@ -135,6 +154,7 @@ def events_after(host):
     return int(line.split()[1])
 
 
+@pytest.mark.full
 @needs_perf
 def test_attached_and_no_signal_after_detaching(box):
     host = box.start(busy(box), "count", 200)
@@ -142,10 +162,11 @@ def test_attached_and_no_signal_after_detaching(box):
     agent = start_attached(box, host.pid, "-F", 4999)
     assert host.stdout.readline() == "ready\n"
     let_run(host.pid, 1.5)
-    assert achieved(finish_attached(box, agent, interrupt=True).said) > 4000
+    assert_paced(finish_attached(box, agent, interrupt=True), 4999, 1.5, 0.8)
     assert events_after(host) == 0
 
 
+@pytest.mark.full
 @needs_perf
 @pytest.mark.parametrize("fate, most", [(signal.SIGKILL, 0), (signal.SIGSTOP, 3 * 999)])
 def test_events_end_without_the_agent(box, fate, most):
@@ -158,6 +179,7 @@ def test_events_end_without_the_agent(box, fate, most):
     assert events_after(host) <= most
 
 
+@pytest.mark.full
 @needs_perf
 def test_events_of_ended_threads_are_closed(box):
     agent = box.start(box.luasamp, "record", "-F", 999, "-o", "out.folded", "--", "sh", "-c",
@@ -167,29 +189,28 @@ def test_events_of_ended_threads_are_closed(box):
     agent.communicate(timeout=PATIENCE)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("answer", ["refuse", "kill"])
 def test_without_perf_events_totals_are_right_and_the_rate_is_told(box, answer):
-    profile = record(box, 999, "mix", 3000, prefix=(box.hosts / "rates/forbid_perf", answer))
-    assert "perf events are not allowed" in profile.said and "999 asked for" in profile.said
-    assert achieved(profile.said) < TICKS_ALONE
-    assert_total(profile, 999)
-    for name, share in truths(profile.printed).items():
-        assert_share(profile, name, share, samples=3 * TICK_HZ)
+    def check(profile):
+        assert "perf events are not allowed" in profile.said and "999 asked for" in profile.said
+        assert achieved(profile.said) < TICKS_ALONE
+    assert_true_mix(box, 999, check, prefix=(box.hosts / "rates/forbid_perf", answer))
 
 
 def test_a_sidecar_survives_a_filter_that_kills(box):
-    box.run(box.hosts / "rates/forbid_perf", "kill", "env", f"LD_PRELOAD={box.library}", busy(box),
-            "spin", 500, env={"LUASAMP_FREQUENCY": 999, "LUASAMP_OUTPUT": "out.folded"})
-    log = box.dir / "out.folded.log"
-    wait_until(lambda: log.exists() and "perf events are not allowed" in log.read_text(), "the log")
-    wait_until(lambda: Profile.read(box.dir / "out.folded").total > 450, "the profile")
+    box.run_preloaded(box.hosts / "rates/forbid_perf", "kill", "env", f"LD_PRELOAD={box.library}",
+                      busy(box), "spin", 500,
+                      env={"LUASAMP_FREQUENCY": 999, "LUASAMP_OUTPUT": "out.folded"})
+    assert "perf events are not allowed" in (box.dir / "out.folded.log").read_text()
+    assert Profile.read(box.dir / "out.folded").total > 450
 
 
 @needs_perf
 def test_a_target_under_such_a_filter_is_sampled_fast(box):
-    run = box.run(box.luasamp, "record", "-F", 999, "-o", "out.folded", "--",
-                  box.hosts / "rates/forbid_perf", "kill", busy(box), "spin", 1000)
-    assert achieved(run.stderr) > 800
+    profile = record(box, 999, "spin", 1000, wrapper=(box.hosts / "rates/forbid_perf", "kill"),
+                     env=AWAITING)
+    assert_paced(profile, 999, 1, 0.8)
 
 
 @needs_perf
@@ -199,6 +220,7 @@ def test_a_process_that_refuses_events_is_named_as_the_cause(box):
     assert_total(profile, 999)
 
 
+@pytest.mark.full
 def test_threads_shorter_than_a_tick_are_not_left_out(box):
     """Each weighs a tick if one meets it. That is a fair draw only on an idle machine: on a busy
     one, turns begin just after a tick. So the kernel's own count of those ticks is the truth."""

@@ -135,6 +135,7 @@ def test_the_deepest_stack_is_written(box, output):
     assert b"f" in convert(box, "f;" * 99_999 + "g 1\n", output).read_bytes()
 
 
+@pytest.mark.full
 def test_limits(box):
     def refusal(content):
         return report(box, box.write("big", content), status=1).stderr
@@ -154,8 +155,11 @@ def test_an_endless_input_is_refused(box):
     assert "not a folded, bt or pprof file" in report(box, "/dev/zero", status=1).stderr
 
 
-def test_fuzzing(tmp_path):
+@pytest.mark.full(but=["300"])
+@pytest.mark.parametrize("runs", [300, 4000])
+def test_fuzzing(tmp_path, runs):
     result = subprocess.run(
-        [BUILD / "fuzz/read_fuzz", "-seed=1", "-runs=4000", "-max_len=2048", "-reload=0", tmp_path,
-         BUILD / "fuzz/seeds"], cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0 and "Done 4000 runs" in result.stderr, result.stderr[-4000:]
+        [BUILD / "fuzz/read_fuzz", "-seed=1", f"-runs={runs}", "-max_len=2048", "-reload=0",
+         tmp_path, BUILD / "fuzz/seeds"], cwd=tmp_path, capture_output=True, text=True,
+        errors="replace")
+    assert result.returncode == 0 and f"Done {runs} runs" in result.stderr, result.stderr[-4000:]

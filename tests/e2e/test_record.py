@@ -4,12 +4,16 @@ import re
 import shutil
 import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
 import luas
+from attaching import let_run
 from harness import BUILD, PATIENCE, REPO, wait_until
-from profiles import Profile, assert_share
+from profiles import Profile
+from shares import FAST, assert_nearly_all, assert_true_shares
 
 
 def busy(seconds=0.4):
@@ -17,18 +21,25 @@ def busy(seconds=0.4):
                             "for i = 1, 1e5 do end end end busy()"]
 
 
+EXIT_PATIENCE = 0.95  # seconds
 FOREVER = ["lua5.4", "-e", "print('ready') io.stdout:flush() while true do end"]
 
 
 def preload(box, *command, status=0, library=None, **variables):
     env = {f"LUASAMP_{name.upper()}": value for name, value in variables.items()}
-    return box.run(*command, status=status, env={"LD_PRELOAD": library or box.library, **env})
+    return box.run_preloaded(*command, status=status,
+                             env={"LD_PRELOAD": library or box.library, **env})
 
 
 def test_a_bare_preload_leaves_one_complete_file(box):
-    result = preload(box, "sh", "-c", 'echo $$; exec "$@"', "sh", *busy(1))
+    """It is there when the program has ended, unless that has waited for it as long as it may."""
+    result = box.run("sh", "-c", 'echo $$; exec "$@"', "sh", *busy(1), "-e",
+                     "print(io.open('/proc/uptime'):read('n'))", env={"LD_PRELOAD": box.library})
+    pid, last_line_ran = result.stdout.split()
+    if time.clock_gettime(time.CLOCK_BOOTTIME) - float(last_line_ran) >= EXIT_PATIENCE:
+        wait_until(lambda: not box.sidecars(), "the sidecar to end")
     assert result.stderr == ""
-    assert os.listdir(box.dir) == [f"luasamp-{result.stdout.strip()}.folded"]
+    assert os.listdir(box.dir) == [f"luasamp-{pid}.folded"]
     profile = Profile.read(next(box.dir.iterdir()))
     assert abs(profile.through("lua5.4", "busy").total - 99) <= 5  # a timer does not vary by chance
 
@@ -119,13 +130,15 @@ def test_help_has_examples(box):
 
 @pytest.mark.parametrize("limit", [["-t", 0.5], ["--max", 20]])
 def test_a_limit_ends_the_profile_and_not_the_command(box, limit):
+    began = time.monotonic()
     agent = box.start(box.luasamp, "record", "-o", "x.folded", *limit, "--", *FOREVER)
     wait_until((box.dir / "x.folded").exists, "the profile")
-    assert agent.poll() is None
+    elapsed = time.monotonic() - began
+    let_run(int(Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text()), 0.6)
     agent.terminate()
     assert agent.wait(PATIENCE) == 128 + signal.SIGTERM
     total = Profile.read(box.dir / "x.folded").total
-    assert total == 20 if limit[0] == "--max" else total < 99
+    assert total == 20 if limit[0] == "--max" else 0 < total <= 1 + 99 * elapsed
 
 
 def test_a_signal_goes_to_the_command_and_the_profile_is_written(box):
@@ -136,12 +149,15 @@ def test_a_signal_goes_to_the_command_and_the_profile_is_written(box):
     assert agent.returncode == 128 + signal.SIGHUP
 
 
+@pytest.mark.full
 def test_children_share_one_profile(box):
-    command = ["sh", "-c", '"$@" & "$@"; wait', "sh", *busy()]
-    profile = luas.record(box, *command, options=["--by", "pid"]).through("busy")
-    pids = {stack[1] for stack in profile.stacks}
-    assert len(pids) == 2
-    assert_share(profile, pids.pop(), 50)
+    command = ["sh", "-c", '"$@" & "$@"; wait', "sh", *busy(0.7)]
+
+    def record_both():
+        profile = luas.record(box, *command, options=["--by", "pid", *FAST]).through("busy")
+        first, _ = sorted({stack[1] for stack in profile.stacks})
+        return profile, {first: 50}
+    assert_true_shares(record_both)
     assert not luas.record(box, *command, options=["--no-children"]).through("lua5.4").total
 
 
@@ -151,8 +167,8 @@ def test_cpu_and_thread_filters(box):
     assert luas.record(box, *pinned, options=["-C", cpus[0]]).through("busy").total > 100
     assert not luas.record(box, *pinned, options=["-C", cpus[0] + 1]).through("busy").total
     for offset, is_kept in [(0, True), (1, False)]:
-        box.run("sh", "-c", f'LUASAMP_TID=$(($$ + {offset})) LUASAMP_OUTPUT=x LD_PRELOAD=$0 '
-                'exec "$@"', box.library, *busy())
+        box.run_preloaded("sh", "-c", f'LUASAMP_TID=$(($$ + {offset})) LUASAMP_OUTPUT=x '
+                          'LD_PRELOAD=$0 exec "$@"', box.library, *busy())
         assert bool(Profile.read(box.dir / "x").total) == is_kept
 
 
@@ -172,4 +188,4 @@ def test_an_installed_copy_stands_alone(box):
     preload(box, *busy(), library=box.dir / "usr/lib/libluasamp.so", output="bare.folded")
     box.run(box.dir / "usr/bin/luasamp", "record", "-o", "record.folded", *busy())
     for name in ("bare.folded", "record.folded"):
-        assert Profile.read(box.dir / name).share("busy") > 80
+        assert_nearly_all(Profile.read(box.dir / name), "busy")

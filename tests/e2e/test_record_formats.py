@@ -4,11 +4,14 @@ import json
 import re
 import subprocess
 
+import pytest
+
 import pprofs
-from harness import BUILD, REPO
+from harness import BUILD, REPO, some
+from needs import needs_speedscope
 from profiles import Profile, function_of
 from reporting import report, stacks_of
-from viewers import needs_speedscope, pprof_top, speedscope_table, svg_titles
+from viewers import pprof_top, speedscope_table, svg_titles
 
 ODD_CHUNKS = r"""
 local body = "local t = os.clock() + 0.2 while os.clock() < t do for i = 1, 1e4 do end end"
@@ -50,6 +53,7 @@ def test_odd_chunk_names_reach_pprof_and_xmllint(box):
     assert ODD_FRAMES <= {title.rpartition(" (")[0] for title in titles}
 
 
+@pytest.mark.full
 @needs_speedscope
 def test_odd_chunk_names_reach_speedscope(box, browser):
     rows = speedscope_table(browser, record(box, ODD_CHUNKS + TICKS, "a.json", "--max", 150))
@@ -91,11 +95,14 @@ def test_the_manual_page_has_every_command_and_option(box):
     page = (REPO / "docs/luasamp.1").read_text()
     commands = re.findall(r"^  (\w+)  ", box.run(box.luasamp, "--help").stdout, re.M)
     assert "record" in commands
-    for command in commands:
+    options = set()
+    for command in some(commands):
         assert f".It Cm {command}\n" in page
         usage = box.run(box.luasamp, command, "--help").stdout
-        for option in re.findall(r"^ +(?:-\w, )?-(-[\w-]+)", usage, re.M):
-            assert re.search(rf"Fl {option}\s", page), f"{command} -{option}"
+        options.update(re.findall(r"^ +(?:-\w, )?-(-[\w-]+)", usage, re.M))
+    assert "-lines" in options
+    for option in some(options):
+        assert re.search(rf"Fl {option}\s", page), f"-{option}"
 
 
 def test_the_demo_ends_with_a_flame_graph(tmp_path):

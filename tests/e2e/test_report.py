@@ -5,6 +5,7 @@ import stat
 import pytest
 
 import pprofs
+from harness import some
 from profiles import Profile
 from reporting import GAME, ODD, ODD_NAMES, convert, report, stacks_of, table
 
@@ -113,7 +114,7 @@ def test_source(box):
     assert r" 60.0%  60.0%      3  line 3\x1b" in shown
     assert r"  0.0%  40.0%      4  line 4\x1b" in shown
     assert r" 40.0%  40.0%     15  line 15\x1b" in shown
-    assert not any("line 9" in line for line in shown)
+    assert not any("line 9" in line for line in some(shown))
     missing = report(box, "--source", lines).stdout
     assert "/srv/lib/a.lua (No such file or directory; --source-root" in missing
     assert " 60.0%  60.0%      3\n" in missing

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import luas
-from harness import wait_until
-from profiles import Profile, assert_at_least, assert_share, truths
+from harness import some
+from needs import needs_skynet
+from profiles import Profile
+from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
 NAMES = ["agent", "gate", "logger"]
 
@@ -21,11 +23,15 @@ def in_services(profile):
 
 
 def test_services_are_roots_with_their_shares(box):
-    profile = luas.record(box, *server(box, 1000, *NAMES))
-    assert_at_least(in_services(profile), profile, 95)
-    for name, share in truths(profile.out).items():
-        assert_share(in_services(profile), (f"[service {name}]", "dispatch_message", "[coroutine]",
-                                            f"handlers.{name}"), share)
+    def record():
+        profile = luas.record(box, *server(box, 1000, *NAMES), options=FAST)
+        assert_at_least(in_services(profile), profile, 95)
+        shares = truths(profile.out)
+        return in_services(profile), {
+            (f"[service {name}]", "dispatch_message", "[coroutine]", f"handlers.{name}"):
+            shares[name] for name in NAMES}
+    profile = assert_true_shares(record)
+    for name in NAMES:
         assert profile.through(f"handlers.{name}").stacks.keys() <= \
             profile.through(f"[service {name}]").stacks.keys()
 
@@ -39,6 +45,7 @@ def test_a_service_moves_between_workers(box):
     assert re.fullmatch(r"\[handle :0000000[123]\]", handle)
 
 
+@pytest.mark.full
 def test_a_thousand_services_come_and_go(box):
     profile = luas.record(box, *server(box, 1000, "brief", "logger"), options=["--by", "handle"])
     brief = profile.through("handlers.brief")
@@ -47,30 +54,31 @@ def test_a_thousand_services_come_and_go(box):
     assert {stack[1] for stack in profile.through("handlers.logger").stacks} == {"[service logger]"}
 
 
+@pytest.mark.full
 def test_daemon_mode_under_a_bare_preload(box):
-    box.run(*server(box, 500, "daemon", *NAMES),
-            env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "daemon.folded"})
-    wait_until((box.dir / "daemon.folded").exists, "a profile")
-    wait_until(lambda: Profile.read(box.dir / "daemon.folded").through(
-        "[service agent]", "handlers.agent").total > 10, "the daemon's profile")
+    box.run_preloaded(*server(box, 500, "daemon", *NAMES),
+                      env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "daemon.folded"})
+    profile = Profile.read(box.dir / "daemon.folded")
+    assert profile.through("[service agent]", "handlers.agent").total > 10
 
 
+@needs_skynet
 def test_real_skynet(box):
-    if not os.environ.get("SKYNET_DIR"):
-        pytest.skip("SKYNET_DIR does not name a built skynet")
-    skynet = Path(os.environ["SKYNET_DIR"]).resolve()
-    example = box.examples / "skynet"
-    result = box.run(skynet / "skynet", example / "config",
-                     env={"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "skynet.folded",
-                          "LUASAMP_FREQUENCY": 499, "SKYNET_DIR": skynet, "GAME_DIR": example,
-                          "GAME_SECONDS": 4})
-    profile = Profile.read(box.dir / "skynet.folded")
-    shares = {name: float(share) for name, share in
-              re.findall(r"(\w+) took ([\d.]+)%", result.stdout)}
-    game = profile.where(lambda stack: stack[1] in [f"[service {name}]" for name in shares])
+    skynet, example = Path(os.environ["SKYNET_DIR"]).resolve(), box.examples / "skynet"
     handlers = {"battle": "handlers.tick", "scene": "handlers.move", "chat": "handlers.say"}
-    assert shares.keys() == handlers.keys()
-    for name, handler in handlers.items():
-        assert_share(game, f"[service {name}]", shares[name])
+
+    def record():
+        result = box.run_preloaded(skynet / "skynet", example / "config", env={
+            "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "skynet.folded", "LUASAMP_VERBOSE": 1,
+            "LUASAMP_FREQUENCY": FAST[1], "SKYNET_DIR": skynet, "GAME_DIR": example,
+            "GAME_SECONDS": 2 * seconds_at(FAST)})
+        log = box.dir / "skynet.folded.log"
+        profile = Profile.read(box.dir / "skynet.folded", log.read_text())
+        log.unlink()
+        took = dict(re.findall(r"(\w+) took ([\d.]+)%", result.stdout))
+        shares = {f"[service {name}]": float(took[name]) for name in handlers}
+        return profile.where(lambda stack: stack[1] in shares), shares
+    game = assert_true_shares(record)
+    for name, handler in some(handlers.items()):
         service = game.through(f"[service {name}]")
         assert_at_least(service.through("[coroutine]", handler), service, 90)

@@ -39,7 +39,7 @@ class Terminal:
             text = self.tmux("capture-pane", "-p")
             return re.search(pattern, text, re.M)
         try:
-            wait_until(matches, pattern, seconds=60)
+            wait_until(matches, pattern)
         except AssertionError:
             pytest.fail(f"no {pattern} on this screen:\n{text}")
         return text

@@ -5,9 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness import some
+from needs import needs_speedscope
 from profiles import Profile
 from reporting import GAME, ODD, ODD_NAMES, convert, stacks_of
-from viewers import needs_speedscope, pprof, pprof_top, speedscope_table, svg_titles
+from viewers import pprof, pprof_top, speedscope_table, svg_titles
 
 PATHFIND = "pathfind (game/ai.lua:12)"
 
@@ -35,6 +37,7 @@ def test_what_pprof_merges_is_read_back(box):
     assert stacks_of(box, merged) == Profile.parse(GAME * 2).stacks
 
 
+@pytest.mark.full(but=["a.speedscope.json"])
 @needs_speedscope
 @pytest.mark.parametrize("name", ["a.speedscope.json", "a.folded", "a.pb.gz"])
 def test_speedscope_shows_the_totals(box, browser, name):
@@ -43,6 +46,7 @@ def test_speedscope_shows_the_totals(box, browser, name):
     assert rows[PATHFIND] == ("550 (55%)", "400 (40%)")
 
 
+@pytest.mark.full
 @needs_speedscope
 def test_speedscope_shows_odd_names_and_time(box, browser):
     rows = speedscope_table(browser, convert(box, ODD, "a.speedscope.json", "--mode", "wall"))
@@ -74,7 +78,7 @@ def test_each_box_of_a_random_profile_is_where_its_stacks_put_it(box):
     groups = ElementTree.parse(convert(box, text, "a.svg")).findall("{*}g/{*}g")
     bottom = int(groups[0][1].get("y"))
     assert len(groups) == len(visible)
-    for (title, rect, _), (path, start, weight) in zip(groups, visible):
+    for (title, rect, _), (path, start, weight) in some(zip(groups, visible)):
         assert re.match(rf"{path[-1] if path else 'all'} \({weight} samples", title.text)
         assert int(rect.get("y")) == bottom - 17 * len(path)
         assert float(rect.get("x")) == pytest.approx(10 + 1180 * start / total, abs=0.01)

@@ -4,16 +4,25 @@ import re
 
 import pytest
 
+from harness import some
 from offcpu import TIMINGS, naps, record
-from profiles import margin
+from shares import margin
 
 STATES = ("[running]", "[blocked]", "[waiting for a CPU]")
+
+
+def held_by_ptrace(profile):
+    """In microseconds. A thread that waits in a stop for luasamp to get a CPU is blocked too."""
+    found = re.search(r"(\d+) stops of (\d+) us", profile.said)
+    return int(found[1]) * int(found[2]) if found else 0
 
 
 def on_one_cpu():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
+@pytest.mark.full(but=["signal-recorded"])
+@pytest.mark.alone
 @pytest.mark.parametrize("timing", TIMINGS)
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 def test_states_add_up_to_elapsed_time(box, engine, timing):
@@ -21,17 +30,18 @@ def test_states_add_up_to_elapsed_time(box, engine, timing):
     profile = record(box, "--mode", "wall", "--engine", engine, "--by", "thread", "--",
                      box.hosts / "offcpu/waits", "wall", 4, 50, timing=timing,
                      preexec_fn=on_one_cpu)
-    assert all(sum(state in stack for state in STATES) == 1 for stack in profile.stacks), profile
+    assert all(sum(state in stack for state in STATES) == 1 for stack in some(profile.stacks))
     threads = re.findall(r"^ELAPSED (\d+) (\d+) (\d+)$", profile.printed, re.M)
     assert len(threads) == 4
-    for tid, elapsed, cpu in threads:
+    for tid, elapsed, cpu in some(threads):
         own = profile.where(lambda stack: re.search(rf"\b{tid}\b", stack[1]))
         assert own.total == pytest.approx(int(elapsed), rel=0.05), own
         assert own.through("[running]").total == pytest.approx(int(cpu), rel=0.1), own
         assert own.share("[waiting for a CPU]") > 10, own
 
     asleep = naps(profile.printed)["lengthy"].asleep
-    assert profile.through("[blocked]", "lengthy").total == pytest.approx(asleep, rel=0.05)
+    assert 0.95 * asleep <= profile.through("[blocked]", "lengthy").total \
+        <= 1.05 * asleep + held_by_ptrace(profile), profile.said
     running = profile.through("[running]")
     assert running.share("compute") > 98 - margin(98, running.total / 10_000), running
     summary = re.search(r"running .*\((.*)%\), blocked .*\((.*)%\), waiting for a CPU .*\((.*)%\)",
@@ -52,4 +62,5 @@ def test_one_script_function_shows_in_both_states(box):
         for _ = 1, 50 do serve() end""")
     profile = record(box, "-I", "--", "lua5.4", script)
     assert profile.through("[running]", "serve").total == pytest.approx(1_000_000, rel=0.15)
-    assert profile.through("[blocked]", "serve").total == pytest.approx(1_000_000, rel=0.15)
+    assert profile.through("[blocked]", "serve").total == pytest.approx(
+        naps(profile.printed)["serve"].asleep, rel=0.15)

@@ -1,20 +1,16 @@
 """The programs that people open profiles with."""
 import base64
-import os
 import re
 import shutil
 import subprocess
 
-import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from harness import BUILD, IS_ROOT, wait_until
-
-SPEEDSCOPE = BUILD / "web/node_modules/speedscope/dist/release/index.html"
-
-needs_speedscope = pytest.mark.skipif(not SPEEDSCOPE.exists(), reason="speedscope needs npm")
+import gos
+from harness import IS_ROOT, wait_until
+from needs import SPEEDSCOPE
 
 
 def start_browser():
@@ -46,7 +42,7 @@ def speedscope_table(browser, path):
 
 def pprof(*words):
     result = subprocess.run(["go", "tool", "pprof", *words], capture_output=True,
-                            env={**os.environ, "GOTOOLCHAIN": "local"})
+                            env=gos.ENVIRONMENT)
     assert (result.returncode, result.stderr) == (0, b"")
     return result.stdout
 

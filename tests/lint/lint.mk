@@ -3,35 +3,37 @@ tracked = $(sort $(shell find preload agent collapse tests examples -type f \( $
 LINT_C := $(call tracked,-name '*.c')
 LINT_FORMATTED := $(LINT_C) $(call tracked,-name '*.h' -o -name '*.cc')
 LINT_LUA := $(call tracked,-name '*.lua')
+LINT_TESTS := $(sort $(wildcard tests/e2e/*.py tests/*/test_*.py))
 LINT_SHELL := .ci/run $(shell grep -rlE '^.!(/bin/sh|/usr/bin/env bash)' tests examples 2>/dev/null)
 
 .PHONY: lint lint-all lint-format lint-scripts lint-structure format
 
 lint:
 	@tests/packages/need --install build test lint
-	@$(MAKE) --no-print-directory lint-all
+	@$(MAKE) $(ON_ALL_CPUS) lint-all
 
 lint-all: lint-format lint-scripts lint-structure $(LINT_EXTRAS) \
 	$(patsubst %.c,$(BUILD)/lint/%.o,$(LINT_C))
 
 lint-format:
-	@clang-format --dry-run -Werror $(LINT_FORMATTED)
+	clang-format --dry-run -Werror $(LINT_FORMATTED)
 
 format:
-	@clang-format -i $(LINT_FORMATTED)
+	clang-format -i $(LINT_FORMATTED)
 
 lint-structure: $(BUILD)/libluasamp.so
-	@tests/lint/structure includes .
-	@tests/lint/structure handler $(call objects,$(HANDLER_SOURCES))
-	@tests/lint/structure library $<
+	tests/lint/structure includes .
+	tests/lint/structure handler $(call objects,$(HANDLER_SOURCES))
+	tests/lint/structure library $<
 
 lint-scripts:
-	@shellcheck $(LINT_SHELL)
-	@$(PYTHON) -m flake8 tests
-	@$(if $(LINT_LUA),luacheck -q $(LINT_LUA))
+	shellcheck $(LINT_SHELL)
+	$(PYTHON) -m flake8 tests
+	$(PYTHON) -B tests/lint/empty_checks.py $(LINT_TESTS)
+	$(if $(LINT_LUA),luacheck -q $(LINT_LUA))
 
 $(BUILD)/lint/%.o: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	@echo "lint $<"
-	@$(COMPILE) $(TEST_FLAGS) -Werror -c -o $@ $<
-	@clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	$(call step,lint $(call part,$<))
+	$(COMPILE) $(TEST_FLAGS) -Werror -c -o $@ $<
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) 2>$@.log || { cat $@.log; exit 1; }

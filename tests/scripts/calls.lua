@@ -43,13 +43,15 @@ end
 
 local cases = {}
 
-function cases.needle()
+local function haystack()
   for i = 1, 10000 do
     local status, sum, difference = host.pcall(quick, i, 1)
     assert(status == 0 and sum == i + 1 and difference == i - 1)
     if i == 5000 then timed(host.pcall, slow) end
   end
 end
+
+function cases.needle() timed(haystack) end
 
 function cases.dispatched()
   for i = 1, 1000 do host.pcall(dispatch, i == 500 and slow or quick) end
@@ -63,7 +65,8 @@ function cases.outcomes()
   timed(host.pcall, sleepy)
   assert(timed(host.pcall, failing) > YIELDED)
   local coro = coroutine.create(worker)
-  for i = 1, 100 do assert(host.resume(coro, 1, 2, 3) == (i < 100 and YIELDED or 0)) end
+  timed(function() for _ = 1, 99 do assert(host.resume(coro, 1, 2, 3) == YIELDED) end end)
+  assert(host.resume(coro, 1, 2, 3) == 0)
 end
 
 function cases.jumps()

@@ -1,4 +1,4 @@
-# `make test` runs the soak for a few seconds, and `make soak` in full.
+# `make test` runs the soak for seconds, `make test-full` for five minutes, and `make soak` longer.
 SOAK_SECONDS ?= 600
 CHURN_MODULES := $(patsubst %,$(BUILD)/hosts/churn/%.so,lua5.3 lua5.4 luajit-2.1)
 HOSTS += $(CHURN_MODULES)
@@ -12,8 +12,7 @@ $(CHURN_MODULES): $(BUILD)/hosts/churn/%.so: tests/stress/churn.c
 .PHONY: soak soak-run
 soak:
 	@tests/packages/need --install build test
-	@$(MAKE) --no-print-directory soak-run
+	@$(MAKE) $(ON_ALL_CPUS) soak-run
 
 soak-run: $(PRODUCTS) $(CHURN_MODULES) $(BUILD)/hosts/hazards/tripwire.so
-	SOAK_SECONDS=$(SOAK_SECONDS) LUASAMP_TEST_BUILD=$(abspath $(BUILD)) \
-		$(PYTHON) -B -m pytest -c tests/pytest.ini -s tests/stress
+	SOAK_SECONDS=$(SOAK_SECONDS) $(PYTEST) -s -m full tests/stress

@@ -1,4 +1,4 @@
-"""Every runtime at the highest rate, side by side, for SOAK_SECONDS."""
+"""Every runtime at the highest rate, side by side."""
 import os
 import re
 import statistics
@@ -6,11 +6,13 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import pytest
+
+import needs
 from attaching import let_run
-from harness import Box
+from harness import Box, some
 from hazards import OUTPUT, Play, preload
 
-SECONDS = float(os.environ.get("SOAK_SECONDS", 5))
 HIGHEST_RATE = 10000
 READINGS = 40
 SETTLED_SECONDS = 300  # in a shorter run, tables are still filling
@@ -71,20 +73,38 @@ class Run:
         in_script = self.profile.where(lambda stack: any("raise (" in frame for frame in stack))
         assert in_script.total > self.profile.total / 50, f"{self.name}\n{self.profile}"
         assert self.lost == 0, self.name
-        if SECONDS >= SETTLED_SECONDS:
-            assert self.growth("host") <= LEEWAY_KIB, self.name
-            # The profile still meets new stacks.
-            assert self.growth("agent") <= LEEWAY_KIB + self.quarters("agent")[1] / 10, self.name
+
+    def check_memory(self):
+        assert self.growth("host") <= LEEWAY_KIB, self.name
+        # The profile still meets new stacks.
+        assert self.growth("agent") <= LEEWAY_KIB + self.quarters("agent")[1] / 10, self.name
 
 
-def test_soak(stage):
+def soak(stage, seconds):
     with ExitStack() as stack:
         runs = [Run(stack.enter_context(closing(Box(stage))), *run) for run in RUNS]
         for _ in range(READINGS):
-            time.sleep(SECONDS / READINGS)
+            time.sleep(seconds / READINGS)
             for run in runs:
                 run.read_memory()
         for run in runs:
             run.finish()
-    for run in runs:
+    for run in some(runs):
         run.check()
+    return runs
+
+
+@pytest.mark.alone
+def test_nothing_is_harmed_or_lost(stage):
+    soak(stage, 5)
+
+
+@pytest.mark.full
+@pytest.mark.alone
+def test_memory_does_not_grow(stage):
+    seconds = float(os.environ.get("SOAK_SECONDS", SETTLED_SECONDS))
+    runs = soak(stage, seconds)
+    if seconds < SETTLED_SECONDS:
+        needs.skip("long soak", SETTLED_SECONDS)
+    for run in some(runs):
+        run.check_memory()

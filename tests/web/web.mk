@@ -9,8 +9,9 @@ LINT_EXTRAS += lint-web
 
 $(WEB)/installed: tests/web/package.json tests/web/package-lock.json
 	@mkdir -p $(@D)
+	$(call step,install the npm packages)
 	cp $^ $(@D)
-	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error >/dev/null
 	@touch $@
 
 .PHONY: lint-web

@@ -61,7 +61,7 @@ static void *run_script(void *context)
                                          {"sleep", host_sleep},
                                          {"clocks", host_clocks},
                                          {NULL, NULL}};
-    char **argv = context;
+    char **argv = (char **)context;
     lua_State *state = luaL_newstate();
     luaL_openlibs(state);
     if (luaL_loadfile(state, argv[1]) != 0) {

@@ -1,5 +1,6 @@
 /* busy CASE MILLISECONDS [ARGUMENT]: uses that much CPU time in one of several ways, checks that
- * it was not disturbed, and prints "CPU SECONDS". */
+ * it was not disturbed, and prints "CPU SECONDS". With AWAIT_EVENTS set, each thread first waits
+ * for its perf event, which comes later on a busy machine. */
 #include "preload/wire/clock.h"
 #include "tests/hosts/attach/host.h"
 
@@ -34,6 +35,40 @@ static OWN_FRAME void spin(uint64_t nanoseconds)
 {
     for (uint64_t end = used() + nanoseconds; used() < end;)
         host_compute(STEPS);
+}
+
+/* Behind the back of any hook. */
+static void mask_all(int how)
+{
+    syscall(SYS_rt_sigprocmask, how, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
+}
+
+/* Takes the pending signals, and counts those of a perf event. */
+static unsigned take_events(void)
+{
+    const uint64_t urgent = UINT64_C(1) << (SIGURG - 1);
+    unsigned count = 0;
+    siginfo_t info;
+    while (syscall(SYS_rt_sigtimedwait, &urgent, &info, &(struct timespec){0}, sizeof urgent) > 0)
+        count += info.si_code > 0;
+    return count;
+}
+
+static void wait_for_event(void)
+{
+    for (unsigned count = 0; !count; mask_all(SIG_UNBLOCK)) {
+        host_require(used() < 10 * SECOND, "no event came");
+        spin(10 * MILLISECOND);
+        mask_all(SIG_BLOCK);
+        spin(2 * MILLISECOND);
+        count = take_events();
+    }
+}
+
+static void begin_thread(void)
+{
+    if (getenv("AWAIT_EVENTS"))
+        wait_for_event();
 }
 
 static void just_spin(void)
@@ -83,7 +118,8 @@ static void sleep_often(void)
     const struct timespec nap = clock_timespec(50 * MICROSECOND);
     struct epoll_event event;
     int set = epoll_create1(0);
-    for (unsigned i = 0; used() < budget_ns; i++) {
+    uint64_t end = used() + budget_ns;
+    for (unsigned i = 0; used() < end; i++) {
         host_compute(STEPS * (1 + i % 7));
         host_require(nanosleep(&nap, NULL) == 0, "nanosleep");
         host_compute(STEPS);
@@ -94,6 +130,7 @@ static void sleep_often(void)
 
 static void *spin_thread(void *unused)
 {
+    begin_thread();
     uint64_t before = clock_read(CLOCK_THREAD_TICKS);
     spin(budget_ns);
     ticked_ns += clock_read(CLOCK_THREAD_TICKS) - before;
@@ -122,6 +159,7 @@ static void run_child(void)
     int status;
     spin(budget_ns / 10);
     if (fork() == 0) {
+        begin_thread();
         spin(budget_ns);
         _exit(EXIT_SUCCESS);
     }
@@ -141,39 +179,12 @@ static void use_the_signal(void)
     host_require(pipe(ends) == 0 && fcntl(ends[0], F_SETOWN, getpid()) == 0 &&
                      fcntl(ends[0], F_SETSIG, SIGURG) == 0 && fcntl(ends[0], F_SETFL, O_ASYNC) == 0,
                  "the pipe");
-    while (used() < budget_ns) {
+    for (uint64_t end = used() + budget_ns; used() < end;) {
         spin(MILLISECOND);
         host_require(write(ends[1], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1, "the pipe");
         kill(getpid(), SIGURG);
         sent += 2;
         host_require(urgent_count == sent, "its own signals");
-    }
-}
-
-/* Behind the back of any hook. */
-static void mask_all(int how)
-{
-    syscall(SYS_rt_sigprocmask, how, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
-}
-
-/* Takes the pending signals, and counts those of a perf event. */
-static unsigned take_events(void)
-{
-    const uint64_t urgent = UINT64_C(1) << (SIGURG - 1);
-    unsigned count = 0;
-    siginfo_t info;
-    while (syscall(SYS_rt_sigtimedwait, &urgent, &info, &(struct timespec){0}, sizeof urgent) > 0)
-        count += info.si_code > 0;
-    return count;
-}
-
-static void wait_for_event(void)
-{
-    for (unsigned count = 0; !count; mask_all(SIG_UNBLOCK)) {
-        spin(10 * MILLISECOND);
-        mask_all(SIG_BLOCK);
-        spin(2 * MILLISECOND);
-        count = take_events();
     }
 }
 
@@ -251,6 +262,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) != 0)
             continue;
+        begin_thread();
         cases[i].run();
         printf("CPU %.4f\n", (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
         return host_finish();

@@ -37,6 +37,12 @@ static struct kept_name {
     char text[NAME_MAX_SIZE + 1], file[FILE_MAX_SIZE + 1];
 } names[NAME_SLOTS];
 
+/* Calibration looks for a local on the real stack, from which newer sanitizers would move it. */
+const char *__asan_default_options(void)
+{
+    return "detect_stack_use_after_return=0";
+}
+
 /* A copy that the sanitizers do not see, and that a fault cuts short. Gives the bytes left. */
 size_t rig_copy(void *out, uint64_t address, int unused, size_t size);
 extern const char rig_copy_end[];

@@ -1,0 +1,99 @@
+"""Judging shares by their sampling error."""
+import collections
+import math
+import re
+
+from harness import some
+from profiles import Profile
+
+SIGMAS = 4.5  # a right share falls outside once in 150,000 checks
+WIDEST = 3  # points: a wider tolerance would hide a real bias
+ENOUGH = 5800  # samples, to hold any share to that
+FAST = ("-F", 4999)  # above the kernel's tick, where perf events are allowed
+TICK = ("-F", 250)  # no faster than the usual kernel's tick, so the timer takes every sample
+
+
+def _log(kind, found, truth, allowed, samples):  # TEMPORARY
+    import os
+    if os.environ.get("SLACK"):
+        with open(os.environ["SLACK"], "a") as out:
+            used = (truth - found if kind == "least" else abs(truth - found)) / allowed
+            print(f"{used:.2f} {kind} {found:.1f} {truth:.1f} +-{allowed:.1f} n={samples:.0f}",
+                  os.environ["PYTEST_CURRENT_TEST"], file=out)
+
+
+def margin(percent, samples):
+    """How many points a measured share may differ from a true one, over so many samples."""
+    share = percent / 100
+    return 100 * (SIGMAS * math.sqrt(share * (1 - share) / samples) + 1 / samples)
+
+
+def truths(output):
+    """The shares that a split workload printed."""
+    found = {name: float(share) for name, share in re.findall(r"^TRUTH (\S+) (\S+)$", output, re.M)}
+    assert len(found) >= 2, f"the workload printed no split:\n{output}"
+    return found
+
+
+def seconds_at(rate):
+    """The CPU time that gives enough samples on a quiet machine."""
+    return round(0.2 + ENOUGH / rate[1], 2)
+
+
+def gather(record, enough=ENOUGH):
+    """Adds up what `record` gives until there are enough samples, which takes more runs on a busy
+    machine or without perf events. Each gives a profile and its true shares; so does this."""
+    stacks, true_counts, samples = collections.Counter(), collections.Counter(), 0
+    while samples < enough:
+        profile, shares = record()
+        assert profile.total, "a run gave no samples"
+        stacks.update(profile.stacks)
+        true_counts.update({name: share * profile.total for name, share in shares.items()})
+        samples += profile.samples
+    total = sum(stacks.values())
+    return (Profile(dict(stacks), samples / total),
+            {name: count / total for name, count in true_counts.items()})
+
+
+def assert_shares(profile, shares):
+    """`shares` has the true percentage of each frame, or tuple of frames."""
+    for names, percent in some(shares.items()):
+        found = profile.share(*[names] if isinstance(names, str) else names)
+        allowed = margin(percent, profile.samples)
+        _log("share", found, percent, allowed, profile.samples)
+        assert allowed <= WIDEST, f"{profile.samples:.0f} samples are too few to judge {names}"
+        assert abs(found - percent) <= allowed, \
+            f"{names}: {found:.1f}%, not {percent:.1f} +- {allowed:.1f}\n{profile}"
+
+
+def assert_true_shares(record):
+    """Gathers and judges. Gives the profile."""
+    profile, shares = gather(record)
+    assert_shares(profile, shares)
+    return profile
+
+
+def assert_at_least(part, whole, percent):
+    """That profile `part` is no less than that share of `whole`, but for sampling error."""
+    assert part.total, f"there is no such stack in\n{whole}"
+    found = 100 * part.total / whole.total
+    rest = whole.where(lambda stack: stack not in part.stacks)
+    _log("least", found, percent, margin(percent, whole.samples), whole.samples)
+    assert found >= percent - margin(percent, whole.samples), f"{found:.1f}%; the rest:\n{rest}"
+
+
+def assert_nearly_all(profile, *names):
+    assert_at_least(profile.through(*names), profile, 99)
+
+
+def assert_alike(record_one, record_other):
+    """Each frame has the same share of what both record, but for the sampling error of either."""
+    one, other = (gather(lambda: (record(), {}), 2 * ENOUGH)[0]
+                  for record in (record_one, record_other))
+    samples = 1 / (1 / one.samples + 1 / other.samples)
+    for frame in some(one.frames() | other.frames()):
+        shares = one.share(frame), other.share(frame)
+        _log("alike", *shares, margin(sum(shares) / 2, samples), samples)
+        assert abs(shares[0] - shares[1]) <= margin(sum(shares) / 2, samples), \
+            f"{frame}: {shares}\n{one}\n\n{other}"
+    return one

@@ -1,0 +1,28 @@
+"""The cmocka programs, which `make test` builds under sanitizers."""
+import os
+import re
+import subprocess
+
+import pytest
+
+import faults
+from harness import BUILD, PATIENCE, REPO
+
+UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
+         *(f"puc_lua5.{minor}" for minor in range(1, 5))]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_unit(unit):
+    run = subprocess.run([BUILD / "unit" / unit], cwd=REPO, text=True, errors="replace",
+                         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE,
+                         env={**os.environ, "CMOCKA_MESSAGE_OUTPUT": "TAP"})
+    planned = sum(map(int, re.findall(r"^1\.\.(\d+)$", run.stdout, re.M)))
+    passed, failed = (re.findall(rf"^{verdict} \d+ - (.*)$", run.stdout, re.M)
+                      for verdict in ("ok", "not ok"))
+    known = faults.IN_UNITS.get(unit, {})
+    assert planned == len(passed) + len(failed) > 0, run.stdout
+    assert set(failed) == set(known), run.stdout
+    if known:
+        pytest.xfail(" ".join(known.values()))
+    assert run.returncode == 0, run.stdout
