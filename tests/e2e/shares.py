@@ -36,8 +36,8 @@ def truths(output):
 
 
 def seconds_at(rate):
-    """The CPU time that gives enough samples on a quiet machine."""
-    return round(0.2 + ENOUGH / rate[1], 2)
+    """The CPU time for one run of `gather`: enough on a quiet machine, or a part of much."""
+    return min(round(0.2 + ENOUGH / rate[1], 2), 3)
 
 
 def gather(record, enough=ENOUGH):

@@ -1,6 +1,7 @@
 """Kernel frames: -k, -K, -U and -d."""
 import pytest
 
+import faults
 from harness import some
 from needs import needs_kernel
 from offcpu import kernel_frames, record, start_ready
@@ -47,7 +48,8 @@ def test_root_sees_the_whole_blocked_stack(box):
 
 
 @pytest.mark.full(but=["signal"])
-@pytest.mark.parametrize("engine", ["signal", "ptrace"])
+@pytest.mark.parametrize("engine", [pytest.param("signal", marks=faults.computed_call_numbers),
+                                    "ptrace"])
 def test_running_thread_shows_its_system_call(box, engine):
     profile = running(box, "-k", "--engine", engine, timing="estimated")
     reading = profile.through("read_zeros")
@@ -57,6 +59,7 @@ def test_running_thread_shows_its_system_call(box, engine):
 
 
 @pytest.mark.full
+@faults.computed_call_numbers
 def test_kernel_only_leaves_out_user_time(box):
     profile = running(box, "-K", timing="estimated")
     assert all(len(kernel_frames(stack)) == len(stack) - 1 > 0 for stack in some(profile.stacks))

@@ -1,5 +1,7 @@
 """LuaJIT's frames: their names, their order, and their shares."""
 import re
+import shutil
+from pathlib import Path
 from pathlib import Path
 
 import pytest
@@ -169,7 +171,7 @@ def test_an_unknown_interpreter_gets_native_frames_and_a_warning(box):
     code, count = re.subn(
         rb"\x49\x81\xc6(..\0\0)(?=\x48\x89)",
         lambda found: b"\x49\x81\xee" + (2**32 - int.from_bytes(found[1], "little")).to_bytes(
-            4, "little"), luajits.find(box.stage, "luajit2").read_bytes(), flags=re.S)
+            4, "little"), Path(shutil.which("luajit")).read_bytes(), flags=re.S)
     assert count
     box.write("odd", code).chmod(0o755)
     profile = record(box, "./odd", "-joff", box.scripts / "split.lua", "gsub", 0.5)

@@ -7,7 +7,8 @@ TEST_SETUP += $(READ_FUZZ) $(READ_SEEDS)
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
 	$(call step,compile the fuzzer)
-	clang $(PROJECT_FLAGS) -O1 -g -MMD -MP $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+	clang $(PROJECT_FLAGS) -Wno-enum-float-conversion -O1 -g -MMD -MP $(SANITIZE) \
+		-fsanitize=fuzzer-no-link -c -o $@ $<
 
 $(READ_FUZZ): $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/read_fuzz.c $(COLLAPSE_SOURCES))
 	clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ -lz -lm

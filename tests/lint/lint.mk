@@ -35,5 +35,5 @@ lint-scripts:
 $(BUILD)/lint/%.o: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call step,lint $(call part,$<))
-	$(COMPILE) $(TEST_FLAGS) -Werror -c -o $@ $<
+	$(COMPILE) $(TEST_FLAGS) -g0 -Werror -c -o $@ $<
 	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) 2>$@.log || { cat $@.log; exit 1; }

@@ -12,6 +12,7 @@ UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
          *(f"puc_lua5.{minor}" for minor in range(1, 5))]
 
 
+@pytest.mark.full(but=[unit for unit in UNITS if unit != "luajit_steps_test"])
 @pytest.mark.parametrize("unit", UNITS)
 def test_unit(unit):
     run = subprocess.run([BUILD / "unit" / unit], cwd=REPO, text=True, errors="replace",

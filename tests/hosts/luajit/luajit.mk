@@ -16,6 +16,6 @@ $(LUAJIT_HOSTS)/embed.so: tests/hosts/luajit/embed.c
 # Where there is no such package to be had, the tests that need it are skipped.
 $(LUAJIT_PACKAGES):
 	@mkdir -p $@.package
-	-cd $@.package && apt-get download -qq -o APT::Sandbox::User="$$(id -un)" $(@F) && \
-		dpkg -x *.deb . && mv usr/bin/luajit $(abspath $@)
+	cd $@.package && if apt-get download -qq -o APT::Sandbox::User="$$(id -un)" $(@F) 2>/dev/null; \
+		then dpkg -x *.deb . && mv usr/bin/luajit $(abspath $@); fi
 	@rm -rf $@.package

@@ -24,4 +24,8 @@ local function loop(count)
 end
 
 busy(tonumber(arg[1]), loop, 20000)
-print(("%d exits"):format(require("jit.util").traceinfo(1).nexit))
+
+-- Hot counts are shared by address, so a function may be compiled before the loop is.
+local traceinfo, trace = require("jit.util").traceinfo, 1
+while traceinfo(trace).linktype ~= "loop" do trace = trace + 1 end
+print(("%d exits"):format(traceinfo(trace).nexit))
