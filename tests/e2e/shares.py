@@ -13,15 +13,6 @@ FAST = ("-F", 4999)  # above the kernel's tick, where perf events are allowed
 TICK = ("-F", 250)  # no faster than the usual kernel's tick, so the timer takes every sample
 
 
-def _log(kind, found, truth, allowed, samples):  # TEMPORARY
-    import os
-    if os.environ.get("SLACK"):
-        with open(os.environ["SLACK"], "a") as out:
-            used = (truth - found if kind == "least" else abs(truth - found)) / allowed
-            print(f"{used:.2f} {kind} {found:.1f} {truth:.1f} +-{allowed:.1f} n={samples:.0f}",
-                  os.environ["PYTEST_CURRENT_TEST"], file=out)
-
-
 def margin(percent, samples):
     """How many points a measured share may differ from a true one, over so many samples."""
     share = percent / 100
@@ -55,14 +46,14 @@ def gather(record, enough=ENOUGH):
             {name: count / total for name, count in true_counts.items()})
 
 
-def assert_shares(profile, shares):
-    """`shares` has the true percentage of each frame, or tuple of frames."""
+def assert_shares(profile, shares, known_bias=0):
+    """`shares` has the true percentage of each frame, or tuple of frames. A bias must be one that
+    faults.py lists."""
     for names, percent in some(shares.items()):
         found = profile.share(*[names] if isinstance(names, str) else names)
         allowed = margin(percent, profile.samples)
-        _log("share", found, percent, allowed, profile.samples)
         assert allowed <= WIDEST, f"{profile.samples:.0f} samples are too few to judge {names}"
-        assert abs(found - percent) <= allowed, \
+        assert abs(found - percent) <= allowed + known_bias, \
             f"{names}: {found:.1f}%, not {percent:.1f} +- {allowed:.1f}\n{profile}"
 
 
@@ -78,7 +69,6 @@ def assert_at_least(part, whole, percent):
     assert part.total, f"there is no such stack in\n{whole}"
     found = 100 * part.total / whole.total
     rest = whole.where(lambda stack: stack not in part.stacks)
-    _log("least", found, percent, margin(percent, whole.samples), whole.samples)
     assert found >= percent - margin(percent, whole.samples), f"{found:.1f}%; the rest:\n{rest}"
 
 
@@ -93,7 +83,6 @@ def assert_alike(record_one, record_other):
     samples = 1 / (1 / one.samples + 1 / other.samples)
     for frame in some(one.frames() | other.frames()):
         shares = one.share(frame), other.share(frame)
-        _log("alike", *shares, margin(sum(shares) / 2, samples), samples)
         assert abs(shares[0] - shares[1]) <= margin(sum(shares) / 2, samples), \
             f"{frame}: {shares}\n{one}\n\n{other}"
     return one

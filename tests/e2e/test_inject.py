@@ -36,35 +36,44 @@ def start_split(box, *interpreter, script="split.lua", case="loops"):
 def test_matches_the_preloaded_profile(box, interpreter, script, case, function):
     def in_the_parts(profile):
         """Only one of the two has seen the interpreter start."""
-        return profile.where(lambda stack: re.search("heavy|medium|light|scheduler", str(stack)))
+        return profile.where(lambda stack: re.search(r"(heavy|medium|light|worker) \(", stack[-1]))
 
     def preloaded():
-        run = box.run(box.luasamp, "record", *FAST, "-f", "--", interpreter, box.scripts / script,
-                      case, 2 * seconds_at(FAST))
-        return in_the_parts(Profile.parse(run.stdout, run.stderr))
+        run = box.run(box.luasamp, "record", *FAST, "-o", "out.folded", "--", interpreter,
+                      box.scripts / script, case, 2 * seconds_at(FAST))
+        return in_the_parts(Profile.read(box.dir / "out.folded", run.stderr))
 
     def attached():
         target = start_split(box, interpreter, script=script, case=case)
         profile = attach(box, target.pid, *INJECTED, *FAST, "--max", 2 * ENOUGH + 1000)
         target.kill()
-        assert_nearly_all(profile, "main", "<main>")
+        assert_nearly_all(profile, "__libc_start_main", "<main>")
         return in_the_parts(profile)
     assert assert_alike(attached, preloaded).share(function) > 40
 
 
+ARITHMETIC = """
+local function heavy() local x = 0 for i = 1, 9000 do x = (x + i * 3) % 1001 end end
+local function light() local x = 0 for i = 1, 3000 do x = (x + i * 3) % 1001 end end
+function gateway.authorize() heavy() light() end
+return gateway"""
+
+
 @pytest.mark.full
 def test_nginx_workers_match_the_preloaded_profile(box):
-    """Only what a request computes is the same in every run: the JIT inlines differently each
-    time, and the time in the kernel depends on what else the machine does."""
+    """Only interpreted arithmetic costs the same in every process: the JIT inlines differently each
+    time, and strings and tables hash differently. Of the rest, the frames must be the same."""
+    requests = []
+
     def serve(server):
         gateway = box.dir / "gateway.lua"
-        gateway.write_text("jit.off() " + gateway.read_text())
+        gateway.write_text("jit.off() " + gateway.read_text().replace("return gateway", ARITHMETIC))
         return server
 
     def computing(profile):
         assert_nearly_all(profile, "main")
-        return profile.through("ngx_http_lua_run_thread").where(
-            lambda stack: re.search("fetch_orders|reprice|cjson.encode", str(stack)))
+        requests.append(profile.through("ngx_http_lua_run_thread", "gateway.list_orders"))
+        return profile.where(lambda stack: re.match("heavy |light ", stack[-1]))
 
     def preloaded():
         with serve(Nginx(box, daemon=False)) as server:
@@ -82,7 +91,9 @@ def test_nginx_workers_match_the_preloaded_profile(box):
             profile = finish_attached(box, agent, interrupt=True)
             server.stop()
         return computing(profile)
-    assert any("gateway.lua" in frame for frame in assert_alike(attached, preloaded).frames())
+    assert assert_alike(attached, preloaded).share("gateway.authorize", "heavy") > 50
+    for one, other in (requests[0], requests[-1]), (requests[-1], requests[0]):
+        assert set(some(frame for frame in one.frames() if one.share(frame) > 5)) <= other.frames()
 
 
 @pytest.mark.full(but=["False"])

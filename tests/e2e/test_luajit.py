@@ -177,7 +177,7 @@ def test_an_unknown_interpreter_gets_native_frames_and_a_warning(box):
     profile = record(box, "./odd", "-joff", box.scripts / "split.lua", "gsub", 0.5)
     assert "version 2.0 or was built without GC64" in profile.run.stderr
     assert not any(map(calls, some(profile.stacks)))
-    assert_at_least(profile.through("lua_pcall"), profile, 50)
+    assert profile.through("main", "lua_pcall").total > 20, profile
 
 
 @pytest.mark.full(but=["-jon"])

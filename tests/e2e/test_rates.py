@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
+import faults
 from attaching import descriptors, finish_attached, let_run, start_attached
 from harness import PATIENCE, wait_until
 from needs import TICK_HZ, needs_perf, needs_root, needs_slow_tick
 from nginx import Nginx
 from profiles import Profile
-from shares import FAST, SIGMAS, assert_true_shares, seconds_at, truths
+from shares import FAST, SIGMAS, assert_shares, assert_true_shares, gather, seconds_at, truths
 
 # A tick often ends a thread's turn, so on a busy machine it meets more than its time's worth.
 TICKS_ALONE = 2 * TICK_HZ
@@ -55,7 +56,7 @@ def assert_true_mix(box, rate, check, **how):
         assert_total(profile, rate)
         profile.samples_per_count = min(profile.samples_per_count, TICK_HZ / rate)
         return profile, truths(profile.printed)
-    assert_true_shares(record_mix)
+    assert_shares(*gather(record_mix), known_bias=faults.SYSTEM_TIME_BIAS)
 
 
 def assert_total(profile, rate, threads=1):

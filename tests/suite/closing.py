@@ -8,7 +8,8 @@ left_out = set()
 
 
 def pytest_deselected(items):
-    left_out.update(item.nodeid for item in items if item.get_closest_marker("full"))
+    left_out.update(item.nodeid for item in items
+                    if item.get_closest_marker("full") and item.config.option.markexpr)
 
 
 def pytest_sessionfinish(session):
