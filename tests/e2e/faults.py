@@ -39,6 +39,6 @@ IN_UNITS = {
 } if _is_debian("trixie") else {}
 
 # Where computing and system calls alternate within a tick, the calls lose this many points to the
-# computing on a busy machine, and half of it on an idle one. One run is too short to be sure to show
-# that, so it cannot be an expected failure.
+# computing on a busy machine, and half of it on an idle one. One run is too short to be sure to
+# show that, so it cannot be an expected failure.
 SYSTEM_TIME_BIAS = 2

@@ -2,7 +2,6 @@
 import re
 import shutil
 from pathlib import Path
-from pathlib import Path
 
 import pytest
 
