@@ -21,6 +21,9 @@ sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 # These add to HOSTS, TEST_SETUP and BENCH_PROGRAMS, and give units their extra objects and UNIT_LIBS.
 include $(filter-out tests/lint/%,$(sort $(wildcard tests/*/*.mk tests/*/*/*.mk)))
 
+# Half the time to compile. The handler's code and the tests are optimised as users get them.
+$(BUILD)/sanitized/agent/%.o $(BUILD)/sanitized/collapse/%.o: TEST_FLAGS += -Og -g1
+
 $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call step,compile the units)

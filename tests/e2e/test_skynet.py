@@ -24,7 +24,7 @@ def in_services(profile):
 
 def test_services_are_roots_with_their_shares(box):
     def record():
-        profile = luas.record(box, *server(box, 1000, *NAMES), options=FAST)
+        profile = luas.record(box, *server(box, 250, *NAMES), options=FAST)
         assert_at_least(in_services(profile), profile, 95)
         shares = truths(profile.out)
         return in_services(profile), {

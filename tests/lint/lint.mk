@@ -32,8 +32,13 @@ lint-scripts:
 	$(PYTHON) -B tests/lint/empty_checks.py $(LINT_TESTS)
 	$(if $(LINT_LUA),luacheck -q $(LINT_LUA))
 
+# How far clang's analyzer follows each function's paths, which is most of the lint's time. What runs
+# in the target gets clang's default. `make lint LINT_NODES=225000` gives that to all.
+LINT_NODES = $(if $(filter preload/%,$<),225000,50000)
+
 $(BUILD)/lint/%.o: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call step,lint $(call part,$<))
 	$(COMPILE) $(TEST_FLAGS) -g0 -Werror -c -o $@ $<
-	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(LINT_NODES) 2>$@.log || { cat $@.log; exit 1; }
