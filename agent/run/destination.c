@@ -46,6 +46,9 @@ void destination_begin(struct destination *destination, uint64_t start_ns)
 {
     if (!destination->pattern)
         return;
+    uint64_t unit = destination->shows_milliseconds ? MILLISECOND : SECOND;
+    uint64_t next_ns = (destination->named_ns / unit + 1) * unit;
+    destination->named_ns = start_ns > next_ns ? start_ns : next_ns;
     struct buffer path = {0};
     char pid[16];
     snprintf(pid, sizeof pid, "%d", destination->pid);
@@ -54,7 +57,7 @@ void destination_begin(struct destination *destination, uint64_t start_ns)
         if (escape == 'p')
             buffer_append_text(&path, pid);
         else if (escape == 't')
-            append_time(&path, start_ns, destination->shows_milliseconds);
+            append_time(&path, destination->named_ns, destination->shows_milliseconds);
         else
             buffer_append(&path, at, 1);
     }

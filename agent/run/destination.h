@@ -11,6 +11,7 @@ struct destination {
     struct write_request request;
     bool is_stream; /* a pipe or the like, which cannot be written again */
     bool shows_milliseconds;
+    uint64_t named_ns; /* the time in `path` */
     pid_t pid;
     struct push *push;
 };
@@ -19,7 +20,8 @@ struct destination {
 bool destination_open(struct destination *destination, const struct options *options, pid_t pid,
                       uint64_t start_ns, struct error *error);
 
-/* Names the file for the period that begins then, in nanoseconds since the epoch. */
+/* Names the file for the period that begins then, in nanoseconds since the epoch. Each name is
+ * later than the last, even where a period began late or the clock was set back. */
 void destination_begin(struct destination *destination, uint64_t start_ns);
 
 /* Unless `is_final`, writes only where that can be done again. */
