@@ -51,7 +51,9 @@ local inputs = {}
 for i = 1, 300 do inputs[i] = i <= 295 and buffer.encode(i) or "\\255" end
 local function decode_all()
   local failures = 0
-  for i = 1, #inputs do if not pcall(buffer.decode, inputs[i]) then failures = failures + 1 end end
+  for i = math.random(150), #inputs do
+    if not pcall(buffer.decode, inputs[i]) then failures = failures + 1 end
+  end
   assert(failures == 5)
 end
 busy(1, decode_all)
@@ -70,7 +72,10 @@ local function finalize() grow(30, 0) end
 local function fresh() grow(150, 0) end
 local proxy = newproxy(true)
 getmetatable(proxy).__gc = finalize
-local function churn() for _ = 1, 100 do newproxy(proxy) end coroutine.wrap(fresh)() end
+local function churn()
+  for _ = 1, math.random(200) do newproxy(proxy) end
+  coroutine.wrap(fresh)()
+end
 busy(2, churn)
 """, flag)
     assert_at_least(profile.where(is_whole), profile, 97)
@@ -106,7 +111,7 @@ start()
 @pytest.mark.full
 def test_freed_chunks_do_not_lend_their_names(box):
     profile = record_text(box, """
-local source = "local x = 0 for i = 1, 3e4 do x = (x + i) % 1001 end"
+local source = "local x = 0 for i = 1, math.random(1e4, 5e4) do x = (x + i) % 1001 end"
 local round = 0
 local function even(chunk) chunk() end
 local function odd(chunk) chunk() end
@@ -129,9 +134,10 @@ end)
 def test_thousands_of_vms(box):
     job = box.write("job.lua", """local round = ...
 local name = round % 2 == 0 and "even" or "odd"
-local chunk = loadstring("for i = 1, 2e4 do local _ = tostring(i % 9) end", "=" .. name)
-local function even() chunk() end
-local function odd() chunk() end
+local chunk = loadstring("for i = 1, ... do local _ = tostring(i % 9) end", "=" .. name)
+math.randomseed(round)
+local function even() chunk(math.random(1e4, 3e4)) end
+local function odd() chunk(math.random(1e4, 3e4)) end
 if name == "even" then even() else odd() end""")
     profile = record(box, box.hosts / "luajit/exporting", job.name, 2, 1500)
     assert_at_least(profile.where(is_whole), profile, 98)

@@ -141,9 +141,9 @@ for my $name (qw(match subst sort readline compile)) { &$name while busy(0.3) }
 
 LINES = """
 sub work {
-    my $x = 0;
-    $x = join '', ('a') x 20_000;
-    $x = join '', ('a') x 60_000;
+    my ($x, $n) = (0, 10_000 + rand 20_000);
+    $x = join '', ('a') x $n;
+    $x = join '', ('a') x (3 * $n);
 }
 work() while busy(1.5);
 """

@@ -86,7 +86,7 @@ def test_coro_threads_have_their_own_stacks(box, profile_of):
     profile = profile_of(box, """
 use Coro;
 use List::Util 'first';
-sub step { my $x = 0; $x++ while $x < 200; cede }
+sub step { my $x = rand 200; $x++ while $x < 300; cede }
 sub plain { step() until $done }
 sub from_c { first { step() until $done } 1 }
 my @coros = (async(\\&plain), async(\\&from_c));
@@ -144,8 +144,8 @@ top();
 def test_freed_subs_never_lend_their_names(box, profile_of):
     profile = profile_of(box, """
 for (my $n = 0; busy(1.5); $n++) {
-    eval qq{#line 1 "file$n"\\npackage P$n; sub s$n { my \\$x; \\$x++ while \\$x < 5000 } 1} or die;
-    "P$n"->can("s$n")->();
+    eval qq{#line 1 "file$n"\\npackage P$n; sub s$n { \\$_[0]++ while \\$_[0] < 7500 } 1} or die;
+    "P$n"->can("s$n")->(rand 5000);
     delete $::{"P${n}::"};
 }
 """)
@@ -207,7 +207,7 @@ def test_embedded(box, host):
 @pytest.mark.full
 def test_thousands_of_interpreters(box):
     box.write("job.pl", 'eval qq{#line 1 "file$ARGV[0]"\\n'
-                        'sub s$ARGV[0] { my \\$x; \\$x++ while \\$x < 10_000 }};\n'
+                        'sub s$ARGV[0] { my \\$x = rand 1e4; \\$x++ while \\$x < 15_000 }};\n'
                         'sub callback { &{"s$ARGV[0]"} }\n')
     profile = record(box, box.hosts / "perl/embed", "job.pl", 2000)
     names = [frame for frame in profile.frames() if function_of(frame).startswith("main::s")]

@@ -3,7 +3,12 @@ local seconds = tonumber(arg[1])
 local has_host, host = pcall(require, "host")
 local load_text = rawget(_G, "loadstring") or load
 
-local function spin() local x = 0 for i = 1, 20000 do x = (x + i * 3) % 1001 end return x end
+local function uneven(n) return math.random(n, 3 * n) end -- so that no timer falls into step
+local function spin()
+  local x = 0
+  for i = 1, uneven(10000) do x = (x + i * 3) % 1001 end
+  return x
+end
 local cases = {}
 
 local function compare(a, b) spin() return a < b end
@@ -62,14 +67,14 @@ end
 local serial = 0
 function cases.chunks()
   serial = serial + 1
-  local source = "local function f%d() local x = 0 for i = 1, 5000 do x = x + i %% 7 end end f%d()"
-  assert(load_text(source:format(serial, serial), "=chunk" .. serial))()
+  local source = "local function f%d() local x = 0 for i = 1, %d do x = x + i %% 7 end end f%d()"
+  assert(load_text(source:format(serial, uneven(2500), serial), "=chunk" .. serial))()
   collectgarbage()
 end
 
 function cases.odd_names()
   for _, name in ipairs({ "=a;b\nc", "@%s<i>&.lua", "=\214\208\206\196", "first line\nsecond" }) do
-    assert(load_text("local x = 0 for i = 1, 20000 do x = x + i % 7 end", name))()
+    assert(load_text("local x = 0 for i = 1, ... do x = x + i % 7 end", name))(uneven(10000))
   end
 end
 
@@ -85,7 +90,7 @@ if has_host then
   local function called_back() host.spin(100000) end
   function cases.through_c() host.call_back(called_back) end
   function cases.other_thread() host.call_on_thread(inner) end
-  function cases.trampolines() host.short() host.long() end
+  function cases.trampolines() host.short() host.long() host.spin(uneven(50000)) end
   local function blinded() host.spin_blind(1000000) end
   function cases.blind() coroutine.wrap(blinded)() end
 end

@@ -37,7 +37,7 @@ end
 
 local function compiler()
   jit.flush()
-  for _ = 1, 5 do
+  for _ = 1, math.random(3, 7) do
     loadstring("local x = 1 for i = 1, 200 do x = x % 7 + math.min(i, x) * #tostring(i) end")()
   end
 end
@@ -54,7 +54,7 @@ local function scheduler() assert(coroutine.resume(thread)) end
 local function ascending(a, b) return a < b end
 local function callbacks()
   local list = {}
-  for i = 1, 2000 do list[i] = math.random() end
+  for i = 1, math.random(1000, 3000) do list[i] = math.random() end
   table.sort(list, ascending)
 end
 
