@@ -5,7 +5,7 @@
 #include "agent/source/pacer.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
-#include "preload/wire/clock.h"
+#include "preload/wire/rate.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -140,6 +140,7 @@ struct door *drain_add(struct session *session, const struct drain_request *requ
     drain->settings.is_watched = options->mode != MODE_CPU;
     if (options->mode == MODE_OFFCPU)
         drain->settings.frequency = 0;
+    drain->settings.has_events = rate_needs_events(drain->settings.frequency);
     drain->door = door_open(
         &(struct door_request){&drain->settings, request->root, request->root_waits}, error);
     if (!drain->door) {

@@ -7,6 +7,7 @@
 #include "preload/wire/clock.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum {
@@ -14,6 +15,10 @@ enum {
     RATE_SIGNAL = SIGURG,
     /* The agent's descriptor, which comes in si_fd and tells its signals from the host's own. */
     RATE_DESCRIPTOR = 1009,
+};
+
+struct rate_shared {
+    _Atomic uint32_t timers;
 };
 
 static inline uint32_t rate_of_tick(void)
