@@ -1,6 +1,7 @@
 #include "agent/cmd/report_options.h"
 
 #include "agent/cmd/command.h"
+#include "collapse/model/margin.h"
 #include "collapse/model/merge.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
@@ -229,6 +230,8 @@ struct profile *report_read(const struct report_options *options, char **files, 
     }
     const char *name = count == 1 ? read_name(files[0]) : "these files";
     sum = refuse_if_empty(sum, "there are no samples in", name, error);
+    if (sum && profile_header(sum)->keeps_step && !format_shows_remarks(options->request.format))
+        command_say("%s: %s", name, MARGIN_KEEPS_STEP);
     if (!sum || filter_is_empty(&options->filter))
         return sum;
     struct profile *kept = filter_apply(&options->filter, sum);

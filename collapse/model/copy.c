@@ -94,9 +94,13 @@ struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *
     struct profile_header *header = profile_header(copy);
     *header = *profile_header(from);
     copy_stacks(copy, from, edit, context);
-    if (profile_total(copy) < profile_total(from))
-        header->observations = (uint64_t)((__uint128_t)header->observations * profile_total(copy) /
-                                          profile_total(from));
+    uint64_t before = weight_sampled(from), after = weight_sampled(copy);
+    if (header->observations && after < before) {
+        header->observations = (uint64_t)((__uint128_t)header->observations * after / before);
+        header->observations += after && !header->observations; /* 0 would mean unknown */
+    }
+    if (profile_unsampled(copy) < profile_unsampled(from))
+        header->unsampled_hidden += profile_unsampled(from) - profile_unsampled(copy);
     return copy;
 }
 
@@ -161,5 +165,6 @@ struct profile *copy_rounded(const struct profile *from)
     struct profile *copy = copy_profile(from, round_weight, &(struct rounding){one, one / 2});
     profile_header(copy)->decimals = 0;
     profile_header(copy)->observations = profile_header(from)->observations;
+    profile_header(copy)->unsampled_hidden = profile_header(from)->unsampled_hidden / one;
     return copy;
 }

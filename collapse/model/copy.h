@@ -10,7 +10,7 @@ typedef void copy_edit(struct profile_stack *stack, void *context);
 /* Adds the stacks and comments of `from` to `into`, whose header stays. `edit` may be NULL. */
 void copy_stacks(struct profile *into, const struct profile *from, copy_edit *edit, void *context);
 
-/* An edited copy, header and all; its observations shrink with its total. */
+/* An edited copy, header and all; its observations shrink with what was sampled. */
 struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *context);
 
 /* Interns in `into` the frame that is to stand for frame `number` of `from`. */

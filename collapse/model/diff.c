@@ -4,6 +4,7 @@
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "collapse/model/copy.h"
+#include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 
 #include <math.h>
@@ -117,8 +118,9 @@ void diff_free(struct diff *diff)
 
 struct diff_change diff_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight)
 {
-    double points = weight_percent(diff->new, new_weight) - weight_percent(diff->old, old_weight);
-    double error = weight_change_error(diff->old, old_weight, diff->new, new_weight);
+    double before = weight_percent(diff->old, old_weight);
+    double after = weight_percent(diff->new, new_weight), points = after - before;
+    double error = margin_of_change(margin_of(diff->old), before, margin_of(diff->new), after);
     return (struct diff_change){points, error, fabs(points) <= error};
 }
 

@@ -17,7 +17,7 @@ void diff_free(struct diff *diff);
 
 struct diff_change {
     double points;  /* the new share less the old, in percentage points */
-    double error;   /* as weight_change_error gives it */
+    double error;   /* as margin_of_change gives it */
     bool is_chance; /* sampling alone could have caused it */
 };
 

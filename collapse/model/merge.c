@@ -3,6 +3,8 @@
 #include "collapse/model/copy.h"
 #include "collapse/model/weight.h"
 
+#include <math.h>
+
 const char *merge_unit_name(const struct profile *profile)
 {
     static const char *const names[] = {
@@ -47,10 +49,25 @@ static void merge_times(struct profile_header *into, const struct profile_header
     into->duration_ns = (into_end > from_end ? into_end : from_end) - into->start_ns;
 }
 
-static uint64_t observations(const struct profile *profile)
+/* Kish's effective sample size: samples that weigh more than others tell less than their number.
+ * `seen` and `other_seen` are from before the weights were rescaled. */
+static uint64_t pool(const struct profile *into, double seen, const struct profile *from,
+                     double other_seen)
 {
-    double count = weight_observations(profile);
+    double weight = (double)weight_sampled(into), other = (double)weight_sampled(from);
+    if (weight == 0 || other == 0)
+        return weight > 0 ? profile_header(into)->observations : profile_header(from)->observations;
+    if (seen == 0 || other_seen == 0)
+        return 0;
+    double squares = weight * weight / seen + other * other / other_seen;
+    double count = round((weight + other) * (weight + other) / squares);
     return count < (double)WEIGHT_MAX ? (uint64_t)count : WEIGHT_MAX;
+}
+
+static bool is_assumed(const struct profile *profile)
+{
+    const struct profile_header *header = profile_header(profile);
+    return header->observations_assumed || (!header->observations && weight_sampled(profile));
 }
 
 bool merge_profile(struct profile *into, struct profile *from, struct error *error)
@@ -67,12 +84,17 @@ bool merge_profile(struct profile *into, struct profile *from, struct error *err
         return true;
     }
     header->unit = other->unit = header->unit ? header->unit : other->unit;
-    uint64_t seen = observations(into), other_seen = observations(from);
+    double seen = weight_observations(into), other_seen = weight_observations(from);
     if (!raise_frequency(into, other->frequency) || !raise_frequency(from, header->frequency) ||
         !weight_refine(into, other->decimals) || !weight_refine(from, header->decimals) ||
         profile_total(from) > WEIGHT_MAX - profile_total(into))
         return error_set(error, "the counts add up to more than 63 bits can hold");
-    header->observations = seen && other_seen ? seen + other_seen : 0;
+    header->observations_assumed = is_assumed(into) || is_assumed(from);
+    header->observations = pool(into, seen, from, other_seen);
+    header->keeps_step |= other->keeps_step;
+    if (__builtin_add_overflow(header->unsampled_hidden, other->unsampled_hidden,
+                               &header->unsampled_hidden))
+        header->unsampled_hidden = WEIGHT_MAX;
     header->frequency = other->frequency ? header->frequency : 0;
     merge_times(header, other);
     if (!profile_share_comments(into, from))

@@ -64,8 +64,11 @@ enum {
     PPROF_KINDS = PROFILE_ROOT + 1
 };
 
-/* The comment that carries profile_header.observations. */
+/* The starts of the comments that carry the fields of profile_header with these names. */
 #define PPROF_OBSERVATIONS "observations="
+#define PPROF_OBSERVATIONS_ASSUMED "observations_assumed"
+#define PPROF_UNSAMPLED_HIDDEN "unsampled_hidden="
+#define PPROF_KEEPS_STEP "keeps_step: "
 
 /* Pyroscope rejects a sample type with a `-`, and files one that contains "cpu" under CPU time. */
 #define PPROF_OFFCPU_TYPE "blocked"

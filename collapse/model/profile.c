@@ -31,7 +31,7 @@ struct profile {
     struct buffer stack_key;
     struct profile_event *events;
     size_t event_count, event_capacity;
-    uint64_t total;
+    uint64_t total, unsampled;
 };
 
 /* Number 0 is "". */
@@ -152,6 +152,14 @@ static uint32_t intern_labels(struct profile *profile, const struct profile_labe
     return number;
 }
 
+static bool is_unsampled(const struct profile *profile, const struct profile_stack *stack)
+{
+    if (!stack->depth)
+        return false;
+    const struct profile_frame *leaf = profile_frame(profile, stack->frames[stack->depth - 1]);
+    return leaf->kind == PROFILE_MARKER && strcmp(leaf->name, PROFILE_NOT_SAMPLED) == 0;
+}
+
 void profile_add(struct profile *profile, const struct profile_stack *stack)
 {
     /* The total saturates, so no sum of weights can overflow. */
@@ -171,6 +179,7 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     uint32_t number = table_add(profile->stacks, key->bytes, key->size, NULL);
     *(uint64_t *)table_value(profile->stacks, number) += weight;
     profile->total += weight;
+    profile->unsampled += is_unsampled(profile, stack) ? weight : 0;
     if (profile->header.keep_order) {
         profile->events = alloc_grow(profile->events, &profile->event_capacity,
                                      profile->event_count + 1, sizeof *profile->events);
@@ -181,14 +190,18 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
 void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denominator)
 {
     __uint128_t carried = denominator / 2;
-    profile->total = 0;
+    profile->total = profile->unsampled = 0;
     for (uint32_t i = 0; i < table_count(profile->stacks); i++) {
         uint64_t *weight = table_value(profile->stacks, i);
         carried += (__uint128_t)*weight * numerator;
         *weight = (uint64_t)(carried / denominator);
         carried %= denominator;
         profile->total += *weight;
+        struct profile_stack stack = profile_stack(profile, i);
+        profile->unsampled += is_unsampled(profile, &stack) ? *weight : 0;
     }
+    __uint128_t hidden = (__uint128_t)profile->header.unsampled_hidden * numerator / denominator;
+    profile->header.unsampled_hidden = hidden < INT64_MAX ? (uint64_t)hidden : INT64_MAX;
     profile->event_count = 0;
     profile->header.keep_order = false;
 }
@@ -273,6 +286,11 @@ struct profile_stack profile_stack(const struct profile *profile, uint32_t numbe
 uint64_t profile_total(const struct profile *profile)
 {
     return profile->total;
+}
+
+uint64_t profile_unsampled(const struct profile *profile)
+{
+    return profile->unsampled;
 }
 
 const struct profile_event *profile_events(const struct profile *profile, size_t *count)

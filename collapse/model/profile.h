@@ -24,6 +24,10 @@ enum profile_kind {
     PROFILE_ROOT,   /* the process name, [service NAME], [pid N], [thread ...], [handle ...] */
 };
 
+/* The PROFILE_MARKER leaf, under root frames, for CPU time that the kernel counted and no sample
+ * saw. It rests on no observation. */
+#define PROFILE_NOT_SAMPLED "[not sampled]"
+
 /* Shown as `name (file:line)`, or as `name` without a file. A kernel frame's name has no _[k]
  * here; writers add it. */
 struct profile_frame {
@@ -55,6 +59,12 @@ struct profile_header {
     /* Sightings behind the weights, for the sampling error; 0 if unknown. Below the total weight
      * when a timer overran. */
     uint64_t observations;
+    bool observations_assumed; /* some come from a file that did not say */
+    /* Some CPU samples were taken only at the kernel's tick, in a thread that keeps step with it.
+     * Shares may be far off, so they get no margin. */
+    bool keeps_step;
+    /* Weight of PROFILE_NOT_SAMPLED that filters took out. It may belong to what they left. */
+    uint64_t unsampled_hidden;
     bool keep_order; /* remember the order of profile_add calls, for a timeline */
     /* Weights are in units of 10^-decimals. Not 0 only when read from a file with fractions. */
     unsigned decimals;
@@ -85,6 +95,9 @@ const char *profile_frame_text(const struct profile *profile, uint32_t number);
 uint32_t profile_stack_count(const struct profile *profile);
 struct profile_stack profile_stack(const struct profile *profile, uint32_t number);
 uint64_t profile_total(const struct profile *profile);
+
+/* The part of the total that is PROFILE_NOT_SAMPLED. */
+uint64_t profile_unsampled(const struct profile *profile);
 
 /* Multiplies every weight by a fraction of at least 1, and forgets the order of events. The caller
  * sees to it that the total still fits. */

@@ -3,7 +3,6 @@
 #include "collapse/base/alloc.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -108,33 +107,15 @@ double weight_percent(const struct profile *profile, uint64_t weight)
     return total ? 100 * (double)weight / (double)total : 0;
 }
 
+uint64_t weight_sampled(const struct profile *profile)
+{
+    return profile_total(profile) - profile_unsampled(profile);
+}
+
 double weight_observations(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);
     if (header->observations)
         return (double)header->observations;
-    return weight_is_time(profile) || header->decimals ? 0 : (double)profile_total(profile);
-}
-
-/* Agresti and Coull's interval, which unlike the textbook one does not vanish at 0% and 100%. */
-double weight_error(const struct profile *profile, uint64_t weight)
-{
-    const double z = 1.96;
-    double count = weight_observations(profile);
-    if (count <= 0)
-        return -1;
-    double share = (weight_percent(profile, weight) / 100 * count + z * z / 2) / (count + z * z);
-    return 100 * z * sqrt(share * (1 - share) / (count + z * z));
-}
-
-double weight_change_error(const struct profile *old, uint64_t old_weight,
-                           const struct profile *new, uint64_t new_weight)
-{
-    double old_count = weight_observations(old), new_count = weight_observations(new);
-    if (old_count <= 0 || new_count <= 0)
-        return -1;
-    double pooled = (weight_percent(old, old_weight) * old_count +
-                     weight_percent(new, new_weight) * new_count) /
-                    (old_count + new_count);
-    return 3 * sqrt(fmax(0, pooled * (100 - pooled)) * (1 / old_count + 1 / new_count));
+    return weight_is_time(profile) || header->decimals ? 0 : (double)weight_sampled(profile);
 }

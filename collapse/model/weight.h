@@ -1,4 +1,4 @@
-/* Weights as people read them, and how far they can be trusted. */
+/* Weights as people read them. */
 #pragma once
 
 #include "collapse/model/profile.h"
@@ -36,15 +36,9 @@ const char *weight_mode(const struct profile *profile);
 
 double weight_percent(const struct profile *profile, uint64_t weight);
 
+/* The total, less PROFILE_NOT_SAMPLED. */
+uint64_t weight_sampled(const struct profile *profile);
+
 /* The number of sightings behind the profile; 0 if it cannot be told. A profile of unknown unit
  * is taken to count samples. */
 double weight_observations(const struct profile *profile);
-
-/* Half the width of the 95% confidence interval of weight_percent, in percentage points; negative
- * if it cannot be told. */
-double weight_error(const struct profile *profile, uint64_t weight);
-
-/* The margin of a change in share between two profiles, in percentage points: three standard
- * errors, since many functions are compared at once. Negative if it cannot be told. */
-double weight_change_error(const struct profile *old, uint64_t old_weight,
-                           const struct profile *new, uint64_t new_weight);

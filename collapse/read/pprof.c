@@ -211,11 +211,17 @@ static bool read_sample(struct reader *reader, struct span message)
 
 static void read_comments(struct pprof_index *index, struct span list)
 {
+    struct profile_header *header = profile_header(index->profile);
     for (uint64_t number; protobuf_varint(&list, &number);) {
         const char *text = pprof_string(index, number);
         if (text_starts_with(text, PPROF_OBSERVATIONS))
-            profile_header(index->profile)->observations +=
-                strtoull(text + strlen(PPROF_OBSERVATIONS), NULL, 10);
+            header->observations += strtoull(text + strlen(PPROF_OBSERVATIONS), NULL, 10);
+        else if (text_starts_with(text, PPROF_UNSAMPLED_HIDDEN))
+            header->unsampled_hidden += strtoull(text + strlen(PPROF_UNSAMPLED_HIDDEN), NULL, 10);
+        else if (strcmp(text, PPROF_OBSERVATIONS_ASSUMED) == 0)
+            header->observations_assumed = true;
+        else if (text_starts_with(text, PPROF_KEEPS_STEP))
+            header->keeps_step = true;
         else if (*text)
             profile_comment(index->profile, text);
     }

@@ -22,22 +22,6 @@ static const struct graph_key grew = {"larger share", 0xf0604d},
                               shrank = {"smaller share", 0x569df0},
                               same = {"within sampling error", 0xdddfe2};
 
-static void add_note(struct graph *graph, char *text)
-{
-    graph->notes =
-        alloc_grow(graph->notes, &graph->note_capacity, graph->note_count + 1, sizeof text);
-    graph->notes[graph->note_count++] = text;
-}
-
-static void describe(struct graph *graph, const char *prefix, const struct profile *profile)
-{
-    char *headline = weight_headline(profile);
-    add_note(graph, alloc_format("%s%s", prefix, headline));
-    free(headline);
-    for (uint32_t i = 0; i < profile_comment_count(profile); i++)
-        add_note(graph, alloc_format("%s%s", prefix, profile_comment_text(profile, i)));
-}
-
 static char *title(const struct profile *profile, const char *what)
 {
     const char *program = profile_program(profile);
@@ -53,7 +37,7 @@ struct graph graph_of_profile(const struct profile *profile)
         .count = profile_stack_count(profile),
         .title = title(profile, "Flame graph"),
     };
-    describe(&graph, "", profile);
+    heading_describe(&graph.notes, "", profile);
     unsigned present = 0;
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
         present |= 1U << profile_frame(profile, i)->kind;
@@ -78,14 +62,15 @@ struct graph graph_of_diff(const struct diff *diff)
     memcpy(graph.rows, diff->rows, diff->count * sizeof *diff->rows);
     if (diff_change(diff, 0, 0).error < 0)
         graph.legend[2].label = "same share";
-    describe(&graph, "Old: ", diff->old);
-    describe(&graph, "New: ", diff->new);
+    heading_describe(&graph.notes, "Old: ", diff->old);
+    heading_describe(&graph.notes, "New: ", diff->new);
+    heading_caveats(&graph.notes, diff->old, diff->new);
     uint64_t gone = 0;
     for (size_t i = 0; i < diff->count; i++)
         gone += diff->rows[i].weight ? 0 : diff->rows[i].old_weight;
     if (gone)
-        add_note(
-            &graph,
+        heading_add(
+            &graph.notes,
             alloc_format("Widths are new; %.1f%% of the old profile is in stacks not seen again.",
                          weight_percent(diff->old, gone)));
     return graph;
@@ -93,9 +78,7 @@ struct graph graph_of_diff(const struct diff *diff)
 
 void graph_free(struct graph *graph)
 {
-    for (size_t i = 0; i < graph->note_count; i++)
-        free(graph->notes[i]);
-    free(graph->notes);
+    heading_free(&graph->notes);
     free(graph->title);
     free(graph->rows);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collapse/model/diff.h"
+#include "collapse/write/heading.h"
 
 enum {
     GRAPH_MAX_LEGEND = 6
@@ -19,8 +20,7 @@ struct graph {
     struct order_row *rows;        /* in no order; a writer may shuffle them */
     size_t count;
     char *title;
-    char **notes; /* lines under the title */
-    size_t note_count, note_capacity;
+    struct heading notes; /* under the title */
     struct graph_key legend[GRAPH_MAX_LEGEND];
     size_t legend_count;
 };

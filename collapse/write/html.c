@@ -1,6 +1,7 @@
 /* A flame graph as one page that loads nothing. web/tree.js describes the data written here. */
 #include "collapse/write/writers.h"
 
+#include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/escape.h"
 #include "collapse/write/graph.h"
@@ -10,9 +11,10 @@
 
 static void put_side(const char *name, const struct profile *profile, FILE *out)
 {
-    fprintf(out, "\"%s\":{\"total\":%s,\"observations\":%.0f,\"isTime\":%s},\n", name,
-            weight_number(profile, profile_total(profile)).text, weight_observations(profile),
-            weight_is_time(profile) ? "true" : "false");
+    struct margin margin = margin_of(profile);
+    fprintf(out, "\"%s\":{\"total\":%s,\"observations\":%.0f,\"unsampled\":%.6f,\"isTime\":%s},\n",
+            name, weight_number(profile, profile_total(profile)).text, margin.observations,
+            margin.unsampled, weight_is_time(profile) ? "true" : "false");
 }
 
 /* Leaves the array open for more. */
@@ -31,9 +33,9 @@ static void put_weight(const struct profile *profile, uint64_t weight, FILE *out
 static void put_heading(const struct graph *graph, FILE *out)
 {
     fputs("\"notes\":[", out);
-    for (size_t i = 0; i < graph->note_count; i++) {
+    for (size_t i = 0; i < graph->notes.count; i++) {
         fputs(i ? "," : "", out);
-        escape_json(graph->notes[i], out);
+        escape_json(graph->notes.lines[i], out);
     }
     fputs("],\n\"legend\":[", out);
     for (size_t i = 0; i < graph->legend_count; i++) {
@@ -137,7 +139,9 @@ static void draw(struct graph graph, FILE *out)
 
 void write_html(const struct profile *profile, FILE *out)
 {
-    draw(graph_of_profile(profile), out);
+    struct graph graph = graph_of_profile(profile);
+    heading_caveat(&graph.notes, profile);
+    draw(graph, out);
 }
 
 void write_html_diff(const struct diff *diff, FILE *out)

@@ -3,6 +3,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/writers.h"
@@ -174,6 +175,14 @@ static void put_function(struct encoder *encoder, uint32_t number)
     put_message(&encoder->out, PPROF_FUNCTION, message);
 }
 
+static void put_count(struct encoder *encoder, const char *start, uint64_t count)
+{
+    char *text = alloc_format("%s%" PRIu64, start, count);
+    if (count)
+        put_text(encoder, &encoder->out, PPROF_COMMENT, text);
+    free(text);
+}
+
 static void put_header(struct encoder *encoder)
 {
     const struct profile_header *header = profile_header(encoder->profile);
@@ -181,11 +190,12 @@ static void put_header(struct encoder *encoder)
     put_number(&encoder->out, PPROF_DURATION, header->duration_ns);
     for (uint32_t i = 0; i < profile_comment_count(encoder->profile); i++)
         put_text(encoder, &encoder->out, PPROF_COMMENT, profile_comment_text(encoder->profile, i));
-    if (header->observations) {
-        char *text = alloc_format(PPROF_OBSERVATIONS "%" PRIu64, header->observations);
-        put_text(encoder, &encoder->out, PPROF_COMMENT, text);
-        free(text);
-    }
+    put_count(encoder, PPROF_OBSERVATIONS, header->observations);
+    put_count(encoder, PPROF_UNSAMPLED_HIDDEN, header->unsampled_hidden);
+    if (header->observations_assumed)
+        put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_OBSERVATIONS_ASSUMED);
+    if (header->keeps_step)
+        put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_KEEPS_STEP MARGIN_KEEPS_STEP);
 }
 
 struct buffer pprof_encode(const struct profile *profile)

@@ -103,8 +103,8 @@ static void put_heading(const struct graph *graph, FILE *out)
 {
     put_text(" font-size=\"16\" font-weight=\"bold\"", MARGIN, MARGIN + BASELINE, graph->title,
              out);
-    for (size_t i = 0; i < graph->note_count; i++)
-        put_text("", MARGIN, TITLE_HEIGHT + i * ROW + BASELINE, graph->notes[i], out);
+    for (size_t i = 0; i < graph->notes.count; i++)
+        put_text("", MARGIN, TITLE_HEIGHT + i * ROW + BASELINE, graph->notes.lines[i], out);
     double x = WIDTH;
     for (size_t i = graph->legend_count; i-- > 0;) {
         x -= (double)strlen(graph->legend[i].label) * column_width + SWATCH + PADDING + MARGIN;
@@ -143,7 +143,7 @@ static void draw(struct graph graph, FILE *out)
                 fmax(canvas.largest_change,
                      fabs(diff_change(graph.diff, box->old_weight, box->weight).points));
     }
-    canvas.bottom = TITLE_HEIGHT + (graph.note_count + levels) * ROW + MARGIN;
+    canvas.bottom = TITLE_HEIGHT + (graph.notes.count + levels) * ROW + MARGIN;
     put_start(canvas.bottom + FOOTER_HEIGHT, out);
     put_heading(&graph, out);
     fprintf(out, "<g id=\"boxes\" data-margin=\"%d\" data-span=\"%d\" data-column=\"%g\">\n",

@@ -1,23 +1,27 @@
 #include "collapse/write/text.h"
 
+#include "collapse/model/margin.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/writers.h"
 
-#include <stdlib.h>
+void text_lines(struct heading heading, FILE *out)
+{
+    for (size_t i = 0; i < heading.count; i++)
+        fprintf(out, "%s\n", heading.lines[i]);
+    heading_free(&heading);
+}
 
 void text_heading(const struct profile *profile, const char *prefix, FILE *out)
 {
-    char *headline = weight_headline(profile);
-    fprintf(out, "%s%s\n", prefix, headline);
-    free(headline);
-    for (uint32_t i = 0; i < profile_comment_count(profile); i++)
-        fprintf(out, "%s%s\n", prefix, profile_comment_text(profile, i));
+    struct heading heading = {0};
+    heading_describe(&heading, prefix, profile);
+    text_lines(heading, out);
 }
 
 static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
 {
-    double error = weight_error(profile, weight);
+    double error = margin_of_share(margin_of(profile), weight_percent(profile, weight));
     fprintf(out, "%5.1f%% ", weight_percent(profile, weight));
     if (error >= 0)
         fprintf(out, "±%-4.1f", error);
@@ -37,9 +41,11 @@ static bool has_unnamed_leaf(const struct profile *profile)
 static void put_notes(const struct profile *profile, const struct text_options *options, FILE *out)
 {
     fputs("\nSelf is spent in the function itself; total includes what it calls.\n", out);
-    if (weight_error(profile, 0) >= 0)
-        fprintf(out, "± is the sampling error (95%% confidence)%s.\n",
-                profile_header(profile)->unit ? "" : ", if the file counts samples");
+    if (margin_of(profile).observations > 0)
+        fputs("± is the sampling error (95% confidence).\n", out);
+    struct heading caveat = {0};
+    heading_caveat(&caveat, profile);
+    text_lines(caveat, out);
     if (!options->unnamed && has_unnamed_leaf(profile))
         fputs("Native code without a symbol counts for its caller; `report --unnamed` lists it.\n",
               out);
@@ -53,7 +59,7 @@ void text_table(const struct profile *profile, const struct text_options *option
     struct tally *tally =
         tally_new(profile, &(struct tally_options){.charge_unnamed = !options->unnamed,
                                                    .by_total = options->by_total});
-    int width = weight_error(profile, 0) >= 0 ? 15 : 10;
+    int width = margin_of(profile).observations > 0 ? 15 : 10;
     const char *unit = weight_is_time(profile) ? "Time" : "Samples";
     fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
     size_t shown = options->top && options->top < tally->count ? options->top : tally->count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collapse/model/diff.h"
+#include "collapse/write/heading.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,9 @@ void text_table(const struct profile *profile, const struct text_options *option
 
 /* Each function's old and new shares, with the changes within sampling error marked. */
 void text_diff(const struct diff *diff, const struct text_options *options, FILE *out);
+
+/* Prints the lines, and frees them. */
+void text_lines(struct heading heading, FILE *out);
 
 /* The profile's headline and comments, each after the prefix. */
 void text_heading(const struct profile *profile, const char *prefix, FILE *out);

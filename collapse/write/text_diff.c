@@ -14,13 +14,19 @@ static void put_change(const struct diff *diff, uint64_t old_weight, uint64_t ne
 static void put_notes(const struct diff *diff, bool has_real_change, FILE *out)
 {
     fputs("\nEach figure is a share of its own profile; changes are in percentage points.\n", out);
-    if (diff_change(diff, 0, 0).error < 0)
+    if (profile_header(diff->old)->keeps_step || profile_header(diff->new)->keeps_step)
+        fputs("Any of them may come from keeping step with the tick, and not from the program.\n",
+              out);
+    else if (diff_change(diff, 0, 0).error < 0)
         fputs("The sampling error is unknown: a file does not say how many samples it rests on.\n",
               out);
     else if (has_real_change)
         fputs("~ marks a change within sampling error (three standard errors).\n", out);
     else
         fputs("~ marks a change within sampling error, as all of them are.\n", out);
+    struct heading caveats = {0};
+    heading_caveats(&caveats, diff->old, diff->new);
+    text_lines(caveats, out);
 }
 
 void text_diff(const struct diff *diff, const struct text_options *options, FILE *out)

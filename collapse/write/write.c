@@ -15,6 +15,7 @@ struct format {
     void (*write)(const struct profile *profile, FILE *out);
     void (*write_diff)(const struct diff *diff, FILE *out);
     bool shows_labels, shows_order;
+    bool is_bare;       /* it has no place for a remark */
     bool whole_numbers; /* it cannot hold a fraction */
 };
 
@@ -22,19 +23,25 @@ static const struct format formats[] = {
     {.name = "folded",
      .extensions = {".folded"},
      .write = write_folded,
-     .write_diff = write_folded_diff},
+     .write_diff = write_folded_diff,
+     .is_bare = true},
     {.name = "svg", .extensions = {".svg"}, .write = write_svg, .write_diff = write_svg_diff},
     {.name = "html",
      .extensions = {".html", ".htm"},
      .write = write_html,
      .write_diff = write_html_diff},
-    {.name = "bt", .extensions = {".bt"}, .write = write_bt, .whole_numbers = true},
+    {.name = "bt",
+     .extensions = {".bt"},
+     .write = write_bt,
+     .is_bare = true,
+     .whole_numbers = true},
     {.name = "text", .extensions = {".txt"}, .write = write_text, .write_diff = write_text_diff},
     {.name = "speedscope",
      .extensions = {".speedscope.json", ".json"},
      .write = write_speedscope,
      .shows_labels = true,
-     .shows_order = true},
+     .shows_order = true,
+     .is_bare = true},
     {.name = "pprof",
      .extensions = {".pb.gz", ".pprof"},
      .write = write_pprof,
@@ -81,6 +88,11 @@ bool format_shows_labels(const struct format *format)
 bool format_shows_order(const struct format *format)
 {
     return format->shows_order;
+}
+
+bool format_shows_remarks(const struct format *format)
+{
+    return !format->is_bare;
 }
 
 bool format_shows_diff(const struct format *format)

@@ -24,6 +24,9 @@ bool format_shows_labels(const struct format *format);
 /* Whether the format shows time order, given profile_header.keep_order. */
 bool format_shows_order(const struct format *format);
 
+/* Whether it has a place for what is said about a profile, such as a warning. */
+bool format_shows_remarks(const struct format *format);
+
 /* Only a format that shows a diff can write one. A failure is left in the stream's error flag. */
 bool format_shows_diff(const struct format *format);
 void format_write_diff(const struct format *format, const struct diff *diff, FILE *out);

@@ -52,6 +52,7 @@ def decode(packed):
         labels={text(label, 1): text(label, 2) for label in messages(sample, 3)})
         for sample in messages(top, 2)]
     return SimpleNamespace(
+        comments=[strings[number] for number in top.get(13, [])],
         size=len(plain), samples=samples, total=sum(sample.values[0] for sample in samples),
         types=[(text(kind, 1), text(kind, 2)) for kind in messages(top, 1)],
         start_ns=top.get(9, [0])[0], duration_ns=top.get(10, [0])[0], period=top.get(12, [0])[0])
@@ -70,6 +71,14 @@ def message(*fields):
             value = value.encode() if isinstance(value, str) else value
             out += [varint(number << 3 | 2), varint(len(value)), value]
     return b"".join(out)
+
+
+def with_comments(packed, *comments):
+    """The same profile, with these comments too."""
+    plain = gzip.decompress(packed)
+    first = len(_fields(plain)[6])
+    return plain + message(*[(6, text) for text in comments],
+                           *[(13, first + index) for index in range(len(comments))])
 
 
 def single(value, kind="samples", unit="count", hertz=100, locations=(1,)):

@@ -1,9 +1,9 @@
-// The page's data, the call trees made of it, and its statistics, which are those of weight.c.
+// The page's data, the call trees made of it, and its statistics, which are those of margin.c.
 // Stacks can be 100,000 deep, so nothing here recurses.
 /* exported buildTree, calleesOf, changeOf, errorOf, formatWeight, matchedWeight */
 
 /**
- * @typedef {{total: number, observations: number, isTime: boolean}} Side
+ * @typedef {{total: number, observations: number, unsampled: number, isTime: boolean}} Side
  * @typedef {[text: string, colour: string]} Name
  * @typedef {[...Name, self: number, total: number, oldSelf: number, oldTotal: number]} Row
  *
@@ -118,9 +118,10 @@ function formatWeight(weight, side) {
 function errorOf(weight, side) {
     if (!side.observations) return "";
     const z = 1.96;
-    const count = side.observations + z * z;
-    const share = ((percentOf(weight, side) / 100) * side.observations + (z * z) / 2) / count;
-    return ` ±${(100 * z * Math.sqrt((share * (1 - share)) / count)).toFixed(1)}`;
+    const [count, share] = [side.observations, percentOf(weight, side) / 100];
+    const spread = z * Math.sqrt(Math.max(0, count * share * (1 - share)) + (z * z) / 4);
+    const points = (100 * (spread + z * z * Math.abs(0.5 - share))) / (count + z * z);
+    return ` ±${Math.min(100, Math.ceil(10 * (points + side.unsampled)) / 10).toFixed(1)}`;
 }
 
 /**
@@ -133,7 +134,7 @@ function changeOf(oldWeight, newWeight) {
     const [m, n] = [old.observations, now.observations];
     const pooled = (before * m + after * n) / (m + n);
     const variance = Math.max(0, pooled * (100 - pooled)) * (1 / m + 1 / n);
-    const error = m && n ? 3 * Math.sqrt(variance) : -1;
+    const error = m && n ? 3 * Math.sqrt(variance) + old.unsampled + now.unsampled : -1;
     const points = after - before;
     const text = `${points < 0 ? "−" : "+"}${Math.abs(points).toFixed(1)}`;
     return { points, text, isChance: Math.abs(points) <= error };
