@@ -65,7 +65,7 @@ $(BUILD)/libluasamp.so: $(call objects,$(LIBRARY_SOURCES)) preload/exports.map p
 $(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES))
 	$(call step,link $@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=luasamp_is_agent,$(TRIM) \
-		-o $@ $^ $(AGENT_LIBS)
+		-Wl,--export-dynamic-symbol=mincore -o $@ $^ $(AGENT_LIBS)
 
 install: all $(INSTALL_EXTRAS)
 	$(call step,install in $(DESTDIR)$(PREFIX))

@@ -1,6 +1,7 @@
 #include "agent/target/access.h"
 
 #include "agent/target/proc.h"
+#include "agent/target/trial.h"
 #include "collapse/base/text.h"
 
 #include <elf.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define START_IT "start it with `luasamp record -- COMMAND`"
@@ -55,6 +57,19 @@ static bool is_dumpable(pid_t id, const struct proc_status *status)
     return !is_root_owned;
 }
 
+enum {
+    STAT_FLAGS = 9,
+    FLAG_EXITING = 0x4,
+    FLAG_KERNEL_THREAD = 0x200000,
+};
+
+/* An ending process refuses as a shielded one does, from the moment it gives up its memory. */
+static bool is_ending(pid_t id)
+{
+    struct proc_status status;
+    return proc_stat(id, STAT_FLAGS) & FLAG_EXITING || !proc_status(id, &status);
+}
+
 static bool explain(pid_t pid, pid_t id, const struct proc_status *status, struct error *error)
 {
     int cause = errno, scope = access_yama_scope();
@@ -90,15 +105,6 @@ static bool is_32_bit(pid_t id)
     return is_read && identity[EI_CLASS] == ELFCLASS32;
 }
 
-static bool is_kernel_thread(pid_t id)
-{
-    enum {
-        STAT_FLAGS = 9,
-        KERNEL_THREAD = 0x200000
-    };
-    return proc_stat(id, STAT_FLAGS) & KERNEL_THREAD;
-}
-
 bool access_may_read(pid_t pid, struct error *error)
 {
     struct proc_status status;
@@ -108,15 +114,15 @@ bool access_may_read(pid_t pid, struct error *error)
         return error_set(error, "%d is a thread of process %d: give that id", pid, status.process);
     if (pid == getpid())
         return error_set(error, "process %d is luasamp itself", pid);
-    if (is_kernel_thread(pid))
+    if (proc_stat(pid, STAT_FLAGS) & FLAG_KERNEL_THREAD)
         return error_set(error, "process %d is a kernel thread: it runs no program", pid);
     pid_t id = proc_live_thread(pid);
-    if (!id)
-        return error_set(error, "process %d has already ended", pid);
     /* Opening this file takes the same right as attaching. */
-    int fd = proc_open(id, "mem");
-    if (fd < 0)
-        return explain(pid, id, &status, error);
+    int fd = id ? proc_open(id, "mem") : -1;
+    if (fd < 0) {
+        explain(pid, id, &status, error);
+        return id && !is_ending(id) ? false : error_set(error, "process %d has already ended", pid);
+    }
     close(fd);
     if (is_32_bit(id))
         return error_set(error,
@@ -126,10 +132,19 @@ bool access_may_read(pid_t pid, struct error *error)
     return true;
 }
 
+bool access_has_ptrace(struct error *error)
+{
+    return trial_allows(SYS_ptrace) ||
+           error_set(
+               error,
+               "luasamp runs under a seccomp filter that forbids ptrace: run it outside, "
+               "or allow that call (in systemd, SystemCallFilter=ptrace); " ACCESS_PRELOAD_IT);
+}
+
 bool access_may_trace(pid_t pid, struct error *error)
 {
     struct proc_status status;
-    if (!access_may_read(pid, error))
+    if (!access_may_read(pid, error) || !access_has_ptrace(error))
         return false;
     if (!proc_status(proc_live_thread(pid), &status) || !status.tracer)
         return true;

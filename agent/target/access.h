@@ -5,11 +5,17 @@
 
 #include <sys/types.h>
 
+#define ACCESS_PRELOAD_IT                                                                          \
+    "a dynamic glibc program needs no ptrace under `luasamp record -- COMMAND`"
+
 /* Whether we may read its memory and its threads' positions. Does nothing to the process. Refuses
  * one that is missing, another user's, not dumpable, shielded by Yama, or not 64-bit x86. */
 bool access_may_read(pid_t pid, struct error *error);
 
-/* The same, and no other tracer has it. */
+/* Whether luasamp itself may call ptrace. */
+bool access_has_ptrace(struct error *error);
+
+/* Both, and no other tracer has it. */
 bool access_may_trace(pid_t pid, struct error *error);
 
 /* Yama's ptrace_scope; 0 without Yama. */

@@ -3,6 +3,7 @@
 #include "agent/target/inject_load.h"
 #include "agent/target/inject_point.h"
 #include "agent/target/inject_port.h"
+#include "agent/target/trial.h"
 #include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
@@ -24,7 +25,7 @@ struct job {
     struct error *reason;
     int listener;
     struct attach_request request;
-    bool has_started;
+    bool may_take_sockets, has_started;
 
     struct borrowed thread;
     uint64_t entry, request_address;
@@ -66,9 +67,12 @@ static int accept_from(int listener, pid_t pid)
 static bool greet(struct job *job)
 {
     const struct process *process = job->host->process;
-    int socket = job->request.other_end < 0 ? accept_from(job->listener, process_pid(process))
-                                            : (int)syscall(SYS_pidfd_getfd, process_pidfd(process),
-                                                           job->request.other_end, 0);
+    int socket = -1;
+    errno = EPERM;
+    if (job->request.other_end < 0)
+        socket = accept_from(job->listener, process_pid(process));
+    else if (job->may_take_sockets)
+        socket = (int)syscall(SYS_pidfd_getfd, process_pidfd(process), job->request.other_end, 0);
     if (socket < 0)
         return error_set(job->reason, "it cannot reach our socket, nor we one of its own (%s)",
                          strerror(errno));
@@ -161,6 +165,7 @@ bool inject_start(struct inject_host *host, struct threads *threads, struct inje
         .threads = threads,
         .injection = injection,
         .reason = reason,
+        .may_take_sockets = trial_allows(SYS_pidfd_getfd),
         .request = {.owner = port_own_identity(),
                     .began_ns = identity->began_ns,
                     .own_end = -1,

@@ -13,6 +13,11 @@
 
 bool trace_seize(pid_t tid, unsigned options, struct error *error)
 {
+    struct error ignored;
+    if (!access_has_ptrace(error ? error : &ignored)) {
+        errno = EPERM;
+        return false;
+    }
     if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options | PTRACE_O_TRACESYSGOOD) == 0)
         return true;
     int cause = errno;
@@ -27,8 +32,8 @@ bool trace_seize(pid_t tid, unsigned options, struct error *error)
             error_set(error, "thread %d has ended", tid);
         else
             error_set(error,
-                      "cannot trace process %d (%s): if a seccomp profile or a security module "
-                      "forbids ptrace here, start it with `luasamp record -- COMMAND`",
+                      "cannot trace process %d (%s): a security module or a seccomp filter "
+                      "forbids it; " ACCESS_PRELOAD_IT,
                       status.process, strerror(cause));
     }
     errno = cause;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <link.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static volatile bool is_starting;
 
@@ -16,6 +17,17 @@ static int open_pipe(int ends[2], int flags)
     if (!is_starting)
         return pipe2(ends, flags);
     errno = EMFILE;
+    return -1;
+}
+
+/* Before 1.8 it tries this as it starts, and takes msync if it fails. systemd's filters kill for
+ * it.
+ */
+static int find_resident_pages(void *start, size_t size, unsigned char *pages)
+{
+    if (!is_starting)
+        return mincore(start, size, pages);
+    errno = ENOSYS;
     return -1;
 }
 
@@ -31,6 +43,8 @@ static void *choose(const struct import *import, void *context)
     (void)context;
     if (strcmp(import->name, "pipe2") == 0)
         return (void *)open_pipe;
+    if (strcmp(import->name, "mincore") == 0)
+        return (void *)find_resident_pages;
     /* The second from libunwind 1.8. */
     bool sets_mask =
         strcmp(import->name, "sigprocmask") == 0 || strcmp(import->name, "pthread_sigmask") == 0;

@@ -45,7 +45,7 @@ static const uint32_t optional[] = {SYS_process_vm_readv,
                                     END};
 static const uint32_t joining[] = {SYS_socket,     SYS_connect, SYS_sendto,   SYS_recvmsg,
                                    SYS_getsockopt, SYS_poll,    SYS_readlink, SYS_getcwd,
-                                   SYS_setsockopt, SYS_madvise, SYS_mincore,  END};
+                                   SYS_setsockopt, SYS_madvise, END};
 
 static bool permits(struct memory *memory, uint64_t program, const uint32_t *calls, bool may_fail)
 {

@@ -3,7 +3,7 @@ HAZARD_FLAGS = $(PROJECT_FLAGS) -O2 -g -fno-optimize-sibling-calls
 HAZARD_PLUGINS := $(addprefix $(HAZARDS)/,twin_a.so twin_b.so exceptions.so unwinding_x86_64.so \
 	early_thread.so tripwire.so chain.so)
 HAZARD_HOSTS := $(HAZARD_PLUGINS) \
-	$(addprefix $(HAZARDS)/,hazard own_malloc sanitized successor successor-static subreaper)
+	$(addprefix $(HAZARDS)/,hazard own_malloc sanitized successor successor-static subreaper confine)
 HOSTS += $(HAZARD_HOSTS)
 
 hazard_objects = $(patsubst tests/hosts/hazards/%.c,$(BUILD)/obj/hazards/%.o,$(1))
@@ -25,6 +25,9 @@ $(addprefix $(HAZARDS)/,hazard own_malloc sanitized): $(BUILD)/obj/hazards/scena
 
 $(HAZARDS)/successor $(HAZARDS)/subreaper: $(HAZARDS)/%: $(BUILD)/obj/hazards/%.o
 	$(CC) -o $@ $^
+
+$(HAZARDS)/confine: $(BUILD)/obj/hazards/confine.o
+	$(CC) -o $@ $^ -lseccomp
 
 $(HAZARDS)/successor-static: $(BUILD)/obj/hazards/successor.o
 	$(CC) -static -o $@ $^
