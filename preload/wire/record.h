@@ -75,9 +75,12 @@ enum sample_flag {
     SAMPLE_APPROXIMATE =
         8, /* script frames are in order, but not placed exactly among native ones */
     SAMPLE_IN_SYSCALL = 16,   /* the thread had just returned from a system call */
+    SAMPLE_COARSE = 32,       /* in compiled code, which may be charged to a neighbour in it */
+    SAMPLE_AT_TICK = 64,      /* taken by the CPU-time timer, and so at the kernel's tick */
     SAMPLE_WANTS_EVENT = 128, /* see preload/wire/rate.h */
 };
 
+/* One of weight 0 and depth 0 only announces its thread: see preload/wire/rate.h. */
 struct sample {
     struct record record;
     uint64_t time_ns; /* CLOCK_MONOTONIC */
