@@ -148,8 +148,8 @@ static void *run_pacemaker(void *argument)
     const struct timespec beat = clock_timespec(900 * MILLISECOND);
     for (uint32_t seen = 0; !door->is_shut;) {
         region->heartbeat++;
-        syscall(SYS_futex, &region->flush_wanted, FUTEX_WAIT, seen, &beat);
-        if (seen != region->flush_wanted)
+        if (syscall(SYS_futex, &region->flush_wanted, FUTEX_WAIT, seen, &beat) == 0 ||
+            seen != region->flush_wanted)
             eventfd_write(door->bell, 1);
         seen = region->flush_wanted;
     }

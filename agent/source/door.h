@@ -34,7 +34,8 @@ void door_free(struct door *door);
 struct region *door_region(const struct door *door);
 const struct invitation *door_invitation(const struct door *door);
 
-/* Readable when a process is waiting for the profile to be written. Reading clears it. */
+/* Readable when a process is waiting for the profile to be written, or has woken the
+ * futex flush_wanted because a new thread wants its perf events. Reading clears it. */
 int door_bell(const struct door *door);
 
 /* Lets in the process at the other end of a socket, without a knock and without waiting. */

@@ -5,6 +5,7 @@
 #include "agent/target/frame_index.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/text.h"
 #include "preload/walk/walker.h"
 #include "preload/wire/clock.h"
 
@@ -138,7 +139,13 @@ static void add_runtime(struct process *process, const struct loaded_module *loa
         unsigned index = process->runtime_count++;
         process->runtimes[index] = (struct runtime){walker, facts, loaded->module, index};
     } else if (facts->problem[0] && process->observer.settings->frames != FRAMES_NATIVE) {
-        process_warn(process, facts->problem);
+        char *text = alloc_format("%s in %s gets native frames only: %s",
+                                  facts->version[0] ? facts->version : "the interpreter",
+                                  loaded->path, facts->problem);
+        char *printable = text_printable(text, strlen(text));
+        process_warn(process, printable);
+        free(printable);
+        free(text);
     }
 }
 

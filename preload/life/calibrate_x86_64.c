@@ -30,6 +30,12 @@ struct job {
     } * result;
 };
 
+/* Present in a host that is built with AddressSanitizer. */
+void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, size_t size)
+    __attribute__((weak, visibility("default")));
+void __sanitizer_finish_switch_fiber(void *fake_stack, const void **old_bottom, size_t *old_size)
+    __attribute__((weak, visibility("default")));
+
 static struct walk *scratch_walk;
 
 const struct calibrator *calibrate_detect(const struct probe *probe)
@@ -71,7 +77,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
         syscall(SYS_exit_group, 128 + number);
 }
 
-/* None of the host's handlers may run here, and a crash leaves no core. */
+/* None of the host's handlers may run here, nothing reaches its output, and a crash leaves no core.
+ */
 static void isolate(void)
 {
     process.region = NULL;
@@ -82,14 +89,27 @@ static void isolate(void)
     action = (struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
     REAL(sigaction)(SIGSEGV, &action, NULL);
     REAL(sigaction)(SIGBUS, &action, NULL);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
     prctl(PR_SET_DUMPABLE, 0);
     alarm(PATIENCE_SECONDS);
     signals_mask(SIG_SETMASK, 0);
 }
 
+/* AddressSanitizer complains of a longjmp on a stack that it does not know. */
+static void declare_stack(const char *bottom)
+{
+    void *fake_stack = NULL;
+    if (!__sanitizer_start_switch_fiber || !__sanitizer_finish_switch_fiber)
+        return;
+    __sanitizer_start_switch_fiber(&fake_stack, bottom, STACK_SIZE);
+    __sanitizer_finish_switch_fiber(fake_stack, NULL, NULL);
+}
+
 static int in_copy(void *argument)
 {
     struct job *job = argument;
+    declare_stack((char *)job->result - STACK_SIZE);
     isolate();
     struct thread *block = threads_reserve();
     if (!block || !learn_after_fork())

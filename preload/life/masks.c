@@ -20,7 +20,7 @@ static bool may_pretend(void)
 {
     int number = signals_sampling();
     return number && (!signals_host_handles(number) ||
-                      (number == RATE_SIGNAL && rate_needs_events(process.settings.frequency)));
+                      (number == RATE_SIGNAL && process.settings.has_events));
 }
 
 /* Neither the kernel nor the C library lets these be blocked. */

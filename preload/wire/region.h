@@ -4,6 +4,7 @@
 #pragma once
 
 #include "preload/wire/facts.h"
+#include "preload/wire/rate.h"
 #include "preload/wire/ring.h"
 #include "preload/wire/settings.h"
 
@@ -28,6 +29,8 @@ struct region {
     _Atomic uint32_t flush_wanted, flush_done;
     _Atomic uint32_t facts_claimed;
     _Atomic uint64_t facts_for[REGION_FACTS]; /* the fingerprint, once facts[i] is complete */
+
+    _Alignas(64) struct rate_shared pacing;
 
     struct ring rings[REGION_RINGS];
     struct facts facts[REGION_FACTS];
