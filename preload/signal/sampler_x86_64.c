@@ -4,6 +4,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/warm.h"
 #include "preload/walk/context_x86_64.h"
 #include "preload/wire/clock.h"
 
@@ -101,7 +102,8 @@ static void take_sample(struct tick *tick)
         .tid = (uint32_t)atomic_load_explicit(&thread->tid, memory_order_relaxed),
         .cpu = (uint32_t)sched_getcpu(),
     };
-    if (process.settings.thread_names)
+    /* The main thread's name is the process's, which may change. */
+    if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)
         syscall(SYS_prctl, PR_GET_NAME, sample->thread);
     walk_sample(walk, sample);
     if (atomic_load_explicit(&thread->pace.wants_event, memory_order_relaxed))
@@ -143,4 +145,13 @@ void sampler_tick(struct thread *thread, uint64_t weight, ucontext_t *context)
     else
         call_on_stack(&tick, take_sample, thread);
     thread->busy = false;
+}
+
+void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    uint64_t weight = pace_weigh(&thread->pace, info, context);
+    if (weight && !thread->busy)
+        warm_up(thread);
+    if (weight)
+        sampler_tick(thread, weight, context);
 }
