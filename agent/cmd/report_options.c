@@ -1,6 +1,7 @@
 #include "agent/cmd/report_options.h"
 
 #include "agent/cmd/command.h"
+#include "collapse/base/alloc.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/merge.h"
 #include "collapse/model/weight.h"
@@ -215,19 +216,35 @@ static struct profile *refuse_if_empty(struct profile *profile, const char *caus
     return NULL;
 }
 
-struct profile *report_read(const struct report_options *options, char **files, int count,
-                            struct error *error)
+static struct profile *add_files(const struct report_options *options, char **files, int count,
+                                 struct error *error)
 {
     struct profile *sum = NULL;
+    struct merge_span *spans = alloc_zeroed((size_t)count, sizeof *spans);
     for (int i = 0; i < count; i++) {
         struct profile *profile = read_profile(files[i], say, error);
-        if (profile && !profile_header(profile)->unit)
-            profile_header(profile)->unit = options->unit;
+        if (profile) {
+            struct profile_header *header = profile_header(profile);
+            header->unit = header->unit ? header->unit : options->unit;
+            spans[i] = (struct merge_span){header->start_ns, header->duration_ns};
+        }
         if (!profile || !add_file(&sum, profile, read_name(files[i]), error)) {
             profile_free(sum);
+            free(spans);
             return NULL;
         }
     }
+    merge_times(sum, spans, (size_t)count);
+    free(spans);
+    return sum;
+}
+
+struct profile *report_read(const struct report_options *options, char **files, int count,
+                            struct error *error)
+{
+    struct profile *sum = add_files(options, files, count, error);
+    if (!sum)
+        return NULL;
     const char *name = count == 1 ? read_name(files[0]) : "these files";
     sum = refuse_if_empty(sum, "there are no samples in", name, error);
     if (sum && profile_header(sum)->keeps_step && !format_shows_remarks(options->request.format))

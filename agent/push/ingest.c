@@ -146,6 +146,7 @@ static void drop_ids(struct profile_stack *stack, void *unused)
 {
     (void)unused;
     stack->labels.pid = stack->labels.tid = 0;
+    stack->labels.activity = PROFILE_ACTIVITY_UNKNOWN;
 }
 
 /* Parts are a millisecond apart, or the server would keep only one of them. */

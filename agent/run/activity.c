@@ -1,35 +1,21 @@
 #include "agent/run/activity.h"
 
-#include "collapse/base/buffer.h"
+#include "collapse/model/activity.h"
 
-#include <stdio.h>
+enum profile_activity activity_in_profile(unsigned activity)
+{
+    static const enum profile_activity in_profile[ACTIVITY_COUNT] = {
+        [ACTIVITY_OUTSIDE] = PROFILE_OUTSIDE,   [ACTIVITY_INTERPRETED] = PROFILE_INTERPRETED,
+        [ACTIVITY_COMPILED] = PROFILE_COMPILED, [ACTIVITY_C] = PROFILE_IN_C,
+        [ACTIVITY_GC] = PROFILE_IN_COLLECTOR,   [ACTIVITY_JIT_COMPILER] = PROFILE_IN_COMPILER,
+    };
+    return activity < ACTIVITY_COUNT ? in_profile[activity] : PROFILE_OUTSIDE;
+}
 
 char *activity_describe(const uint64_t weights[ACTIVITY_COUNT])
 {
-    static const struct {
-        enum activity activity;
-        const char *text;
-    } parts[] = {
-        {ACTIVITY_COMPILED, "compiled"},
-        {ACTIVITY_INTERPRETED, "interpreted"},
-        {ACTIVITY_C, "in C"},
-        {ACTIVITY_GC, "in the collector"},
-        {ACTIVITY_JIT_COMPILER, "in the JIT compiler"},
-        {ACTIVITY_OUTSIDE, "outside the VM"},
-    };
-    uint64_t total = 0;
-    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-        total += weights[i];
-    if (total == weights[ACTIVITY_OUTSIDE])
-        return NULL;
-    struct buffer line = {0};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
-        uint64_t weight = weights[parts[i].activity];
-        char text[64];
-        snprintf(text, sizeof text, "%s%.1f%% %s", line.size ? ", " : "",
-                 100.0 * (double)weight / (double)total, parts[i].text);
-        if (weight)
-            buffer_append_text(&line, text);
-    }
-    return line.bytes;
+    uint64_t in_profile[PROFILE_ACTIVITIES] = {0};
+    for (unsigned i = 0; i < ACTIVITY_COUNT; i++)
+        in_profile[activity_in_profile(i)] = weights[i];
+    return activity_line(in_profile, 0);
 }

@@ -1,5 +1,6 @@
 #include "agent/run/stacks.h"
 
+#include "agent/run/activity.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/hash.h"
 
@@ -117,10 +118,13 @@ void stacks_add(struct stacks *stacks, struct profile *profile, struct image *im
         push_root(stacks, profile, "[handle :%08x]", sample->handle);
     for (size_t i = sample->depth; i-- > 0;)
         push_frame(stacks, profile, image, &sample->frames[i]);
+    if (!stacks->labelled)
+        labels = (struct profile_labels){0};
+    labels.activity = activity_in_profile(sample->activity);
     profile_add(profile, &(struct profile_stack){
                              .frames = stacks->frames,
                              .depth = stacks->depth,
-                             .labels = stacks->labelled ? labels : (struct profile_labels){0},
+                             .labels = labels,
                              .weight = sample->weight,
                          });
 }

@@ -1,6 +1,7 @@
 #include "collapse/model/copy.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/model/comments.h"
 #include "collapse/model/order.h"
 #include "collapse/model/weight.h"
 
@@ -104,6 +105,15 @@ struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *
     return copy;
 }
 
+struct profile *copy_filtered(const struct profile *from, copy_edit *edit, void *context)
+{
+    struct profile *copy = copy_profile(from, edit, context);
+    profile_header(copy)->unfiltered = weight_unfiltered(from);
+    if (profile_total(copy) < profile_total(from))
+        comments_outdate(copy);
+    return copy;
+}
+
 struct selection {
     struct order_row *rows; /* in alphabetical order */
     size_t count;
@@ -135,10 +145,12 @@ struct profile *copy_heaviest(const struct profile *from, size_t limit)
     order_by_weight(selection.rows, count);
     qsort_r(selection.rows, selection.count, sizeof *selection.rows, order_compare,
             selection.ranks);
-    struct profile *copy = copy_profile(from, keep_selected, &selection);
+    struct profile *copy = count > limit ? copy_filtered(from, keep_selected, &selection)
+                                         : copy_profile(from, NULL, NULL);
     if (count > limit) {
-        char *note = alloc_format("Only the %zu heaviest of %zu stacks: %.1f%% of the profile.",
-                                  limit, count, weight_percent(from, profile_total(copy)));
+        char *note = alloc_format(
+            COMMENTS_LIMITED "%zu heaviest of %zu stacks: %.1f%% of the profile.", limit, count,
+            100 * (double)profile_total(copy) / (double)weight_unfiltered(copy));
         profile_comment(copy, note);
         free(note);
     }
@@ -166,5 +178,6 @@ struct profile *copy_rounded(const struct profile *from)
     profile_header(copy)->decimals = 0;
     profile_header(copy)->observations = profile_header(from)->observations;
     profile_header(copy)->unsampled_hidden = profile_header(from)->unsampled_hidden / one;
+    profile_header(copy)->unfiltered = (profile_header(from)->unfiltered + one / 2) / one;
     return copy;
 }

@@ -13,6 +13,9 @@ void copy_stacks(struct profile *into, const struct profile *from, copy_edit *ed
 /* An edited copy, header and all; its observations shrink with what was sampled. */
 struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *context);
 
+/* The same for an edit that picks stacks to show. The copy knows what it is a part of. */
+struct profile *copy_filtered(const struct profile *from, copy_edit *edit, void *context);
+
 /* Interns in `into` the frame that is to stand for frame `number` of `from`. */
 typedef uint32_t copy_rename(struct profile *into, const struct profile *from, uint32_t number,
                              void *context);

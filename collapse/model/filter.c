@@ -2,7 +2,6 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/model/copy.h"
-#include "collapse/model/weight.h"
 
 #include <regex.h>
 #include <stdlib.h>
@@ -99,12 +98,7 @@ struct profile *filter_apply(const struct filter *filter, const struct profile *
             verdicts.of_frames[row * count + i] =
                 row < filter->count ? matches(filter->rules[row], text) : !strcmp(text, service);
     }
-    struct profile *kept = copy_profile(profile, drop_unless_passing, &verdicts);
-    char *note =
-        alloc_format("Filtered: %.1f%% of %s.", weight_percent(profile, profile_total(kept)),
-                     weight_with_unit(profile, profile_total(profile)).text);
-    profile_comment(kept, note);
-    free(note);
+    struct profile *kept = copy_filtered(profile, drop_unless_passing, &verdicts);
     free(service);
     free(verdicts.of_frames);
     return kept;

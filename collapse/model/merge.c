@@ -1,9 +1,11 @@
 #include "collapse/model/merge.h"
 
+#include "collapse/model/comments.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/weight.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 const char *merge_unit_name(const struct profile *profile)
 {
@@ -37,16 +39,28 @@ static bool raise_frequency(struct profile *profile, uint32_t frequency)
     return true;
 }
 
-static void merge_times(struct profile_header *into, const struct profile_header *from)
+static int by_start(const void *left_span, const void *right_span)
 {
-    if (!into->start_ns || !from->start_ns) {
-        into->start_ns = into->duration_ns = 0;
+    const struct merge_span *left = left_span, *right = right_span;
+    return (left->start_ns > right->start_ns) - (left->start_ns < right->start_ns);
+}
+
+void merge_times(struct profile *merged, struct merge_span *spans, size_t count)
+{
+    qsort(spans, count, sizeof *spans, by_start);
+    struct profile_header *header = profile_header(merged);
+    header->start_ns = spans[0].start_ns;
+    header->duration_ns = 0;
+    if (count > 1 && !header->start_ns)
         return;
+    uint64_t reached = 0;
+    for (const struct merge_span *span = spans; span < spans + count; span++) {
+        uint64_t end = span->start_ns + span->duration_ns;
+        if (end <= reached)
+            continue;
+        header->duration_ns += end - (span->start_ns > reached ? span->start_ns : reached);
+        reached = end;
     }
-    uint64_t into_end = into->start_ns + into->duration_ns;
-    uint64_t from_end = from->start_ns + from->duration_ns;
-    into->start_ns = into->start_ns < from->start_ns ? into->start_ns : from->start_ns;
-    into->duration_ns = (into_end > from_end ? into_end : from_end) - into->start_ns;
 }
 
 /* Kish's effective sample size: samples that weigh more than others tell less than their number.
@@ -68,6 +82,11 @@ static bool is_assumed(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);
     return header->observations_assumed || (!header->observations && weight_sampled(profile));
+}
+
+static uint64_t sum(uint64_t left, uint64_t right)
+{
+    return left < WEIGHT_MAX && right < WEIGHT_MAX - left ? left + right : WEIGHT_MAX;
 }
 
 bool merge_profile(struct profile *into, struct profile *from, struct error *error)
@@ -92,12 +111,11 @@ bool merge_profile(struct profile *into, struct profile *from, struct error *err
     header->observations_assumed = is_assumed(into) || is_assumed(from);
     header->observations = pool(into, seen, from, other_seen);
     header->keeps_step |= other->keeps_step;
-    if (__builtin_add_overflow(header->unsampled_hidden, other->unsampled_hidden,
-                               &header->unsampled_hidden))
-        header->unsampled_hidden = WEIGHT_MAX;
+    header->unsampled_hidden = sum(header->unsampled_hidden, other->unsampled_hidden);
+    if (header->unfiltered || other->unfiltered)
+        header->unfiltered = sum(weight_unfiltered(into), weight_unfiltered(from));
     header->frequency = other->frequency ? header->frequency : 0;
-    merge_times(header, other);
-    if (!profile_share_comments(into, from))
+    if (!comments_share(into, from))
         profile_comment(into, "Remarks that hold for only some of the files are left out.");
     copy_stacks(into, from, NULL, NULL);
     return true;

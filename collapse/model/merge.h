@@ -11,5 +11,14 @@ const char *merge_unit_name(const struct profile *profile);
 bool merge_units_agree(const struct profile *left, const struct profile *right);
 
 /* Adds `from` to `into`; `from` may be rescaled on the way. CPU samples taken at two rates are
- * converted to the higher one. Fails if the units disagree or the sum is too large. */
+ * converted to the higher one. Fails if the units disagree or the sum is too large. The
+ * times are left to merge_times. */
 bool merge_profile(struct profile *into, struct profile *from, struct error *error);
+
+struct merge_span {
+    uint64_t start_ns, duration_ns;
+};
+
+/* Gives a sum the first start of its one or more parts, and the time for which any of them ran;
+ * neither if a start is unknown. Sorts the spans. */
+void merge_times(struct profile *merged, struct merge_span *spans, size_t count);

@@ -68,6 +68,7 @@ enum {
 #define PPROF_OBSERVATIONS "observations="
 #define PPROF_OBSERVATIONS_ASSUMED "observations_assumed"
 #define PPROF_UNSAMPLED_HIDDEN "unsampled_hidden="
+#define PPROF_UNFILTERED "unfiltered="
 #define PPROF_KEEPS_STEP "keeps_step: "
 
 /* Pyroscope rejects a sample type with a `-`, and files one that contains "cpu" under CPU time. */

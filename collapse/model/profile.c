@@ -18,7 +18,7 @@ struct stored_frame {
 };
 
 struct labels_key {
-    uint32_t pid, tid, thread, service;
+    uint32_t pid, tid, thread, service, activity;
 };
 
 struct profile {
@@ -128,12 +128,14 @@ uint32_t profile_intern(struct profile *profile, const struct profile_frame *fra
                             intern_string(profile, frame->file), frame->line, frame->start_line};
     if (!key.file)
         key.line = key.start_line = 0;
+    if (!key.file && strcmp(name, PROFILE_NOT_SAMPLED) == 0)
+        key.kind = PROFILE_MARKER; /* whatever a file that passed through other tools calls it */
     bool added;
     uint32_t number = table_add(profile->frames, &key, sizeof key, &added);
     if (added) {
         struct stored_frame *stored = table_value(profile->frames, number);
         stored->frame =
-            (struct profile_frame){frame->kind, string_at(profile, key.name),
+            (struct profile_frame){key.kind, string_at(profile, key.name),
                                    string_at(profile, key.file), key.line, key.start_line};
         stored->text = intern_frame_text(profile, &stored->frame);
     }
@@ -143,12 +145,13 @@ uint32_t profile_intern(struct profile *profile, const struct profile_frame *fra
 static uint32_t intern_labels(struct profile *profile, const struct profile_labels *labels)
 {
     struct labels_key key = {labels->pid, labels->tid, intern_string(profile, labels->thread),
-                             intern_string(profile, labels->service)};
+                             intern_string(profile, labels->service), labels->activity};
     bool added;
     uint32_t number = table_add(profile->labels, &key, sizeof key, &added);
     if (added)
-        *(struct profile_labels *)table_value(profile->labels, number) = (struct profile_labels){
-            key.pid, key.tid, string_at(profile, key.thread), string_at(profile, key.service)};
+        *(struct profile_labels *)table_value(profile->labels, number) =
+            (struct profile_labels){key.pid, key.tid, string_at(profile, key.thread),
+                                    string_at(profile, key.service), labels->activity};
     return number;
 }
 
@@ -167,7 +170,12 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     uint64_t weight = stack->weight < room ? stack->weight : room;
     if (!weight)
         return;
-    uint32_t labels = intern_labels(profile, &stack->labels);
+    struct profile_labels given = stack->labels;
+    if (is_unsampled(profile, stack)) {
+        given.activity = PROFILE_ACTIVITY_UNKNOWN;
+        profile->unsampled += weight;
+    }
+    uint32_t labels = intern_labels(profile, &given);
     struct buffer *key = &profile->stack_key;
     key->size = 0;
     buffer_append(key, &labels, sizeof labels);
@@ -179,12 +187,17 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     uint32_t number = table_add(profile->stacks, key->bytes, key->size, NULL);
     *(uint64_t *)table_value(profile->stacks, number) += weight;
     profile->total += weight;
-    profile->unsampled += is_unsampled(profile, stack) ? weight : 0;
     if (profile->header.keep_order) {
         profile->events = alloc_grow(profile->events, &profile->event_capacity,
                                      profile->event_count + 1, sizeof *profile->events);
         profile->events[profile->event_count++] = (struct profile_event){number, weight};
     }
+}
+
+static void scale_up_to_most(uint64_t *weight, uint64_t numerator, uint64_t denominator)
+{
+    __uint128_t scaled = ((__uint128_t)*weight * numerator + denominator / 2) / denominator;
+    *weight = scaled < INT64_MAX ? (uint64_t)scaled : INT64_MAX;
 }
 
 void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denominator)
@@ -200,8 +213,8 @@ void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denomin
         struct profile_stack stack = profile_stack(profile, i);
         profile->unsampled += is_unsampled(profile, &stack) ? *weight : 0;
     }
-    __uint128_t hidden = (__uint128_t)profile->header.unsampled_hidden * numerator / denominator;
-    profile->header.unsampled_hidden = hidden < INT64_MAX ? (uint64_t)hidden : INT64_MAX;
+    scale_up_to_most(&profile->header.unsampled_hidden, numerator, denominator);
+    scale_up_to_most(&profile->header.unfiltered, numerator, denominator);
     profile->event_count = 0;
     profile->header.keep_order = false;
 }
@@ -217,28 +230,6 @@ void profile_clear_comments(struct profile *profile)
 {
     table_free(profile->comments);
     profile->comments = table_new(0);
-}
-
-/* False if any was dropped. */
-static bool keep_comments_of(struct profile *profile, const struct profile *other)
-{
-    struct table *kept = table_new(0);
-    for (uint32_t i = 0; i < table_count(profile->comments); i++) {
-        size_t size;
-        const char *text = table_key(profile->comments, i, &size);
-        if (table_find(other->comments, text, size) != TABLE_ABSENT)
-            table_add(kept, text, size, NULL);
-    }
-    bool is_whole = table_count(kept) == table_count(profile->comments);
-    table_free(profile->comments);
-    profile->comments = kept;
-    return is_whole;
-}
-
-bool profile_share_comments(struct profile *left, struct profile *right)
-{
-    bool left_is_whole = keep_comments_of(left, right);
-    return keep_comments_of(right, left) && left_is_whole;
 }
 
 uint32_t profile_comment_count(const struct profile *profile)

@@ -38,10 +38,23 @@ struct profile_frame {
     uint32_t start_line; /* the line of definition */
 };
 
+/* What the VM was doing. */
+enum profile_activity {
+    PROFILE_ACTIVITY_UNKNOWN,
+    PROFILE_COMPILED,
+    PROFILE_INTERPRETED,
+    PROFILE_IN_C,
+    PROFILE_IN_COLLECTOR,
+    PROFILE_IN_COMPILER,
+    PROFILE_OUTSIDE,
+    PROFILE_ACTIVITIES
+};
+
 /* Where a stack was seen. Zero, NULL and "" mean unknown. */
 struct profile_labels {
     uint32_t pid, tid;
     const char *thread, *service;
+    enum profile_activity activity; /* always unknown for PROFILE_NOT_SAMPLED */
 };
 
 struct profile_stack {
@@ -55,7 +68,7 @@ struct profile_header {
     enum profile_unit unit;
     uint32_t frequency;   /* in Hz; 0 if unknown */
     uint64_t start_ns;    /* since the epoch; 0 if unknown */
-    uint64_t duration_ns; /* 0 if unknown */
+    uint64_t duration_ns; /* 0 if unknown; without the gaps between files that were added up */
     /* Sightings behind the weights, for the sampling error; 0 if unknown. Below the total weight
      * when a timer overran. */
     uint64_t observations;
@@ -65,7 +78,8 @@ struct profile_header {
     bool keeps_step;
     /* Weight of PROFILE_NOT_SAMPLED that filters took out. It may belong to what they left. */
     uint64_t unsampled_hidden;
-    bool keep_order; /* remember the order of profile_add calls, for a timeline */
+    uint64_t unfiltered; /* the total before any filter or limit; 0 if there was none */
+    bool keep_order;     /* remember the order of profile_add calls, for a timeline */
     /* Weights are in units of 10^-decimals. Not 0 only when read from a file with fractions. */
     unsigned decimals;
 };
@@ -102,9 +116,6 @@ uint64_t profile_unsampled(const struct profile *profile);
 /* Multiplies every weight by a fraction of at least 1, and forgets the order of events. The caller
  * sees to it that the total still fits. */
 void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denominator);
-
-/* Leaves both profiles with the comments that they share. False if there were others. */
-bool profile_share_comments(struct profile *left, struct profile *right);
 
 uint32_t profile_comment_count(const struct profile *profile);
 const char *profile_comment_text(const struct profile *profile, uint32_t number);

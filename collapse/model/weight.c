@@ -112,6 +112,12 @@ uint64_t weight_sampled(const struct profile *profile)
     return profile_total(profile) - profile_unsampled(profile);
 }
 
+uint64_t weight_unfiltered(const struct profile *profile)
+{
+    uint64_t unfiltered = profile_header(profile)->unfiltered;
+    return unfiltered > profile_total(profile) ? unfiltered : profile_total(profile);
+}
+
 double weight_observations(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);

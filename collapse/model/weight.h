@@ -39,6 +39,9 @@ double weight_percent(const struct profile *profile, uint64_t weight);
 /* The total, less PROFILE_NOT_SAMPLED. */
 uint64_t weight_sampled(const struct profile *profile);
 
+/* The total, with what filters and limits have taken out. */
+uint64_t weight_unfiltered(const struct profile *profile);
+
 /* The number of sightings behind the profile; 0 if it cannot be told. A profile of unknown unit
  * is taken to count samples. */
 double weight_observations(const struct profile *profile);

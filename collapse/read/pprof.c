@@ -3,6 +3,8 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/text.h"
+#include "collapse/model/activity.h"
+#include "collapse/model/comments.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
@@ -13,6 +15,7 @@
 enum {
     NANOSECONDS = 1000000000,
     SNIFFED = 256,
+    MAX_FILTERS = 16, /* each costs a pass over the comments */
 };
 
 struct value_type {
@@ -26,6 +29,7 @@ struct reader {
     uint64_t remainder;           /* of that division, passed on so that the total is right */
     uint32_t *frames;
     size_t depth, capacity;
+    unsigned filters; /* that comments have told of */
 };
 
 /* Text has no control bytes but spacing and colour codes; pprof's small numbers are such bytes. A
@@ -160,6 +164,8 @@ static bool read_label(struct pprof_index *index, struct span message,
         labels->thread = text;
     else if (strcmp(key, "service") == 0)
         labels->service = text;
+    else if (strcmp(key, "activity") == 0)
+        labels->activity = activity_of_label(text);
     return !index->input->failed;
 }
 
@@ -209,22 +215,38 @@ static bool read_sample(struct reader *reader, struct span message)
     return add_sample(reader, value, labels);
 }
 
-static void read_comments(struct pprof_index *index, struct span list)
+static bool add_count(const char *text, const char *start, uint64_t *count)
 {
-    struct profile_header *header = profile_header(index->profile);
-    for (uint64_t number; protobuf_varint(&list, &number);) {
-        const char *text = pprof_string(index, number);
-        if (text_starts_with(text, PPROF_OBSERVATIONS))
-            header->observations += strtoull(text + strlen(PPROF_OBSERVATIONS), NULL, 10);
-        else if (text_starts_with(text, PPROF_UNSAMPLED_HIDDEN))
-            header->unsampled_hidden += strtoull(text + strlen(PPROF_UNSAMPLED_HIDDEN), NULL, 10);
-        else if (strcmp(text, PPROF_OBSERVATIONS_ASSUMED) == 0)
-            header->observations_assumed = true;
-        else if (text_starts_with(text, PPROF_KEEPS_STEP))
-            header->keeps_step = true;
-        else if (*text)
-            profile_comment(index->profile, text);
+    bool is_it = text_starts_with(text, start);
+    if (is_it)
+        *count = (*count + strtoull(text + strlen(start), NULL, 10)) & WEIGHT_MAX;
+    return is_it;
+}
+
+static void read_comment(struct reader *reader, const char *text)
+{
+    struct profile *profile = reader->index.profile;
+    struct profile_header *header = profile_header(profile);
+    if (!*text || add_count(text, PPROF_OBSERVATIONS, &header->observations) ||
+        add_count(text, PPROF_UNSAMPLED_HIDDEN, &header->unsampled_hidden) ||
+        add_count(text, PPROF_UNFILTERED, &header->unfiltered))
+        return;
+    if (strcmp(text, PPROF_OBSERVATIONS_ASSUMED) == 0) {
+        header->observations_assumed = true;
+    } else if (text_starts_with(text, PPROF_KEEPS_STEP)) {
+        header->keeps_step = true;
+    } else {
+        /* Files exist in which such a comment follows the figures of the whole profile. */
+        if (comments_tell_of_filter(text) && reader->filters++ < MAX_FILTERS)
+            comments_outdate(profile);
+        profile_comment(profile, text);
     }
+}
+
+static void read_comments(struct reader *reader, struct span list)
+{
+    for (uint64_t number; protobuf_varint(&list, &number);)
+        read_comment(reader, pprof_string(&reader->index, number));
 }
 
 bool read_pprof(struct input *input, struct profile *profile)
@@ -239,7 +261,7 @@ bool read_pprof(struct input *input, struct profile *profile)
             if (field.number == PPROF_SAMPLE)
                 read_sample(&reader, field.bytes);
             else if (field.number == PPROF_COMMENT)
-                read_comments(&reader.index, field.bytes);
+                read_comments(&reader, field.bytes);
     }
     pprof_index_free(&reader.index);
     free(reader.frames);

@@ -1,6 +1,8 @@
 #include "collapse/write/heading.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/model/activity.h"
+#include "collapse/model/comments.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 
@@ -26,6 +28,12 @@ static void add_after(struct heading *heading, const char *prefix, char *text)
 void heading_describe(struct heading *heading, const char *prefix, const struct profile *profile)
 {
     add_after(heading, prefix, weight_headline(profile));
+    add_after(heading, prefix, activity_of_profile(profile));
+    uint64_t whole = weight_unfiltered(profile);
+    if (profile_header(profile)->unfiltered)
+        heading_add(heading, alloc_format("%s" COMMENTS_FILTERED "%.1f%% of %s.", prefix,
+                                          100 * (double)profile_total(profile) / (double)whole,
+                                          weight_with_unit(profile, whole).text));
     for (uint32_t i = 0; i < profile_comment_count(profile); i++)
         add_after(heading, prefix, alloc_string(profile_comment_text(profile, i)));
     if (profile_header(profile)->keeps_step)

@@ -3,6 +3,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/activity.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
@@ -131,6 +132,7 @@ static void put_sample(struct encoder *encoder, struct profile_stack stack)
     put_id_label(encoder, "tid", stack.labels.tid);
     put_label(encoder, "thread", stack.labels.thread);
     put_label(encoder, "service", stack.labels.service);
+    put_label(encoder, "activity", activity_label(stack.labels.activity));
     put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
 }
 
@@ -192,6 +194,7 @@ static void put_header(struct encoder *encoder)
         put_text(encoder, &encoder->out, PPROF_COMMENT, profile_comment_text(encoder->profile, i));
     put_count(encoder, PPROF_OBSERVATIONS, header->observations);
     put_count(encoder, PPROF_UNSAMPLED_HIDDEN, header->unsampled_hidden);
+    put_count(encoder, PPROF_UNFILTERED, header->unfiltered);
     if (header->observations_assumed)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_OBSERVATIONS_ASSUMED);
     if (header->keeps_step)

@@ -51,14 +51,6 @@ def test_files_of_every_format_add_up(box, game):
         == {**expected, ("game", "write"): 5}
 
 
-def test_a_remark_on_one_file_is_not_made_of_the_sum(box):
-    gate, agent = (convert(box, GAME, f"{name}.pb.gz", "--service", name)
-                   for name in ("gate", "agent"))
-    assert "Filtered: 28.0%" in report(box, gate, gate).stdout
-    assert report(box, gate, agent, gate).stdout.splitlines()[1:3] \
-        == ["Remarks that hold for only some of the files are left out.", ""]
-
-
 def test_samples_at_two_rates_are_added_as_time(box):
     files = [box.write(f"{hertz}.pb", pprofs.single(10, hertz=hertz)) for hertz in (100, 500)]
     for order in (files, files[::-1]):

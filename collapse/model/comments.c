@@ -1,0 +1,59 @@
+#include "collapse/model/comments.h"
+
+#include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
+#include "collapse/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define OUTDATED "Before filtering: "
+
+bool comments_tell_of_filter(const char *text)
+{
+    return text_starts_with(text, COMMENTS_LIMITED) || text_starts_with(text, COMMENTS_FILTERED);
+}
+
+/* Empties the profile's comments into a set. */
+static struct table *take_comments(struct profile *profile)
+{
+    struct table *taken = table_new(0);
+    for (uint32_t i = 0; i < profile_comment_count(profile); i++) {
+        const char *text = profile_comment_text(profile, i);
+        table_add(taken, text, strlen(text), NULL);
+    }
+    profile_clear_comments(profile);
+    return taken;
+}
+
+void comments_outdate(struct profile *profile)
+{
+    struct table *taken = take_comments(profile);
+    for (uint32_t i = 0; i < table_count(taken); i++) {
+        const char *text = table_key(taken, i, NULL);
+        bool is_stale = strchr(text, '%') && !text_starts_with(text, OUTDATED);
+        char *marked = alloc_format("%s%s", is_stale ? OUTDATED : "", text);
+        profile_comment(profile, marked);
+        free(marked);
+    }
+    table_free(taken);
+}
+
+bool comments_share(struct profile *left, struct profile *right)
+{
+    struct table *of_left = take_comments(left), *of_right = take_comments(right);
+    for (uint32_t i = 0; i < table_count(of_left); i++) {
+        size_t size;
+        const char *text = table_key(of_left, i, &size);
+        if (table_find(of_right, text, size) == TABLE_ABSENT || comments_tell_of_filter(text) ||
+            text_starts_with(text, OUTDATED))
+            continue;
+        profile_comment(left, text);
+        profile_comment(right, text);
+    }
+    uint32_t kept = profile_comment_count(left);
+    bool is_whole = kept == table_count(of_left) && kept == table_count(of_right);
+    table_free(of_left);
+    table_free(of_right);
+    return is_whole;
+}

@@ -1,0 +1,17 @@
+/* Comments that hold figures. Unlike those of a heading, they cannot be worked out again when the
+ * stacks change, so they must not be left to describe other stacks than their own. */
+#pragma once
+
+#include "collapse/model/profile.h"
+
+#define COMMENTS_LIMITED "Only the "
+#define COMMENTS_FILTERED "Filtered: "
+
+/* Whether the comment tells that stacks were taken out. */
+bool comments_tell_of_filter(const char *text);
+
+/* After stacks were taken out: marks each comment that holds a share as being from before. */
+void comments_outdate(struct profile *profile);
+
+/* Leaves both profiles with the comments that are true of their sum. False if there were others. */
+bool comments_share(struct profile *left, struct profile *right);
