@@ -8,10 +8,12 @@
 #include "agent/target/inject_port.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
 #include "preload/wire/clock.h"
 #include "preload/wire/region.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Long enough for process_update to read the maps again. */
 #define LOADER_PATIENCE (1500 * MILLISECOND)
@@ -115,6 +117,21 @@ static bool inject(struct member *member, struct door *door, struct injection *i
     return false;
 }
 
+/* A server's workers all have the same reason. */
+static void announce_ptrace(struct session *session, pid_t pid, const char *reason)
+{
+    static struct table *reasons;
+    bool is_new;
+    reasons = reasons ? reasons : table_new(0);
+    table_add(reasons, reason, strlen(reason), &is_new);
+    if (is_new)
+        session_warn(session,
+                     "sampling process %d with ptrace, since it cannot be injected into: %s", pid,
+                     reason);
+    else
+        session_remark(session, "further processes were sampled with ptrace too: %s", reason);
+}
+
 bool member_start(struct member *member, struct session *session, struct door *door,
                   struct error *error)
 {
@@ -145,8 +162,7 @@ bool member_start(struct member *member, struct session *session, struct door *d
     if (options->engine == ENGINE_SIGNAL)
         return error_set(error, "cannot inject into process %d: %s; use --engine ptrace", pid,
                          reason.text);
-    session_warn(session, "sampling process %d with ptrace, since it cannot be injected into: %s",
-                 pid, reason.text);
+    announce_ptrace(session, pid, reason.text);
     ptrace_source_add_one(session, pid);
     session_follow(session, pid);
     member->state = MEMBER_TRACED;

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* However deep the stack, a thread is stopped for at most one part in so many of its time. */
+enum {
+    COST_LIMIT = 10
+};
+
 static uint64_t within_period(struct sampler *sampler)
 {
     return (uint64_t)(erand48(sampler->random) * (double)sampler->period_ns);
@@ -63,6 +68,15 @@ static bool was_waking(struct thread *thread, const struct halt_report *report)
     return has_slept;
 }
 
+/* One long pause may only mean that we were preempted, or had names to learn. */
+static void back_off(const struct sampler *sampler, struct account *account, uint64_t pause_ns)
+{
+    uint64_t steady = pause_ns < account->last_pause_ns ? pause_ns : account->last_pause_ns;
+    account->last_pause_ns = pause_ns;
+    account->quiet_until_ns =
+        COST_LIMIT * steady > sampler->period_ns ? clock_now() + (COST_LIMIT - 1) * steady : 0;
+}
+
 static void take_sample(struct sampler *sampler, struct process *process, struct thread *thread,
                         const struct thread_state *state)
 {
@@ -79,6 +93,7 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     sampler->stops++;
     sampler->paused_ns += report.pause_ns;
     account->sleeps++;
+    back_off(sampler, account, report.pause_ns);
     if (was_waking(thread, &report))
         return;
     sample->time_ns = clock_now();
@@ -110,7 +125,8 @@ bool sampler_visit(struct sampler *sampler, struct process *process, struct thre
     sampler->running_ns += used_ns;
     if (account->owed_ns < 0 || !thread_state(thread, &state) || state.state != 'R')
         return false;
-    take_sample(sampler, process, thread, &state);
+    if (clock_now() >= account->quiet_until_ns)
+        take_sample(sampler, process, thread, &state);
     return true;
 }
 

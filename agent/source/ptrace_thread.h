@@ -10,6 +10,7 @@ struct account {
     uint64_t running_ns; /* its CPU time when last read */
     int64_t owed_ns;     /* CPU time that no sample stands for yet; a sample is due from 0 up */
     uint64_t sleeps;     /* how often it had slept when last asked, plus our stops since */
+    uint64_t last_pause_ns, quiet_until_ns;
 };
 
 struct sampler {

@@ -1,5 +1,7 @@
 #include "agent/target/halt.h"
 
+#include "agent/target/access.h"
+#include "agent/target/apart.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -12,6 +14,7 @@
 /* A thread on another CPU stops within microseconds: sooner than we would wake from a sleep. */
 #define SPIN (100 * MICROSECOND)
 #define PATIENCE (250 * MILLISECOND)
+#define LAST_PATIENCE (250 * MILLISECOND)
 
 /* A thread that we have asked to stop. */
 struct halt {
@@ -40,21 +43,9 @@ static bool is_late(pid_t tid)
     return false;
 }
 
-/* See trace_seize. */
-static bool is_any_late_beside(const struct thread *thread)
-{
-    for (size_t i = 0; i < late.count; i++)
-        if (late.items[i].pid == thread->pid && late.items[i].tid != thread->pid)
-            return true;
-    return false;
-}
-
 static enum halt_outcome seize(struct halt *halt, const struct thread *thread, struct error *error)
 {
     *halt = (struct halt){.pid = thread->pid, .tid = thread->tid};
-    halt_release_late(0);
-    if (is_late(thread->tid) || is_any_late_beside(thread))
-        return HALT_LATE;
     if (trace_seize(thread->tid, 0, error))
         return HALT_DONE;
     return errno == ESRCH ? HALT_GONE : HALT_REFUSED;
@@ -163,22 +154,59 @@ static void walk_and_release(struct process *process, struct visit *visit, struc
     memory_end(process_memory(process));
 }
 
+struct job {
+    struct process *process;
+    struct thread *thread;
+    uint32_t cpu;
+    struct sample *sample;
+    struct halt_report *report;
+    struct error *error;
+    enum halt_outcome outcome;
+};
+
+static void visit_thread(struct job *job)
+{
+    struct visit visit = {.thread = job->thread, .is_elsewhere = (int)job->cpu != sched_getcpu()};
+    thread_times(job->thread, &visit.times);
+    job->outcome = seize(&visit.halt, job->thread, job->error);
+    if (job->outcome == HALT_DONE)
+        job->outcome = stop(&visit, job->report);
+    if (job->outcome == HALT_DONE)
+        walk_and_release(job->process, &visit, job->sample, job->report);
+}
+
+/* The kernel lets go of a thread that has still not stopped when the helper ends. */
+static void visit_apart(void *job)
+{
+    visit_thread(job);
+    halt_release_late(LAST_PATIENCE);
+    late.count = 0;
+}
+
+/* Yama admits a process's ancestors, and a helper is none. Ctrl-Z at least can be kept off. */
+static void visit_ourselves(struct job *job)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    visit_thread(job);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
 enum halt_outcome halt_and_walk(struct process *process, struct thread *thread, uint32_t cpu,
                                 struct sample *sample, struct halt_report *report,
                                 struct error *error)
 {
-    /* Ctrl-Z must not stop us while we hold the thread. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    struct job job = {process, thread, cpu, sample, report, error, HALT_LATE};
     process_walk_state(process); /* its first call loads libunwind */
-    struct visit visit = {.thread = thread, .is_elsewhere = (int)cpu != sched_getcpu()};
-    thread_times(thread, &visit.times);
-    enum halt_outcome outcome = seize(&visit.halt, thread, error);
-    if (outcome == HALT_DONE)
-        outcome = stop(&visit, report);
-    if (outcome == HALT_DONE)
-        walk_and_release(process, &visit, sample, report);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return outcome;
+    if (!halt_release_late(0))
+        return HALT_LATE;
+    if (!apart_run(visit_apart, &job)) {
+        late.count = 0;
+        error_set(error, "cannot start the helper that stops a thread: raise `ulimit -u`");
+        return HALT_REFUSED;
+    }
+    if (job.outcome == HALT_REFUSED && access_yama_scope() == 1)
+        visit_ourselves(&job);
+    return job.outcome;
 }

@@ -1,7 +1,7 @@
 /* Taking the stack of a running thread, which has to be stopped for a moment.
  *
- * A thread is seized for one stop at a time. Between stops it is not traced: its signals take their
- * usual way, and a debugger may attach. */
+ * A helper (see apart.h) seizes it for one stop. Between stops it is not traced: its signals take
+ * their usual way, and a debugger may attach. */
 #pragma once
 
 #include "agent/target/process.h"
@@ -12,12 +12,12 @@ enum halt_outcome {
     HALT_DONE,
     HALT_GONE,
     HALT_REFUSED,
-    /* It, or another of its process, has not stopped in time: halt_release_late lets that one go
-     * once it does. */
+    /* It has not stopped in time, or an earlier one has yet to. */
     HALT_LATE,
 };
 
-/* Waits up to so long for the threads that were late. Returns true if none is left. */
+/* Where luasamp has to trace without a helper: waits up to so long for a thread that was late, and
+ * lets it go. Returns true if none is left. */
 bool halt_release_late(uint64_t timeout_ns);
 
 struct halt_report {

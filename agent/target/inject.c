@@ -1,5 +1,6 @@
 #include "agent/target/inject.h"
 
+#include "agent/target/apart.h"
 #include "agent/target/inject_load.h"
 #include "agent/target/inject_point.h"
 #include "agent/target/inject_port.h"
@@ -180,7 +181,7 @@ bool inject_start(struct inject_host *host, struct threads *threads, struct inje
         return false;
 
     job.listener = listen_for_library(&job.request.invitation);
-    if (!inject_apart(work, &job))
+    if (!apart_run(work, &job))
         error_set(reason, "the process that we inject from could not run to its end");
     if (job.listener >= 0)
         close(job.listener);

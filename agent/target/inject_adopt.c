@@ -1,5 +1,6 @@
 #include "agent/target/inject_adopt.h"
 
+#include "agent/target/apart.h"
 #include "agent/target/inject_call.h"
 #include "agent/target/inject_point.h"
 #include "agent/target/inject_port.h"
@@ -171,6 +172,6 @@ bool inject_adopt(const struct inject_host *host, struct threads *threads)
     threads_update(threads);
     job.needs_signal = has_lost_signal(&job);
     if ((note_armed(&job) || job.needs_signal) && process_update(host->process))
-        inject_apart(work, &job);
+        apart_run(work, &job);
     return job.is_out_of_time || job.is_eager;
 }

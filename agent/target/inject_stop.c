@@ -3,13 +3,10 @@
 #include "preload/wire/clock.h"
 
 #include <limits.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define STOP_PATIENCE (2 * SECOND)
@@ -55,34 +52,6 @@ bool inject_survives_stop(pid_t tid, const struct thread_block *block)
     default:
         return false;
     }
-}
-
-struct job {
-    void (*work)(void *context);
-    void *context;
-};
-
-static int run_job(void *argument)
-{
-    const struct job *job = argument;
-    setpgid(0, 0);
-    job->work(job->context);
-    return 0;
-}
-
-bool inject_apart(void (*work)(void *context), void *context)
-{
-    static _Alignas(16) char stack[1024 * 1024];
-    struct job job = {work, context};
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    int status = -1;
-    pid_t child = clone(run_job, stack + sizeof stack, CLONE_VM | CLONE_FILES | CLONE_VFORK, &job);
-    if (child > 0)
-        waitpid(child, &status, __WALL);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return status == 0;
 }
 
 static bool read_registers(struct stopped *stopped)

@@ -14,11 +14,6 @@ struct stopped {
 /* Whether a blocked thread's system call goes on after a stop. A write may return short. */
 bool inject_survives_stop(pid_t tid, const struct thread_block *block);
 
-/* Runs `work` in a short-lived process that shares our memory and descriptors, and waits for it.
- * Threads are stopped only there. So a signal that stops or kills luasamp does not catch one in our
- * hands, and one that never stopped for us is let go when the work ends. */
-bool inject_apart(void (*work)(void *context), void *context);
-
-/* False if the thread is gone, is not ours to trace, or is taken up with a signal, with job control
- * or with an uninterruptible sleep. */
+/* Only under apart_run. False if the thread is gone, is not ours to trace, or is taken up with a
+ * signal, with job control or with an uninterruptible sleep. */
 bool inject_stop(pid_t tid, struct stopped *stopped);
