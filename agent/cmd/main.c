@@ -2,6 +2,7 @@
 #include "agent/cmd/command.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,10 +62,24 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+static void carry_on(int number)
+{
+    (void)number;
+}
+
+/* A write past ulimit -f should fail with an error. Unlike SIG_IGN, no command inherits a handler.
+ */
+static void survive_file_limit(void)
+{
+    if (signal(SIGXFSZ, carry_on) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
     /* Left to itself, malloc soon takes large blocks from the heap, where they stay resident. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+    survive_file_limit();
 
     /* Installed as luasamp-NAME, the program is that command. */
     const char *program = argc > 0 ? basename(argv[0]) : "";

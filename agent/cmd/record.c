@@ -64,7 +64,7 @@ static int record_command(const struct options *options, const struct record_use
     pid_t pid = launch_prepare(options->command, &error);
     if (pid < 0)
         return command_fail(EXIT_FAILURE, &error);
-    signal(SIGPIPE, SIG_IGN);
+    launch_share_terminal();
     struct session *session = begin(options, pid, use, &error);
     bool has_started = session && launch_start(session, &error);
     if (!has_started)
@@ -73,6 +73,10 @@ static int record_command(const struct options *options, const struct record_use
     if (session)
         session_free(session);
     int status = launch_wait();
+    if (launch_may_have_killed(status))
+        command_say("%s died of SIGPROF, the sampling signal; if it resets that by a raw system "
+                    "call, record it with --signal URG",
+                    options->command[0]);
     return status || is_written ? status : EXIT_FAILURE;
 }
 

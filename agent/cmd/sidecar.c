@@ -1,7 +1,9 @@
 /* `luasamp sidecar`: the agent that a preloaded libluasamp.so starts for its process tree. */
 #include "agent/cmd/command.h"
+#include "agent/run/logbook.h"
 #include "agent/source/drain.h"
 #include "agent/source/offcpu.h"
+#include "agent/source/porter.h"
 #include "agent/ui/summary.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -12,25 +14,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct session *session;
-static char *log_path; /* set once stderr is the host's alone */
+#define FIRST_WRITE (100 * MILLISECOND)
+#define EARLY_WRITES_END (10 * SECOND) /* after which the session itself writes */
 
-static FILE *open_log(void)
-{
-    int fd = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-                  S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
-    return fd < 0 ? NULL : fdopen(fd, "a");
-}
+static struct session *session;
+static uint64_t began_ns;
 
 static void warn(const char *text)
 {
-    FILE *log = log_path ? open_log() : NULL;
-    if (!log) {
+    if (!logbook_say(text))
         command_say("%s", text);
-        return;
-    }
-    fprintf(log, "luasamp: %s\n", text);
-    fclose(log);
 }
 
 static void stop(int number)
@@ -76,6 +69,34 @@ static bool suits_preloading(const struct options *options, struct error *error)
     return true;
 }
 
+/* In a container, the kernel kills the sidecar the moment pid 1 ends. */
+static bool shares_fate_of_pid_1(void)
+{
+    const ino_t first_namespace = 0xeffffffc;
+    struct stat own;
+    return stat("/proc/self/ns/pid", &own) != 0 || own.st_ino != first_namespace;
+}
+
+static void write_again(struct source *source, struct session *own)
+{
+    session_flush(own);
+    uint64_t now = clock_now(), age = now - began_ns;
+    source->due_ns = age < EARLY_WRITES_END ? now + FIRST_WRITE + age / 4 : 0;
+}
+
+static void leave_be(struct source *source, struct session *own)
+{
+    (void)source, (void)own;
+}
+
+static void write_early(void)
+{
+    static struct source source = {.fd = -1, .poll = write_again, .close = leave_be};
+    began_ns = clock_now();
+    source.due_ns = began_ns + FIRST_WRITE;
+    session_add_source(session, &source);
+}
+
 static bool start(const struct ucred *host, struct error *error)
 {
     struct options options;
@@ -88,11 +109,18 @@ static bool start(const struct ucred *host, struct error *error)
     struct door *door = drain_add(session, &request, error);
     if (!door)
         return false;
+    porter_add(session, door, false);
+    if (shares_fate_of_pid_1())
+        write_early();
     take_signals();
     const char *path = session_path(session);
-    log_path = path ? alloc_format("%s.log", path) : alloc_format("luasamp-%d.log", host->pid);
-    unlink(log_path);
+    logbook_start(path ? alloc_format("%s.log", path) : alloc_format("luasamp-%d.log", host->pid),
+                  host->pid);
     replace_with_null(STDERR_FILENO);
+    if (door_listener(door) < 0)
+        session_warn(session,
+                     "local sockets are forbidden here, so only this program and its forks "
+                     "are sampled, not those that it runs; allow AF_UNIX");
     door_admit(door, SIDECAR_SOCKET, &(struct guest){host->pid, host->uid, host->gid});
     return true;
 }
@@ -101,7 +129,7 @@ static void report(void)
 {
     const struct options *options = session_options(session);
     uint64_t lost = session_totals(session)->lost;
-    FILE *log = options->verbose ? open_log() : NULL;
+    FILE *log = options->verbose ? logbook_open() : NULL;
     if (log) {
         summary_print(session, log);
         fclose(log);

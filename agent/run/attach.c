@@ -3,6 +3,7 @@
 
 #include "agent/run/member.h"
 #include "agent/source/drain.h"
+#include "agent/source/porter.h"
 #include "agent/source/ptrace.h"
 #include "agent/target/access.h"
 #include "agent/target/inject_adopt.h"
@@ -177,6 +178,8 @@ bool attach_start(struct session *session, struct error *error)
     if (!first)
         return false;
     struct door *door = samples_cpu ? drain_add(session, &(struct drain_request){0}, error) : NULL;
+    if (door)
+        porter_add(session, door, true);
     if ((samples_cpu && !door) || !member_start(first, session, door, error)) {
         member_close(first, session);
         return false;

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const char *library_path(struct error *error)
 {
@@ -15,7 +16,9 @@ const char *library_path(struct error *error)
         *strrchr(folder, '/') = '\0';
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         char *candidate = alloc_format("%s/%s", folder, places[i]);
-        bool exists = realpath(candidate, found);
+        struct stat file;
+        bool exists =
+            realpath(candidate, found) && stat(found, &file) == 0 && S_ISREG(file.st_mode);
         free(candidate);
         if (exists)
             return found;

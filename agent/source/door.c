@@ -1,5 +1,6 @@
 #include "agent/source/door.h"
 
+#include "agent/source/region_file.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
@@ -14,12 +15,14 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     MAX_WAITING = 128, /* a newcomer pushes out the one that has been silent longest */
     REMEMBERED_GUESTS = 16384,
+    AMPLE_TASKS = 128, /* under a lower ulimit -u, two threads would be missed */
 };
 
 struct door {
@@ -30,6 +33,11 @@ struct door {
     atomic_bool is_shut;
     bool has_threads;
     pthread_t doorman, pacemaker;
+    struct pollfd watched[1 + MAX_WAITING]; /* the listener, and those who have yet to knock */
+    nfds_t watched_count;
+    uint32_t flush_seen;
+    void (*_Atomic on_crowding)(void *context);
+    void *context;
 
     pthread_mutex_t lock; /* guards the rest */
     uint32_t first_ticket, tickets;
@@ -113,47 +121,63 @@ static void answer(struct door *door, int socket)
         door_decline(socket);
 }
 
+/* Returns true if a knock may be about to come. */
+static bool serve(struct door *door, int patience_ms)
+{
+    struct pollfd *watched = door->watched;
+    if (poll(watched, door->watched_count, patience_ms) <= 0)
+        return false;
+    nfds_t kept = 1;
+    for (nfds_t i = 1; i < door->watched_count; i++) {
+        if (watched[i].revents && !door->is_shut)
+            answer(door, watched[i].fd);
+        if (watched[i].revents || (i == 1 && door->watched_count > MAX_WAITING))
+            close(watched[i].fd);
+        else
+            watched[kept++] = watched[i];
+    }
+    door->watched_count = kept;
+    int socket = watched[0].revents ? accept4(door->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (socket >= 0)
+        watched[door->watched_count++] = (struct pollfd){.fd = socket, .events = POLLIN};
+    else if (watched[0].revents && errno == EMFILE)
+        usleep(10000);
+    return socket >= 0;
+}
+
+static void beat(struct door *door, bool was_woken)
+{
+    struct region *region = door->region;
+    uint32_t wanted = region->flush_wanted;
+    region->heartbeat++;
+    if (was_woken || wanted != door->flush_seen)
+        eventfd_write(door->bell, 1);
+    door->flush_seen = wanted;
+    if (region->is_crowded && door->on_crowding)
+        door->on_crowding(door->context);
+}
+
 static void *run_doorman(void *argument)
 {
-    struct door *door = argument;
-    struct pollfd watched[1 + MAX_WAITING] = {{.fd = door->listener, .events = POLLIN}};
-    nfds_t count = 1;
-    while (poll(watched, count, -1) >= 0 || errno == EINTR) {
-        bool is_last = door->is_shut;
-        nfds_t kept = 1;
-        for (nfds_t i = 1; i < count; i++) {
-            if (watched[i].revents && !is_last)
-                answer(door, watched[i].fd);
-            if (watched[i].revents || is_last || (i == 1 && count > MAX_WAITING))
-                close(watched[i].fd);
-            else
-                watched[kept++] = watched[i];
-        }
-        if (is_last)
-            break;
-        count = kept;
-        int socket = watched[0].revents ? accept4(door->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-        if (socket >= 0)
-            watched[count++] = (struct pollfd){.fd = socket, .events = POLLIN};
-        else if (watched[0].revents && errno == EMFILE)
-            usleep(10000);
-    }
+    for (struct door *door = argument; !door->is_shut;)
+        serve(door, -1);
     return NULL;
 }
 
 static void *run_pacemaker(void *argument)
 {
-    struct door *door = argument;
-    struct region *region = door->region;
-    const struct timespec beat = clock_timespec(900 * MILLISECOND);
-    for (uint32_t seen = 0; !door->is_shut;) {
-        region->heartbeat++;
-        if (syscall(SYS_futex, &region->flush_wanted, FUTEX_WAIT, seen, &beat) == 0 ||
-            seen != region->flush_wanted)
-            eventfd_write(door->bell, 1);
-        seen = region->flush_wanted;
-    }
+    const struct timespec rest = clock_timespec(900 * MILLISECOND);
+    for (struct door *door = argument; !door->is_shut;)
+        beat(door, syscall(SYS_futex, &door->region->flush_wanted, FUTEX_WAIT, door->flush_seen,
+                           &rest) == 0);
     return NULL;
+}
+
+void door_tend(struct door *door)
+{
+    for (unsigned i = 0; i < MAX_WAITING && serve(door, i > 0); i++)
+        continue;
+    beat(door, false);
 }
 
 /* Tickets begin anywhere: a process that is attached to twice must not meet an image again. */
@@ -169,81 +193,80 @@ static bool invent_secrets(struct door *door)
     return true;
 }
 
-static bool make_region(struct door *door)
-{
-    door->memory = memfd_create(DOOR_REGION_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (door->memory < 0 || ftruncate(door->memory, sizeof *door->region) != 0 ||
-        fcntl(door->memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return false;
-    void *mapped =
-        mmap(NULL, sizeof *door->region, PROT_READ | PROT_WRITE, MAP_SHARED, door->memory, 0);
-    if (mapped == MAP_FAILED)
-        return false;
-    door->region = mapped;
-    door->region->version = REGION_VERSION;
-    door->region->settings = *door->request.settings;
-    return true;
-}
-
-static bool make_socket(struct door *door)
+static int listen_at(const struct invitation *invitation)
 {
     struct sockaddr_un address;
-    socklen_t size = invitation_address(&door->invitation, &address);
-    door->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    door->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return door->bell >= 0 && door->listener >= 0 &&
-           bind(door->listener, (struct sockaddr *)&address, size) == 0 &&
-           listen(door->listener, SOMAXCONN) == 0;
+    socklen_t size = invitation_address(invitation, &address);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, SOMAXCONN) == 0))
+        return fd;
+    close(fd);
+    return -1;
 }
 
-static void stop_doorman(struct door *door)
+static bool may_spend_threads(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= AMPLE_TASKS;
+}
+
+static void stop_pacemaker(struct door *door)
 {
     door->is_shut = true;
-    shutdown(door->listener, SHUT_RDWR);
-    pthread_join(door->doorman, NULL);
+    door->region->flush_wanted++;
+    syscall(SYS_futex, &door->region->flush_wanted, FUTEX_WAKE, INT32_MAX);
+    pthread_join(door->pacemaker, NULL);
 }
 
-static bool start_threads(struct door *door)
+static void start_threads(struct door *door)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&door->doorman, NULL, run_doorman, door);
-    if (!failure && (failure = pthread_create(&door->pacemaker, NULL, run_pacemaker, door)))
-        stop_doorman(door);
+    door->has_threads = pthread_create(&door->pacemaker, NULL, run_pacemaker, door) == 0;
+    if (door->has_threads && door->listener >= 0 &&
+        pthread_create(&door->doorman, NULL, run_doorman, door) != 0) {
+        stop_pacemaker(door);
+        door->is_shut = door->has_threads = false;
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = failure;
-    return door->has_threads = !failure;
 }
 
 struct door *door_open(const struct door_request *request, struct error *error)
 {
     struct door *door = alloc_zeroed(1, sizeof *door);
     door->request = *request;
-    door->memory = door->listener = door->bell = -1;
+    door->memory = door->listener = -1;
     pthread_mutex_init(&door->lock, NULL);
-    const char *step = !invent_secrets(door)  ? "get random bytes"
-                       : !make_region(door)   ? "make shared memory"
-                       : !make_socket(door)   ? "listen on a local socket"
-                       : !start_threads(door) ? "start a thread"
-                                              : NULL;
-    if (!step)
-        return door;
-    error_set(error, "cannot %s: %s", step, strerror(errno));
-    door_free(door);
-    return NULL;
+    door->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (door->bell < 0 || !invent_secrets(door))
+        error_set(error, "cannot get ready for programs to join: %s", strerror(errno));
+    else
+        door->region = region_file_make(request->settings, &door->memory, error);
+    if (!door->region) {
+        door_free(door);
+        return NULL;
+    }
+    door->listener = listen_at(&door->invitation);
+    door->watched[door->watched_count++] = (struct pollfd){.fd = door->listener, .events = POLLIN};
+    if (may_spend_threads())
+        start_threads(door);
+    return door;
 }
 
 void door_shut(struct door *door)
 {
-    if (!door->has_threads)
+    if (!door->region || door->is_shut)
         return;
-    door->has_threads = false;
     door->region->stopped = 1;
-    stop_doorman(door);
-    door->region->flush_wanted++;
-    syscall(SYS_futex, &door->region->flush_wanted, FUTEX_WAKE, INT32_MAX);
-    pthread_join(door->pacemaker, NULL);
+    door->is_shut = true;
+    shutdown(door->listener, SHUT_RDWR);
+    if (door->has_threads && door->listener >= 0)
+        pthread_join(door->doorman, NULL);
+    if (door->has_threads)
+        stop_pacemaker(door);
+    while (door->watched_count > 1)
+        close(door->watched[--door->watched_count].fd);
 }
 
 void door_free(struct door *door)
@@ -256,6 +279,22 @@ void door_free(struct door *door)
         if (fds[i] >= 0)
             close(fds[i]);
     free(door);
+}
+
+void door_on_crowding(struct door *door, void (*function)(void *context), void *context)
+{
+    door->context = context;
+    door->on_crowding = function;
+}
+
+bool door_has_threads(const struct door *door)
+{
+    return door->has_threads;
+}
+
+int door_listener(const struct door *door)
+{
+    return door->listener;
 }
 
 struct region *door_region(const struct door *door)

@@ -1,7 +1,8 @@
 /* The region, and letting programs in to it (see preload/wire/join.h).
  *
  * Two threads of its own answer knocks and keep the heartbeat, so that no starting program waits
- * while symbols are read. One other thread makes these calls. */
+ * while symbols are read. Where threads are scarce it has none, and needs door_tend. One other
+ * thread makes these calls. */
 #pragma once
 
 #include "collapse/base/error.h"
@@ -37,6 +38,16 @@ const struct invitation *door_invitation(const struct door *door);
 /* Readable when a process is waiting for the profile to be written, or has woken the
  * futex flush_wanted because a new thread wants its perf events. Reading clears it. */
 int door_bell(const struct door *door);
+
+/* The socket on which programs knock; -1 where local sockets are forbidden. */
+int door_listener(const struct door *door);
+
+/* Without threads: call this every few milliseconds, and when the listener is readable. */
+bool door_has_threads(const struct door *door);
+void door_tend(struct door *door);
+
+/* Names what to call, on any thread, once a program has asked the agent to make room for it. */
+void door_on_crowding(struct door *door, void (*function)(void *context), void *context);
 
 /* Lets in the process at the other end of a socket, without a knock and without waiting. */
 bool door_admit(struct door *door, int socket, const struct guest *guest);

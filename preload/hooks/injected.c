@@ -13,12 +13,17 @@ static struct binding {
     void *hook, *real;
     bool is_default; /* the loader would fill a slot with `real`: the host does not interpose it */
 } bindings[] = {
-    {.name = "dlopen"},      {.name = "dlsym"},       {.name = "pthread_create"},
-    {.name = "thrd_create"}, {.name = "sigaction"},   {.name = "__sigaction"},
-    {.name = "signal"},      {.name = "bsd_signal"},  {.name = "ssignal"},
-    {.name = "sysv_signal"}, {.name = "sigset"},      {.name = "__sysv_signal"},
-    {.name = "sigignore"},   {.name = "sigprocmask"}, {.name = "pthread_sigmask"},
-    {.name = "sigaltstack"}, {.name = "prctl"},       {.name = "syscall"},
+    {.name = "dlopen"},      {.name = "dlsym"},        {.name = "pthread_create"},
+    {.name = "thrd_create"}, {.name = "sigaction"},    {.name = "__sigaction"},
+    {.name = "signal"},      {.name = "bsd_signal"},   {.name = "ssignal"},
+    {.name = "sysv_signal"}, {.name = "sigset"},       {.name = "__sysv_signal"},
+    {.name = "sigignore"},   {.name = "sigprocmask"},  {.name = "pthread_sigmask"},
+    {.name = "sigaltstack"}, {.name = "prctl"},        {.name = "syscall"},
+    {.name = "execve"},      {.name = "execv"},        {.name = "execvp"},
+    {.name = "execvpe"},     {.name = "execl"},        {.name = "execle"},
+    {.name = "execlp"},      {.name = "execveat"},     {.name = "fexecve"},
+    {.name = "posix_spawn"}, {.name = "posix_spawnp"}, {.name = "system"},
+    {.name = "popen"},       {.name = "wordexp"},
 };
 
 #define BINDINGS_END (bindings + sizeof bindings / sizeof *bindings)

@@ -1,6 +1,7 @@
-/* prctl and syscall, by which a host enters a sandbox or sets an action behind the C library's
- * back. All else goes straight on, the library's own calls too. */
+/* prctl and syscall, by which a host enters a sandbox, sets an action or calls exec behind the C
+ * library's back. All else goes straight on, the library's own calls too. */
 #include "preload/signal/kernel_x86_64.h"
+#include "preload/hooks/exec.h"
 #include "preload/hooks/hook.h"
 #include "preload/life/real.h"
 #include "preload/life/sandbox.h"
@@ -8,6 +9,7 @@
 #include "preload/signal/signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
@@ -72,6 +74,10 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
         exchange_action((int)a, (const void *)b, (void *)c);
         return 0;
     }
+    if (number == SYS_execve)
+        return exec_by_call(number, AT_FDCWD, (char *)a, (char **)b, (char **)c, 0);
+    if (number == SYS_execveat)
+        return exec_by_call(number, (int)a, (char *)b, (char **)c, (char **)d, (int)e);
     if (number == SYS_seccomp)
         before_seccomp((unsigned)a, (unsigned)b, c);
     else if (number == SYS_prctl)

@@ -1,9 +1,11 @@
 /* What happens when the library is loaded, and when the program ends. */
 #include "preload/life/join.h"
 #include "preload/life/loaded.h"
+#include "preload/life/preloading.h"
 #include "preload/life/real.h"
 #include "preload/life/threads.h"
 #include "preload/life/unwinder.h"
+#include "preload/signal/signals.h"
 #include "preload/wire/facts.h"
 
 #include <errno.h>
@@ -31,12 +33,17 @@ static bool join(const char *session)
 {
     struct membership membership;
     const char *problem = NULL;
+    preloading_start();
+    /* When pid 1 ends, the kernel kills the sidecar. */
+    if (getpid() == 1)
+        signals_on_fatal_fault(profiler_exit);
     enum join_result result =
         session ? join_session(session, &membership) : sidecar_start(&membership, &problem);
     if (result == JOIN_DONE)
         problem = profiler_start(&membership);
     else if (!session)
         sidecar_forgo();
+    preloading_remember_session();
     if (result == JOIN_OTHER_VERSION)
         problem = "libluasamp.so and luasamp are of different versions";
     if (problem && result != JOIN_DECLINED)

@@ -8,6 +8,9 @@
 /* The signals whose sa_mask has the sampling signal only because we added it. Relaxed. */
 static _Atomic uint64_t widened;
 
+/* A child of vfork, which has this thread's block, has unblocked the sampling signal for itself. */
+static __thread pid_t unblocking_child __attribute__((tls_model("initial-exec")));
+
 /* A thread that starts before the library does is paused if it blocks the likely signal. */
 static int watched_signal(void)
 {
@@ -88,8 +91,11 @@ int masks_exchange(mask_setter *real, int how, const sigset_t *set, sigset_t *ol
     uint64_t before = signals_mask(SIG_BLOCK, 0);
     uint64_t after = set ? mask_after(how, before, wanted) : before;
     bool was_pretending = thread_pretends(thread, before), is_self = !set || process_is_self();
-    if (set && is_self && (wanted & bit || how == SIG_SETMASK))
+    bool unblocks = set && (wanted & bit || how == SIG_SETMASK);
+    if (unblocks && is_self)
         thread->blocks_signal = false;
+    else if (unblocks)
+        unblocking_child = getpid();
     else if (is_self && was_pretending)
         thread->pretended_with = blockable(after);
     int status = real(how, set, old);
@@ -98,6 +104,15 @@ int masks_exchange(mask_setter *real, int how, const sigset_t *set, sigset_t *ol
     if (set && is_self && !(after & bit))
         thread_resume(thread);
     return status;
+}
+
+bool masks_hide_signal(void)
+{
+    const struct thread *thread = current_thread;
+    if (!thread || !thread->blocks_signal || unblocking_child == getpid())
+        return false;
+    uint64_t mask = signals_mask(SIG_BLOCK, 0);
+    return !(mask & signals_bit(watched_signal())) && thread_pretends(thread, mask);
 }
 
 static bool needs_widening(const struct sigaction *action)

@@ -18,6 +18,10 @@ uint64_t masks_settle(struct thread *thread, uint64_t mask);
 /* The same, with the mask that the calling thread has now. */
 void masks_settle_current(void);
 
+/* Whether the host believes that the calling thread blocks the sampling signal, while it does not.
+ */
+bool masks_hide_signal(void);
+
 /* sigaction, for a signal that is the host's alone. A handler that runs on the alternate stack is
  * made to block samples, for which that stack may have no room. */
 int masks_exchange_action(int number, const struct sigaction *action, struct sigaction *old);

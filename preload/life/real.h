@@ -5,8 +5,12 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <threads.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #define REAL_FUNCTIONS(X)                                                                          \
     X(dlsym)                                                                                       \
@@ -21,6 +25,15 @@
     X(thrd_create)                                                                                 \
     X(prctl)                                                                                       \
     X(syscall)                                                                                     \
+    X(fork)                                                                                        \
+    X(execve)                                                                                      \
+    X(execvpe)                                                                                     \
+    X(fexecve)                                                                                     \
+    X(posix_spawn)                                                                                 \
+    X(posix_spawnp)                                                                                \
+    X(system)                                                                                      \
+    X(popen)                                                                                       \
+    X(wordexp)                                                                                     \
     X(_exit)
 
 enum real_function {

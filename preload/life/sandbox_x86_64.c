@@ -2,6 +2,7 @@
 
 #include "preload/life/filter.h"
 #include "preload/life/join.h"
+#include "preload/life/preloading.h"
 #include "preload/life/threads.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
@@ -30,6 +31,7 @@ static const uint32_t optional[] = {SYS_process_vm_readv,
                                     SYS_rt_sigqueueinfo,
                                     SYS_rt_sigtimedwait,
                                     SYS_clock_getres,
+                                    SYS_clock_nanosleep,
                                     SYS_prlimit64,
                                     SYS_sched_yield,
                                     SYS_mprotect,
@@ -44,9 +46,10 @@ static const uint32_t optional[] = {SYS_process_vm_readv,
                                     SYS_alarm,
                                     SYS_kill,
                                     END};
-static const uint32_t joining[] = {SYS_socket,     SYS_connect, SYS_sendto,   SYS_recvmsg,
-                                   SYS_getsockopt, SYS_poll,    SYS_readlink, SYS_getcwd,
-                                   SYS_setsockopt, SYS_madvise, END};
+static const uint32_t joining[] = {SYS_socket,     SYS_connect, SYS_sendto,     SYS_recvmsg,
+                                   SYS_getsockopt, SYS_poll,    SYS_readlink,   SYS_getcwd,
+                                   SYS_setsockopt, SYS_madvise, SYS_newfstatat, SYS_access,
+                                   SYS_openat,     SYS_pread64, SYS_close,      END};
 
 static bool permits(struct memory *memory, uint64_t program, const uint32_t *calls, bool may_fail)
 {
@@ -107,8 +110,10 @@ void sandbox_expect(uint64_t program)
     memory.guarded = program && sampler_can_guard();
     bool may_stay = program && permits(&memory, program, essential, false) &&
                     permits(&memory, program, optional, true);
-    if (!may_stay || !permits(&memory, program, joining, true))
+    if (!may_stay || !permits(&memory, program, joining, true)) {
         session_renounce();
+        preloading_forbid();
+    }
     if (!may_stay && process_is_self())
         withdraw();
 }

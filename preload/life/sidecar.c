@@ -1,5 +1,6 @@
 /* Starting `luasamp sidecar` so that the host never learns of it. */
 #include "preload/life/join.h"
+#include "preload/life/real.h"
 #include "preload/signal/signals.h"
 
 #include <dlfcn.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,9 +30,10 @@ static bool find_program(char path[PATH_MAX], const char **problem)
     Dl_info library;
     if (dladdr(places, &library) && realpath(library.dli_fname, folder))
         *strrchr(folder, '/') = '\0';
+    struct stat file;
     for (size_t i = 0; i < sizeof places / sizeof *places; i++)
         if (snprintf(path, PATH_MAX, "%s/%s", folder, places[i]) < PATH_MAX &&
-            access(path, X_OK) == 0)
+            stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
             return true;
     snprintf(text, sizeof text,
              "the sidecar program `luasamp` is neither in %s nor in ../bin from there "
@@ -70,7 +73,7 @@ static void become_sidecar(char *program, int socket, bool has_stderr)
     for (char **variable = environ; *variable; variable++)
         if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
             *variable = "LD_PRELOAD=";
-    execve(program, (char *[]){program, "sidecar", NULL}, environ);
+    REAL(execve)(program, (char *[]){program, "sidecar", NULL}, environ);
 }
 
 /* An orphan goes to init, unless the host itself collects orphans. Then the process in between
@@ -122,7 +125,8 @@ enum join_result sidecar_start(struct membership *membership, const char **probl
     char program[PATH_MAX];
     int ends[2];
     bool has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
-    *problem = "the sidecar could not be started";
+    *problem = "the sidecar could not be started; a limit on processes, descriptors or memory may "
+               "be too low";
     if (!environ || !find_program(program, problem) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return JOIN_NO_ANSWER;

@@ -3,8 +3,6 @@
 #include "preload/signal/kernel_x86_64.h"
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
-#include "preload/signal/warm.h"
-#include "preload/wire/clock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,8 +12,6 @@
 enum {
     GENERATIONS = 8,
     KERNEL_MASK_SIZE = 8,
-    PERIODS_AWAITED = 4,
-    PAUSES_BETWEEN_POLLS = 128, /* an event fires only in user code */
 };
 
 /* A new action goes into the next place, so that a handler never reads half of one. `current` is
@@ -29,6 +25,8 @@ static struct host_actions for_sampling, for_segv, for_bus;
 static _Atomic int sampling_signal;
 static action_setter *set_real_action;
 static _Atomic bool has_given_back;
+static void (*before_fatal_fault)(void);
+static const struct sigaction ignore = {.sa_handler = SIG_IGN};
 
 static void on_sampling_signal(int number, siginfo_t *info, void *context);
 static void on_fault(int number, siginfo_t *info, void *context);
@@ -153,7 +151,6 @@ bool signals_take(int sampling, action_setter *set_action)
 
 void signals_mute(void)
 {
-    static const struct sigaction ignore = {.sa_handler = SIG_IGN};
     int number = signals_sampling();
     /* This discards a sample that is pending in any thread. */
     if (!signals_host_handles(number))
@@ -170,6 +167,40 @@ void signals_give_back(void)
         if (set_real_action(numbers[i], NULL, &found) == 0 && is_ours(&found))
             set_real_action(numbers[i], host_action(numbers[i]), NULL);
     }
+}
+
+uint64_t signals_host_ignores(void)
+{
+    const int numbers[] = {SIGSEGV, SIGBUS, signals_sampling()};
+    uint64_t set = 0;
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        set |= host_action(numbers[i])->sa_handler == SIG_IGN ? signals_bit(numbers[i]) : 0;
+    return set;
+}
+
+uint64_t signals_ignore(uint64_t set)
+{
+    for (uint64_t rest = set; rest; rest &= rest - 1) {
+        int number = __builtin_ctzll(rest) + 1;
+        struct sigaction found;
+        if (set_real_action(number, NULL, &found) != 0 || !is_ours(&found) ||
+            set_real_action(number, &ignore, NULL) != 0)
+            set &= ~signals_bit(number);
+    }
+    return set;
+}
+
+void signals_heed(uint64_t set)
+{
+    for (; set; set &= set - 1) {
+        int number = __builtin_ctzll(set) + 1;
+        install(number, host_action(number), signals_sampling());
+    }
+}
+
+void signals_on_fatal_fault(void (*function)(void))
+{
+    before_fatal_fault = function;
 }
 
 bool signals_guard_is_ours(void)
@@ -205,6 +236,8 @@ static __attribute__((cold)) void forward(int number, siginfo_t *info, ucontext_
         return;
     }
     bool is_fault = number != signals_sampling() && info->si_code > 0;
+    if (is_fault && before_fatal_fault)
+        before_fatal_fault();
     if (is_fault || (action->sa_handler == SIG_DFL && number != SIGURG)) {
         set_real_action(number, &by_default, NULL);
         send_again(number, info);
@@ -233,28 +266,21 @@ static __attribute__((cold)) void queue_again(int number, siginfo_t *info)
 }
 
 /* The kernel drops a signal to a thread for which a sample is pending, so this takes that away. An
- * event cannot be paused, but just after it has fired there is a period in which it will not. */
-static __attribute__((cold)) void clear_the_way(const struct thread *thread, int number)
+ * event cannot be paused, but it fires only in user code: the last two calls follow at once. */
+static __attribute__((cold)) void queue_past_samples(int number, siginfo_t *info)
 {
     static const struct timespec at_once;
-    bool has_event = atomic_load_explicit(&thread->pace.has_had_event, memory_order_relaxed);
-    uint64_t wanted = signals_bit(number), began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    for (bool is_first = true;; is_first = false) {
-        siginfo_t found;
-        for (unsigned i = 0; i < PAUSES_BETWEEN_POLLS; i++)
-            __builtin_ia32_pause();
-        if (syscall(SYS_rt_sigtimedwait, &wanted, &found, &at_once, KERNEL_MASK_SIZE) == number) {
-            if (!is_sample(&found)) {
-                queue_again(number, &found);
-                return;
-            }
-            if (!is_first && pace_is_event(&found)) /* the first may be old */
-                return;
-        } else if (!has_event || clock_read(CLOCK_THREAD_CPUTIME_ID) - began >=
-                                     PERIODS_AWAITED * process.period_ns) {
-            return;
-        }
-    }
+    uint64_t wanted = signals_bit(number);
+    long pid = syscall(SYS_getpid), tid = syscall(SYS_gettid);
+    siginfo_t found;
+    bool is_hosts = false;
+    while (!is_hosts && kernel_call(SYS_rt_sigtimedwait, (long)&wanted, (long)&found,
+                                    (long)&at_once, KERNEL_MASK_SIZE, 0, 0) == number)
+        is_hosts = !is_sample(&found);
+    if (kernel_call(SYS_rt_tgsigqueueinfo, pid, tid, number, (long)info, 0, 0) != 0)
+        syscall(SYS_tgkill, pid, tid, number);
+    if (is_hosts)
+        queue_again(number, &found);
 }
 
 /* The host wants its signal to wait: block it in earnest. */
@@ -265,22 +291,19 @@ static __attribute__((cold, noinline)) void hold(struct thread *thread, int numb
     thread_pause(thread);
     context->uc_sigmask.__val[0] |= signals_bit(number);
     if (info->si_code == SI_TKILL && !process.is_confined)
-        clear_the_way(thread, number);
-    queue_again(number, info);
+        queue_past_samples(number, info);
+    else
+        queue_again(number, info);
 }
 
 static void on_sampling_signal(int number, siginfo_t *info, void *argument)
 {
     ucontext_t *context = argument;
     struct thread *thread = current_thread;
-    if (thread && !thread->busy)
-        warm_up(thread);
     int saved_errno = errno;
     if (is_sample(info)) {
-        uint64_t weight =
-            thread && !process.is_confined ? pace_weigh(&thread->pace, info, context) : 0;
-        if (weight)
-            sampler_tick(thread, weight, context);
+        if (thread && !process.is_confined)
+            sampler_on_signal(thread, info, context);
     } else if (thread && thread_pretends(thread, signals_of(&context->uc_sigmask))) {
         hold(thread, number, info, context);
     } else {

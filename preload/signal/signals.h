@@ -43,6 +43,17 @@ void signals_disguise(int number, struct sigaction *action);
 
 bool signals_host_handles(int number);
 
+/* Those of the three that the host has asked to ignore. */
+uint64_t signals_host_ignores(void);
+
+/* Has the kernel ignore those of the set that have our handlers, and returns them; and undoes it.
+ */
+uint64_t signals_ignore(uint64_t set);
+void signals_heed(uint64_t set);
+
+/* Names a function to call before a fault that the host does not handle ends the process. */
+void signals_on_fatal_fault(void (*function)(void));
+
 /* Whether the kernel would give a fault to our handler. Costs a system call. */
 bool signals_guard_is_ours(void);
 

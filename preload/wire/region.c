@@ -1,11 +1,37 @@
 #include "preload/wire/region.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static char *map(void *address, size_t size, int protection, int flags, int fd)
+{
+    return (char *)syscall(SYS_mmap, address, size, protection, flags | (address ? MAP_FIXED : 0),
+                           (long)fd, 0L);
+}
+
+struct region *region_map(int fd, size_t size, struct region *address)
+{
+    const int blank = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, usable = PROT_READ | PROT_WRITE;
+    size_t missing = sizeof *address - size;
+    if (size < REGION_LEAST_SIZE || size > sizeof *address || missing % RING_SIZE)
+        return NULL;
+    char *start = (char *)address;
+    if (missing && !start)
+        start = map(NULL, sizeof *address, PROT_NONE, blank, -1);
+    if (start == MAP_FAILED ||
+        (missing && map(start + size, missing, usable, blank, -1) == MAP_FAILED))
+        return NULL;
+    start = map(start, size, usable, MAP_SHARED, fd);
+    return start == MAP_FAILED ? NULL : (struct region *)start;
+}
 
 bool region_append(struct region *region, uint32_t cpu, const struct record *record)
 {
-    for (uint32_t tried = 0; tried < REGION_RINGS; tried++) {
-        uint32_t index = (cpu + tried) % REGION_RINGS;
+    uint32_t rings = REGION_RINGS - region->rings_missing % REGION_RINGS;
+    for (uint32_t tried = 0; tried < rings; tried++) {
+        uint32_t index = (cpu + tried) % rings;
         /* Relaxed: the release in ring_append publishes it along with the record. */
         uint32_t used = atomic_load_explicit(&region->rings_used, memory_order_relaxed);
         for (unsigned tries = 0; used <= index && tries < REGION_RINGS; tries++)

@@ -8,14 +8,18 @@
 #include "preload/wire/ring.h"
 #include "preload/wire/settings.h"
 
+#include <stddef.h>
+
 enum {
-    REGION_VERSION = 1, /* of everything in preload/wire and of each walker's facts */
+    REGION_VERSION = 2, /* of everything in preload/wire and of each walker's facts */
     REGION_RINGS = 256,
     REGION_FACTS = 32,
 };
 
 struct region {
     uint32_t version;
+    uint32_t rings_missing; /* the file ends before so many of the last rings */
+    uint32_t spare_tasks;   /* not 0 if ending the profile would free a thread or a process */
     struct settings settings;
 
     _Atomic uint32_t stopped;   /* the profile is complete */
@@ -25,6 +29,7 @@ struct region {
 
     _Alignas(64) _Atomic uint64_t lost;
     _Atomic uint32_t forks;
+    _Atomic uint32_t is_crowded; /* a process asks for those; it then wakes flush_wanted */
     /* Futexes. An exiting process adds to the first, and waits until the second has caught up. */
     _Atomic uint32_t flush_wanted, flush_done;
     _Atomic uint32_t facts_claimed;
@@ -36,6 +41,12 @@ struct region {
     struct facts facts[REGION_FACTS];
     _Alignas(4096) uint8_t bytes[REGION_RINGS][RING_SIZE];
 };
+
+#define REGION_LEAST_SIZE (sizeof(struct region) - (size_t)(REGION_RINGS - 1) * RING_SIZE)
+
+/* Maps a region's file of that size, over an earlier region unless `address` is NULL. Private
+ * memory stands in for missing rings, so that no index can fault. NULL on failure. */
+struct region *region_map(int fd, size_t size, struct region *address);
 
 /* Async-signal-safe. Appends to the ring of that CPU, or to the next one that will take the record,
  * so that only as much memory is touched as the load needs. False if none will. */
