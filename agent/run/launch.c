@@ -183,7 +183,6 @@ static bool add_engine(struct session *session, struct orders *orders, struct er
 {
     enum engine engine = session_options(session)->engine;
     char path[PROGRAM_PATH_SIZE];
-    program_note_loader();
     program_find(launch.name, getenv("PATH"), path);
     enum program_kind kind = program_judge(AT_FDCWD, path);
     if (kind == PROGRAM_OTHER_MACHINE) {
