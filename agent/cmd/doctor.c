@@ -3,10 +3,12 @@
 #include "agent/run/library.h"
 #include "agent/run/machine.h"
 #include "agent/run/options.h"
+#include "agent/source/snapshot.h"
 #include "agent/target/access.h"
 #include "agent/target/inject_port.h"
 #include "collapse/base/text.h"
 #include "preload/walk/native/learn.h"
+#include "preload/walk/walker.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -14,11 +16,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: luasamp doctor [PID]\n\n"
     "Checks what luasamp needs on this machine and, given a PID, of that process, which it only\n"
-    "reads. Each problem comes with its fix. The exit status is 1 if there is one.\n";
+    "reads. A Lua that exports no API is checked as `dump` would, by stopping running threads for\n"
+    "some microseconds. Each problem comes with its fix. The exit status is 1 if there is one.\n";
+
+enum {
+    MAX_LOOKS = 20,
+    BETWEEN_LOOKS_US = 5000,
+};
 
 enum grade {
     GOOD,
@@ -71,19 +80,64 @@ static void check_rate(void)
                timer);
 }
 
-static void check_runtimes(const struct process *process)
+enum finding {
+    FOUND_NOTHING,
+    FOUND_FAILURE,
+    FOUND_FRAMES,
+};
+
+/* Looks as `dump` does, until a thread shows whole script frames. */
+static enum finding look_at_stacks(struct process *process)
+{
+    enum finding best = FOUND_NOTHING;
+    for (unsigned look = 0; look < MAX_LOOKS && best != FOUND_FRAMES; look++) {
+        struct snapshot snapshot = {0};
+        snapshot_threads(&snapshot, process);
+        for (size_t i = 0; i < snapshot.thread_count; i++) {
+            const struct sample *stack = snapshot.threads[i].stack;
+            enum finding found = !stack                                ? FOUND_NOTHING
+                                 : stack->flags & SAMPLE_SCRIPT_FAILED ? FOUND_FAILURE
+                                 : stack->activity != ACTIVITY_OUTSIDE ? FOUND_FRAMES
+                                                                       : FOUND_NOTHING;
+            best = found > best ? found : best;
+        }
+        snapshot_free(&snapshot);
+        usleep(BETWEEN_LOOKS_US);
+    }
+    return best;
+}
+
+static void check_unproven(struct process *process, const char *version, const char *shortfall)
+{
+    enum finding finding = look_at_stacks(process);
+    if (finding == FOUND_FAILURE)
+        report(PROBLEM, "runtime", "%s, not supported: its running VM matches no known layout",
+               version);
+    else if (finding == FOUND_FRAMES)
+        report(GOOD, "runtime", "%s, supported: checked against its running VM", version);
+    else
+        report(NOTE, "runtime", "%s, unchecked: that takes a thread that is running a script",
+               version);
+    if (finding != FOUND_FAILURE && *shortfall)
+        report(NOTE, "runtime", "%s", shortfall);
+}
+
+static void check_runtimes(struct process *process)
 {
     const struct facts *facts;
     if (!process_facts(process, 0))
         report(NOTE, "runtime",
                "no Lua, LuaJIT or Perl found: stacks will have native frames only");
     for (unsigned i = 0; (facts = process_facts(process, i)); i++) {
-        int size = (int)sizeof facts->version;
+        const char *version = facts->version[0] ? facts->version : "an interpreter";
+        const struct walker *walker = walker_for(facts);
+        const char *shortfall = walker && walker->shortfall ? walker->shortfall(facts) : NULL;
         if (facts->problem[0])
-            report(PROBLEM, "runtime", "%.*s, not supported: %.*s", size, facts->version,
-                   (int)sizeof facts->problem, facts->problem);
+            report(PROBLEM, "runtime", "%s, not supported: %s", version, facts->problem);
+        else if (shortfall)
+            check_unproven(process, version, shortfall);
         else
-            report(GOOD, "runtime", "%.*s, supported", size, facts->version);
+            report(GOOD, "runtime", "%s, supported", version);
     }
 }
 

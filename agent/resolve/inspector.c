@@ -1,5 +1,7 @@
 #include "agent/resolve/inspector.h"
 
+#include "agent/resolve/interpreters.h"
+
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +26,8 @@ bool inspect_module(struct image *image, struct facts *facts)
     for (const struct inspector *const *at = __start_luasamp_inspectors;
          at < __stop_luasamp_inspectors && !changed; at++)
         changed = (*at)->inspect(&inspection, facts);
+    if (!changed && !facts->walker[0])
+        changed = interpreters_recognise(&inspection, facts);
     munmap(file, inspection.size);
     return changed;
 }

@@ -5,13 +5,16 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
+#include "preload/walk/puc/facts.h"
+#include "preload/walk/walker.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Only a file that exports one of these is worth a rehearsal. */
-static const char *const telltales[] = {"lua_gettop", "lua_newstate", "perl_run"};
+/* A file that exports one of these is worth a rehearsal. */
+static const char *const telltales[] = {"lua_gettop", "lua_newstate", PUC_MANGLED_GETTOP,
+                                        "perl_run"};
 
 static bool may_be_runtime(struct memory *memory, const struct module *module)
 {
@@ -29,25 +32,50 @@ static void make_printable(char *text, size_t capacity)
     free(printable);
 }
 
+static bool has_glibc(const struct process *process)
+{
+    const struct modules *modules = process_modules(process);
+    for (size_t i = 0; i < modules->count; i++)
+        if (module_export(process_memory(process), &modules->items[i]->module,
+                          "gnu_get_libc_version"))
+            return true;
+    return false;
+}
+
+static void explain_failure(const struct process *process, const struct error *error,
+                            struct facts *facts)
+{
+    if (has_glibc(process))
+        snprintf(facts->problem, sizeof facts->problem,
+                 "its layout cannot be learnt from outside (%.140s): start it with "
+                 "`luasamp record -- COMMAND`",
+                 error->text);
+    else
+        snprintf(facts->problem, sizeof facts->problem,
+                 "its layout can be learnt only in a program that is linked dynamically with "
+                 "glibc");
+}
+
 static struct facts *learn(const struct process *process, const struct loaded_module *loaded)
 {
     struct facts *facts = alloc_zeroed(1, sizeof *facts);
     struct error error;
-    enum rehearsal outcome = may_be_runtime(process_memory(process), &loaded->module)
-                                 ? rehearsal_run(process, loaded, facts, &error)
-                                 : REHEARSAL_NO_RUNTIME;
+    bool is_tried = may_be_runtime(process_memory(process), &loaded->module);
+    enum rehearsal outcome =
+        is_tried ? rehearsal_run(process, loaded, facts, &error) : REHEARSAL_NO_RUNTIME;
     facts->module = loaded->module.fingerprint;
-    if (!inspect_module(process_image(process), facts)) {
-        if (outcome == REHEARSAL_NO_RUNTIME) {
-            free(facts);
-            return NULL;
-        }
-        if (outcome == REHEARSAL_FAILED)
-            snprintf(facts->problem, sizeof facts->problem,
-                     "no script frames for %.40s, whose layout cannot be learnt from outside "
-                     "(%.100s): start it with `luasamp record -- COMMAND`",
-                     basename(loaded->path), error.text);
+    bool is_inspected = inspect_module(process_image(process), facts);
+    bool is_unknown = strncmp(facts->walker, WALKER_UNKNOWN, sizeof facts->walker) == 0;
+    /* A calibrator may know an interpreter that exports nothing. */
+    if (is_unknown && !is_tried)
+        outcome = rehearsal_run(process, loaded, facts, &error);
+    facts->module = loaded->module.fingerprint;
+    if (!is_inspected && outcome == REHEARSAL_NO_RUNTIME) {
+        free(facts);
+        return NULL;
     }
+    if (outcome == REHEARSAL_FAILED && (!is_inspected || is_unknown))
+        explain_failure(process, &error, facts);
     facts->walker[sizeof facts->walker - 1] = 0;
     make_printable(facts->version, sizeof facts->version);
     make_printable(facts->problem, sizeof facts->problem);

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Within a 32-bit offset of a program at a fixed address, going round through zero. */
-#define INDEX_ADDRESS (-(UINT64_C(256) << 20))
+/* Where the index goes: within a 32-bit offset of the program, perhaps round through zero. */
+#define INDEX_BELOW (UINT64_C(256) << 20)
 
 enum {
     TABLE_SIGNATURE = 0x3b031b01,
@@ -32,6 +32,7 @@ static void build(struct memory *memory, struct module *module, const Elf_Data *
     int32_t *words = NULL;
     size_t count = HEADER_WORDS, capacity = 0;
     uint32_t length;
+    uint64_t index = module->start - INDEX_BELOW;
     for (size_t at = 0; at + FDE_HEAD <= frames->d_size && (length = bytes_u32(frames->d_buf, at));
          at += sizeof length + length) {
         /* Compilers give the start as a 4-byte offset from the field. */
@@ -41,24 +42,26 @@ static void build(struct memory *memory, struct module *module, const Elf_Data *
             start >= module->end)
             continue;
         words = alloc_grow(words, &capacity, count + 2, sizeof *words);
-        words[count++] = (int32_t)(start - INDEX_ADDRESS);
-        words[count++] = (int32_t)(address + at - INDEX_ADDRESS);
+        words[count++] = (int32_t)(start - index);
+        words[count++] = (int32_t)(address + at - index);
     }
     if (!words)
         return;
     words[0] = TABLE_SIGNATURE;
-    words[1] = (int32_t)(address - INDEX_ADDRESS - sizeof *words);
+    words[1] = (int32_t)(address - index - sizeof *words);
     words[2] = (int32_t)((count - HEADER_WORDS) / 2);
     qsort(words + HEADER_WORDS, (size_t)words[2], 2 * sizeof *words, by_start);
-    memory_overlay(memory, INDEX_ADDRESS, words, count * sizeof *words);
-    module->eh_frame_hdr = INDEX_ADDRESS;
+    memory_overlay(memory, index, words, count * sizeof *words);
+    module->eh_frame_hdr = index;
     free(words);
 }
 
 void frame_index_supply(const struct process *process, struct loaded_module *loaded)
 {
     struct module *module = &loaded->module;
-    if (module->eh_frame_hdr || module->base || module->end - INDEX_ADDRESS > INT32_MAX)
+    const struct maps *maps = &process_modules(process)->maps;
+    bool is_lowest = !module->base || maps->items[0].start == module->start;
+    if (module->eh_frame_hdr || !is_lowest || module->end - module->start + INDEX_BELOW > INT32_MAX)
         return;
     int fd = replica_open_original(process, loaded);
     if (fd < 0)
@@ -69,7 +72,7 @@ void frame_index_supply(const struct process *process, struct loaded_module *loa
     Elf_Scn *section = sections_find(elf, ".eh_frame", &header);
     const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     if (data && data->d_buf)
-        build(process_memory(process), module, data, header.sh_addr);
+        build(process_memory(process), module, data, module->base + header.sh_addr);
     elf_end(elf);
     close(fd);
 }

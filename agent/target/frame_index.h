@@ -1,4 +1,4 @@
-/* The search table of unwind entries, for a static program that was linked without one. */
+/* The search table of unwind entries, for a program that was linked without one. */
 #pragma once
 
 #include "agent/target/process.h"

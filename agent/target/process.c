@@ -139,7 +139,8 @@ static void add_runtime(struct process *process, const struct loaded_module *loa
     if (walker) {
         unsigned index = process->runtime_count++;
         process->runtimes[index] = (struct runtime){walker, facts, loaded->module, index};
-    } else if (facts->problem[0] && process->observer.settings->frames != FRAMES_NATIVE) {
+    }
+    if (facts->problem[0] && process->observer.settings->frames != FRAMES_NATIVE) {
         char *text = alloc_format("%s in %s gets native frames only: %s",
                                   facts->version[0] ? facts->version : "the interpreter",
                                   loaded->path, facts->problem);

@@ -4,11 +4,10 @@
 
 #include "preload/hooks/slots.h"
 #include "preload/hooks/timed.h"
+#include "preload/life/puc/api.h"
 #include "preload/life/real.h"
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
-
-#include <string.h>
 
 enum hooked {
     RESUME,
@@ -98,7 +97,7 @@ static bool has_provider(struct memory *memory)
 
 static void consider_provider(struct memory *memory, const struct loaded_module *loaded)
 {
-    if (!module_export(memory, &loaded->module, hooks[RESUME].name))
+    if (!api_export(memory, &loaded->module, hooks[RESUME].name))
         return;
     if (has_provider(memory)) {
         has_rival |= loaded->module.start != provider.module.start;
@@ -106,7 +105,7 @@ static void consider_provider(struct memory *memory, const struct loaded_module 
     }
     provider = *loaded;
     for (unsigned i = 0; i < HOOKED_COUNT; i++)
-        originals[i] = (api_function *)module_export(memory, &loaded->module, hooks[i].name);
+        originals[i] = (api_function *)api_export(memory, &loaded->module, hooks[i].name);
 }
 
 /* A slot that is not resolved yet is bound only if the loader would have chosen the same. Hints
@@ -136,7 +135,7 @@ static void *choose(const struct import *import, void *context)
 {
     bool *times_any = context;
     for (unsigned i = 0; i < HOOKED_COUNT; i++) {
-        if (!originals[i] || strcmp(import->name, hooks[i].name) != 0 ||
+        if (!originals[i] || !module_symbol_is(import->name, hooks[i].name) ||
             !leads_to_provider(import, i))
             continue;
         api_function *hook = process.settings.time_calls ? hooks[i].timed : hooks[i].hook;
@@ -153,8 +152,9 @@ void luahooks_bind(struct memory *memory, const struct loaded_module *modules, u
         consider_provider(memory, &modules[i]);
     if (!count || !has_provider(memory))
         return;
+    const char *prefix = api_is_mangled(memory, &provider.module) ? "_Z" : "lua_";
     for (uint32_t i = 0; i < count; i++)
-        slots_rewrite(memory, &modules[i], "lua_", choose, &times_any);
+        slots_rewrite(memory, &modules[i], prefix, choose, &times_any);
     if (times_any) {
         timed_start(memory, &provider);
         calls_announce();

@@ -7,7 +7,7 @@
 
 enum {
     PAGE = 4096,
-    IMPORT_NAME_SIZE = 32,
+    IMPORT_NAME_SIZE = 64,
 };
 
 struct rewrite {

@@ -8,6 +8,7 @@
 #include "preload/signal/sampler.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/loader.h"
+#include "preload/walk/walker.h"
 
 #include <link.h>
 #include <sched.h>
@@ -101,7 +102,8 @@ static void learn_runtime(struct region *region, struct loaded_module *loaded)
     void *pin = calibrator ? loaded_pin(&reader, loaded) : NULL;
     if (!pin)
         return;
-    bool is_new = !region_facts(region, loaded->module.fingerprint, NULL);
+    bool is_new = !region_facts(region, loaded->module.fingerprint, &facts) ||
+                  strncmp(facts.walker, WALKER_UNKNOWN, sizeof facts.walker) == 0;
     if (is_new) {
         calibrate_run(calibrator, &probe, &facts);
         region_publish(region, &facts);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct slot {
-    const struct walker *walker;
+    const struct walker *_Atomic walker; /* release after its facts are written, acquire to use */
     uint64_t fingerprint;
     _Atomic uint64_t start; /* where it was last seen; relaxed, and checked on every use */
 };
@@ -18,27 +18,31 @@ static atomic_flag busy = ATOMIC_FLAG_INIT;
 /* Private copies: a process with fewer rights may share the region. */
 static struct facts copies[WALK_MAX_RUNTIMES];
 
+/* Facts with a problem may be followed by better ones. No walk reads those that are replaced. */
 static void adopt(const struct module *module, const struct facts *facts)
 {
-    unsigned used = atomic_load_explicit(&count, memory_order_relaxed);
-    for (unsigned i = 0; i < used; i++) {
-        if (slots[i].fingerprint == module->fingerprint) {
-            atomic_store_explicit(&slots[i].start, module->start, memory_order_relaxed);
-            return;
-        }
-    }
+    unsigned used = atomic_load_explicit(&count, memory_order_relaxed), at = 0;
+    while (at < used && slots[at].fingerprint != module->fingerprint)
+        at++;
+    if (at == WALK_MAX_RUNTIMES)
+        return;
+    struct slot *slot = &slots[at];
     struct region *region = process_region();
-    if (used == WALK_MAX_RUNTIMES)
+    atomic_store_explicit(&slot->start, module->start, memory_order_relaxed);
+    if (at < used && atomic_load_explicit(&slot->walker, memory_order_relaxed) != &failing_walker)
         return;
     if (facts)
-        memcpy(&copies[used], facts, sizeof *facts);
-    else if (!region || !region_facts(region, module->fingerprint, &copies[used]))
+        memcpy(&copies[at], facts, sizeof *facts);
+    else if (!region || !region_facts(region, module->fingerprint, &copies[at]))
         return;
-    slots[used].walker = walker_for(&copies[used]);
-    slots[used].fingerprint = module->fingerprint;
-    atomic_store_explicit(&slots[used].start, module->start, memory_order_relaxed);
-    if (slots[used].walker)
+    const struct walker *walker = walker_for(&copies[at]);
+    if (!walker)
+        return;
+    atomic_store_explicit(&slot->walker, walker, memory_order_release);
+    if (at == used) {
+        slot->fingerprint = module->fingerprint;
         atomic_store_explicit(&count, used + 1, memory_order_release);
+    }
 }
 
 bool runtimes_notice(const struct module *module, const struct facts *facts)
@@ -57,7 +61,9 @@ unsigned runtimes_list(struct memory *memory, struct runtime list[WALK_MAX_RUNTI
         uint64_t start = atomic_load_explicit(&slots[i].start, memory_order_relaxed);
         const struct module *module = module_find(memory, start);
         if (module && module->fingerprint == slots[i].fingerprint)
-            list[listed++] = (struct runtime){slots[i].walker, &copies[i], *module, i};
+            list[listed++] =
+                (struct runtime){atomic_load_explicit(&slots[i].walker, memory_order_acquire),
+                                 &copies[i], *module, i};
     }
     return listed;
 }

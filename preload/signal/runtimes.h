@@ -3,7 +3,7 @@
 
 #include "preload/walk/walk.h"
 
-/* Takes the module for a runtime if there are usable facts about it: those given, or else the
+/* Takes the module for a runtime if there are facts about it: those given, or else the
  * region's. False if another thread is in here, and the call should be made again some time. */
 bool runtimes_notice(const struct module *module, const struct facts *facts);
 

@@ -174,6 +174,16 @@ uint64_t module_export(struct memory *memory, const struct module *module, const
     return module_dynamic(memory, module, DT_HASH, &table) ? search_sysv_hash(&lookup, table) : 0;
 }
 
+bool module_symbol_is(const char *symbol, const char *name)
+{
+    size_t size = strlen(name), stated = 0;
+    if (symbol[0] != '_' || symbol[1] != 'Z')
+        return strncmp(symbol, name, size) == 0 && (!symbol[size] || symbol[size] == '.');
+    for (symbol += symbol[2] == 'L' ? 3 : 2; *symbol >= '0' && *symbol <= '9'; symbol++)
+        stated = stated * 10 + (size_t)(*symbol - '0');
+    return stated == size && strncmp(symbol, name, size) == 0;
+}
+
 uint32_t module_function_count(struct memory *memory, const struct module *module)
 {
     uint8_t header[TABLE_ENTRIES];

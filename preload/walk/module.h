@@ -29,6 +29,9 @@ bool module_describe(struct memory *memory, uint64_t start, struct module *modul
  * does not resolve indirect functions or thread-local symbols. */
 uint64_t module_export(struct memory *memory, const struct module *module, const char *name);
 
+/* Whether a symbol is that of a function outside any namespace, in C or C++, or of a clone. */
+bool module_symbol_is(const char *symbol, const char *name);
+
 /* The value of a DT_ entry. One that holds an address is given as an address in the process. */
 bool module_dynamic(struct memory *memory, const struct module *module, int64_t tag,
                     uint64_t *value);

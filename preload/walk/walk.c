@@ -5,10 +5,19 @@
 extern const struct walker *const __start_luasamp_walkers[] __attribute__((weak));
 extern const struct walker *const __stop_luasamp_walkers[] __attribute__((weak));
 
+static void fail_inside(struct walk *walk, const struct runtime *runtime)
+{
+    for (uint32_t i = 0; i < walk->native_count && walk->settings->frames != FRAMES_NATIVE; i++)
+        if (walk->native[i].ip >= runtime->module.start && walk->native[i].ip < runtime->module.end)
+            walk->flags |= SAMPLE_SCRIPT_FAILED;
+}
+
+const struct walker failing_walker = {.name = WALKER_UNKNOWN, .walk = fail_inside};
+
 __attribute__((cold)) const struct walker *walker_for(const struct facts *facts)
 {
     if (facts->problem[0])
-        return NULL;
+        return &failing_walker;
     for (const struct walker *const *at = __start_luasamp_walkers; at < __stop_luasamp_walkers;
          at++)
         if (strncmp((*at)->name, facts->walker, sizeof facts->walker) == 0)

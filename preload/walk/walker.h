@@ -37,6 +37,10 @@ struct walker {
      * service. False if `state` is not this runtime's. */
     bool (*name_call)(struct walk *walk, const struct runtime *runtime, uint64_t state,
                       enum call_kind kind, int arguments, struct frame *frame);
+
+    /* Optional, for `doctor`. Of facts that only a running VM can prove: what their stacks lack
+     * and the fix, or "". NULL for those of a calibration. */
+    const char *(*shortfall)(const struct facts *facts);
 };
 
 #define WALKER(identifier, ...)                                                                    \
@@ -44,5 +48,11 @@ struct walker {
     static const struct walker *const identifier##_entry                                           \
         __attribute__((used, section("luasamp_walkers"))) = &identifier
 
-/* The walker that the facts name, or NULL if there is none or they state a problem. */
+/* In the facts of an interpreter that is known only by its messages. */
+#define WALKER_UNKNOWN "unknown"
+
+/* Adds no frames, and counts each sample that is in the runtime's module as failed. */
+extern const struct walker failing_walker;
+
+/* The walker that the facts name, or NULL; failing_walker if they state a problem. */
 const struct walker *walker_for(const struct facts *facts);

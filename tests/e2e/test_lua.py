@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import faults
 import luas
 from harness import some
 from profiles import Profile, function_of
@@ -115,8 +114,7 @@ def host(box, linking):
 
 @pytest.mark.full(but=["stripped", "cxx"])
 @pytest.mark.parametrize("linking", [
-    "static", "stripped", "unindexed", "dynamic", "late",
-    *(pytest.param(linking, marks=faults.mangled_lua) for linking in ("cxx", "static-cxx"))])
+    "static", "stripped", "unindexed", "dynamic", "late", "cxx", "static-cxx"])
 def test_embedded_lua(box, linking):
     profile = luas.shapes(box, host(box, linking), "through_c", "other_thread", "trampolines",
                           "blind", "nested")

@@ -1,5 +1,8 @@
-/* Recognising PUC Lua by its API, and the order of calibration. */
+/* Recognising PUC Lua by its API or its messages, and the order of calibration. */
 #include "preload/life/puc/scratch.h"
+
+#include "preload/life/puc/api.h"
+#include "preload/life/puc/hidden.h"
 
 #include <string.h>
 
@@ -10,8 +13,9 @@ enum {
 
 static bool detect(const struct probe *probe)
 {
-    return probe_symbol(probe, "lua_newstate") && probe_symbol(probe, "lua_load") &&
-           !probe_symbol(probe, "luaJIT_setmode");
+    bool has_api = api_export(probe->memory, probe->module, "lua_newstate") &&
+                   api_export(probe->memory, probe->module, "lua_load");
+    return has_api ? !probe_symbol(probe, "luaJIT_setmode") : hidden_detect(probe);
 }
 
 /* Shown a context whose every word holds its own offset, skynet tells where the handle is. */
@@ -38,17 +42,20 @@ static void calibrate(const struct probe *probe, struct facts *facts)
     if (!ident || !puc_release_parse(ident, IDENT_SIZE, &release, facts->version))
         memcpy(facts->version, "Lua", sizeof "Lua");
     if (!scratch_open(probe, learnt)) {
-        set_problem(facts, "it exports too little of the Lua API to be checked");
+        if (!hidden_survey(probe, facts))
+            set_problem(facts, PUC_UNREAD);
         return;
     }
     if (!verify_layout(release.version)) {
-        set_problem(facts, "its structures match no known layout (Lua 5.1 to 5.5, and skynet's)");
+        set_problem(facts, PUC_UNKNOWN_LAYOUT);
         return;
     }
     scratch_open_libraries();
     library_learn();
     learnt->skynet_handle = find_skynet_handle(probe);
-    if (observe_native_frames() && probe->settings->lines && !puc_layout_saves_pc(&learnt->layout))
+    if (!observe_native_frames())
+        hidden_survey(probe, facts);
+    else if (probe->settings->lines && !puc_layout_saves_pc(&learnt->layout))
         stepping_find_pc();
 }
 

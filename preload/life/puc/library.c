@@ -1,8 +1,6 @@
 /* The names of the standard library's C functions, which a stripped binary does not have. */
 #include "preload/life/puc/scratch.h"
 
-#include <string.h>
-
 /* The first name noted for a function stays, so old aliases come last. */
 static const char source[] =
     "local note = ...\n"
@@ -35,23 +33,10 @@ static const char source[] =
 
 static int note(scratch_state *state)
 {
-    struct puc_facts *facts = scratch.facts;
     const char *name = scratch.to_string(state, 1, NULL);
-    uint32_t offset = scratch_offset((uint64_t)scratch.to_c_function(state, 2)), place = 0;
-    while (place < facts->library_count && facts->library_functions[place] < offset)
-        place++;
-    size_t later = facts->library_count - place;
-    if (!offset || !name || strlen(name) >= PUC_LIBRARY_NAME_SIZE ||
-        facts->library_count == PUC_MAX_LIBRARY ||
-        (later && facts->library_functions[place] == offset))
-        return 0;
-    uint32_t *function = &facts->library_functions[place];
-    char *text = facts->library_names[place];
-    memmove(function + 1, function, later * sizeof *function);
-    memmove(text + PUC_LIBRARY_NAME_SIZE, text, later * PUC_LIBRARY_NAME_SIZE);
-    *function = offset;
-    memcpy(text, name, strlen(name) + 1);
-    facts->library_count++;
+    if (name)
+        puc_facts_give_name(scratch.facts,
+                            scratch_offset((uint64_t)scratch.to_c_function(state, 2)), name);
     return 0;
 }
 

@@ -56,9 +56,7 @@ static const char collections[] = "local arm = ...\n"
 
 static void give_role(uint64_t function, enum puc_role role)
 {
-    struct offsets *roles = &scratch.facts->roles;
-    uint32_t offset = scratch_offset(function);
-    offsets_set(roles, offset, offsets_get(roles, offset) | (uint8_t)role);
+    puc_facts_give_role(scratch.facts, scratch_offset(function), role);
 }
 
 static struct puc_places places_of(const struct native_frame *frame, uint64_t state)
@@ -134,6 +132,7 @@ static void find_execute(struct span span)
             function.end - function.start > largest) {
             largest = function.end - function.start;
             scratch.facts->execute = scratch_offset(frame->function);
+            scratch.facts->execute_size = (uint32_t)largest;
             scratch.facts->execute_frame_size = (uint32_t)(frame[1].sp - frame->sp);
         }
     }
@@ -226,7 +225,7 @@ bool observe_native_frames(void)
         {"lua_gc", PUC_COLLECTS},
     };
     for (size_t i = 0; i < sizeof exported / sizeof *exported; i++)
-        give_role((uint64_t)probe_symbol(scratch.probe, exported[i].name), exported[i].role);
+        give_role((uint64_t)scratch_symbol(exported[i].name), exported[i].role);
     scratch_function *lookers[] = {look, look_quietly, NULL};
     scratch_run(calls, lookers);
     /* These fail where the host has left libraries out, which then are not in its stacks either. */

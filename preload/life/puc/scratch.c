@@ -1,5 +1,7 @@
 #include "preload/life/puc/scratch.h"
 
+#include "preload/life/puc/api.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
@@ -37,10 +39,15 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size)
     return fresh;
 }
 
+void *scratch_symbol(const char *name)
+{
+    return (void *)api_export(scratch.probe->memory, scratch.probe->module, name);
+}
+
 static void *either(const char *name, const char *other)
 {
-    void *symbol = probe_symbol(scratch.probe, name);
-    return symbol ? symbol : probe_symbol(scratch.probe, other);
+    void *symbol = scratch_symbol(name);
+    return symbol ? symbol : scratch_symbol(other);
 }
 
 bool scratch_open(const struct probe *probe, struct puc_facts *facts)
@@ -52,13 +59,13 @@ bool scratch_open(const struct probe *probe, struct puc_facts *facts)
                .module = probe->module,
                .facts = facts,
                .layout = &facts->layout},
-        .to_c_function = probe_symbol(probe, "lua_tocfunction"),
-        .to_string = probe_symbol(probe, "lua_tolstring"),
     };
-    api.new_state = probe_symbol(probe, "lua_newstate");
-    api.load = probe_symbol(probe, "lua_load");
+    scratch.to_c_function = scratch_symbol("lua_tocfunction");
+    scratch.to_string = scratch_symbol("lua_tolstring");
+    api.new_state = scratch_symbol("lua_newstate");
+    api.load = scratch_symbol("lua_load");
     api.pcall = either("lua_pcallk", "lua_pcall");
-    api.push_closure = probe_symbol(probe, "lua_pushcclosure");
+    api.push_closure = scratch_symbol("lua_pushcclosure");
     arena = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     arena_used = 0;
     return arena != MAP_FAILED && api.new_state && api.load && api.pcall && api.push_closure &&

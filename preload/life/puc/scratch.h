@@ -23,6 +23,9 @@ extern struct scratch {
 bool scratch_open(const struct probe *probe, struct puc_facts *facts);
 void scratch_open_libraries(void);
 
+/* A function of the API, or NULL. */
+void *scratch_symbol(const char *name);
+
 #define SCRATCH_CHUNK "=luasamp"
 
 /* Runs a chunk, whose arguments are these functions, up to a NULL. */

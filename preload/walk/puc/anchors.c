@@ -1,22 +1,18 @@
-/* Calibration has shown where each kind of anchor keeps its lua_State. Where that does not serve,
+/* Calibration has shown where each kind of anchor keeps its lua_State. Beyond a failed native walk,
  * a state is still known by its errorJmp, which points into the frame of its newest protected
  * call. Candidates for that test come from the hooks' hints, and from a scan of the stack. */
 #include "preload/walk/puc/anchors.h"
 
-#include <string.h>
+#include "preload/walk/puc/search.h"
 
 enum {
-    /* Bounds on the frame that holds a jump record. */
-    PROTECT_MIN_SIZE = 200,
-    PROTECT_MAX_SIZE = 512,
+    PROTECT_MAX_SIZE = 512, /* of the frame that holds a jump record */
     HOOK_TO_PROTECT = 2048,
     MAX_JUMPS = 200,
     SCAN_WORDS = 64,
     SCAN_SIZE = 64 * 1024,
     MAX_UNPLACED = 16,
 };
-
-static const struct puc_places anywhere = {.slots = 0x3f, .registers = (1 << SAVED_COUNT) - 1};
 
 static const struct puc_site *site_at(const struct puc *vm, uint64_t return_address)
 {
@@ -80,13 +76,6 @@ static struct puc_anchor examine(const struct puc *vm, uint32_t at, uint64_t kno
     struct puc_anchor anchor = {.at = (uint16_t)at};
     struct search search = {vm, known, 0, 0};
     struct search protected = {vm, known, frame->sp, frame->sp + (size ? size : PROTECT_MAX_SIZE)};
-    if (!facts->execute) {
-        protected.known = 0;
-        if (size >= PROTECT_MIN_SIZE && size <= PROTECT_MAX_SIZE)
-            anchor.state = look_in(&protected, frame, anywhere);
-        anchor.kind = anchor.state ? PUC_PROTECTS : 0;
-        return anchor;
-    }
     const struct puc_site *site = frame->flags & NATIVE_INTERRUPTED ? NULL : site_at(vm, frame->ip);
     if (site) {
         anchor.kind = (uint8_t)site->kind;
@@ -155,6 +144,21 @@ static void scan(const struct puc *vm, uint64_t sp, struct unplaced *unplaced)
     }
 }
 
+struct blind_scan {
+    const struct puc *vm;
+    struct unplaced *unplaced;
+    uint64_t sp;
+};
+
+/* Another thread's stack begins far above any word of this one that leads to its jump record. */
+static bool consider_word(uint64_t word, uint64_t place, void *context)
+{
+    const struct blind_scan *scan = context;
+    if (is_wanted(&(struct search){scan->vm, 0, scan->sp, place + HOOK_TO_PROTECT}, word))
+        consider(scan->vm, scan->unplaced, word);
+    return false;
+}
+
 static __attribute__((cold, noinline)) void find_unplaced(const struct puc *vm,
                                                           struct puc_anchors *anchors)
 {
@@ -169,6 +173,8 @@ static __attribute__((cold, noinline)) void find_unplaced(const struct puc *vm,
     }
     if (vm->facts->site_count)
         scan(vm, sp, &unplaced);
+    else
+        puc_search_stack(vm, sp, consider_word, &(struct blind_scan){vm, &unplaced, sp});
     for (uint32_t i = 0; i < unplaced.count && anchors->count < PUC_MAX_ANCHORS; i++)
         anchors->items[anchors->count++] = (struct puc_anchor){
             unplaced.items[i].state, (uint16_t)walk->native_count, PUC_PROTECTS, false};
@@ -197,13 +203,15 @@ void puc_anchors_find(const struct puc *vm, struct puc_anchors *anchors)
         bool is_inside = frame->ip >= vm->module->start && frame->ip < vm->module->end;
         frame->role =
             is_inside ? offsets_get(&vm->facts->roles, frame->function - vm->module->start) : 0;
-        if (!is_inside || anchors->count == PUC_MAX_ANCHORS)
+        if (!is_inside || !vm->facts->site_count || anchors->count == PUC_MAX_ANCHORS)
             continue;
         struct puc_anchor anchor = examine(vm, at, known);
         if (anchor.kind)
             anchors->items[anchors->count++] = anchor;
         known = anchor.state ? anchor.state : known;
     }
+    if (!vm->facts->site_count)
+        puc_search_anchors(vm, anchors);
     if (walk->flags & SAMPLE_NATIVE_FAILED && walk->native_count)
         find_unplaced(vm, anchors);
     complete(anchors);

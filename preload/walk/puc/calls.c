@@ -1,5 +1,7 @@
 #include "preload/walk/puc/calls.h"
 
+#include "preload/walk/puc/search.h"
+
 enum {
     UNSETTLED_CALLS = 2,
     STACK_SLACK = 8 * PUC_VALUE_SIZE,
@@ -33,8 +35,7 @@ static bool has_begun(const struct puc *vm, const struct puc_cursor *cursor,
     if (call->pc != call->function.code || !puc_layout_saves_pc(vm->layout))
         return true;
     return !cursor->read && vm->walk &&
-           (!vm->facts->execute ||
-            vm->walk->native[0].function == vm->module->start + vm->facts->execute);
+           (!vm->facts->execute || puc_search_executes(vm, vm->walk->native));
 }
 
 static bool decode(const struct puc *vm, const struct puc_cursor *cursor, const uint8_t *bytes,

@@ -1,5 +1,5 @@
 /* What calibration learns about one build of PUC Lua. Code is given by its offset from the
- * module's start. Without calibration there is only the layout, and `execute` is 0. */
+ * module's start. A survey of the file gives less: no sites, and perhaps no layout. */
 #pragma once
 
 #include "preload/walk/offsets.h"
@@ -7,12 +7,17 @@
 #include "preload/walk/walk.h"
 
 #define PUC_WALKER "puc"
+#define PUC_MANGLED_GETTOP "_Z10lua_gettopP9lua_State" /* the same in every release */
+#define PUC_UNREAD                                                                                 \
+    "it does not export the Lua API, and its file cannot be read: link it with -Wl,-E"
+#define PUC_UNKNOWN_LAYOUT "its structures match no known layout (Lua 5.1 to 5.5, and skynet's)"
 
 enum {
     PUC_MAX_SITES = 16,
     PUC_MAX_LIBRARY = 256,
     PUC_LIBRARY_NAME_SIZE = 28,
     PUC_PLACE_SLOTS = 32,
+    PUC_MAX_OBJECTS = 100 * 1000 * 1000,
 };
 
 /* Native frames that say something about the Lua stack. One frame may be several. */
@@ -25,7 +30,8 @@ enum puc_anchor_kind {
 enum puc_role {
     PUC_DISPATCHES = 1,
     PUC_COLLECTS = 2,
-    PUC_RESUMES = 4, /* its protected call runs a coroutine */
+    PUC_RESUMES = 4,    /* its protected call runs a coroutine */
+    PUC_HOLDS_JUMP = 8, /* of one frame, in a build without sites */
 };
 
 /* Where a native frame keeps the lua_State. */
@@ -40,9 +46,10 @@ struct puc_site {
 };
 
 struct puc_facts {
-    struct puc_layout layout;
+    struct puc_layout layout; /* its version is 0 if the walker has to prove one */
+    uint16_t version;         /* then the one that the file states; or 0 */
 
-    uint32_t execute, execute_frame_size;
+    uint32_t execute, execute_size, execute_frame_size;
     struct puc_places execute_places;
     uint8_t pc_register; /* an enum cpu_register plus one; 0 if the saved pc is all there is */
 
@@ -60,6 +67,11 @@ struct puc_facts {
 } __attribute__((may_alias));
 
 _Static_assert(sizeof(struct puc_facts) <= FACTS_DATA_SIZE, "the facts fit");
+
+void puc_facts_give_role(struct puc_facts *facts, uint32_t function, unsigned role);
+
+/* The first name that a function of the standard library is given stays. */
+void puc_facts_give_name(struct puc_facts *facts, uint32_t function, const char *name);
 
 /* A count from the facts, which may be corrupt. */
 static inline uint32_t puc_bounded(uint32_t count, uint32_t most)

@@ -8,12 +8,16 @@
  * Whatever goes wrong in the pairing, every call is shown, and in order. */
 #include "preload/walk/walker.h"
 #include "preload/walk/puc/anchors.h"
+#include "preload/walk/puc/code.h"
 #include "preload/walk/puc/name.h"
+#include "preload/walk/puc/proof.h"
+#include "preload/walk/puc/search.h"
 #include "preload/walk/puc/table.h"
 
 enum {
-    MAX_OPEN_STATES = 8, /* those that another has called back into */
-    MAX_OBJECTS = 100 * 1000 * 1000,
+    MAX_OPEN_STATES = 8,      /* those that another has called back into */
+    MAIN_BEFORE_GLOBAL = 256, /* less than two states */
+    MAIN_IN_GLOBAL = 1500,    /* less than a global state */
 };
 
 struct pairing {
@@ -63,16 +67,48 @@ static bool is_at_c(const struct puc_cursor *cursor)
     return cursor->has_call && !cursor->call.function.is_lua;
 }
 
+/* The first native frame of a function from `at` up to `end`; or `end`. */
+static uint32_t find_frame(const struct walk *walk, const struct puc_call *call, uint32_t at,
+                           uint32_t end)
+{
+    while (at < end && walk->native[at].function != call->function.target)
+        at++;
+    return at < end ? at : end;
+}
+
+/* A C function that has ended in a tail call has no frame. Without sites, its caller is known as
+ * the oldest frame that calls through a pointer. 0 if there is none. */
+static __attribute__((cold, noinline)) uint32_t
+find_pointer_call(const struct pairing *pairing, const struct puc_cursor *cursor, uint32_t end)
+{
+    const struct walk *walk = pairing->vm.walk;
+    const struct module *module = pairing->vm.module;
+    if (cursor->has_caller && !cursor->caller.function.is_lua)
+        end = find_frame(walk, &cursor->caller, pairing->placed, end);
+    for (uint32_t at = end; at > pairing->placed && at < walk->native_count; at--) {
+        const struct native_frame *frame = &walk->native[at];
+        if (frame->ip >= module->start && frame->ip < module->end &&
+            !(frame->role & PUC_HOLDS_JUMP) && puc_code_calls_pointer(walk->memory, frame->ip))
+            return at;
+    }
+    return 0;
+}
+
 /* Shows a C call that no anchor stands for, if its function is on the native stack up to `end`. */
 static bool show_if_running(struct pairing *pairing, struct puc_cursor *cursor, uint32_t end)
 {
-    for (uint32_t at = pairing->placed; at < end && is_at_c(cursor); at++) {
-        if (pairing->vm.walk->native[at].function == cursor->call.function.target) {
-            show(pairing, cursor, at + 1);
-            return true;
-        }
-    }
-    return false;
+    struct walk *walk = pairing->vm.walk;
+    if (!is_at_c(cursor))
+        return false;
+    uint32_t caller = find_frame(walk, &cursor->call, pairing->placed, end) + 1;
+    if (caller > end)
+        caller = pairing->vm.facts->site_count ? 0 : find_pointer_call(pairing, cursor, end);
+    if (!caller)
+        return false;
+    if (!pairing->vm.facts->site_count && caller < walk->native_count)
+        walk->native[caller].role |= PUC_DISPATCHES;
+    show(pairing, cursor, caller);
+    return true;
 }
 
 /* The newest call, if no native frame runs it, is being set up or taken down: its function's slot
@@ -116,23 +152,38 @@ static void take_live_pc(const struct puc *vm, struct puc_call *call, uint32_t a
 }
 
 /* Whether the C call on top belongs to the next anchor: then this luaV_execute is returning. */
-static bool has_returned(const struct walk *walk, const struct puc_cursor *cursor,
+static bool has_returned(const struct puc *vm, const struct puc_cursor *cursor,
                          const struct puc_anchor *anchor)
 {
+    const struct walk *walk = vm->walk;
     const struct puc_anchor *next = anchor + 1;
     while (!next[-1].is_last && next->kind == PUC_PROTECTS)
         next++;
+    if (!vm->facts->site_count) {
+        uint32_t end = next[-1].is_last ? next[-1].at : next->at;
+        return find_frame(walk, &cursor->call, anchor->at, end) < end;
+    }
     return !next[-1].is_last && next->kind & PUC_CALLS_C &&
            walk->native[next->at - 1].function == cursor->call.function.target;
+}
+
+/* Without sites: a Lua call on top whose C caller is newer than this luaV_execute is not in one. */
+static void skip_unstarted(struct pairing *pairing, struct puc_cursor *cursor, uint32_t end)
+{
+    if (!pairing->vm.facts->site_count && cursor->is_newest && cursor->has_caller &&
+        cursor->call.function.is_lua && !cursor->caller.function.is_lua &&
+        find_frame(pairing->vm.walk, &cursor->caller, pairing->placed, end) < end)
+        puc_cursor_advance(&pairing->vm, cursor);
 }
 
 static void pair_lua(struct pairing *pairing, struct puc_cursor *cursor,
                      const struct puc_anchor *anchor)
 {
+    skip_unstarted(pairing, cursor, anchor->at);
     while (is_at_c(cursor)) {
         if (show_if_running(pairing, cursor, anchor->at))
             continue;
-        if (has_returned(pairing->vm.walk, cursor, anchor))
+        if (has_returned(&pairing->vm, cursor, anchor))
             return;
         show_unpaired(pairing, cursor, anchor->at);
     }
@@ -147,7 +198,9 @@ static void pair_lua(struct pairing *pairing, struct puc_cursor *cursor,
 static bool is_resumed_at(const struct puc *vm, const struct puc_anchor *anchor, bool has_outer)
 {
     if (vm->facts->execute && anchor->at + 1u < vm->walk->native_count)
-        return vm->walk->native[anchor->at + 1].role & PUC_RESUMES;
+        return (vm->walk->native[anchor->at + 1].role |
+                (vm->facts->site_count ? 0 : vm->walk->native[anchor->at].role)) &
+               PUC_RESUMES;
     return has_outer;
 }
 
@@ -204,9 +257,9 @@ static void pair(struct pairing *pairing, const struct puc_anchors *anchors)
     }
 }
 
-static void begin(struct pairing *pairing, struct walk *walk, const struct runtime *runtime)
+static void begin(struct pairing *pairing, struct puc vm)
 {
-    pairing->vm = puc_open(walk, runtime);
+    pairing->vm = vm;
     pairing->placed = pairing->calls = pairing->open_count = 0;
     pairing->activity = ACTIVITY_OUTSIDE;
 }
@@ -215,7 +268,9 @@ static void puc_walk(struct walk *walk, const struct runtime *runtime)
 {
     struct pairing pairing;
     struct puc_anchors anchors;
-    begin(&pairing, walk, runtime);
+    begin(&pairing, puc_open(walk, runtime));
+    if (!pairing.vm.layout->version && !puc_proof_for_walk(&pairing.vm, runtime))
+        return;
     puc_anchors_find(&pairing.vm, &anchors);
     pair(&pairing, &anchors);
     mark_collector(&pairing, walk->native_count); /* a host may call lua_gc itself */
@@ -226,14 +281,25 @@ static void puc_walk(struct walk *walk, const struct runtime *runtime)
             walk->native[at].flags |= NATIVE_DISPATCH;
 }
 
+/* Up to 5.4 the global state follows the main state, and from 5.5 it holds it. */
+static bool is_allocated_with(const struct puc *vm, const struct puc_state *state)
+{
+    return vm->layout->version >= 505 ? state->address - state->global < MAIN_IN_GLOBAL
+                                      : state->global - state->address < MAIN_BEFORE_GLOBAL;
+}
+
 static __attribute__((cold)) bool puc_is_main_state(struct walk *walk,
                                                     const struct runtime *runtime, uint64_t address,
                                                     const uint8_t *head)
 {
     struct puc vm = puc_open(walk, runtime);
     struct puc_state state;
-    return head[PUC_OBJECT_TAG] == PUC_TYPE_THREAD && vm.facts->global_objects &&
-           vm.layout->state.global <= 56 &&
+    if (head[PUC_OBJECT_TAG] != PUC_TYPE_THREAD)
+        return false;
+    if (!vm.layout->version)
+        return puc_proof_by_state(&vm, address) && puc_state_read(&vm, address, &state) &&
+               is_allocated_with(&vm, &state);
+    return vm.facts->global_objects && vm.layout->state.global <= 56 &&
            bytes_u64(head, vm.layout->state.global) ==
                address + (uint64_t)(int64_t)vm.facts->main_to_global &&
            puc_state_read(&vm, address, &state) && puc_table_loaded(&vm, state.global).tag;
@@ -247,18 +313,22 @@ puc_each_suspended(struct walk *walk, const struct runtime *runtime, uint64_t ma
     struct puc_state state;
     uint64_t object;
     uint8_t head[PUC_VALUE_SIZE];
-    begin(&pairing, walk, runtime);
-    if (!puc_state_read(&pairing.vm, main_state, &state) ||
-        !memory_u64(walk->memory, state.global + pairing.vm.facts->global_objects, &object))
+    struct puc vm = puc_open(walk, runtime);
+    if ((!vm.layout->version && !puc_proof_by_state(&vm, main_state)) ||
+        !puc_state_read(&vm, main_state, &state))
         return;
-    for (unsigned i = 0; i < MAX_OBJECTS && memory_is_pointer(object) &&
+    uint16_t objects = vm.facts->global_objects;
+    objects = objects ? objects : puc_proof_find_objects(&vm, &state);
+    if (!objects || !memory_u64(walk->memory, state.global + objects, &object))
+        return;
+    for (unsigned i = 0; i < PUC_MAX_OBJECTS && memory_is_pointer(object) &&
                          memory_read(walk->memory, object, head, sizeof head);
          i++, object = bytes_u64(head, PUC_OBJECT_NEXT)) {
-        if (head[PUC_OBJECT_TAG] != PUC_TYPE_THREAD ||
-            !puc_state_read(&pairing.vm, object, &state) || state.status != PUC_STATUS_YIELDED)
+        if (head[PUC_OBJECT_TAG] != PUC_TYPE_THREAD || !puc_state_read(&vm, object, &state) ||
+            state.status != PUC_STATUS_YIELDED)
             continue;
         walk_reset(walk);
-        begin(&pairing, walk, runtime);
+        begin(&pairing, vm);
         struct puc_cursor *cursor = cursor_for(&pairing, object);
         if (cursor) {
             finish_state(&pairing, cursor, &(struct puc_anchor){0}, false);
@@ -274,7 +344,8 @@ static bool puc_name_call(struct walk *walk, const struct runtime *runtime, uint
     struct puc_cursor cursor = {0};
     struct puc_state state;
     struct puc_value value;
-    if (!puc_state_read(&vm, address, &state))
+    if ((!vm.layout->version && !puc_proof_by_state(&vm, address)) ||
+        !puc_state_read(&vm, address, &state))
         return false;
     if (kind == CALL_RESUME && state.call != state.base_call) {
         for (puc_cursor_open(&vm, &state, &cursor); cursor.has_caller;)
@@ -293,5 +364,17 @@ static bool puc_name_call(struct walk *walk, const struct runtime *runtime, uint
     return true;
 }
 
+static __attribute__((cold)) const char *puc_shortfall(const struct facts *facts)
+{
+    const struct puc_facts *own = (const void *)facts->data;
+    if (own->layout.version)
+        return NULL;
+    for (unsigned i = 0; i < OFFSETS_SIZE; i++)
+        if (own->roles.values[i] & PUC_COLLECTS)
+            return "";
+    return "it is stripped and cannot be calibrated, so [gc] is not marked: keep its symbol table";
+}
+
 WALKER(puc_walker, .name = PUC_WALKER, .walk = puc_walk, .is_main_state = puc_is_main_state,
-       .each_suspended = puc_each_suspended, .name_call = puc_name_call);
+       .each_suspended = puc_each_suspended, .name_call = puc_name_call,
+       .shortfall = puc_shortfall);

@@ -4,14 +4,18 @@
 #include "preload/life/real.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
-#include "preload/walk/puc/facts.h"
+#include "preload/walk/puc/survey.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <lauxlib.h>
 #include <lualib.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -243,6 +247,25 @@ static int calibrate(void **unused)
     return 0;
 }
 
+/* The facts that the same library would get if it exported nothing. */
+static int survey(void **unused)
+{
+    (void)unused;
+    const struct puc_facts calibrated = *(const struct puc_facts *)rig.facts.data;
+    const struct puc_facts *surveyed = (const void *)rig.facts.data;
+    Dl_info library;
+    assert_true(dladdr((void *)rig.runtime.module.start, &library));
+    int fd = open(library.dli_fname, O_RDONLY);
+    size_t size = (size_t)lseek(fd, 0, SEEK_END);
+    struct elf_file file = {mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0), size};
+    memset(&rig.facts, 0, sizeof rig.facts);
+    assert_true(puc_survey(&file, &rig.facts));
+    assert_int_equal(surveyed->execute, calibrated.execute);
+    if (calibrated.pc_register)
+        assert_int_equal(surveyed->pc_register, calibrated.pc_register);
+    return close(fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,5 +274,6 @@ int main(void)
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),
     };
-    return cmocka_run_group_tests(tests, calibrate, NULL);
+    return cmocka_run_group_tests_name("calibrated", tests, calibrate, NULL) +
+           cmocka_run_group_tests_name("surveyed", tests, survey, NULL);
 }
