@@ -48,7 +48,7 @@ static void explain_failure(const struct process *process, const struct error *e
     if (has_glibc(process))
         snprintf(facts->problem, sizeof facts->problem,
                  "its layout cannot be learnt from outside (%.140s): start it with "
-                 "`luasamp record -- COMMAND`",
+                 "`luasamp record --engine signal -- COMMAND`",
                  error->text);
     else
         snprintf(facts->problem, sizeof facts->problem,

@@ -90,6 +90,9 @@ struct walk {
 
     struct native_frame native[WALK_MAX_NATIVE]; /* leaf first */
     struct placed_frame script[2 * SAMPLE_MAX_DEPTH];
+
+    /* For a search too large for the host's stack, on which `latency` names calls. */
+    uint64_t scratch[2560];
 };
 
 /* A sample with room for any stack, and for the frames that the agent adds to one. */
