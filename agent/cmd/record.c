@@ -13,11 +13,23 @@
 #include <string.h>
 
 static struct session *attached;
+static void (*reword)(struct error *message);
 
 static void say(const char *text)
 {
+    struct error message;
     progress_clear();
-    command_say("%s", text);
+    if (reword) {
+        error_set(&message, "%s", text);
+        reword(&message);
+    }
+    command_say("%s", reword ? message.text : text);
+}
+
+static int fail(const struct error *error)
+{
+    say(error->text);
+    return EXIT_FAILURE;
 }
 
 static void print_help(void)
@@ -52,7 +64,7 @@ static bool run(struct session *session, const struct record_use *use)
     struct error error;
     bool is_written = session_run(session, &error) && (!use || use->report(session, &error));
     if (!is_written)
-        command_fail(EXIT_FAILURE, &error);
+        fail(&error);
     else if (!use && !session_options(session)->quiet)
         summary_print(session, stderr);
     return is_written;
@@ -63,12 +75,12 @@ static int record_command(const struct options *options, const struct record_use
     struct error error;
     pid_t pid = launch_prepare(options->command, &error);
     if (pid < 0)
-        return command_fail(EXIT_FAILURE, &error);
+        return fail(&error);
     launch_share_terminal();
     struct session *session = begin(options, pid, use, &error);
     bool has_started = session && launch_start(session, &error);
     if (!has_started)
-        command_fail(EXIT_FAILURE, &error);
+        fail(&error);
     bool is_written = has_started && run(session, use);
     if (session)
         session_free(session);
@@ -92,7 +104,7 @@ static int record_process(const struct options *options, const struct record_use
     struct error error;
     attached = begin(options, options->pid, use, &error);
     if (!attached)
-        return command_fail(EXIT_FAILURE, &error);
+        return fail(&error);
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < sizeof ending / sizeof *ending; i++)
         sigaction(ending[i], &(struct sigaction){.sa_handler = detach, .sa_flags = SA_RESTART},
@@ -102,7 +114,7 @@ static int record_process(const struct options *options, const struct record_use
         progress_add(attached);
         status = run(attached, use) ? EXIT_SUCCESS : EXIT_FAILURE;
     } else {
-        command_fail(status, &error);
+        fail(&error);
     }
     for (size_t i = 0; i < sizeof ending / sizeof *ending; i++)
         signal(ending[i], SIG_IGN);
@@ -112,6 +124,7 @@ static int record_process(const struct options *options, const struct record_use
 
 int record_target(const struct options *options, const struct record_use *use)
 {
+    reword = use ? use->reword : NULL;
     return options->command ? record_command(options, use) : record_process(options, use);
 }
 

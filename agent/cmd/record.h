@@ -10,6 +10,8 @@ int record_run(int argc, char **argv, bool needs_pid);
 struct record_use {
     void (*begin)(struct session *session); /* before any source is added */
     bool (*report)(struct session *session, struct error *error);
+    /* Optional. Fits a warning or an error to this command, whose options are not record's. */
+    void (*reword)(struct error *message);
 };
 
 /* Launches or attaches, and returns the exit status. `use` may be NULL. */

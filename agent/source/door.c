@@ -22,7 +22,6 @@
 enum {
     MAX_WAITING = 128, /* a newcomer pushes out the one that has been silent longest */
     REMEMBERED_GUESTS = 16384,
-    AMPLE_TASKS = 128, /* under a lower ulimit -u, two threads would be missed */
 };
 
 struct door {
@@ -207,7 +206,7 @@ static int listen_at(const struct invitation *invitation)
 static bool may_spend_threads(void)
 {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= AMPLE_TASKS;
+    return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= REGION_AMPLE_TASKS;
 }
 
 static void stop_pacemaker(struct door *door)

@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -73,14 +74,20 @@ static bool filter_calls(void)
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) == 0;
 }
 
-bool confine_self(uid_t uid, gid_t gid)
+/* An inherited filter may kill for capset, so that is left out where there is nothing to drop. */
+static bool drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3], none[COUNT(held)] = {0};
+    return (syscall(SYS_capget, &header, held) == 0 && memcmp(held, none, sizeof held) == 0) ||
+           syscall(SYS_capset, &header, none) == 0;
+}
+
+bool confine_self(uid_t uid, gid_t gid)
+{
     if (geteuid() == 0 && uid != 0 &&
         (setgroups(0, NULL) != 0 || setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0))
         return false;
-    return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 &&
-           syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           filter_calls();
+    return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 && drop_capabilities() &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && filter_calls();
 }

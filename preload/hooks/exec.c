@@ -4,6 +4,7 @@
 #include "preload/hooks/exec.h"
 
 #include "preload/hooks/hook.h"
+#include "preload/hooks/jump_x86_64.h"
 #include "preload/life/bequest.h"
 #include "preload/life/preloading.h"
 #include "preload/life/real.h"
@@ -173,6 +174,7 @@ static struct bequest before_shell(bool is_brief)
 {
     int saved_errno = errno;
     preloading_suit_shell();
+    room_prepare();
     struct bequest bequest = bequest_begin(is_brief);
     errno = saved_errno;
     return bequest;
@@ -201,6 +203,15 @@ HOOK int wordexp(const char *words, wordexp_t *result, int flags)
     bequest_end(bequest);
     return status;
 }
+
+/* The child returns through the caller's frame, so there can be none of ours. */
+__attribute__((used)) static void *before_vfork(void)
+{
+    room_prepare();
+    return real_address(REAL_vfork);
+}
+
+JUMPING_HOOK(vfork);
 
 HOOK pid_t fork(void)
 {

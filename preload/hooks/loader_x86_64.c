@@ -1,6 +1,7 @@
 /* dlopen and dlsym. Both depend on who called them (RUNPATH, RTLD_NEXT), so the hooks do their work
  * first and then jump to the real function, with the host's return address in place. A module is
  * thus looked at on the dlsym that follows its dlopen: before any of its functions is called. */
+#include "preload/hooks/jump_x86_64.h"
 #include "preload/life/loaded.h"
 #include "preload/life/real.h"
 #include "preload/signal/thread.h"
@@ -34,25 +35,6 @@ __attribute__((used)) static void *before_dlsym(void)
         catch_up();
     return real_address(REAL_dlsym);
 }
-
-#define JUMPING_HOOK(name)                                                                         \
-    __asm__(".text\n"                                                                              \
-            ".globl " #name "\n"                                                                   \
-            ".type " #name ", @function\n" #name ":\n"                                             \
-            "    .cfi_startproc\n"                                                                 \
-            "    endbr64\n"                                                                        \
-            "    sub $24, %rsp\n"                                                                  \
-            "    .cfi_adjust_cfa_offset 24\n"                                                      \
-            "    mov %rdi, (%rsp)\n"                                                               \
-            "    mov %rsi, 8(%rsp)\n"                                                              \
-            "    call before_" #name "\n"                                                          \
-            "    mov (%rsp), %rdi\n"                                                               \
-            "    mov 8(%rsp), %rsi\n"                                                              \
-            "    add $24, %rsp\n"                                                                  \
-            "    .cfi_adjust_cfa_offset -24\n"                                                     \
-            "    jmp *%rax\n"                                                                      \
-            "    .cfi_endproc\n"                                                                   \
-            ".size " #name ", . - " #name "\n")
 
 JUMPING_HOOK(dlopen);
 JUMPING_HOOK(dlsym);

@@ -3,6 +3,7 @@
 #include "preload/life/loaded.h"
 #include "preload/life/preloading.h"
 #include "preload/life/real.h"
+#include "preload/life/room.h"
 #include "preload/life/threads.h"
 #include "preload/life/unwinder.h"
 #include "preload/signal/signals.h"
@@ -44,6 +45,8 @@ static bool join(const char *session)
     else if (!session)
         sidecar_forgo();
     preloading_remember_session();
+    if (result == JOIN_DONE && !problem)
+        room_check_address_space();
     if (result == JOIN_OTHER_VERSION)
         problem = "libluasamp.so and luasamp are of different versions";
     if (problem && result != JOIN_DECLINED)

@@ -3,6 +3,7 @@
 
 #include "preload/walk/memory.h"
 
-/* The SECCOMP_RET_ action of the struct sock_fprog at `program` for a system call. One that depends
- * on the call's arguments, or cannot be read, is given as SECCOMP_RET_KILL_THREAD. */
+/* What the struct sock_fprog at `program` does with a system call: SECCOMP_RET_KILL_THREAD if, with
+ * some arguments, it may do worse than fail, or if it cannot be read; SECCOMP_RET_ERRNO if the call
+ * always fails; else SECCOMP_RET_ALLOW. */
 uint32_t filter_action(struct memory *memory, uint64_t program, uint32_t call);

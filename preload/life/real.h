@@ -25,6 +25,7 @@
     X(thrd_create)                                                                                 \
     X(prctl)                                                                                       \
     X(syscall)                                                                                     \
+    X(vfork)                                                                                       \
     X(fork)                                                                                        \
     X(execve)                                                                                      \
     X(execvpe)                                                                                     \

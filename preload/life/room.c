@@ -7,24 +7,30 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE (3 * SECOND)
+#define AMPLE_ADDRESS_SPACE (1u << 30)
 #define REST (5 * MILLISECOND)
 
 static _Atomic uint64_t waits_until_ns; /* 0 until the agent has been asked */
+
+static int do_nothing(void *argument)
+{
+    return argument != NULL;
+}
 
 /* A thread also fails with EAGAIN for want of address space. */
 static bool is_at_limit(void)
 {
     uint64_t mask = signals_mask(SIG_SETMASK, ~UINT64_C(0));
-    long child = syscall(SYS_clone, 0, 0, 0, 0, 0);
+    _Alignas(16) char stack[512];
+    long child = clone(do_nothing, stack + sizeof stack, CLONE_VM | CLONE_VFORK, NULL);
     bool is_refused = child < 0 && errno == EAGAIN;
-    if (child == 0)
-        syscall(SYS_exit_group, 0);
     if (child > 0)
         syscall(SYS_wait4, child, NULL, __WALL, NULL);
     signals_mask(SIG_SETMASK, mask);
@@ -61,4 +67,23 @@ bool room_make(void)
         syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &rest, NULL);
     errno = saved_errno;
     return is_worth_it;
+}
+
+void room_prepare(void)
+{
+    int saved_errno = errno;
+    struct rlimit limit;
+    if (process_region() && !process.attached && !process.is_confined &&
+        getrlimit(RLIMIT_NPROC, &limit) == 0 && limit.rlim_cur < REGION_AMPLE_TASKS)
+        while (is_at_limit() && room_make())
+            continue;
+    errno = saved_errno;
+}
+
+void room_check_address_space(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < AMPLE_ADDRESS_SPACE)
+        emit_warning("profiling takes about 20 MiB of the program's `ulimit -v`, and 0.7 MiB for "
+                     "each thread; raise that if the program runs out of memory");
 }

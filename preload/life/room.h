@@ -1,4 +1,5 @@
-/* The agent's threads count against the host's limits on processes: ulimit -u, and a cgroup's. */
+/* The host's limits. The agent's threads count against those on processes, ulimit -u and a
+ * cgroup's, and the library's memory against ulimit -v. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,3 +8,10 @@
  * way, has it finish the profile and leave, waits a moment, and returns true: try again. Leaves
  * errno alone. Async-signal-safe. */
 bool room_make(void);
+
+/* Warns if the limit on address space is so low that our share of it matters. */
+void room_check_address_space(void);
+
+/* Before a call that cannot be tried again. Where ulimit -u is low, finds out whether a process can
+ * be started, and makes room if not. */
+void room_prepare(void);

@@ -31,6 +31,7 @@ static const uint32_t optional[] = {SYS_process_vm_readv,
                                     SYS_rt_sigqueueinfo,
                                     SYS_rt_sigtimedwait,
                                     SYS_clock_getres,
+                                    SYS_getrusage,
                                     SYS_clock_nanosleep,
                                     SYS_prlimit64,
                                     SYS_sched_yield,
@@ -55,8 +56,7 @@ static bool permits(struct memory *memory, uint64_t program, const uint32_t *cal
 {
     for (; *calls != END; calls++) {
         uint32_t action = filter_action(memory, program, *calls);
-        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG &&
-            (action != SECCOMP_RET_ERRNO || !may_fail))
+        if (action != SECCOMP_RET_ALLOW && (action != SECCOMP_RET_ERRNO || !may_fail))
             return false;
     }
     return true;

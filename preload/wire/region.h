@@ -14,6 +14,7 @@ enum {
     REGION_VERSION = 2, /* of everything in preload/wire and of each walker's facts */
     REGION_RINGS = 256,
     REGION_FACTS = 32,
+    REGION_AMPLE_TASKS = 128, /* under a lower ulimit -u, the agent's threads would be missed */
 };
 
 struct region {

@@ -1,5 +1,6 @@
 """Playing the scenarios of tests/hosts/hazards, with each way of getting the profiler in."""
 import os
+import re
 import select
 import signal
 import subprocess
@@ -12,6 +13,27 @@ WORK_SECONDS = 0.3  # what each scenario spends at least where samples should fi
 RATES = {"preloaded": 250, "injected": 250, "fast": 4999, "old-glibc": 999}
 WAYS = ("preloaded", "injected", "fast")
 OUTPUT = "hazard.folded"
+BUSY = ("lua5.4", "-e", "local function busy() while os.clock() < 0.3 do for i = 1, 1e5 do end "
+        "end end busy()")
+FOREVER = ("lua5.4", "-e", "local function busy() while true do end end "
+           "print('ready') io.stdout:flush() busy()")
+
+
+def run_profiled(box, how, *command, prefix=(), options=(), **details):
+    """Runs a command "preloaded" or "recorded". The result has the profile, with luasamp's messages
+    as `said`, and `stderr` is the rest."""
+    if how == "preloaded":
+        result = box.run_preloaded(*prefix, "env", f"LD_PRELOAD={box.library}",
+                                   f"LUASAMP_OUTPUT={OUTPUT}", *command, **details)
+        log = box.dir / f"{OUTPUT}.log"
+        said = log.read_text() if log.exists() else ""
+    else:
+        result = box.run(*prefix, box.luasamp, "record", "-q", "-o", OUTPUT, *options, "--",
+                         *command, **details)
+        said = "".join(re.findall(r"^luasamp: .*\n", result.stderr, re.M))
+        result.stderr = re.sub(r"^luasamp: .*\n", "", result.stderr, flags=re.M)
+    result.profile = Profile.read(box.dir / OUTPUT, said)
+    return result
 
 
 def preload(box, way, *others):

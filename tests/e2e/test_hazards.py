@@ -7,7 +7,7 @@ import stat
 
 import pytest
 
-from hazards import OUTPUT, WAYS, WORK_SECONDS, Play, assert_sampled, preload
+from hazards import BUSY, OUTPUT, WAYS, WORK_SECONDS, Play, assert_sampled, preload, run_profiled
 from needs import needs_root
 
 every_way = pytest.mark.parametrize("way", ("alone", *WAYS))
@@ -161,6 +161,12 @@ def test_a_host_with_its_own_malloc(box, way):
 def test_a_host_under_address_sanitizer(box, way):
     profile = Play(box, way, "keeps_a_thousand_threads", program="sanitized").finish()
     assert_sampled(profile, way, "live_long")
+
+
+@pytest.mark.full
+def test_an_interpreter_under_address_sanitizer_gets_no_warning(box):
+    result = run_profiled(box, "preloaded", box.hosts / "hazards/embedder-sanitized", BUSY[-1])
+    assert result.stderr == "" and result.profile.through("busy").total
 
 
 @pytest.mark.full

@@ -2,19 +2,23 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from attaching import timer_count
-from harness import wait_until
+from harness import PATIENCE, wait_until
 from hazards import OUTPUT, WAYS, Play, assert_sampled
 from needs import need_namespaces
 from profiles import Profile
 
 both_ways = pytest.mark.parametrize("way", ("preloaded", "injected"))
 NAMESPACES = ("unshare", "--map-root-user", "--mount")
+# A /dev whose system log is the socket `log`, if the test has made one.
+OWN_DEVICES = ("mkdir dev && touch dev/null && mount --bind /dev/null dev/null && "
+               "ln -s $PWD/log dev/log && mount --rbind dev /dev")
 
 
 def serve(play, milliseconds):
@@ -104,8 +108,8 @@ def test_an_injected_host_disarms_itself_without_its_agent(box):
 @both_ways
 def test_a_full_disk_leaves_the_last_good_profile(box, way):
     need_namespaces(box)
-    keeper = box.start(*NAMESPACES, "sh", "-c", "mkdir small && mount -t tmpfs -o size=64k none "
-                       "small && echo && exec cat", stdin=subprocess.PIPE)
+    keeper = box.start(*NAMESPACES, "sh", "-c", f"{OWN_DEVICES} && mkdir small && mount -t tmpfs "
+                       "-o size=64k none small && echo && exec cat", stdin=subprocess.PIPE)
     assert keeper.stdout.readline() == "\n"
     small = Path(f"/proc/{keeper.pid}/cwd/small")
     play = start_serving(box, way, output=f"small/{OUTPUT}", prefix=(
@@ -114,12 +118,27 @@ def test_a_full_disk_leaves_the_last_good_profile(box, way):
     good = (small / OUTPUT).read_bytes()
     assert "No space" in box.run("cp", "/dev/zero", small / "filler", status=1).stderr
     serve(play, 300)
-    play.end_host()
-    said = play.end_agent()
+    said = play.host.communicate(timeout=PATIENCE)[1] + play.end_agent()
+    assert play.host.returncode == 0
     assert (small / OUTPUT).read_bytes() == good
     assert_sampled(Profile.read(small / OUTPUT), way, "serves")
-    assert way != "injected" or "No space left" in said
+    assert "No space left" in said
     assert {path.name for path in small.iterdir()} <= {OUTPUT, f"{OUTPUT}.log", "filler"}
+
+
+@pytest.mark.full(but=["file"])
+@pytest.mark.parametrize("stderr", ["pipe", "file", "closed"])
+def test_a_removed_folder_is_reported(box, stderr):
+    need_namespaces(box)
+    redirection = {"pipe": "2>&1 | cat >said", "file": "2>said", "closed": "2>&-; touch said"}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as system_log:
+        system_log.bind(str(box.dir / "log"))
+        (box.dir / "log").chmod(0o666)
+        box.run_preloaded(*NAMESPACES, "sh", "-c", f"""{OWN_DEVICES} && mkdir gone &&
+            LD_PRELOAD=$0 LUASAMP_OUTPUT=gone/x perl -e 'rmdir "gone"' {redirection[stderr]}""",
+                          box.library)
+        assert b"cannot write gone/x: No such file" in system_log.recv(4096, socket.MSG_DONTWAIT)
+    assert ("cannot write gone/x" in (box.dir / "said").read_text()) == (stderr != "closed")
 
 
 @pytest.mark.full(but=["offcpu"])

@@ -1,7 +1,10 @@
 """Sampling from outside: --engine ptrace."""
+import os
 import random
+import re
 import shutil
 import signal
+import subprocess
 import time
 
 import pytest
@@ -9,7 +12,7 @@ import pytest
 from attaching import assert_unharmed, has_library, let_run, start_host
 from harness import PATIENCE, some, wait_until
 from nginx import Nginx
-from outside import start_situation, status_of, threads_of, wait_for_states
+from outside import start_ready, start_situation, status_of, threads_of, wait_for_states
 from profiles import Profile
 from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
@@ -21,6 +24,11 @@ def record(box, *arguments, **how):
     profile = Profile.read(box.dir / "out.folded", result.stderr)
     profile.output = result.stdout
     return profile
+
+
+def deep_loop(depth):
+    return ("local function descend(n) if n > 0 then return 1 + descend(n - 1) end "
+            f"print('ready') io.stdout:flush() while true do end end descend({depth})")
 
 
 def whole(profile):
@@ -174,3 +182,34 @@ def test_wall_mode_weighs_running_time_in_microseconds(box):
 def test_a_library_that_a_native_program_loads_later_is_named(box):
     profile = record(box, "--", box.hosts / "outside/late_library")
     assert_at_least(profile.through("main", "adler32_z"), profile, 80)
+
+
+@pytest.mark.full(but=["ptrace-process"])
+@pytest.mark.parametrize("whom", ["process", "group"])
+@pytest.mark.parametrize("use", ["ptrace", "dump", "signal"])
+def test_the_target_runs_on_while_luasamp_is_stopped(box, use, whom):
+    """A deep stack keeps its thread held for long enough to be caught."""
+    host = start_ready(box, "lua5.4", "-e", deep_loop(3000))
+    command = ["dump", host.pid] if use == "dump" else \
+        ["record", "-f", "--engine", use, "-F", 2000, "-t", 0.2, "-p", host.pid]
+    send = os.kill if whom == "process" else os.killpg
+    stops = 0
+    while stops < 150:
+        agent = box.start(box.luasamp, *command, stdout=subprocess.DEVNULL)
+        while agent.poll() is None:
+            send(agent.pid, signal.SIGSTOP)
+            os.waitid(os.P_PID, agent.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            wait_until(lambda: status_of(host.pid, "TracerPid") == "0", "the release", 30)
+            send(agent.pid, signal.SIGCONT)
+            time.sleep(random.random() / 500)
+            stops += 1
+        assert agent.returncode == 0, agent.stderr.read()
+
+
+@pytest.mark.full
+def test_a_deep_stack_is_stopped_less_often(box):
+    host = start_ready(box, "lua5.4", "-e", deep_loop(150000))
+    profile = record(box, "-t", 3, "-p", host.pid)
+    stops, pause_us = map(int, re.search(r"\((\d+) stops of (\d+) us", profile.said).groups())
+    assert profile.through("descend").total and stops > 2
+    assert (stops - 2) * pause_us / 3e6 < 0.2

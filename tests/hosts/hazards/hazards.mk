@@ -3,7 +3,8 @@ HAZARD_FLAGS = $(PROJECT_FLAGS) -O2 -g -fno-optimize-sibling-calls
 HAZARD_PLUGINS := $(addprefix $(HAZARDS)/,twin_a.so twin_b.so exceptions.so unwinding_x86_64.so \
 	early_thread.so tripwire.so chain.so)
 HAZARD_HOSTS := $(HAZARD_PLUGINS) \
-	$(addprefix $(HAZARDS)/,hazard own_malloc sanitized successor successor-static subreaper confine)
+	$(addprefix $(HAZARDS)/,hazard own_malloc sanitized successor successor-static subreaper confine \
+		starter crowd resetter_x86_64 successor-musl exit-32 embedder-sanitized)
 HOSTS += $(HAZARD_HOSTS)
 
 hazard_objects = $(patsubst tests/hosts/hazards/%.c,$(BUILD)/obj/hazards/%.o,$(1))
@@ -23,8 +24,18 @@ $(HAZARDS)/sanitized: HOST_FLAGS := -fsanitize=address
 $(addprefix $(HAZARDS)/,hazard own_malloc sanitized): $(BUILD)/obj/hazards/scenario.o
 	$(CC) $(HOST_FLAGS) -o $@ $^ -Wl,-z,now,--enable-new-dtags,-rpath,'$$ORIGIN' -pthread -ldl -lrt
 
-$(HAZARDS)/successor $(HAZARDS)/subreaper: $(HAZARDS)/%: $(BUILD)/obj/hazards/%.o
-	$(CC) -o $@ $^
+$(addprefix $(HAZARDS)/,successor subreaper starter crowd resetter_x86_64): $(HAZARDS)/%: \
+		$(BUILD)/obj/hazards/%.o
+	$(CC) -o $@ $^ -pthread
+
+$(HAZARDS)/successor-musl: tests/hosts/hazards/successor.c
+	musl-gcc -O2 -g -Wl,--eh-frame-hdr -o $@ $<
+
+$(HAZARDS)/exit-32: tests/hosts/hazards/exit_32.s
+	$(CC) -m32 -nostdlib -pie -o $@ $<
+
+$(HAZARDS)/embedder-sanitized: tests/hosts/hazards/embedder.c
+	$(CC) $(HAZARD_FLAGS) -fsanitize=address -o $@ $< -llua5.4
 
 $(HAZARDS)/confine: $(BUILD)/obj/hazards/confine.o
 	$(CC) -o $@ $^ -lseccomp
