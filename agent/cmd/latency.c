@@ -122,7 +122,7 @@ static int latency_run(int argc, char **argv)
     options.max_samples = 0;
     options.engine = ENGINE_SIGNAL;
     options.settings.time_calls = true;
-    int status = record_target(&options, &(struct record_use){begin, report});
+    int status = record_target(&options, &(struct record_use){.begin = begin, .report = report});
     if (run.timings)
         timings_free(run.timings);
     if (run.is_file)

@@ -91,8 +91,9 @@ static void await_handlers(void)
 
 static void withdraw(void)
 {
-    emit_warning("a process has put itself under a seccomp filter that forbids system calls which "
-                 "sampling needs, and is not sampled from there on; try `--engine ptrace`");
+    emit_warning(
+        "a process has put itself under a seccomp filter that forbids system calls which "
+        "sampling needs, and is not sampled from there on; try `luasamp record --engine ptrace`");
     profiler_exit();
     profiler_stop();
     threads_decline(true);
