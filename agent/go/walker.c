@@ -4,6 +4,7 @@
  * for a thread that shows only rsp and rip. Where the runtime has moved from a goroutine's stack to
  * the thread's, the frame pointer leads back. Go is never walked from inside the process. */
 #include "preload/walk/walker.h"
+#include "preload/walk/text.h"
 
 #include "agent/go/sites.h"
 #include "preload/walk/hash.h"
@@ -101,10 +102,8 @@ static bool name_call(struct walk *walk, const struct module *module, const stru
     char text[NAME_MAX_SIZE], path[FILE_MAX_SIZE];
     struct name name = {
         .key = key, .language = LANGUAGE_NATIVE, .text = text, .file = path, .line = line};
-    if (!memory_string(walk->memory, module->base + call->name, text, sizeof text,
-                       &name.text_size) ||
-        (file &&
-         !memory_string(walk->memory, module->base + file, path, sizeof path, &name.file_size)))
+    if (!text_read(walk->memory, module->base + call->name, text, sizeof text, &name.text_size) ||
+        (file && !text_read(walk->memory, module->base + file, path, sizeof path, &name.file_size)))
         return false;
     names_define(walk, &name);
     return true;

@@ -12,9 +12,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_DIFFERING = 3 /* files that get a warning */
+};
+
 struct resolver {
     struct table *binaries;    /* fingerprint -> struct binary */
     struct table *first_names; /* key of a Lua function from a file -> its name */
+    struct table *differing;   /* warnings about source files */
     struct sources *sources;
     uint64_t images;
 };
@@ -39,6 +44,7 @@ struct resolver *resolver_new(void)
     struct resolver *resolver = alloc_zeroed(1, sizeof *resolver);
     resolver->binaries = table_new(sizeof(struct binary));
     resolver->first_names = table_new(sizeof(char *));
+    resolver->differing = table_new(0);
     resolver->sources = sources_new();
     return resolver;
 }
@@ -51,6 +57,7 @@ void resolver_free(struct resolver *resolver)
         free(*(char **)table_value(resolver->first_names, i));
     table_free(resolver->binaries);
     table_free(resolver->first_names);
+    table_free(resolver->differing);
     sources_free(resolver->sources);
     free(resolver);
 }
@@ -136,21 +143,39 @@ bool image_knows(const struct image *image, uint64_t key)
     return find(image->meanings, key);
 }
 
-/* Walkers name a function by what they meet first, which differs from process to process. */
-static const char *lua_name(struct image *image, uint64_t key, const struct profile_frame *frame)
+static const char *warn_of_source(struct table *differing, const char *file)
 {
-    struct resolver *resolver = image->resolver;
-    const char *name = sources_name(resolver->sources, &image->owner, frame->file, frame->line,
-                                    image->identity.began_ns);
-    if (name)
-        return name;
-    char **first = find_or_add(resolver->first_names, key);
-    if (!*first)
-        *first = alloc_string(frame->name);
-    return *first;
+    if (table_count(differing) == MAX_DIFFERING)
+        return NULL;
+    bool is_new;
+    char *text = alloc_format("%s is not known to be the code that runs, so functions from it are "
+                              "named by what holds them in the VM",
+                              file);
+    uint32_t number = table_add(differing, text, strlen(text), &is_new);
+    free(text);
+    return is_new ? table_key(differing, number, NULL) : NULL;
 }
 
-void image_define(struct image *image, const struct name *name)
+static const char *name_lua(struct image *image, const struct name *running,
+                            struct profile_frame *frame)
+{
+    struct resolver *resolver = image->resolver;
+    char name[NAME_MAX_SIZE];
+    enum source_answer answer = sources_name(resolver->sources, &image->owner, frame->file, running,
+                                             image->identity.began_ns, name);
+    if (answer == SOURCE_NAMES) {
+        frame->name = keep_text(image, name);
+        return NULL;
+    }
+    /* A walker may go by the first call that it meets, which differs from process to process. */
+    char **first = find_or_add(resolver->first_names, running->key >> KEY_COPY_BITS);
+    if (!*first)
+        *first = alloc_string(frame->name);
+    frame->name = *first;
+    return answer == SOURCE_DIFFERS ? warn_of_source(resolver->differing, frame->file) : NULL;
+}
+
+const char *image_define(struct image *image, const struct name *name)
 {
     static const enum profile_kind kinds[LANGUAGE_COUNT] = {
         [LANGUAGE_LUA] = PROFILE_LUA,       [LANGUAGE_PERL] = PROFILE_PERL,
@@ -158,7 +183,7 @@ void image_define(struct image *image, const struct name *name)
         [LANGUAGE_MARKER] = PROFILE_MARKER,
     };
     if ((unsigned)name->language >= LANGUAGE_COUNT || image_knows(image, name->key))
-        return;
+        return NULL;
     struct meaning *meaning = find_or_add(image->meanings, name->key);
     struct profile_frame *frame = &meaning->frame;
     *frame = (struct profile_frame){
@@ -173,10 +198,9 @@ void image_define(struct image *image, const struct name *name)
     if (name->flags & DEFINITION_PREFER_SYMBOL && name->native.kind != FRAME_NATIVE &&
         !*frame->name)
         frame->name = "[C function]";
-    if (name->flags & DEFINITION_LUA_FILE && name->line)
-        frame->name = lua_name(image, name->key, frame);
     if (name->flags & DEFINITION_PREFER_SYMBOL && name->native.kind == FRAME_NATIVE)
         meaning->native = name->native;
+    return name->flags & DEFINITION_LUA_FILE && name->line ? name_lua(image, name, frame) : NULL;
 }
 
 struct frame image_frame(struct image *image, enum language language, const char *text,

@@ -18,7 +18,7 @@ struct image_identity {
     gid_t gid;
     const char *name;      /* the root frame */
     const char *directory; /* where relative paths start, as the process sees it */
-    uint64_t began_ns;     /* since the epoch: a source changed after this is not trusted */
+    uint64_t began_ns;     /* since the epoch; see sources_name */
 };
 
 struct image;
@@ -39,7 +39,9 @@ void image_add_module(struct image *image, uint64_t fingerprint, const char *pat
 int image_open_module(const struct image *image, uint64_t fingerprint, const char **path);
 
 bool image_knows(const struct image *image, uint64_t key);
-void image_define(struct image *image, const struct name *name);
+
+/* Gives a warning for the user, or NULL. */
+const char *image_define(struct image *image, const struct name *name);
 
 /* A frame for text that the agent already has: a kernel symbol, a Go function, a state marker.
  * `file` may be NULL. */

@@ -1,13 +1,14 @@
 #include "agent/resolve/owner.h"
 
 #include "collapse/base/alloc.h"
+#include "preload/wire/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -44,23 +45,24 @@ void owner_release(struct owner *owner)
         close(owner->root);
 }
 
-static int locate(const struct owner *owner, const char *path)
+static int locate(const struct owner *owner, const char *path, int flags)
 {
+    flags |= O_PATH | O_CLOEXEC;
     if (owner->root < 0)
-        return open(path, O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+        return open(path, flags);
+    struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT};
     int place = (int)syscall(SYS_openat2, owner->root, path, &how, sizeof how);
     if (place >= 0 || (errno != ENOSYS && errno != EPERM))
         return place;
     while (*path == '/')
         path++;
-    return openat(owner->root, path, O_PATH | O_CLOEXEC);
+    return openat(owner->root, path, flags);
 }
 
 /* Looks before it opens: opening a device or a pipe does things. */
 static int open_regular(const struct owner *owner, const char *path)
 {
-    int place = locate(owner, path), fd = -1;
+    int place = locate(owner, path, 0), fd = -1;
     if (place < 0)
         return -1;
     struct stat status;
@@ -89,14 +91,46 @@ static int open_as_owner(const struct owner *owner, const char *path)
     return fd;
 }
 
+static char *whole_path(const struct owner *owner, const char *path)
+{
+    return path[0] == '/' ? alloc_string(path) : alloc_format("%s/%s", owner->directory, path);
+}
+
 int owner_open(const struct owner *owner, const char *path)
 {
     if (path[0] != '/' && owner->directory[0] != '/')
         return -1;
-    char *whole =
-        path[0] == '/' ? alloc_string(path) : alloc_format("%s/%s", owner->directory, path);
+    char *whole = whole_path(owner, path);
     int fd = geteuid() == 0 && owner->uid != 0 ? open_as_owner(owner, whole)
                                                : open_regular(owner, whole);
     free(whole);
     return fd;
+}
+
+/* A folder's two times move together when it gains an entry, and apart when it is renamed. */
+static bool has_changed(const struct owner *owner, const char *path, int flags, uint64_t since_ns)
+{
+    struct stat status;
+    int place = locate(owner, path, flags);
+    bool is_known = place >= 0 && fstat(place, &status) == 0;
+    if (place >= 0)
+        close(place);
+    return !is_known ||
+           ((uint64_t)status.st_ctim.tv_sec * SECOND + (uint64_t)status.st_ctim.tv_nsec >
+                since_ns &&
+            (!S_ISDIR(status.st_mode) || status.st_ctim.tv_sec != status.st_mtim.tv_sec ||
+             status.st_ctim.tv_nsec != status.st_mtim.tv_nsec));
+}
+
+bool owner_path_has_changed(const struct owner *owner, const char *path, uint64_t since_ns)
+{
+    char *whole = whole_path(owner, path);
+    bool is_changed = has_changed(owner, whole, 0, since_ns);
+    for (char *end = strchr(whole, 0); !is_changed && end && end > whole;
+         end = strrchr(whole, '/')) {
+        *end = 0;
+        is_changed = has_changed(owner, whole, O_NOFOLLOW, since_ns);
+    }
+    free(whole);
+    return is_changed;
 }

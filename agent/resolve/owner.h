@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct owner {
@@ -18,3 +20,7 @@ void owner_release(struct owner *owner);
 
 /* Opens a regular file for reading; -1 for anything else. */
 int owner_open(const struct owner *owner, const char *path);
+
+/* Whether the file, or a link or a folder on the way to it, is seen to have changed since a time
+ * after the epoch. False proves nothing. */
+bool owner_path_has_changed(const struct owner *owner, const char *path, uint64_t since_ns);

@@ -93,22 +93,29 @@ static void take_module(struct intake *intake, struct image *image, const struct
     examine(intake, image, module->fingerprint, path);
 }
 
-static void take_definition(struct image *image, const struct record *record)
+static void take_definition(struct intake *intake, struct image *image, const struct record *record)
 {
     const struct definition *definition = (const void *)record;
     if (record->size < sizeof *definition ||
-        record->size - sizeof *definition < (size_t)definition->name_size + definition->file_size)
+        record->size - sizeof *definition <
+            (size_t)definition->name_size + definition->file_size + definition->evidence_size)
         return;
     const char *text = (const char *)(definition + 1);
-    image_define(image, &(struct name){.key = definition->key,
-                                       .language = definition->language,
-                                       .flags = definition->flags,
-                                       .text = text,
-                                       .text_size = definition->name_size,
-                                       .file = text + definition->name_size,
-                                       .file_size = definition->file_size,
-                                       .line = definition->line,
-                                       .native = definition->native});
+    const char *warning = image_define(
+        image, &(struct name){.key = definition->key,
+                              .language = definition->language,
+                              .flags = definition->flags,
+                              .text = text,
+                              .text_size = definition->name_size,
+                              .file = text + definition->name_size,
+                              .file_size = definition->file_size,
+                              .line = definition->line,
+                              .native = definition->native,
+                              .last_line = definition->last_line,
+                              .evidence = text + definition->name_size + definition->file_size,
+                              .evidence_size = definition->evidence_size});
+    if (warning)
+        session_warn(intake->session, "%s", warning);
 }
 
 static void take_name(struct intake *intake, const struct record *record)
@@ -119,7 +126,7 @@ static void take_name(struct intake *intake, const struct record *record)
     if (record->type == RECORD_MODULE)
         take_module(intake, resident->image, record);
     else if (record->type == RECORD_DEFINITION)
-        take_definition(resident->image, record);
+        take_definition(intake, resident->image, record);
     else if (record->type == RECORD_WARNING && text_after(record, sizeof *record))
         session_warn(intake->session, "%s", text_after(record, sizeof *record));
 }

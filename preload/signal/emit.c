@@ -3,6 +3,7 @@
 #include "preload/signal/process.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
+#include "preload/wire/evidence.h"
 
 #include <sched.h>
 #include <string.h>
@@ -140,21 +141,25 @@ void names_define(struct walk *walk, const struct name *name)
     (void)walk;
     struct {
         struct definition head;
-        char text[NAME_MAX_SIZE + FILE_MAX_SIZE + 8];
+        char text[NAME_MAX_SIZE + FILE_MAX_SIZE + EVIDENCE_MAX_SIZE + 8];
     } out;
     out.head = (struct definition){
         .record.type = RECORD_DEFINITION,
         .key = name->key,
         .native = name->native,
         .line = name->line,
+        .last_line = name->last_line,
+        .evidence_size =
+            (uint16_t)(name->evidence_size <= EVIDENCE_MAX_SIZE ? name->evidence_size : 0),
         .language = (uint8_t)name->language,
         .flags = (uint8_t)name->flags,
         .name_size = (uint16_t)(name->text_size < NAME_MAX_SIZE ? name->text_size : NAME_MAX_SIZE),
         .file_size = (uint16_t)(name->file_size < FILE_MAX_SIZE ? name->file_size : FILE_MAX_SIZE),
     };
     memcpy(out.text, name->text ? name->text : "", out.head.name_size);
-    out.head.record.size = end_with(&out, out.text + out.head.name_size,
-                                    name->file ? name->file : "", out.head.file_size);
+    memcpy(out.text + out.head.name_size, name->file ? name->file : "", out.head.file_size);
+    out.head.record.size = end_with(&out, out.text + out.head.name_size + out.head.file_size,
+                                    name->evidence ? name->evidence : "", out.head.evidence_size);
     send_once(&out.head.record, name->key);
 }
 

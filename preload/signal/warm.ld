@@ -8,7 +8,8 @@ SECTIONS
     HIDDEN(warm_common = .);
     *preload/signal/warm.o(.text .text.*)
     *preload/signal/signals.o(.text.on_sampling_signal .text.signals_guard_is_ours)
-    *preload/signal/pace_*.o(.text.pace_weigh .text.pace_is_event)
+    *preload/signal/pace*.o(.text.pace_weigh .text.pace_is_event)
+    *preload/signal/backlog.o(.text.backlog_add .text.backlog_is_overdrawn)
     *preload/signal/process.o(.text.process_is_orphaned)
     *preload/signal/runtimes.o(.text.runtimes_list)
     *preload/signal/modules.o(.text.module_find)
@@ -21,6 +22,8 @@ SECTIONS
     *preload/walk/walk.o(.text .text.*)
     *preload/walk/memory.o(.text .text.*)
     *preload/walk/chunk.o(.text .text.*)
+    *preload/walk/identity.o(.text .text.*)
+    *preload/walk/text.o(.text.text_read)
     HIDDEN(warm_puc = .);
     *preload/walk/puc/anchors.o(.text .text.*)
     *preload/walk/puc/calls.o(.text .text.*)
@@ -28,7 +31,7 @@ SECTIONS
     *preload/walk/puc/object.o(.text .text.*)
     *preload/walk/puc/walker.o(.text .text.*)
     HIDDEN(warm_luajit = .);
-    EXCLUDE_FILE(*/callsite.o */table.o) *preload/walk/luajit/*.o(.text .text.*)
+    EXCLUDE_FILE(*/callsite.o */heap.o */table.o */variables.o) *preload/walk/luajit/*.o(.text .text.*)
     HIDDEN(warm_perl = .);
     *preload/walk/perl/*.o(.text .text.*)
     HIDDEN(warm_end = .);

@@ -1,14 +1,26 @@
 #include "preload/walk/chunk.h"
 
+#include "preload/walk/text.h"
+
 #include <string.h>
 
 enum {
     SOURCE_SHOWN = 40
 };
 
+/* Of source text only the start is shown, and a name is fitted. */
+static bool read_name(struct memory *memory, uint64_t address, struct chunk *chunk)
+{
+    if (!memory_string(memory, address, chunk->text, sizeof chunk->text, &chunk->size))
+        return false;
+    bool is_named = chunk_is_file(chunk) || chunk->text[0] == '=';
+    return chunk->size + 1 < sizeof chunk->text || !is_named ||
+           text_read(memory, address, chunk->text, sizeof chunk->text, &chunk->size);
+}
+
 void chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk)
 {
-    if (address && memory_string(memory, address, chunk->text, sizeof chunk->text, &chunk->size))
+    if (address && read_name(memory, address, chunk))
         return;
     memcpy(chunk->text, "=?", sizeof "=?");
     chunk->size = strlen("=?");
@@ -47,4 +59,13 @@ __attribute__((cold)) void chunk_describe(struct chunk *chunk, struct name *name
     name->flags |= chunk_is_file(chunk) ? DEFINITION_LUA_FILE : 0;
     name->file = chunk->text + prefix;
     name->file_size = chunk->size - prefix;
+}
+
+__attribute__((cold)) void chunk_define_main(struct walk *walk, uint64_t address, uint64_t key)
+{
+    struct name name = {.key = key, .text = "<main>", .text_size = strlen("<main>")};
+    struct chunk chunk;
+    chunk_read(walk->memory, address, &chunk);
+    chunk_describe(&chunk, &name);
+    names_define(walk, &name);
 }

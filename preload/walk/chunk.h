@@ -21,6 +21,9 @@ static inline bool chunk_is_file(const struct chunk *chunk)
 /* Sets the name's language, file and flags. The file points into the chunk, whose text changes. */
 void chunk_describe(struct chunk *chunk, struct name *name);
 
+/* Defines the frame of a chunk's top level. `address` as for chunk_read. */
+void chunk_define_main(struct walk *walk, uint64_t address, uint64_t key);
+
 enum {
     CHUNK_MEMO_BITS = 3
 };

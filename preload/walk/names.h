@@ -10,10 +10,15 @@ struct name {
     uint64_t key;
     enum language language;
     unsigned flags;          /* enum definition_flag */
-    const char *text, *file; /* our own copies, any bytes; cut to NAME_MAX_SIZE and FILE_MAX_SIZE */
+    const char *text, *file; /* our own copies, any bytes; fitted as text.h does */
     size_t text_size, file_size;
     uint32_t line;
     struct frame native; /* with DEFINITION_PREFER_SYMBOL */
+
+    /* With DEFINITION_LUA_FILE. See preload/wire/evidence.h. */
+    uint32_t last_line;
+    const char *evidence;
+    size_t evidence_size;
 };
 
 /* Cheap. If false, the walker works the name out and defines it. */

@@ -113,16 +113,19 @@ enum definition_flag {
     DEFINITION_PREFER_SYMBOL = 2,
 };
 
+/* In the key of a Lua function, so many low bits tell apart the copies that a VM has loaded. */
+#define KEY_COPY_BITS 12
+
 /* What a FRAME_NAMED key stands for: shown as `name (file:line)`, or as `name` without a file. */
 struct definition {
     struct record record;
     uint64_t key;
     struct frame native;
-    uint32_t line;
+    uint32_t line, last_line;
     uint8_t language;
     uint8_t flags;
-    uint16_t name_size, file_size;
-    /* The name's bytes follow the struct, then the file's. */
+    uint16_t name_size, file_size, evidence_size;
+    /* The name's bytes follow the struct, then the file's, then the evidence of evidence.h. */
 };
 
 /* A loaded ELF file. Its path follows the struct, ending in NUL. */

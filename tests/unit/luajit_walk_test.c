@@ -134,10 +134,10 @@ static void test_a_tail_call_does_not_inherit_a_name(void **unused)
 {
     (void)unused;
     assert_names("local function a() probe() end local function b() return a() end b()",
-                 "<main>;<anonymous>;probe;");
+                 "<main>;a;probe;");
     assert_names("local function a() probe() end\n"
                  "local function get() return { b = function() return a() end } end get().b()",
-                 "<main>;<anonymous>;probe;");
+                 "<main>;a;probe;");
 }
 
 static void append_stack(struct walk *walk, void *text)

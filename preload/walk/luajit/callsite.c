@@ -1,13 +1,12 @@
 /* Reading a caller's bytecode backwards, to see where it got the function that it calls. */
 #include "preload/walk/luajit/name.h"
 #include "preload/walk/luajit/table.h"
+#include "preload/walk/luajit/variables.h"
+#include "preload/walk/text.h"
 
 enum {
     LOOK_BACK = 256, /* instructions */
     MAX_STEPS = 4,   /* copies and field accesses between a variable and the call */
-    TEXT_BUDGET = 16384,
-    TEXT_PIECE = 64,
-    FIRST_NAME_BYTE = 7, /* lower ones stand for the hidden variables of loops; 0 ends the list */
 };
 
 struct instruction {
@@ -19,63 +18,22 @@ static unsigned operand_d(struct instruction instruction)
     return (unsigned)instruction.b << 8 | instruction.c;
 }
 
-/* A prototype's packed names. Reads as zeros after a failure. */
-struct text {
-    struct memory *memory;
-    uint64_t address, end, piece;
-    uint8_t bytes[TEXT_PIECE];
-};
-
-static struct text text_open(const struct luajit *vm, uint64_t address)
+static void copy_name(const struct luajit *vm, uint64_t text, char *name)
 {
-    return (struct text){vm->memory, address, address ? address + TEXT_BUDGET : 0, 1, {0}};
+    size_t size;
+    if (!text || !text_read(vm->memory, text, name, NAME_MAX_SIZE, &size))
+        name[0] = 0;
 }
 
-static uint8_t text_byte(struct text *text)
-{
-    uint64_t piece = text->address / TEXT_PIECE * TEXT_PIECE;
-    if (text->address >= text->end)
-        return 0;
-    if (piece != text->piece && !memory_read(text->memory, piece, text->bytes, TEXT_PIECE)) {
-        text->end = 0;
-        return 0;
-    }
-    text->piece = piece;
-    return text->bytes[text->address++ - piece];
-}
-
-static uint32_t text_number(struct text *text)
-{
-    uint32_t number = 0;
-    for (unsigned shift = 0, byte = 0x80; byte & 0x80 && shift < 32; shift += 7) {
-        byte = text_byte(text);
-        number |= (byte & 0x7f) << shift;
-    }
-    return number;
-}
-
-static void text_name(struct text *text, uint8_t first, char *name)
-{
-    size_t size = 0;
-    for (uint8_t byte = first; byte; byte = text_byte(text))
-        if (size < NAME_MAX_SIZE - 1)
-            name[size++] = (char)byte;
-    name[size] = 0;
-}
-
-/* Each entry is a name, where it comes to life counted from the one before, and for how long. */
 static bool name_local(const struct luajit *vm, const struct luajit_proto *proto, uint32_t position,
                        unsigned slot, char *name)
 {
-    struct text text = text_open(vm, proto->local_names);
-    uint32_t start = 0;
-    for (uint8_t first; (first = text_byte(&text));) {
-        text_name(&text, first < FIRST_NAME_BYTE ? 0 : first, name);
-        start += text_number(&text);
-        if (start > position)
-            break;
-        if (position - start < text_number(&text) && slot-- == 0)
+    struct luajit_variables locals = luajit_variables_open(vm, proto->local_names);
+    while (luajit_next_live_local(&locals, position)) {
+        if (slot-- == 0) {
+            copy_name(vm, locals.name, name);
             return true;
+        }
     }
     return false;
 }
@@ -83,22 +41,18 @@ static bool name_local(const struct luajit *vm, const struct luajit_proto *proto
 static uint64_t get_upvalue(const struct luajit *vm, const struct luajit_function *function,
                             unsigned index, char *name)
 {
-    struct text text = text_open(vm, function->proto.upvalue_names);
-    uint64_t at = function->address + sizeof function->closure + index * 8ull;
+    struct luajit_variables upvalues = luajit_variables_open(vm, function->proto.upvalue_names);
     for (unsigned i = 0; i <= index && i <= UINT8_MAX; i++)
-        text_name(&text, text_byte(&text), name);
-    bool is_read = function->address && memory_u64(vm->memory, at, &at) &&
-                   memory_u64(vm->memory, at + LUAJIT_UPVALUE_POINTER, &at) &&
-                   memory_u64(vm->memory, at, &at);
-    return is_read ? at : 0;
+        luajit_next_upvalue(&upvalues);
+    copy_name(vm, upvalues.name, name);
+    return luajit_upvalue(vm, function, index);
 }
 
 static uint64_t get_field(const struct luajit *vm, const struct luajit_proto *proto, uint64_t table,
                           unsigned constant, char *name)
 {
-    uint64_t key;
-    if (memory_u64(vm->memory, proto->constants - (constant + 1ull) * 8, &key) &&
-        luajit_read_text(vm, key, name, NAME_MAX_SIZE))
+    uint64_t key = luajit_string_constant(vm, proto, constant);
+    if (luajit_read_text(vm, key, name, NAME_MAX_SIZE))
         return luajit_table_get(vm, table, key);
     name[0] = 0;
     return 0;

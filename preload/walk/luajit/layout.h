@@ -30,9 +30,10 @@ enum {
     LUAJIT_INSTRUCTION = 4,
     LUAJIT_STRING_TEXT = 24,
     LUAJIT_UPVALUE_POINTER = 32,
-    LUAJIT_YIELDED = 1,     /* a state's status */
-    LUAJIT_RESUMED = 1,     /* in a pointer to a C frame: it is the first of a coroutine */
-    LUAJIT_CFRAME_BITS = 3, /* all the flags of such a pointer */
+    LUAJIT_MODE_TO_MAIN = 8, /* in the global state: from the mode to the main state's address */
+    LUAJIT_YIELDED = 1,      /* a state's status */
+    LUAJIT_RESUMED = 1,      /* in a pointer to a C frame: it is the first of a coroutine */
+    LUAJIT_CFRAME_BITS = 3,  /* all the flags of such a pointer */
 };
 
 #define LUAJIT_NIL UINT64_MAX

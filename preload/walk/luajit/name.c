@@ -2,6 +2,9 @@
 
 #include "preload/walk/chunk.h"
 #include "preload/walk/hash.h"
+#include "preload/walk/identity.h"
+#include "preload/walk/luajit/heap.h"
+#include "preload/walk/package.h"
 
 #include <string.h>
 
@@ -15,7 +18,7 @@ static void set_text(struct name *name, const char *text)
     name->text_size = strlen(text);
 }
 
-static uint64_t key_of_lua(struct luajit *vm, const struct luajit_function *function)
+static struct identity identity_of(struct luajit *vm, const struct luajit_function *function)
 {
     const struct luajit_proto *proto = &function->proto;
     struct chunk_digest *memo = chunk_recall(&vm->chunks, proto->chunk);
@@ -26,39 +29,55 @@ static uint64_t key_of_lua(struct luajit *vm, const struct luajit_function *func
     /* One-liners share a line, stripped code has none, and only files have names of their own. */
     if (!proto->line_count || (!memo->is_file && proto->first_line))
         key = hash_word(key, function->closure.code);
-    return key | 1;
+    return (struct identity){key | 1, hash_word(function->closure.code, proto->chunk)};
 }
 
-static bool find_name(const struct luajit *vm, const struct luajit_cursor *cursor,
-                      const struct luajit_cursor *caller, char *text)
+static bool name_loaded(const struct luajit *vm, const struct luajit_cursor *cursor, char *text)
 {
-    return luajit_name_loaded(vm, cursor->global, cursor->function.address, text) ||
-           (caller && luajit_name_called(vm, caller, &cursor->function, text));
+    struct luajit_heap heap = luajit_heap_open(vm, cursor, NULL);
+    return package_scan(&heap.heap, cursor->function.address, text, NULL, NULL);
 }
 
-static __attribute__((cold, noinline)) void define_lua(const struct luajit *vm,
-                                                       const struct luajit_cursor *cursor,
-                                                       const struct luajit_cursor *caller,
-                                                       uint64_t key)
+/* Not so a main chunk, or a library function. */
+static bool is_defined_by_script(const struct luajit_proto *proto)
+{
+    return proto->first_line != BUILTIN_LINE && (proto->first_line || !proto->line_count);
+}
+
+static __attribute__((cold, noinline)) uint64_t define_lua(const struct luajit *vm,
+                                                           const struct luajit_cursor *cursor,
+                                                           const struct luajit_cursor *caller,
+                                                           struct identity identity)
 {
     const struct luajit_proto *proto = &cursor->function.proto;
-    struct name name = {.key = key, .language = LANGUAGE_LUA};
+    uint64_t source = proto->chunk + LUAJIT_STRING_TEXT;
+    if (is_defined_by_script(proto)) {
+        struct luajit_heap heap = luajit_heap_open(vm, cursor, caller);
+        struct heap_function function = luajit_heap_function(&cursor->function);
+        return identity_define(vm->walk, identity, &heap.heap, &function, source);
+    }
+    if (proto->first_line != BUILTIN_LINE) {
+        chunk_define_main(vm->walk, source, identity.content);
+        return identity.content;
+    }
+    struct name name = {.key = identity.content, .language = LANGUAGE_LUA};
     struct chunk chunk;
     char text[NAME_MAX_SIZE];
-    chunk_read(vm->memory, proto->chunk + LUAJIT_STRING_TEXT, &chunk);
-    if (proto->first_line == BUILTIN_LINE) {
-        set_text(&name, find_name(vm, cursor, NULL, text) ? text : chunk.text);
-    } else {
-        bool is_main = !proto->first_line && proto->line_count;
-        set_text(&name, is_main                               ? "<main>"
-                        : find_name(vm, cursor, caller, text) ? text
-                                                              : "<anonymous>");
-        name.line = (uint32_t)proto->first_line;
-        chunk_describe(&chunk, &name);
-        if (!proto->lines)
-            name.flags &= ~(unsigned)DEFINITION_LUA_FILE;
-    }
+    chunk_read(vm->memory, source, &chunk);
+    set_text(&name, name_loaded(vm, cursor, text) ? text : chunk.text);
     names_define(vm->walk, &name);
+    return name.key;
+}
+
+static uint64_t key_of_lua(struct luajit *vm, const struct luajit_cursor *cursor,
+                           const struct luajit_cursor *caller)
+{
+    struct identity identity = identity_of(vm, &cursor->function);
+    uint64_t key = is_defined_by_script(&cursor->function.proto)
+                       ? identity_recall(vm->walk, identity)
+                   : names_known(vm->walk, identity.content) ? identity.content
+                                                             : 0;
+    return key ? key : define_lua(vm, cursor, caller, identity);
 }
 
 uint64_t luajit_native_code(const struct luajit *vm, const struct luajit_function *function)
@@ -88,7 +107,7 @@ static __attribute__((cold, noinline)) void define_c(const struct luajit *vm,
 {
     struct name name = {.key = key, .language = LANGUAGE_LUA, .native = native};
     char text[NAME_MAX_SIZE];
-    if (!luajit_name_loaded(vm, cursor->global, cursor->function.address, text)) {
+    if (!name_loaded(vm, cursor, text)) {
         name.flags = DEFINITION_PREFER_SYMBOL;
         if (!caller || !luajit_name_called(vm, caller, &cursor->function, text))
             text[0] = 0;
@@ -104,7 +123,7 @@ define_builtin(const struct luajit *vm, const struct luajit_cursor *cursor, uint
     struct name name = {.key = key, .language = LANGUAGE_LUA};
     char text[NAME_MAX_SIZE] = {0};
     memcpy(text, vm->facts->builtins[number], LUAJIT_BUILTIN_NAME_SIZE);
-    if (!text[0] && !find_name(vm, cursor, NULL, text)) {
+    if (!text[0] && !name_loaded(vm, cursor, text)) {
         /* As LuaJIT's own tostring shows it. */
         memcpy(text, "builtin#", sizeof "builtin#");
         size_t end = strlen(text) + (number > 99) + (number > 9) + 1;
@@ -122,9 +141,7 @@ struct frame luajit_frame(struct luajit *vm, const struct luajit_cursor *cursor,
     uint64_t key;
     uint32_t line = 0;
     if (luajit_is_lua(function)) {
-        key = key_of_lua(vm, function);
-        if (!names_known(vm->walk, key))
-            define_lua(vm, cursor, caller, key);
+        key = key_of_lua(vm, cursor, caller);
         if (vm->walk->settings->lines)
             line = luajit_line(vm, function, cursor->pc);
     } else if (function->closure.builtin == LUAJIT_C_FUNCTION) {

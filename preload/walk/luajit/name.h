@@ -10,12 +10,7 @@ struct frame luajit_frame(struct luajit *vm, const struct luajit_cursor *cursor,
 /* The machine code of a function that is not a Lua function, or 0. */
 uint64_t luajit_native_code(const struct luajit *vm, const struct luajit_function *function);
 
-/* The two sources of names. Each fills NAME_MAX_SIZE bytes, or returns false. */
-
-/* `module.field` for a function that a module in package.loaded holds. */
-bool luajit_name_loaded(const struct luajit *vm, uint64_t global, uint64_t function, char *name);
-
 /* The variable or field that `caller` calls, if it is seen to hold `function`: a tail call leaves
- * no trace of the function that made it. */
+ * no trace of the function that made it. Fills NAME_MAX_SIZE bytes, or returns false. */
 bool luajit_name_called(const struct luajit *vm, const struct luajit_cursor *caller,
                         const struct luajit_function *function, char *name);

@@ -1,5 +1,7 @@
 #include "preload/walk/luajit/object.h"
 
+#include "preload/walk/text.h"
+
 enum {
     SEARCH_PIECE = 256, /* bytes of bytecode read at once */
     SEARCH_PIECES = 1024,
@@ -82,5 +84,16 @@ bool luajit_read_text(const struct luajit *vm, uint64_t string, char *out, size_
     struct luajit_object header;
     size_t size;
     return luajit_read(vm, string, LUAJIT_STRING, &header, sizeof header) &&
-           memory_string(vm->memory, string + LUAJIT_STRING_TEXT, out, capacity, &size) && size;
+           text_read(vm->memory, string + LUAJIT_STRING_TEXT, out, capacity, &size) && size;
+}
+
+__attribute__((cold)) uint64_t
+luajit_string_constant(const struct luajit *vm, const struct luajit_proto *proto, unsigned index)
+{
+    struct luajit_object header;
+    uint64_t string;
+    return memory_u64(vm->memory, proto->constants - (index + 1ull) * sizeof string, &string) &&
+                   luajit_read(vm, string, LUAJIT_STRING, &header, sizeof header)
+               ? string
+               : 0;
 }

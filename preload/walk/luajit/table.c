@@ -1,14 +1,10 @@
 #include "preload/walk/luajit/table.h"
 
-#include "preload/walk/luajit/name.h"
-
 #include <string.h>
 
 enum {
     MAX_NODES = 4096,
-    MAX_MODULE_NODES = 32768, /* in all modules together */
     MAX_INHERITANCE = 4,
-    FIELD_SIZE = 16,
 };
 
 static bool read_table(const struct luajit *vm, uint64_t value, struct luajit_table *table)
@@ -21,6 +17,7 @@ void luajit_nodes_open(const struct luajit *vm, uint64_t table, struct luajit_no
     struct luajit_table header = {0};
     bool fits = read_table(vm, table, &header) && header.node_mask < MAX_NODES;
     nodes->next = header.nodes;
+    nodes->metatable = fits ? header.metatable : 0;
     nodes->left = fits ? header.node_mask + 1 : 0;
     nodes->at = nodes->count = 0;
 }
@@ -54,7 +51,7 @@ static bool read_key(const struct luajit *vm, const struct luajit_node *node, ch
 uint64_t luajit_table_field(const struct luajit *vm, uint64_t table, const char *key)
 {
     struct luajit_nodes nodes;
-    char text[FIELD_SIZE];
+    char text[NAME_MAX_SIZE];
     luajit_nodes_open(vm, table, &nodes);
     for (const struct luajit_node *node; (node = luajit_nodes_next(vm, &nodes));)
         if (read_key(vm, node, text, sizeof text) && strcmp(text, key) == 0)
@@ -76,49 +73,4 @@ uint64_t luajit_table_get(const struct luajit *vm, uint64_t table, uint64_t key)
         table = luajit_table_field(vm, luajit_box(header.metatable, LUAJIT_TABLE), "__index");
     }
     return 0;
-}
-
-static bool name_field(const struct luajit *vm, const struct luajit_node *module,
-                       const struct luajit_node *field, char *name)
-{
-    if (!read_key(vm, module, name, NAME_MAX_SIZE / 2))
-        return false;
-    size_t size = strcmp(name, "_G") == 0 ? 0 : strlen(name);
-    if (size)
-        name[size++] = '.';
-    return read_key(vm, field, name + size, NAME_MAX_SIZE - size);
-}
-
-/* Modules hand on each other's functions, and the order of a table differs from run to run. So
- * that a function keeps one name, the shortest wins, and then the first in the alphabet. */
-static void keep_better(char *best, const char *name)
-{
-    size_t size = strlen(name), best_size = strlen(best);
-    if (!best_size || size < best_size || (size == best_size && strcmp(name, best) < 0))
-        memcpy(best, name, size + 1);
-}
-
-bool luajit_name_loaded(const struct luajit *vm, uint64_t global, uint64_t function, char *name)
-{
-    uint64_t registry, wanted = luajit_box(function, LUAJIT_FUNCTION), budget = MAX_MODULE_NODES;
-    if (!function || !vm->facts->registry ||
-        !memory_u64(vm->memory, global + vm->facts->registry, &registry))
-        return false;
-
-    struct luajit_nodes modules, fields;
-    char found[NAME_MAX_SIZE];
-    name[0] = 0;
-    luajit_nodes_open(vm, luajit_table_field(vm, registry, "_LOADED"), &modules);
-    for (const struct luajit_node *module; (module = luajit_nodes_next(vm, &modules));) {
-        if (module->value == wanted && read_key(vm, module, found, sizeof found))
-            keep_better(name, found);
-        luajit_nodes_open(vm, module->value, &fields);
-        if (fields.left > budget)
-            continue;
-        budget -= fields.left;
-        for (const struct luajit_node *field; (field = luajit_nodes_next(vm, &fields));)
-            if (field->value == wanted && name_field(vm, module, field, found))
-                keep_better(name, found);
-    }
-    return name[0];
 }

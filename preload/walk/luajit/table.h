@@ -8,7 +8,7 @@ enum {
 };
 
 struct luajit_nodes {
-    uint64_t next, left;
+    uint64_t next, left, metatable;
     unsigned at, count;
     struct luajit_node read[LUAJIT_NODES_AT_ONCE];
 };

@@ -43,8 +43,7 @@ static bool draft_begin(const struct perl_view *view, struct draft *draft, uint6
                         struct perl_place place)
 {
     size_t size = 0;
-    if (place.file &&
-        !memory_string(view->memory, place.file, draft->file, sizeof draft->file, &size))
+    if (place.file && !text_read(view->memory, place.file, draft->file, sizeof draft->file, &size))
         return false;
     size = drop_eval_number(draft->file, size);
     draft->name = (struct name){
@@ -58,19 +57,18 @@ static bool draft_begin(const struct perl_view *view, struct draft *draft, uint6
     return true;
 }
 
+/* For a name that is known to fit. */
 static void draft_append(struct draft *draft, const char *text)
 {
     while (*text && draft->name.text_size < sizeof draft->text)
         draft->text[draft->name.text_size++] = *text++;
 }
 
-static bool draft_append_name(const struct perl_view *view, struct draft *draft,
-                              struct perl_name name)
+static bool append_name(const struct perl_view *view, struct text *text, struct perl_name name)
 {
     if (name.address)
-        return perl_append_name(view, name, draft->text, sizeof draft->text,
-                                &draft->name.text_size);
-    draft_append(draft, "__ANON__");
+        return perl_append_name(view, name, text);
+    text_add(text, "__ANON__", strlen("__ANON__"));
     return true;
 }
 
@@ -97,13 +95,15 @@ static __attribute__((cold, noinline)) bool define_sub(const struct perl_view *v
                                                        uint64_t stash, struct perl_name name)
 {
     struct perl_name package;
+    struct text text = text_begin(draft->text, sizeof draft->text);
     if (!is_lexical) {
-        if (!perl_read_package(view, stash, &package) || !draft_append_name(view, draft, package))
+        if (!perl_read_package(view, stash, &package) || !append_name(view, &text, package))
             return false;
-        draft_append(draft, "::");
+        text_add(&text, "::", strlen("::"));
     }
-    if (!draft_append_name(view, draft, name))
+    if (!append_name(view, &text, name))
         return false;
+    draft->name.text_size = text_end(&text);
     names_define(view->walk, &draft->name);
     return true;
 }

@@ -99,10 +99,10 @@ bool perl_find_interpreter(struct perl_view *view, const struct perl_survey *sur
 
 static bool is_named(const struct perl_view *view, struct perl_name name, const char *expected)
 {
-    char text[16];
-    size_t size = 0;
-    return name.address && perl_append_name(view, name, text, sizeof text, &size) &&
-           size == strlen(expected) && memcmp(text, expected, size) == 0;
+    char bytes[NAME_MAX_SIZE];
+    struct text text = text_begin(bytes, sizeof bytes);
+    return name.address && perl_append_name(view, name, &text) && text_end(&text) &&
+           strcmp(bytes, expected) == 0;
 }
 
 /* Reaches *main::_ and the script's name the way that every frame's name is reached. */

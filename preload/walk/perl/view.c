@@ -59,25 +59,23 @@ bool perl_read_name(const struct perl_view *view, uint64_t address, struct perl_
 }
 
 __attribute__((cold)) bool perl_append_name(const struct perl_view *view, struct perl_name name,
-                                            char *out, size_t capacity, size_t *size)
+                                            struct text *text)
 {
-    uint8_t text[NAME_MAX_SIZE], end[2];
-    size_t length = name_length(name), wanted = length < sizeof text ? length : sizeof text;
-    if (!memory_read(view->memory, name.address + NAME_TEXT + length, end, sizeof end) || end[0] ||
-        !memory_read(view->memory, name.address + NAME_TEXT, text, wanted))
+    uint8_t piece[NAME_MAX_SIZE], end[2];
+    size_t length = name_length(name);
+    if (!memory_read(view->memory, name.address + NAME_TEXT + length, end, sizeof end) || end[0])
         return false;
-    /* Perl stores a name as Latin-1 whenever it can. */
-    bool is_utf8 = end[1] & NAME_IS_UTF8;
-    for (size_t i = 0; i < wanted; i++) {
-        uint8_t byte = text[i];
-        bool continues = is_utf8 && (byte & 0xc0) == 0x80;
-        if (*size + (continues ? 1 : 4) > capacity)
-            break;
-        if (byte >= 0x80 && !is_utf8) {
-            out[(*size)++] = (char)(0xc0 | byte >> 6);
-            byte &= 0xbf;
+    for (size_t at = 0, size; at < length; at += size) {
+        size = length - at < sizeof piece ? length - at : sizeof piece;
+        if (!memory_read(view->memory, name.address + NAME_TEXT + at, piece, size))
+            return false;
+        /* Perl stores a name as Latin-1 whenever it can. */
+        for (size_t i = 0; i < size; i++) {
+            if (piece[i] < 0x80 || end[1] & NAME_IS_UTF8)
+                text_add(text, &piece[i], 1);
+            else
+                text_add(text, (uint8_t[]){0xc0 | piece[i] >> 6, piece[i] & 0xbf}, 2);
         }
-        out[(*size)++] = (char)byte;
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/walk/perl/layout.h"
+#include "preload/walk/text.h"
 #include "preload/walk/walk.h"
 
 enum {
@@ -101,9 +102,8 @@ struct perl_name {
 
 bool perl_read_name(const struct perl_view *view, uint64_t address, struct perl_name *name);
 
-/* Appends the name as UTF-8 at `*size`, cut to whole characters that fit. */
-bool perl_append_name(const struct perl_view *view, struct perl_name name, char *out,
-                      size_t capacity, size_t *size);
+/* As UTF-8. */
+bool perl_append_name(const struct perl_view *view, struct perl_name name, struct text *text);
 
 /* With `effective`, of the glob that this one is an alias of, as `caller` does. */
 bool perl_read_glob(const struct perl_view *view, uint64_t gv, bool effective,

@@ -2,9 +2,10 @@
  * So the nearest earlier instruction on the call's register is the one that loaded it. */
 #include "preload/walk/puc/callsite.h"
 
+#include "preload/walk/puc/variables.h"
+
 enum {
     WINDOW = 128, /* instructions before the call */
-    MAX_LOCALS = 1024,
     OLD_CONSTANT_BIT = 256,
 };
 
@@ -41,48 +42,16 @@ static struct instruction decode(const struct puc *vm, uint32_t bits)
 static bool name_constant(const struct puc *vm, const struct puc_function *function, unsigned index,
                           char *name)
 {
-    uint64_t constants;
-    struct puc_value value;
-    return index < function->constant_count &&
-           memory_u64(vm->memory, function->target + vm->layout->proto.constants, &constants) &&
-           puc_value_read(vm, constants + (uint64_t)index * PUC_VALUE_SIZE, &value) &&
-           puc_value_is(value, PUC_TYPE_STRING) &&
-           puc_string_copy(vm, value.bits, name, NAME_MAX_SIZE);
+    return puc_string_copy(vm, puc_string_constant(vm, function, index), name, NAME_MAX_SIZE);
 }
 
-static bool name_upvalue(const struct puc *vm, const struct puc_function *function, unsigned index,
-                         char *name)
-{
-    struct puc_array upvalues;
-    uint64_t string;
-    return puc_function_array(vm, function, vm->layout->proto.upvalues,
-                              vm->layout->proto.upvalue_count, &upvalues) &&
-           index < upvalues.count &&
-           memory_u64(vm->memory,
-                      upvalues.address + (uint64_t)index * vm->layout->proto.upvalue_size,
-                      &string) &&
-           puc_string_copy(vm, string, name, NAME_MAX_SIZE);
-}
-
-/* The locals that are live at an instruction fill the registers in order. */
 static bool name_local(const struct puc *vm, const struct puc_function *function, unsigned number,
                        uint32_t index, char *name)
 {
-    struct puc_array locals;
-    struct {
-        uint64_t name;
-        uint32_t first, end;
-    } local;
-    if (!puc_function_array(vm, function, vm->layout->proto.locals, vm->layout->proto.local_count,
-                            &locals))
-        return false;
-    for (uint32_t i = 0; i < locals.count && i < MAX_LOCALS; i++) {
-        if (!memory_read(vm->memory, locals.address + i * sizeof local, &local, sizeof local) ||
-            local.first > index)
-            break;
-        if (index < local.end && !number--)
-            return puc_string_copy(vm, local.name, name, NAME_MAX_SIZE) && name[0] != '(';
-    }
+    for (struct puc_locals locals = puc_locals_open(vm, function);
+         puc_locals_next_live(vm, &locals, index);)
+        if (!number--)
+            return puc_string_copy(vm, locals.local.name, name, NAME_MAX_SIZE) && name[0] != '(';
     return false;
 }
 
@@ -93,7 +62,7 @@ static bool name_loaded_by(const struct puc *vm, const struct puc_function *func
     if (load.op == layout->op.move)
         return name_local(vm, function, load.b, index, name);
     if (load.op == layout->op.get_upvalue)
-        return name_upvalue(vm, function, load.b, name);
+        return puc_string_copy(vm, puc_upvalue_name(vm, function, load.b), name, NAME_MAX_SIZE);
     if (load.op == layout->op.get_global && layout->version == 501)
         return name_constant(vm, function, load.bx, name);
     return (load.op == layout->op.get_global || load.op == layout->op.get_field ||

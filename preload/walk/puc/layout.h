@@ -43,6 +43,7 @@ struct puc_layout {
 
     struct {
         uint8_t size, function, previous, pc, status;
+        uint8_t base;             /* before 5.4, where registers need not follow the function */
         uint8_t yielded_function; /* 5.2 and 5.3 move `function` on a yield, and keep its offset */
         uint32_t is_c, is_lua;    /* bits of `status`; 0 where there is none */
         uint32_t is_fresh, is_reentry, is_tail;
@@ -51,7 +52,8 @@ struct puc_layout {
     struct {
         uint8_t target; /* the prototype or the C function; a C closure's upvalues follow */
         uint8_t upvalue_count;
-        uint8_t is_c; /* 5.1, whose tags do not tell */
+        uint8_t is_c;        /* 5.1, whose tags do not tell */
+        uint8_t environment; /* 5.1, where it is no upvalue */
     } closure;
 
     struct {
@@ -63,7 +65,8 @@ struct puc_layout {
 
     uint8_t string_text;
     uint8_t global_data, global_registry;
-    uint8_t table_nodes, node_size, node_key_tag;
+    uint8_t upvalue_value; /* where an upvalue points at its value */
+    uint8_t table_metatable, table_nodes, node_size, node_key_tag;
 
     struct {
         uint8_t move, get_upvalue, get_global, get_field, self, jump, call;

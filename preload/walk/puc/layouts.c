@@ -20,7 +20,7 @@
     .local_count = 36, .upvalue_size = 16
 
 #define LUA_53(source_)                                                                            \
-    SINCE_52, .version = 503, .node_size = 32, .node_key_tag = 24,                                 \
+    SINCE_52, .version = 503, .table_metatable = 40, .node_size = 32, .node_key_tag = 24,          \
               .proto = {PROTO_SINCE_53,  .tag = 9,        .size = 112,        .first_line = 40,    \
                         .last_line = 44, .constants = 48, .code = 56,         .lines = 72,         \
                         .locals = 80,    .upvalues = 88,  .source = (source_)},                    \
@@ -37,6 +37,7 @@
     .call = {.size = 72,                                                                           \
              .previous = 16,                                                                       \
              .pc = 40,                                                                             \
+             .base = 32,                                                                           \
              .yielded_function = 56,                                                               \
              .status = 66,                                                                         \
              .is_lua = 2,                                                                          \
@@ -44,7 +45,7 @@
              __VA_ARGS__}
 
 #define SINCE_54(extra_argument_)                                                                  \
-    SINCE_52, .node_size = 24, .node_key_tag = 9,                                                  \
+    SINCE_52, .upvalue_value = 16, .node_size = 24, .node_key_tag = 9,                             \
               .proto = {PROTO_SINCE_53,   .tag = 10,       .size = 120,     .anchor_count = 40,    \
                         .first_line = 44, .last_line = 48, .constants = 56, .code = 64,            \
                         .upvalues = 80,   .lines = 88,     .anchors = 96,   .locals = 104,         \
@@ -60,11 +61,11 @@
 
 #define LUA_54(...)                                                                                \
     SINCE_54(82),                                                                                  \
-        .version = 504,                                                                            \
+        .version = 504, .table_metatable = 40,                                                     \
         .call = {.size = 64, .previous = 16, .pc = 32, .status = 62, .is_c = 2, __VA_ARGS__}
 
 #define LUA_55                                                                                     \
-    SINCE_54(84), STATE(11, 40, 88, 96), .version = 505,                                           \
+    SINCE_54(84), STATE(11, 40, 88, 96), .version = 505, .table_metatable = 32,                    \
                                          .call = {.size = 64,                                      \
                                                   .previous = 16,                                  \
                                                   .pc = 32,                                        \
@@ -91,7 +92,7 @@ const struct puc_layout puc_layouts[] = {
                   .base_call = 80,
                   .error_jump = 168},
         .call = {.size = 40, .function = 8, .pc = 24, .status = 36, .is_tail = UINT32_MAX},
-        .closure = {.is_c = 10, .upvalue_count = 11, .target = 32},
+        .closure = {.is_c = 10, .upvalue_count = 11, .environment = 24, .target = 32},
         .proto = {.tag = 9,
                   .size = 104,
                   .constants = 16,
@@ -111,6 +112,8 @@ const struct puc_layout puc_layouts[] = {
         .string_text = 24,
         .global_data = 24,
         .global_registry = 160,
+        .upvalue_value = 16,
+        .table_metatable = 16,
         .table_nodes = 32,
         .node_size = 40,
         .node_key_tag = 24,
@@ -132,6 +135,7 @@ const struct puc_layout puc_layouts[] = {
                  .previous = 16,
                  .status = 34,
                  .yielded_function = 40,
+                 .base = 48,
                  .pc = 56,
                  .is_lua = 1,
                  .is_reentry = 4,
@@ -153,6 +157,8 @@ const struct puc_layout puc_layouts[] = {
                   .last_line = 108,
                   .upvalue_size = 16},
         .string_text = 24,
+        .upvalue_value = 16,
+        .table_metatable = 40,
         .node_size = 40,
         .node_key_tag = 24,
         .op = {.move = 0,

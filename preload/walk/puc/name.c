@@ -2,7 +2,10 @@
 
 #include "preload/walk/chunk.h"
 #include "preload/walk/hash.h"
+#include "preload/walk/identity.h"
+#include "preload/walk/package.h"
 #include "preload/walk/puc/callsite.h"
+#include "preload/walk/puc/heap.h"
 #include "preload/walk/puc/table.h"
 
 #include <string.h>
@@ -19,36 +22,40 @@ static __attribute__((cold, noinline)) void define(const struct puc *vm, struct 
     names_define(vm->walk, name);
 }
 
-static uint64_t key_of_lua(struct puc *vm, const struct puc_function *function)
+static struct identity identity_of(struct puc *vm, const struct puc_function *function)
 {
     struct chunk_digest *memo = chunk_recall(&vm->chunks, function->source);
     if (!memo->key)
         chunk_digest(vm->memory, puc_string_text(vm, function->source), memo);
     uint64_t key = hash_word(memo->key, (uint64_t)function->first_line << 32 | function->last_line);
     key = hash_word(key, (uint64_t)function->code_count << 32 | function->constant_count);
+    uint64_t place = hash_word(hash_word(function->target, function->code), function->source);
     /* One-liners share a line, and only files have names of their own. A main chunk has no name
      * to get wrong. */
     if (function->first_line && (!memo->is_file || function->first_line == function->last_line))
-        key = hash_word(hash_word(key, function->target), function->code);
-    return key | 1;
+        key = hash_word(key, place);
+    return (struct identity){key | 1, place};
 }
 
-static __attribute__((cold, noinline)) void
-define_lua(const struct puc *vm, const struct puc_cursor *cursor, uint64_t key)
+static __attribute__((cold, noinline)) uint64_t
+define_lua(const struct puc *vm, const struct puc_cursor *cursor, struct identity identity)
 {
-    const struct puc_function *function = &cursor->call.function;
-    struct name name = {.key = key, .line = function->first_line};
-    struct chunk chunk;
-    char text[NAME_MAX_SIZE];
-    chunk_read(vm->memory, puc_string_text(vm, function->source), &chunk);
-    chunk_describe(&chunk, &name);
-    if (!function->first_line)
-        define(vm, &name, "<main>");
-    else if (puc_table_name(vm, cursor->state.global, function->value, text) ||
-             puc_callsite_name(vm, cursor, text))
-        define(vm, &name, text);
-    else
-        define(vm, &name, "<anonymous>");
+    struct puc_heap heap = puc_heap_open(vm, cursor);
+    struct heap_function function = puc_heap_function(&cursor->call.function);
+    uint64_t chunk = puc_string_text(vm, function.chunk);
+    if (function.first_line)
+        return identity_define(vm->walk, identity, &heap.heap, &function, chunk);
+    chunk_define_main(vm->walk, chunk, identity.content);
+    return identity.content;
+}
+
+static uint64_t key_of_lua(struct puc *vm, const struct puc_cursor *cursor)
+{
+    struct identity identity = identity_of(vm, &cursor->call.function);
+    uint64_t key = cursor->call.function.first_line          ? identity_recall(vm->walk, identity)
+                   : names_known(vm->walk, identity.content) ? identity.content
+                                                             : 0;
+    return key ? key : define_lua(vm, cursor, identity);
 }
 
 static const char *library_name(const struct puc *vm, uint64_t address)
@@ -105,9 +112,10 @@ define_c(const struct puc *vm, const struct puc_cursor *cursor, struct name *nam
     const struct puc_function *function = &cursor->call.function;
     const char *standard = library_name(vm, function->target);
     char text[NAME_MAX_SIZE] = {0};
+    struct puc_heap heap = puc_heap_open(vm, cursor);
     if (standard) {
         memcpy(text, standard, PUC_LIBRARY_NAME_SIZE);
-    } else if (!puc_table_name(vm, cursor->state.global, function->value, text)) {
+    } else if (!package_scan(&heap.heap, function->value, text, NULL, NULL)) {
         name->flags = DEFINITION_PREFER_SYMBOL;
         if (!puc_callsite_name(vm, cursor, text))
             text[0] = '\0';
@@ -119,9 +127,7 @@ struct frame puc_name_frame(struct puc *vm, const struct puc_cursor *cursor)
 {
     const struct puc_function *function = &cursor->call.function;
     if (function->is_lua) {
-        uint64_t key = key_of_lua(vm, function);
-        if (!names_known(vm->walk, key))
-            define_lua(vm, cursor, key);
+        uint64_t key = key_of_lua(vm, cursor);
         return frame_named(
             key, vm->walk->settings->lines ? puc_function_line(vm, function, cursor->call.pc) : 0);
     }

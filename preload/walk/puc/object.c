@@ -1,5 +1,7 @@
 #include "preload/walk/puc/object.h"
 
+#include "preload/walk/text.h"
+
 enum {
     MAX_LINE_STEPS = 256, /* Lua sets an anchor at least every 128 instructions */
 };
@@ -53,7 +55,7 @@ bool puc_string_copy(const struct puc *vm, uint64_t string, char *out, size_t ca
 {
     uint64_t text = puc_string_text(vm, string);
     size_t size;
-    return text && memory_string(vm->memory, text, out, capacity, &size) && size;
+    return text && text_read(vm->memory, text, out, capacity, &size) && size;
 }
 
 static bool read_proto(const struct puc *vm, struct puc_function *function)

@@ -43,7 +43,7 @@ static inline bool puc_value_is(struct puc_value value, unsigned type)
 /* The address of a string's bytes; 0 if there is no string. */
 uint64_t puc_string_text(const struct puc *vm, uint64_t string);
 
-/* False for an empty string too. */
+/* Fitted as text.h does. False for an empty string too. */
 bool puc_string_copy(const struct puc *vm, uint64_t string, char *out, size_t capacity);
 
 struct puc_function {

@@ -1,0 +1,137 @@
+#include "preload/walk/identity.h"
+
+#include "preload/walk/chunk.h"
+#include "preload/walk/describe.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    FIRST_SLOTS = 128, /* one page, and most programs fill little more */
+    SLOTS = 16384,
+    WAYS = 4,
+    PROBES = 2 * WAYS,
+    MAX_SLOT_SIZE = 24,
+    MAX_MOVES = 7, /* a holder that moves more often, as a field of each request, is not watched */
+};
+
+#define ADDRESS_MASK (~0ull >> 16)
+
+/* `seal` is a digest of all the rest, and of the watched bytes. So an entry that two threads have
+ * written at once is merely found to be stale, and relaxed order will do. */
+union entry {
+    struct {
+        uint32_t tag, seal;
+        uint64_t key;
+        uint64_t slot : 48, slot_size : 8, moves : 8;
+        uint64_t text : 48, text_size : 8;
+    };
+    uint64_t words[4];
+};
+
+static _Alignas(4096) _Atomic uint64_t memo[SLOTS][4];
+
+static uint64_t mark_of(struct identity identity)
+{
+    return hash_word(identity.content, identity.place) | 1;
+}
+
+/* Gives the function's place in the memo, or one that it can take; then `entry` is all 0. */
+static _Atomic uint64_t *find(uint64_t mark, union entry *entry)
+{
+    _Atomic uint64_t *words[PROBES];
+    for (unsigned probe = 0; probe < PROBES; probe++) {
+        uint64_t at = probe < WAYS ? (mark >> 32) % FIRST_SLOTS
+                                   : FIRST_SLOTS + (mark >> 32) % (SLOTS - FIRST_SLOTS);
+        words[probe] = memo[at ^ probe % WAYS];
+        for (unsigned i = 0; i < 4; i++)
+            entry->words[i] = atomic_load_explicit(&words[probe][i], memory_order_relaxed);
+        if (entry->tag == (uint32_t)mark || !entry->tag)
+            return words[probe];
+    }
+    *entry = (union entry){0};
+    return words[WAYS + (mark >> 8) % WAYS];
+}
+
+/* 0 if the holder is no longer readable. */
+static uint32_t seal_of(struct memory *memory, uint64_t mark, const union entry *entry)
+{
+    uint8_t bytes[MAX_SLOT_SIZE + UINT8_MAX];
+    size_t slot_size = entry->slot_size < MAX_SLOT_SIZE ? entry->slot_size : MAX_SLOT_SIZE;
+    if ((slot_size && !memory_read(memory, entry->slot, bytes, slot_size)) ||
+        (entry->text_size &&
+         !memory_read(memory, entry->text, bytes + slot_size, entry->text_size)))
+        return 0;
+    uint64_t hash = hash_bytes(hash_word(mark, entry->key), bytes, slot_size + entry->text_size);
+    return (uint32_t)(hash >> 32) | 1;
+}
+
+uint64_t identity_recall(struct walk *walk, struct identity identity)
+{
+    union entry entry;
+    uint64_t mark = mark_of(identity);
+    find(mark, &entry);
+    return entry.tag && entry.seal && seal_of(walk->memory, mark, &entry) == entry.seal &&
+                   names_known(walk, entry.key)
+               ? entry.key
+               : 0;
+}
+
+static __attribute__((cold)) void remember(struct memory *memory, uint64_t mark, uint64_t key,
+                                           const struct holder *holder)
+{
+    union entry old, entry = {.tag = (uint32_t)mark, .key = key};
+    _Atomic uint64_t *words = find(mark, &old);
+    char text[UINT8_MAX];
+    size_t size;
+    bool has_moved = old.moves <= MAX_MOVES && seal_of(memory, mark, &old) != old.seal;
+    entry.moves = old.key == key ? (old.moves + has_moved) & UINT8_MAX : 0;
+    if (holder && entry.moves <= MAX_MOVES &&
+        memory_string(memory, holder->name.text, text, sizeof text, &size)) {
+        entry.slot = holder->slot & ADDRESS_MASK;
+        entry.slot_size = holder->slot_size;
+        entry.text = holder->name.text & ADDRESS_MASK;
+        entry.text_size = (size + 1) & UINT8_MAX;
+    }
+    entry.seal = seal_of(memory, mark, &entry);
+    for (unsigned i = 0; i < 4; i++)
+        atomic_store_explicit(&words[i], entry.words[i], memory_order_relaxed);
+}
+
+/* The one whose name is most likely that of the definition. */
+static const struct holder *chief_of(const struct holders *holders)
+{
+    const struct holder *chief = NULL;
+    for (const struct holder *at = holders->items; at < holders->items + holders->count; at++)
+        if (!chief || at->name.kind < chief->name.kind)
+            chief = at;
+    return chief;
+}
+
+__attribute__((cold)) uint64_t identity_define(struct walk *walk, struct identity identity,
+                                               const struct heap *heap,
+                                               const struct heap_function *function, uint64_t chunk)
+{
+    struct chunk source;
+    struct holders holders;
+    struct description description;
+    chunk_read(walk->memory, chunk, &source);
+    bool is_file = chunk_is_file(&source);
+    holders_find(heap, function, is_file, &holders);
+    describe_function(heap, &holders, is_file, &description);
+
+    uint64_t copy = hash_word(0, identity.place) >> (64 - KEY_COPY_BITS);
+    uint64_t key = hash_word(identity.content, description.digest) << KEY_COPY_BITS | copy | 1;
+    struct name name = {.key = key,
+                        .text = description.name,
+                        .text_size = strlen(description.name),
+                        .line = function->first_line,
+                        .last_line = function->last_line,
+                        .evidence = description.evidence,
+                        .evidence_size = is_file ? description.evidence_size : 0};
+    chunk_describe(&source, &name);
+    if (!names_known(walk, key))
+        names_define(walk, &name);
+    remember(walk->memory, mark_of(identity), key, chief_of(&holders));
+    return key;
+}
