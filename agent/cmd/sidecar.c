@@ -19,6 +19,7 @@
 
 static struct session *session;
 static uint64_t began_ns;
+static pid_t running; /* we, while the session is */
 
 static void warn(const char *text)
 {
@@ -138,6 +139,13 @@ static void report(void)
     }
 }
 
+/* Nothing else calls exit while the session runs. */
+static void report_lack_of_memory(void)
+{
+    if (running == getpid())
+        logbook_say("out of memory, so the profile ends here; raise `ulimit -v` or `ulimit -d`");
+}
+
 static int sidecar_run(int argc, char **argv)
 {
     (void)argc, (void)argv;
@@ -158,8 +166,11 @@ static int sidecar_run(int argc, char **argv)
         door_decline(SIDECAR_SOCKET);
     }
     close(SIDECAR_SOCKET);
+    running = getpid();
+    atexit(report_lack_of_memory);
     if (is_good && !(is_good = session_run(session, &error)))
         session_warn(session, "%s", error.text);
+    running = 0;
     if (is_good)
         report();
     return is_good ? EXIT_SUCCESS : EXIT_FAILURE;

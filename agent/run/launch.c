@@ -38,9 +38,9 @@ struct orders {
 static struct {
     struct source source;
     const char *name;
-    pid_t child;
+    pid_t self, child;
     int socket; /* closed by the child's exec, which otherwise sends errno */
-    bool shares_terminal, is_relayed, samples_on_sigprof;
+    bool shares_terminal, is_relayed, is_collected, samples_on_sigprof;
     uint64_t ended_ns;
 } launch;
 
@@ -78,6 +78,15 @@ static void fill_standard_descriptors(void)
     close(fd);
 }
 
+/* Out of memory, luasamp calls exit. Its caller is still waiting for the command. */
+static void outlast_command(void)
+{
+    if (getpid() != launch.self || !launch.is_relayed || launch.is_collected)
+        return;
+    int status = launch_wait();
+    _exit(status ? status : EXIT_FAILURE);
+}
+
 pid_t launch_prepare(char **command, struct error *error)
 {
     int ends[2];
@@ -97,6 +106,9 @@ pid_t launch_prepare(char **command, struct error *error)
         run_child(command, ends[1]);
     }
     signal(SIGCHLD, SIG_DFL);
+    launch.self = getpid();
+    atexit(outlast_command);
+    access_note_command();
     launch.name = command[0];
     launch.socket = ends[0];
     return launch.child;
@@ -175,7 +187,7 @@ static void add_ptrace(struct session *session, const char *reason)
         return;
     }
     if (*reason)
-        session_warn(session, "sampling %s with ptrace, since %s", launch.name, reason);
+        session_warn(session, "sampling %s with ptrace: %s", launch.name, reason);
     ptrace_source_add(session);
 }
 
@@ -237,6 +249,7 @@ int launch_wait(void)
     if (!launch.is_relayed)
         relay_start(launch.child, true);
     int status = relay_wait();
+    launch.is_collected = true;
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }
 

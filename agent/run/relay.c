@@ -15,7 +15,7 @@
 static struct {
     pid_t self, command;
     int bell;
-    bool keeps_terminal;
+    bool keeps_terminal, is_leaving;
     volatile sig_atomic_t was_asked_to_end;
 } relay;
 
@@ -120,7 +120,7 @@ static void collect_orphans(void)
          info.si_pid = 0)
         waitpid(info.si_pid, NULL, WNOHANG);
     struct pid_list children = {0};
-    if (info.si_pid == relay.command)
+    if (info.si_pid == relay.command && !relay.is_leaving)
         proc_children(relay.self, &children);
     for (size_t i = 0; i < children.count; i++)
         if (children.ids[i] != relay.command)
@@ -146,6 +146,7 @@ bool relay_was_asked_to_end(void)
 
 int relay_wait(void)
 {
+    relay.is_leaving = true;
     for (relay_tend(); !relay_command_has_ended(); relay_tend())
         poll(&(struct pollfd){.fd = relay.bell, .events = POLLIN}, 1, 1000);
     /* Its pid is about to be free for others. */

@@ -68,10 +68,11 @@ static bool was_waking(struct thread *thread, const struct halt_report *report)
     return has_slept;
 }
 
-/* One long pause may only mean that we were preempted, or had names to learn. */
+/* One long pause may only mean that we were preempted. */
 static void back_off(const struct sampler *sampler, struct account *account, uint64_t pause_ns)
 {
-    uint64_t steady = pause_ns < account->last_pause_ns ? pause_ns : account->last_pause_ns;
+    uint64_t last_ns = account->last_pause_ns;
+    uint64_t steady = last_ns && last_ns < pause_ns ? last_ns : pause_ns;
     account->last_pause_ns = pause_ns;
     account->quiet_until_ns =
         COST_LIMIT * steady > sampler->period_ns ? clock_now() + (COST_LIMIT - 1) * steady : 0;

@@ -14,7 +14,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define START_IT "start it with `luasamp record -- COMMAND`"
+static bool has_started_command;
+
+void access_note_command(void)
+{
+    has_started_command = true;
+}
+
+static const char *start_it(void)
+{
+    return has_started_command
+               ? "use the signal engine and cpu mode, if it is a dynamic glibc program"
+               : "start it with `luasamp record -- COMMAND`";
+}
 
 int access_yama_scope(void)
 {
@@ -42,8 +54,8 @@ static bool refuse_yama(pid_t pid, int scope, struct error *error)
                                      : "";
     return error_set(error,
                      "Yama forbids attaching to process %d (kernel.yama.ptrace_scope is "
-                     "%d): " START_IT "%s",
-                     pid, scope, other);
+                     "%d): %s%s",
+                     pid, scope, start_it(), other);
 }
 
 /* The kernel gives the /proc files of such a process to root. */
@@ -79,8 +91,8 @@ static bool explain(pid_t pid, pid_t id, const struct proc_status *status, struc
     if (!is_root && (status->effective_uid != geteuid() || !is_dumpable(id, status)))
         return error_set(error,
                          "process %d is not dumpable (it changed its user, is setuid, or called "
-                         "prctl): " START_IT ", or run luasamp as root",
-                         pid);
+                         "prctl): %s, or run luasamp as root",
+                         pid, start_it());
     if (!is_root && status->gid != getegid())
         return error_set(error,
                          "process %d runs in another group (gid %u): run luasamp in that "
@@ -90,8 +102,8 @@ static bool explain(pid_t pid, pid_t id, const struct proc_status *status, struc
         return refuse_yama(pid, scope, error);
     return error_set(error,
                      "may not look into process %d (%s): in a container, add the capability "
-                     "SYS_PTRACE; or " START_IT,
-                     pid, strerror(cause));
+                     "SYS_PTRACE; or %s",
+                     pid, strerror(cause), start_it());
 }
 
 static bool is_32_bit(pid_t id)

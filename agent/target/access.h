@@ -8,6 +8,9 @@
 #define ACCESS_PRELOAD_IT                                                                          \
     "a dynamic glibc program needs no ptrace under `luasamp record -- COMMAND`"
 
+/* luasamp has started the target itself, so refusals must not advise that. */
+void access_note_command(void);
+
 /* Whether we may read its memory and its threads' positions. Does nothing to the process. Refuses
  * one that is missing, another user's, not dumpable, shielded by Yama, or not 64-bit x86. */
 bool access_may_read(pid_t pid, struct error *error);

@@ -4,7 +4,7 @@ HAZARD_PLUGINS := $(addprefix $(HAZARDS)/,twin_a.so twin_b.so exceptions.so unwi
 	early_thread.so tripwire.so chain.so)
 HAZARD_HOSTS := $(HAZARD_PLUGINS) \
 	$(addprefix $(HAZARDS)/,hazard own_malloc sanitized successor successor-static subreaper confine \
-		starter crowd resetter_x86_64 successor-musl exit-32 embedder-sanitized)
+		starter crowd resetter_x86_64 successor-musl lookalike-musl exit-32 embedder-sanitized)
 HOSTS += $(HAZARD_HOSTS)
 
 hazard_objects = $(patsubst tests/hosts/hazards/%.c,$(BUILD)/obj/hazards/%.o,$(1))
@@ -28,8 +28,9 @@ $(addprefix $(HAZARDS)/,successor subreaper starter crowd resetter_x86_64): $(HA
 		$(BUILD)/obj/hazards/%.o
 	$(CC) -o $@ $^ -pthread
 
-$(HAZARDS)/successor-musl: tests/hosts/hazards/successor.c
-	musl-gcc -O2 -g -Wl,--eh-frame-hdr -o $@ $<
+$(HAZARDS)/lookalike-musl: tests/hosts/hazards/lookalike.c
+$(HAZARDS)/successor-musl $(HAZARDS)/lookalike-musl: tests/hosts/hazards/successor.c
+	musl-gcc -O2 -g -Wl,--eh-frame-hdr,-E -o $@ $^
 
 $(HAZARDS)/exit-32: tests/hosts/hazards/exit_32.s
 	$(CC) -m32 -nostdlib -pie -o $@ $<
