@@ -1,23 +1,18 @@
 #include "agent/resolve/binary.h"
 
+#include "agent/resolve/debug_file.h"
 #include "agent/target/memory.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 
-#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-enum {
-    MAX_BUILD_ID = 64
-};
 
 static int if_matching(int fd, uint64_t fingerprint)
 {
@@ -63,25 +58,16 @@ static void take_soname(struct binary *binary, Elf *elf)
     }
 }
 
-static void read_debug_file(struct binary *binary, const struct owner *owner, Elf *stripped)
+static void read_debug_file(struct binary *binary, const struct owner *owner, int stripped_fd,
+                            Elf *stripped)
 {
-    const void *id, *its_id;
-    ssize_t size = dwelf_elf_gnu_build_id(stripped, &id);
-    if (size < 2 || size > MAX_BUILD_ID)
-        return;
-    char digits[2 * MAX_BUILD_ID + 1];
-    for (ssize_t i = 0; i < size; i++)
-        snprintf(digits + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
-    char *path = alloc_format("/usr/lib/debug/.build-id/%.2s/%s.debug", digits, digits + 2);
-    int fd = owner_open(owner, path);
-    free(path);
+    int fd = debug_file_open(owner, stripped_fd, stripped, &binary->symbols);
     if (fd < 0)
         return;
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    if (elf && dwelf_elf_gnu_build_id(elf, &its_id) == size &&
-        memcmp(id, its_id, (size_t)size) == 0) {
+    if (elf) {
         symbols_read_file(&binary->symbols, elf);
-        binary->inlines = inlines_open(fd);
+        binary->inlines = inlines_open(owner, fd);
     }
     elf_end(elf);
     close(fd);
@@ -95,9 +81,9 @@ static bool read_file(struct binary *binary, const struct owner *owner, int fd)
         return false;
     take_soname(binary, elf);
     symbols_read_file(&binary->symbols, elf);
-    binary->inlines = inlines_open(fd);
+    binary->inlines = inlines_open(owner, fd);
     if (!binary->inlines)
-        read_debug_file(binary, owner, elf);
+        read_debug_file(binary, owner, fd, elf);
     elf_end(elf);
     return true;
 }

@@ -1,12 +1,13 @@
 #include "agent/resolve/inlines.h"
 
+#include "agent/resolve/libdw_access.h"
 #include "agent/resolve/sections.h"
 #include "agent/resolve/symbols.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdlib.h>
@@ -36,11 +37,13 @@ struct unit_range {
 };
 
 struct inlines {
+    struct owner owner;
     int fd;
     off_t size;
     Elf *elf;
     Dwarf *dwarf;
-    bool has_ranges; /* they are read when libdw first fails to find a unit */
+    bool is_checked, is_sound; /* its shared part, which dwz has moved to another file */
+    bool has_ranges;           /* they are read when libdw first fails to find a unit */
     struct unit_range *ranges;
     size_t range_count, range_capacity;
     struct table *units; /* offset -> struct spans */
@@ -56,12 +59,15 @@ static bool has_cheap_dwarf(Elf *elf)
                        (gelf_getchdr(section, &packed) && packed.ch_size <= MAX_UNPACKED));
 }
 
-struct inlines *inlines_open(int fd)
+struct inlines *inlines_open(const struct owner *owner, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return NULL;
     struct inlines *inlines = alloc_zeroed(1, sizeof *inlines);
+    inlines->owner = *owner;
+    inlines->owner.directory = "";
+    inlines->owner.root = owner->root < 0 ? -1 : fcntl(owner->root, F_DUPFD_CLOEXEC, 0);
     inlines->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     inlines->size = status.st_size;
     inlines->units = table_new(sizeof(struct spans));
@@ -87,6 +93,7 @@ void inlines_close(struct inlines *inlines)
     dwarf_end(inlines->dwarf);
     elf_end(inlines->elf);
     close(inlines->fd);
+    owner_release(&inlines->owner);
     free(inlines);
 }
 
@@ -160,6 +167,33 @@ static bool find_unit(struct inlines *inlines, uint64_t address, Dwarf_Die *unit
     return false;
 }
 
+/* libdw takes that file by its name alone. */
+static bool has_right_shared_part(Dwarf *dwarf)
+{
+    const char *name;
+    const void *wanted, *id;
+    ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &wanted);
+    Dwarf *shared = size > 0 ? dwarf_getalt(dwarf) : NULL;
+    return size == 0 || (shared && dwelf_elf_gnu_build_id(dwarf_getelf(shared), &id) == size &&
+                         memcmp(id, wanted, (size_t)size) == 0);
+}
+
+/* Of split DWARF the file has only a skeleton. libdw matches the rest by the unit's id. */
+static void read_unit(struct inlines *inlines, struct spans *spans, Dwarf_Die *unit)
+{
+    uint8_t type;
+    Dwarf_Die split;
+    libdw_access_begin(&inlines->owner);
+    if (!inlines->is_checked)
+        inlines->is_sound = has_right_shared_part(inlines->dwarf);
+    inlines->is_checked = true;
+    bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    if (inlines->is_sound)
+        collect(inlines, spans, is_split ? &split : unit);
+    libdw_access_end();
+}
+
 size_t inlines_at(struct inlines *inlines, uint64_t address, const char **names, size_t capacity)
 {
     /* The file is mapped: touching one that has been cut short would end us. */
@@ -173,7 +207,7 @@ size_t inlines_at(struct inlines *inlines, uint64_t address, const char **names,
     struct spans *spans =
         table_value(inlines->units, table_add(inlines->units, &offset, sizeof offset, &is_new));
     if (is_new)
-        collect(inlines, spans, &unit);
+        read_unit(inlines, spans, &unit);
     size_t count = 0;
     for (size_t i = 0; i < spans->count && count < capacity; i++)
         if (spans->items[i].start <= address && address < spans->items[i].end)

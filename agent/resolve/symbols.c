@@ -25,7 +25,7 @@ struct symbol {
     char *readable;
 };
 
-static void add(struct symbols *symbols, const Elf64_Sym *entry, const char *name)
+void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *name)
 {
     int type = ELF64_ST_TYPE(entry->st_info);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry->st_shndx == SHN_UNDEF || !name ||
@@ -58,7 +58,7 @@ void symbols_read_file(struct symbols *symbols, Elf *elf)
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Sym entry;
         for (int i = 0; data && gelf_getsym(data, i, &entry); i++)
-            add(symbols, &entry, elf_strptr(elf, header.sh_link, entry.st_name));
+            symbols_add(symbols, &entry, elf_strptr(elf, header.sh_link, entry.st_name));
     }
 }
 
@@ -87,7 +87,7 @@ void symbols_read_memory(struct symbols *symbols, struct memory *memory,
         char name[MAX_NAME];
         size_t size;
         if (memory_string(memory, strings + entry.st_name, name, sizeof name, &size))
-            add(symbols, &entry, name);
+            symbols_add(symbols, &entry, name);
     }
 }
 

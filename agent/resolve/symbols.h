@@ -13,6 +13,9 @@ struct symbols {
     bool is_sorted;
 };
 
+/* Adds it if it is a function's. */
+void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *name);
+
 /* Adds those of the file's symtab and dynsym. */
 void symbols_read_file(struct symbols *symbols, Elf *elf);
 
