@@ -1,13 +1,16 @@
 #include "agent/target/facts.h"
 
 #include "agent/resolve/inspector.h"
+#include "agent/target/proc.h"
 #include "agent/target/rehearsal.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "preload/walk/puc/facts.h"
 #include "preload/walk/walker.h"
+#include "preload/wire/program.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,28 +35,21 @@ static void make_printable(char *text, size_t capacity)
     free(printable);
 }
 
-static bool has_glibc(const struct process *process)
-{
-    const struct modules *modules = process_modules(process);
-    for (size_t i = 0; i < modules->count; i++)
-        if (module_export(process_memory(process), &modules->items[i]->module,
-                          "gnu_get_libc_version"))
-            return true;
-    return false;
-}
-
 static void explain_failure(const struct process *process, const struct error *error,
                             struct facts *facts)
 {
-    if (has_glibc(process))
+    char program[32];
+    snprintf(program, sizeof program, "/proc/%d/exe", proc_live_thread(process_pid(process)));
+    if (program_judge(AT_FDCWD, program) == PROGRAM_LOADS)
         snprintf(facts->problem, sizeof facts->problem,
                  "its layout cannot be learnt from outside (%.140s): start it with "
                  "`luasamp record --engine signal -- COMMAND`",
                  error->text);
     else
         snprintf(facts->problem, sizeof facts->problem,
-                 "its layout can be learnt only in a program that is linked dynamically with "
-                 "glibc");
+                 "its layout cannot be learnt from outside (%.140s): use a build that is linked "
+                 "dynamically with this machine's glibc",
+                 error->text);
 }
 
 static struct facts *learn(const struct process *process, const struct loaded_module *loaded)

@@ -47,7 +47,9 @@ bool names_known(struct walk *walk, uint64_t key)
 
 void names_define(struct walk *walk, const struct name *name)
 {
-    image_define(memory_owner(walk->memory)->image, name);
+    const char *warning = image_define(memory_owner(walk->memory)->image, name);
+    if (warning)
+        names_warn(walk, warning);
 }
 
 void names_warn(struct walk *walk, const char *text)

@@ -5,11 +5,14 @@
 extern const struct walker *const __start_luasamp_walkers[] __attribute__((weak));
 extern const struct walker *const __stop_luasamp_walkers[] __attribute__((weak));
 
+/* A native walk that failed may have done so in the interpreter's compiled code. */
 static void fail_inside(struct walk *walk, const struct runtime *runtime)
 {
-    for (uint32_t i = 0; i < walk->native_count && walk->settings->frames != FRAMES_NATIVE; i++)
-        if (walk->native[i].ip >= runtime->module.start && walk->native[i].ip < runtime->module.end)
-            walk->flags |= SAMPLE_SCRIPT_FAILED;
+    bool is_inside = walk->flags & SAMPLE_NATIVE_FAILED;
+    for (const struct native_frame *at = walk->native; at < walk->native + walk->native_count; at++)
+        is_inside |= at->ip >= runtime->module.start && at->ip < runtime->module.end;
+    if (is_inside && walk->settings->frames != FRAMES_NATIVE)
+        walk->flags |= SAMPLE_SCRIPT_FAILED;
 }
 
 const struct walker failing_walker = {.name = WALKER_UNKNOWN, .walk = fail_inside};

@@ -3,6 +3,7 @@
  * call. Candidates for that test come from the hooks' hints, and from a scan of the stack. */
 #include "preload/walk/puc/anchors.h"
 
+#include "preload/walk/puc/calls.h"
 #include "preload/walk/puc/search.h"
 
 enum {
@@ -180,12 +181,25 @@ static __attribute__((cold, noinline)) void find_unplaced(const struct puc *vm,
             unplaced.items[i].state, (uint16_t)walk->native_count, PUC_PROTECTS, false};
 }
 
-/* An anchor that does not show its state runs the one that its caller runs. */
-static void complete(struct puc_anchors *anchors)
+static __attribute__((cold, noinline)) bool is_in_lua(const struct puc *vm, uint64_t address)
+{
+    struct puc_state state;
+    struct puc_cursor cursor;
+    if (!puc_state_read(vm, address, &state))
+        return false;
+    puc_cursor_open(vm, &state, &cursor);
+    return cursor.has_call && cursor.call.function.is_lua;
+}
+
+/* An anchor that does not show its state runs the one that its caller runs. So does a luaV_execute
+ * on its way in or out, whose registers may still show the state that has resumed its own. */
+static void complete(const struct puc *vm, struct puc_anchors *anchors)
 {
     struct puc_anchor *end = anchors->items + anchors->count;
     for (struct puc_anchor *anchor = end; anchor-- > anchors->items;) {
-        if (!anchor->state && anchor + 1 < end)
+        if (anchor + 1 < end && anchor->state != anchor[1].state &&
+            (!anchor->state ||
+             (!anchor->at && anchor->kind == PUC_EXECUTES && !is_in_lua(vm, anchor->state))))
             anchor->state = anchor[1].state;
         anchor->is_last = true;
         for (struct puc_anchor *later = anchor + 1; later < end && anchor->is_last; later++)
@@ -214,5 +228,5 @@ void puc_anchors_find(const struct puc *vm, struct puc_anchors *anchors)
         puc_search_anchors(vm, anchors);
     if (walk->flags & SAMPLE_NATIVE_FAILED && walk->native_count)
         find_unplaced(vm, anchors);
-    complete(anchors);
+    complete(vm, anchors);
 }

@@ -20,8 +20,11 @@ struct notes {
 
 static bool string_is(const struct puc *vm, uint64_t string, const char *wanted)
 {
-    char text[sizeof "__newindex" + 1];
-    return puc_string_copy(vm, string, text, sizeof text) && strcmp(text, wanted) == 0;
+    char text[sizeof "__newindex"];
+    uint64_t address = puc_string_text(vm, string);
+    size_t size = strlen(wanted) + 1;
+    return address && memory_read(vm->memory, address, text, size) &&
+           memcmp(text, wanted, size) == 0;
 }
 
 /* Every VM has these two strings side by side, whichever libraries it has opened. */
@@ -153,6 +156,13 @@ bool puc_proof_for_walk(struct puc *vm, const struct runtime *runtime)
     return true;
 }
 
+static bool is_object(const struct puc *vm, uint64_t address)
+{
+    uint8_t tag;
+    return memory_is_pointer(address) && memory_u8(vm->memory, address + PUC_OBJECT_TAG, &tag) &&
+           (tag & PUC_TYPE_MASK) >= PUC_TYPE_STRING;
+}
+
 /* It is the first that leads to the registry. Those after it point into its middle. */
 uint16_t puc_proof_find_objects(const struct puc *vm, const struct puc_state *state)
 {
@@ -161,6 +171,8 @@ uint16_t puc_proof_find_objects(const struct puc *vm, const struct puc_state *st
         !memory_u64(vm->memory, state->global + vm->layout->global_registry, &registry))
         return 0;
     for (unsigned i = 1; i < LIST_WORDS; i++) {
+        if (!is_object(vm, words[i]))
+            continue;
         /* `behind` follows at half the speed, and so meets `object` in a ring. */
         uint64_t object = words[i], behind = object;
         for (unsigned step = 0;

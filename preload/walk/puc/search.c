@@ -3,8 +3,6 @@
  * none and is in a call. */
 #include "preload/walk/puc/search.h"
 
-#include "preload/walk/puc/calls.h"
-
 enum {
     MAX_STATES = 32,
     SEEN_BITS = 6,
@@ -143,19 +141,6 @@ static struct found *nearest_protected(struct search *search)
     return nearest;
 }
 
-/* On its way in or out, an interrupted luaV_execute has its callers' registers. */
-static bool can_run_in(const struct puc *vm, const struct native_frame *frame, uint64_t address)
-{
-    struct puc_state state;
-    struct puc_cursor cursor;
-    if (!(frame->flags & NATIVE_INTERRUPTED))
-        return true;
-    if (!puc_state_read(vm, address, &state))
-        return false;
-    puc_cursor_open(vm, &state, &cursor);
-    return cursor.has_call && cursor.call.function.is_lua;
-}
-
 /* It is the state of the nearest protected call, unless lua_call has gone on to another. One that
  * is protected further out has left its traces all over the stack, and needs most to show. */
 static uint64_t state_executed(struct search *search, const struct native_frame *frame)
@@ -168,7 +153,7 @@ static uint64_t state_executed(struct search *search, const struct native_frame 
          state++) {
         enum score points = state == nearest ? SCORE_NONE : score(search->vm, frame, state);
         enum score needed = !nearest ? SCORE_STATE : state->jump ? SCORE_IN_REGISTERS : SCORE_BOTH;
-        if (points > most && points >= needed && can_run_in(search->vm, frame, state->address))
+        if (points > most && points >= needed)
             most = points, best = state;
     }
     return best ? best->address : 0;

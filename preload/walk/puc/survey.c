@@ -178,13 +178,13 @@ static bool read_ident(const struct elf_file *file, struct puc_release *release,
 /* A linker drops lua_ident where nothing uses it, but not the base library's _VERSION. */
 static void read_version(const struct elf_file *file, char name[16])
 {
-    const size_t size = sizeof "Lua 5.4";
+    size_t size = strlen("Lua 5.4");
     uint64_t address = elf_file_find_text(file, "Lua ", "5.");
-    const uint8_t *text = address ? elf_file_at(file, address, size) : NULL;
-    if (text && text[size - 2] >= '0' && text[size - 2] <= '9' && !text[size - 1])
-        memcpy(name, text, size);
-    else
-        memcpy(name, "Lua", sizeof "Lua");
+    const char *text = address ? (const char *)elf_file_at(file, address, size) : NULL;
+    if (!text || text[size - 1] < '0' || text[size - 1] > '9')
+        text = "Lua", size = strlen(text);
+    memcpy(name, text, size);
+    name[size] = '\0';
 }
 
 static bool has_layout(unsigned version)

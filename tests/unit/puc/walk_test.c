@@ -180,6 +180,7 @@ static void no_instruction_shows_a_false_stack(void **unused)
 {
     (void)unused;
     rig_reset();
+    failed_steps = impossible_steps = 0;
     run(step_or_stop, stepped);
     assert_true(checks > 5000);
     /* 5.1 has no flag that tells a call under construction, for an instruction or two. */
@@ -209,6 +210,7 @@ static void survives_damaged_memory(void **unused)
 {
     (void)unused;
     rig_reset();
+    marked = 0;
     run(sample_damaged, nests);
     assert_true(marked > 100);
 }
