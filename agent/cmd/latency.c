@@ -75,14 +75,17 @@ static bool explain_emptiness(const struct timings *timings, struct error *error
                          "`luasamp record` needs no hook, and shows where the time goes");
     if (timings->has_run_scripts)
         return error_set(error, "scripts ran, but no lua_pcall or lua_resume that a hook can see "
-                                "began and ended; `luasamp record` shows where the time goes");
-    return error_set(error, "no lua_pcall or lua_resume was made: the program was idle");
+                                "began: they may be in one from before attaching. "
+                                "`luasamp record` shows where the time goes");
+    return error_set(
+        error, "no lua_pcall or lua_resume was made: the program was idle, or is blocked in a "
+               "call from before attaching; `luasamp dump PID` shows which");
 }
 
 /* A file is emptied only now, so that a run that fails leaves an earlier report alone. */
 static bool report(struct session *session, struct error *error)
 {
-    if (!run.timings->microseconds.count)
+    if (!run.timings->microseconds.count && !run.timings->unfinished.count)
         return explain_emptiness(run.timings, error);
     if (run.is_file && ftruncate(fileno(run.out), 0) != 0 && errno != EINVAL)
         return error_set(error, "cannot write the report: %s", strerror(errno));

@@ -19,7 +19,6 @@ struct sighting {
 
 struct recent {
     uint64_t count; /* ever added */
-    uint64_t forgotten_ns;
     struct sighting sightings[CAPACITY];
 };
 
@@ -36,7 +35,6 @@ void recent_free(struct recent *recent)
 void recent_add(struct recent *recent, const struct image *image, const struct sample *sample)
 {
     struct sighting *sighting = &recent->sightings[recent->count++ % CAPACITY];
-    recent->forgotten_ns = sighting->time_ns;
     *sighting = (struct sighting){.image = image_serial(image),
                                   .time_ns = sample->time_ns,
                                   .weight = sample->weight,
@@ -50,7 +48,7 @@ struct finding recent_find(const struct recent *recent, const struct image *imag
                            const struct call *call)
 {
     uint64_t start_ns = call->time_ns - call->duration_ns, serial = image_serial(image);
-    struct finding finding = {.is_whole = recent->forgotten_ns < start_ns};
+    struct finding finding = {0};
     struct table *leaves = table_new(sizeof(uint64_t));
     for (uint64_t i = recent->count; i-- > 0 && recent->count - i <= CAPACITY;) {
         const struct sighting *sighting = &recent->sightings[i % CAPACITY];

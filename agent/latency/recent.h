@@ -18,7 +18,6 @@ void recent_add(struct recent *recent, const struct image *image, const struct s
 
 /* What the samples of a call's thread show between its start and its end. */
 struct finding {
-    bool is_whole;        /* none of them has been forgotten */
     uint64_t weight;      /* of all */
     uint64_t leaf_weight; /* of those in the script function that has most */
     uint32_t depth;       /* one of its stacks: script frames, leaf first */

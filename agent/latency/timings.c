@@ -9,11 +9,11 @@
 #include <string.h>
 
 #define HOOK_PATIENCE (2 * SECOND)
+#define LOOK_PERIOD (20 * MILLISECOND)
 #define LONGEST_CALL (UINT64_C(1) << 56) /* two years; anything more is a damaged record */
 
 enum {
     MAX_ROWS = 4096,
-    WRAPPER_SHARE = 10, /* it adds at most one part in so many */
     MAX_SHORTCUTS = 1 << 16,
 };
 
@@ -28,7 +28,9 @@ struct shortcut {
 struct keeper {
     struct timings timings;
     struct source source;
-    uint64_t most;
+    uint64_t most, hooks_due_ns;
+    bool lines;
+    struct unfinished *unfinished;
     struct recent *recent;
     struct table *shortcuts; /* to rows */
     struct profile *names;   /* holds the text of frames */
@@ -114,50 +116,33 @@ static struct timings_row *row_of(struct keeper *keeper, unsigned by, struct ima
     return row;
 }
 
-/* Whether the call is little more than one inside it that is listed already. */
-static bool is_wrapper(const struct timings *timings, const struct call *call)
+static void inspect(struct slow_call *slow, const struct call *span, struct image *image,
+                    void *context)
 {
-    for (size_t i = 0; i < timings->slow_count; i++) {
-        const struct slow_call *inner = &timings->slowest[i];
-        if (inner->tid == call->tid && inner->ended_ns > call->time_ns - call->duration_ns &&
-            inner->duration_ns >= call->duration_ns - call->duration_ns / WRAPPER_SHARE)
-            return true;
-    }
-    return false;
-}
-
-static void rank(struct keeper *keeper, bool lines, struct image *image, const struct call *call,
-                 const struct timings_row *row)
-{
-    struct timings *timings = &keeper->timings;
-    size_t place = timings->slow_count;
-    while (place && timings->slowest[place - 1].duration_ns < call->duration_ns)
-        place--;
-    if (place == TIMINGS_SLOWEST || is_wrapper(timings, call))
-        return;
-    timings->slow_count += timings->slow_count < TIMINGS_SLOWEST;
-    struct slow_call *slow = &timings->slowest[place];
-    memmove(slow + 1, slow, (timings->slow_count - 1 - place) * sizeof *slow);
-    *slow = (struct slow_call){
-        .row = row,
-        .duration_ns = call->duration_ns,
-        .ended_ns = call->time_ns,
-        .began_ns = clock_read(CLOCK_REALTIME) - clock_now() + call->time_ns - call->duration_ns,
-        .outcome = call->outcome,
-        .pid = (uint32_t)image_identity(image)->pid,
-        .tid = call->tid,
-        .handle = call->handle,
-        .finding = recent_find(keeper->recent, image, call),
-    };
+    struct keeper *keeper = context;
+    slow->finding = recent_find(keeper->recent, image, span);
     for (uint32_t i = 0; i < slow->finding.depth; i++)
-        slow->stack[i] = name_of(keeper, image, &slow->finding.frames[i], lines);
+        slow->stack[i] = name_of(keeper, image, &slow->finding.frames[i], keeper->lines);
 }
 
-static bool is_wanted(const struct options *options, const struct image *image,
-                      const struct call *call)
+static void count(struct keeper *keeper, struct image *image, const struct call *call,
+                  struct timings_row *row)
 {
-    const char *service = options->service ? image_text(image, call->service) : NULL;
-    return (!options->tid || options->tid == call->tid) &&
+    durations_add(&row->durations, call->duration_ns);
+    histogram_add(&keeper->timings.microseconds, call->duration_ns / MICROSECOND, 1);
+    struct slow_call *slow = slow_place(&keeper->timings.slowest, call);
+    if (!slow)
+        return;
+    *slow =
+        (struct slow_call){.row = row, .call = *call, .pid = (uint32_t)image_identity(image)->pid};
+    inspect(slow, call, image, keeper);
+}
+
+static bool is_wanted(const struct options *options, const struct image *image, uint32_t tid,
+                      uint64_t service_key)
+{
+    const char *service = options->service ? image_text(image, service_key) : NULL;
+    return (!options->tid || options->tid == tid) &&
            (!options->service || (service && strcmp(service, options->service) == 0));
 }
 
@@ -168,48 +153,62 @@ static void take_call(struct source *source, struct session *session, struct ima
     struct timings *timings = &keeper->timings;
     const struct options *options = session_options(session);
     timings->has_hooks = true;
-    if (call->outcome == CALL_HOOKED ||
-        (keeper->most && timings->microseconds.count == keeper->most))
+    if (call->outcome == CALL_HOOKED)
         return;
-    if (call->outcome > CALL_HOOKED || call->duration_ns > LONGEST_CALL) {
+    if (call->outcome > CALL_BEGAN || call->duration_ns > LONGEST_CALL) {
         session_totals(session)->lost++;
-    } else if (!is_wanted(options, image, call)) {
-        timings->filtered++;
-    } else if (call->outcome == CALL_UNTIMED) {
-        timings->untimed++;
-    } else {
-        struct timings_row *row = row_of(keeper, options->by, image, call);
-        durations_add(&row->durations, call->duration_ns);
-        histogram_add(&timings->microseconds, call->duration_ns / MICROSECOND, 1);
-        rank(keeper, options->settings.lines, image, call, row);
-        if (timings->microseconds.count == keeper->most)
-            session_stop(session);
+        return;
     }
+    bool is_full = keeper->most && timings->microseconds.count == keeper->most;
+    bool is_shown = is_wanted(options, image, call->tid, call->service);
+    struct timings_row *row = is_shown && !is_full && call->outcome != CALL_UNTIMED
+                                  ? row_of(keeper, options->by, image, call)
+                                  : NULL;
+    unfinished_take_call(keeper->unfinished, image, call, row);
+    if (is_full || call->outcome == CALL_BEGAN)
+        return;
+    timings->filtered += !is_shown;
+    timings->untimed += is_shown && !row;
+    if (row)
+        count(keeper, image, call, row);
+    if (row && timings->microseconds.count == keeper->most)
+        session_stop(session);
 }
 
 static void take_sample(struct source *source, struct session *session, struct image *image,
                         struct sample *sample)
 {
-    (void)session;
     struct keeper *keeper = keeper_of(source);
+    const struct options *options = session_options(session);
     recent_add(keeper->recent, image, sample);
-    if (sample->activity != ACTIVITY_OUTSIDE && !keeper->timings.has_run_scripts) {
+    if (sample->activity == ACTIVITY_OUTSIDE)
+        return;
+    if (is_wanted(options, image, sample->tid, sample->service))
+        unfinished_take_sample(keeper->unfinished, image, sample,
+                               sample->weight * SECOND / options->settings.frequency);
+    if (!keeper->timings.has_run_scripts) {
         keeper->timings.has_run_scripts = true;
-        source->due_ns = clock_now() + HOOK_PATIENCE;
+        keeper->hooks_due_ns = clock_now() + HOOK_PATIENCE;
     }
 }
 
-/* So that nobody waits for an hour to learn it. A module that is loaded later may yet be hooked. */
-static void miss_hooks(struct source *source, struct session *session)
+static void look(struct source *source, struct session *session)
 {
-    source->due_ns = 0;
-    if (!keeper_of(source)->timings.has_hooks)
+    struct keeper *keeper = keeper_of(source);
+    unfinished_look(keeper->unfinished);
+    source->due_ns = clock_now() + LOOK_PERIOD;
+    /* So that nobody waits for an hour to learn it. A module that is loaded later may yet be
+     * hooked. */
+    if (keeper->timings.has_run_scripts && !keeper->timings.has_hooks &&
+        source->due_ns > keeper->hooks_due_ns)
         session_warn(session, "scripts are running, but so far no hook can see their calls");
 }
 
-static void leave_open(struct source *source, struct session *session)
+/* This source was added first, so the others have handed over all that they held. */
+static void finish(struct source *source, struct session *session)
 {
-    (void)source, (void)session;
+    (void)session;
+    unfinished_close(keeper_of(source)->unfinished);
 }
 
 struct timings *timings_add(struct session *session, uint64_t most)
@@ -217,12 +216,15 @@ struct timings *timings_add(struct session *session, uint64_t most)
     struct keeper *keeper = alloc_zeroed(1, sizeof *keeper);
     *keeper = (struct keeper){
         .timings.rows = table_new(sizeof(struct timings_row)),
-        .source = {.fd = -1,
-                   .poll = miss_hooks,
+        .source = {.due_ns = clock_now(),
+                   .fd = -1,
+                   .poll = look,
                    .amend = take_sample,
                    .take_call = take_call,
-                   .close = leave_open},
+                   .close = finish},
         .most = most,
+        .lines = session_options(session)->settings.lines,
+        .unfinished = unfinished_new(&keeper->timings.unfinished, inspect, keeper),
         .recent = recent_new(),
         .shortcuts = table_new(sizeof(void *)),
         .names = profile_new(),

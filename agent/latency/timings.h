@@ -2,14 +2,10 @@
 #pragma once
 
 #include "agent/latency/durations.h"
-#include "agent/latency/recent.h"
+#include "agent/latency/unfinished.h"
 #include "agent/run/session.h"
 #include "agent/ui/histogram.h"
 #include "collapse/base/table.h"
-
-enum {
-    TIMINGS_SLOWEST = 5
-};
 
 struct timings_row {
     const char *call; /* "pcall" or "resume" */
@@ -17,21 +13,11 @@ struct timings_row {
     struct durations durations;
 };
 
-struct slow_call {
-    const struct timings_row *row;
-    uint64_t duration_ns, ended_ns;
-    uint64_t began_ns; /* since the epoch */
-    enum call_outcome outcome;
-    uint32_t pid, tid, handle;
-    struct finding finding;
-    const char *stack[RECENT_DEPTH]; /* the finding's frames */
-};
-
 struct timings {
     struct table *rows; /* of struct timings_row */
     struct histogram microseconds;
-    struct slow_call slowest[TIMINGS_SLOWEST]; /* slowest first */
-    size_t slow_count;
+    struct slow_list slowest;
+    struct unfinished_report unfinished; /* complete when the session has run */
     uint64_t untimed, filtered;
     bool has_hooks;
     bool has_run_scripts; /* some sample was in a VM */

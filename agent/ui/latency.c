@@ -9,7 +9,6 @@
 
 enum {
     DEFAULT_ROWS = 20,
-    TELLING_PERIODS = 3, /* a call this long would have been sampled, had it been running */
 };
 
 struct amount {
@@ -39,10 +38,12 @@ static int by_longest(const void *left, const void *right)
 
 static void print_rows(const struct timings *timings, uint64_t limit, FILE *out)
 {
-    uint32_t count = table_count(timings->rows);
-    const struct timings_row **rows = alloc_zeroed(count, sizeof(void *));
-    for (uint32_t i = 0; i < count; i++)
-        rows[i] = table_value(timings->rows, i);
+    uint32_t count = 0;
+    const struct timings_row **rows = alloc_zeroed(table_count(timings->rows), sizeof(void *));
+    for (uint32_t i = 0; i < table_count(timings->rows); i++) {
+        rows[count] = table_value(timings->rows, i);
+        count += rows[count]->durations.count > 0; /* else its calls only began */
+    }
     qsort(rows, count, sizeof(void *), by_longest);
     fprintf(out, "\n%10s %8s %8s %8s %8s  %-6s  %s\n", "count", "p50", "p99", "max", "total",
             "call", "entry function");
@@ -58,14 +59,28 @@ static void print_rows(const struct timings *timings, uint64_t limit, FILE *out)
     free(rows);
 }
 
-static void print_finding(const struct slow_call *slow, uint64_t period_ns, FILE *out)
+/* A thread that is off the CPU has blocked, or has been preempted and waits for its turn. */
+static void print_usage(const struct call *call, FILE *out)
+{
+    const struct call_usage *usage = &call->usage;
+    if (!call->has_usage || usage->cpu_ns >= call->duration_ns / 2)
+        return;
+    fprintf(out, "%10s  ran for %s; ", "", amount_of(usage->cpu_ns).text);
+    if (!usage->blocks)
+        fputs("never blocked, but waited for a CPU: the machine is busy, or a CPU quota ran out\n",
+              out);
+    else if (!usage->preemptions)
+        fputs("mostly off the CPU, blocked: `luasamp record --mode wall` shows where\n", out);
+    else
+        fprintf(out,
+                "blocked %u time%s, and was preempted %u: `luasamp record --mode wall` shows "
+                "where it waits\n",
+                usage->blocks, usage->blocks == 1 ? "" : "s", usage->preemptions);
+}
+
+static void print_finding(const struct slow_call *slow, FILE *out)
 {
     const struct finding *finding = &slow->finding;
-    uint64_t periods = slow->duration_ns / period_ns;
-    if (finding->is_whole && periods >= TELLING_PERIODS && 2 * finding->weight < periods)
-        fprintf(out,
-                "%10s  mostly off the CPU; `luasamp record --mode wall` shows where it waits\n",
-                "");
     for (uint32_t i = 0; i < finding->depth; i++) {
         fprintf(out, "%10s  %-4s %s", "", i ? "from" : "in", slow->stack[i]);
         if (!i)
@@ -75,33 +90,66 @@ static void print_finding(const struct slow_call *slow, uint64_t period_ns, FILE
     }
 }
 
-static void print_slow(const struct slow_call *slow, uint64_t period_ns, FILE *out)
+static void print_place(const struct slow_call *slow, FILE *out)
+{
+    fprintf(out, "pid %u", slow->pid);
+    if (slow->call.tid != slow->pid)
+        fprintf(out, ", thread %u", slow->call.tid);
+    if (slow->call.handle)
+        fprintf(out, ", handle :%08x", slow->call.handle);
+}
+
+static void print_slow(const struct slow_call *slow, FILE *out)
 {
     static const char *const outcomes[] = {
-        [CALL_RETURNED] = "returned",
-        [CALL_YIELDED] = "yielded",
-        [CALL_FAILED] = "raised an error",
-        [CALL_JUMPED] = "was left by an error or a yield",
+        [CALL_RETURNED] = "returned",      [CALL_YIELDED] = "yielded",
+        [CALL_FAILED] = "raised an error", [CALL_JUMPED] = "was left by an error or a yield",
+        [CALL_BEGAN] = "had not ended",
     };
-    time_t seconds = (time_t)(slow->began_ns / SECOND);
+    const struct call *call = &slow->call;
+    uint64_t began_ns =
+        clock_read(CLOCK_REALTIME) - clock_now() + call->time_ns - call->duration_ns;
+    time_t seconds = (time_t)(began_ns / SECOND);
     struct tm local = {0};
     localtime_r(&seconds, &local);
-    fprintf(out, "%10s  %s %s\n%10s  began %02d:%02d:%02d.%03u in pid %u",
-            amount_of(slow->duration_ns).text, slow->row->call, slow->row->text, "", local.tm_hour,
-            local.tm_min, local.tm_sec, (unsigned)(slow->began_ns % SECOND / MILLISECOND),
-            slow->pid);
-    if (slow->tid != slow->pid)
-        fprintf(out, ", thread %u", slow->tid);
-    if (slow->handle)
-        fprintf(out, ", handle :%08x", slow->handle);
-    fprintf(out, "; %s\n", outcomes[slow->outcome]);
-    print_finding(slow, period_ns, out);
+    fprintf(out, "%10s  %s %s\n%10s  began %02d:%02d:%02d.%03u in ",
+            amount_of(call->duration_ns).text, slow->row->call, slow->row->text, "", local.tm_hour,
+            local.tm_min, local.tm_sec, (unsigned)(began_ns % SECOND / MILLISECOND));
+    print_place(slow, out);
+    fprintf(out, "; %s\n", outcomes[call->outcome]);
+    if (call->outcome != CALL_BEGAN)
+        print_usage(call, out);
+    else if (slow->is_asleep)
+        fprintf(out, "%10s  blocked when last seen; while it is, `luasamp dump %u` shows where\n",
+                "", slow->pid);
+    print_finding(slow, out);
+}
+
+static void print_unfinished(const struct unfinished_report *unfinished, FILE *out)
+{
+    if (unfinished->open.count)
+        fputs("\nCalls that had not ended, and for how long they were seen:\n", out);
+    for (size_t i = 0; i < unfinished->open.count; i++)
+        print_slow(&unfinished->open.calls[i], out);
+    if (unfinished->outside.count)
+        fputs("\nScripts that ran outside any timed call, as in lua_call or in a call that began "
+              "before attaching:\n",
+              out);
+    for (size_t i = 0; i < unfinished->outside.count; i++) {
+        const struct slow_call *slow = &unfinished->outside.calls[i];
+        fprintf(out, "%10s  of CPU time in ", amount_of(slow->call.duration_ns).text);
+        print_place(slow, out);
+        fputc('\n', out);
+        print_finding(slow, out);
+    }
 }
 
 void latency_print(const struct timings *timings, const struct options *options, uint64_t lost,
                    FILE *out)
 {
     fprintf(out, "%" PRIu64 " calls of lua_pcall and lua_resume\n", timings->microseconds.count);
+    if (timings->unfinished.count)
+        fprintf(out, "%" PRIu64 " more had not ended\n", timings->unfinished.count);
     if (lost)
         fprintf(out, "%" PRIu64 " more were lost, since they came too fast; short ones go first\n",
                 lost);
@@ -110,11 +158,14 @@ void latency_print(const struct timings *timings, const struct options *options,
                 "%" PRIu64 " more were left unseen, as by a C++ exception; their time is in the "
                 "call around them\n",
                 timings->untimed);
+    print_unfinished(&timings->unfinished, out);
+    if (!timings->microseconds.count)
+        return;
     char *histogram = histogram_text(&timings->microseconds, "microseconds");
     fprintf(out, "\n%s", histogram);
     free(histogram);
     print_rows(timings, options->limit ? options->limit : DEFAULT_ROWS, out);
     fputs("\nThe slowest calls:\n", out);
-    for (size_t i = 0; i < timings->slow_count; i++)
-        print_slow(&timings->slowest[i], SECOND / options->settings.frequency, out);
+    for (size_t i = 0; i < timings->slowest.count; i++)
+        print_slow(&timings->slowest.calls[i], out);
 }

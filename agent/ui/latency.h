@@ -5,6 +5,6 @@
 
 #include <stdio.h>
 
-/* Of timings that have calls. `lost` is how many records never reached them. */
+/* Of timings that have calls, ended or not. `lost` is how many records never reached them. */
 void latency_print(const struct timings *timings, const struct options *options, uint64_t lost,
                    FILE *out);

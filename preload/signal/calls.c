@@ -7,6 +7,9 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Asking costs two system calls. A state that is being entered is whole, so its reads do not fault
  * even if the answer is old. */
@@ -15,26 +18,73 @@
 /* Shorter calls may take only half of the rings, so that a flood of them loses no long one. */
 #define SHORT_CALL (100 * MICROSECOND)
 
-static bool is_crowded(struct region *region)
+/* A thread's usage takes two system calls to read, so a call starts from a reading of up to this
+ * age, and only one that is much longer is measured. */
+#define USAGE_PERIOD (100 * MICROSECOND)
+#define MEASURED_CALL (20 * USAGE_PERIOD)
+
+static uint64_t waiting_in(struct region *region, uint32_t index)
 {
-    struct ring *ring =
-        &region->rings[((uint32_t)sched_getcpu() + REGION_RINGS / 2) % REGION_RINGS];
+    struct ring *ring = &region->rings[index % REGION_RINGS];
     return atomic_load_explicit(&ring->head, memory_order_relaxed) -
-               atomic_load_explicit(&ring->tail, memory_order_relaxed) >
-           RING_SIZE / 2;
+           atomic_load_explicit(&ring->tail, memory_order_relaxed);
 }
 
-/* A call that began before a fork, or in an earlier profile, has a key that this one may lack. */
-static void report(struct call *call, enum call_outcome outcome, uint64_t now_ns)
+static bool is_crowded(struct region *region)
+{
+    return waiting_in(region, (uint32_t)sched_getcpu() + REGION_RINGS / 2) > RING_SIZE / 2;
+}
+
+/* A flood fills ring after ring. Trying each of those again would cost more than all the rest. */
+static bool send(struct calls *calls, struct region *region, const struct call *call)
+{
+    const uint64_t full = RING_SIZE - sizeof *call;
+    uint32_t cpu = (uint32_t)sched_getcpu();
+    if (waiting_in(region, cpu) <= full)
+        calls->full_rings = 0;
+    while (calls->full_rings < REGION_RINGS && waiting_in(region, cpu + calls->full_rings) > full)
+        calls->full_rings++;
+    return emit_image() && region_append(region, cpu + calls->full_rings, &call->record);
+}
+
+static bool read_usage(struct call_usage *usage)
+{
+    struct rusage counts;
+    if (syscall(SYS_getrusage, RUSAGE_THREAD, &counts) != 0)
+        return false;
+    /* Its own times stand still between ticks. */
+    *usage = (struct call_usage){clock_read(CLOCK_THREAD_CPUTIME_ID), (uint32_t)counts.ru_nvcsw,
+                                 (uint32_t)counts.ru_nivcsw};
+    return true;
+}
+
+static void measure(struct call *call, const struct thread *thread)
+{
+    struct call_usage now, *start = &call->usage;
+    call->has_usage = call->has_usage && call->duration_ns >= MEASURED_CALL &&
+                      call->tid == (uint32_t)thread->tid && read_usage(&now) &&
+                      now.cpu_ns >= start->cpu_ns;
+    if (call->has_usage)
+        *start = (struct call_usage){now.cpu_ns - start->cpu_ns, now.blocks - start->blocks,
+                                     now.preemptions - start->preemptions};
+}
+
+/* A call that began before a fork, or in an earlier profile, has a key that this one may lack. The
+ * end of one that was announced is never left out, or it would seem to go on. */
+static void report(struct thread *thread, struct open_call *open, enum call_outcome outcome,
+                   uint64_t now_ns)
 {
     struct region *region = process_region();
+    struct call *call = &open->call;
     if (!region || call->record.image != process.image)
         return;
     int saved_errno = errno;
     call->outcome = (uint8_t)outcome;
     call->duration_ns = outcome == CALL_UNTIMED ? 0 : now_ns - call->time_ns;
     call->time_ns = now_ns;
-    if ((call->duration_ns < SHORT_CALL && is_crowded(region)) || !emit_record(&call->record))
+    measure(call, thread);
+    if ((call->duration_ns < SHORT_CALL && !open->is_announced && is_crowded(region)) ||
+        !send(&thread->calls, region, call))
         atomic_fetch_add_explicit(&region->lost, 1, memory_order_relaxed);
     errno = saved_errno;
 }
@@ -47,10 +97,10 @@ static void close_within(struct thread *thread, uint64_t low, uint64_t high,
     for (uint32_t count; (count = calls->open_count);) {
         struct open_call *open = &calls->open[count - 1];
         bool is_ours = open->call.tid == (uint32_t)thread->tid; /* blocks are recycled */
-        if (is_ours && (open->sp < low || open->sp >= high))
+        if (is_ours && (open->call.sp < low || open->call.sp >= high))
             return;
         if (is_ours)
-            report(&open->call, outcome, clock_now());
+            report(thread, open, outcome, clock_now());
         calls->open_count = count - 1;
     }
 }
@@ -76,6 +126,22 @@ static void name(struct thread *thread, const struct call_site *site, struct cal
     call->handle = walk->handle;
 }
 
+static void start(struct calls *calls, struct open_call *open)
+{
+    struct call *call = &open->call;
+    struct region *region = process_region();
+    call->outcome = CALL_BEGAN;
+    call->time_ns = clock_now();
+    open->is_announced = region && !is_crowded(region) && send(calls, region, call);
+    if (call->time_ns >= calls->usage_due_ns) {
+        calls->has_usage = read_usage(&calls->usage);
+        calls->usage_due_ns = call->time_ns + USAGE_PERIOD;
+    }
+    call->usage = calls->usage;
+    call->has_usage = calls->has_usage;
+    call->time_ns = clock_now();
+}
+
 bool calls_begin(struct thread *thread, const struct call_site *site, struct open_call *open)
 {
     struct calls *calls = &thread->calls;
@@ -84,9 +150,9 @@ bool calls_begin(struct thread *thread, const struct call_site *site, struct ope
     close_within(thread, 0, site->sp + 1, CALL_UNTIMED);
     *open = (struct open_call){
         .call = {.record = {sizeof open->call, RECORD_CALL, process.image},
+                 .sp = site->sp,
                  .tid = (uint32_t)thread->tid,
                  .kind = (uint8_t)site->kind},
-        .sp = site->sp,
         .is_kept = site->may_jump && calls->open_count < CALLS_MAX_OPEN,
     };
     int saved_errno = errno;
@@ -95,8 +161,8 @@ bool calls_begin(struct thread *thread, const struct call_site *site, struct ope
     name(thread, site, &open->call);
     atomic_signal_fence(memory_order_seq_cst);
     thread->busy = false;
+    start(calls, open);
     errno = saved_errno;
-    open->call.time_ns = clock_now();
     if (open->is_kept)
         calls->open[calls->open_count++] = *open;
     return true;
@@ -109,14 +175,14 @@ void calls_end(struct thread *thread, struct open_call *open, enum call_outcome 
         return;
     struct calls *calls = &thread->calls;
     calls->ended_ns = now;
-    close_within(thread, 0, open->sp, CALL_UNTIMED);
+    close_within(thread, 0, open->call.sp, CALL_UNTIMED);
     if (open->is_kept) {
         /* A host that switches stacks may have made it look left, and then it was counted. */
-        if (!calls->open_count || calls->open[calls->open_count - 1].sp != open->sp)
+        if (!calls->open_count || calls->open[calls->open_count - 1].call.sp != open->call.sp)
             return;
         calls->open_count--;
     }
-    report(&open->call, outcome, now);
+    report(thread, open, outcome, now);
 }
 
 void calls_jump(struct thread *thread, uint64_t from, uint64_t to)

@@ -12,15 +12,19 @@ enum {
 };
 
 struct open_call {
-    struct call call; /* time_ns is its start */
-    uint64_t sp;
+    struct call call; /* time_ns and usage are those of its start */
     bool is_kept;
+    bool is_announced; /* the agent was told that it began */
 };
 
 struct calls {
     uint64_t ended_ns;     /* of the last call */
     uint64_t check_due_ns; /* for `can_guard` */
     bool can_guard;
+    bool has_usage;
+    uint64_t usage_due_ns;
+    struct call_usage usage; /* as last read */
+    uint32_t full_rings; /* after this CPU's own, as last seen */
     uint32_t open_count;
     struct open_call open[CALLS_MAX_OPEN]; /* outermost first */
 };

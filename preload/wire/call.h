@@ -1,4 +1,5 @@
-/* What the library tells `luasamp latency`: one RECORD_CALL for each call that has ended. */
+/* What the library tells `luasamp latency`: a RECORD_CALL when a call begins, and one when it
+ * ends. */
 #pragma once
 
 #include "preload/wire/record.h"
@@ -12,18 +13,28 @@ enum call_outcome {
     CALL_JUMPED,  /* an error or a yield left it by longjmp */
     CALL_UNTIMED, /* it was left unseen, as by a C++ exception; there is no duration */
     CALL_HOOKED,  /* no call: says that some module's calls now go through the hooks */
+    CALL_BEGAN,   /* it has no outcome yet; time_ns is its start */
+};
+
+/* What the kernel counts for a thread. */
+struct call_usage {
+    uint64_t cpu_ns;
+    uint32_t blocks, preemptions;
 };
 
 struct call {
     struct record record;
     uint64_t time_ns; /* of its end; CLOCK_MONOTONIC */
     uint64_t duration_ns;
-    struct frame function; /* all 0 if it is unknown */
-    uint64_t service;      /* these three as in struct sample */
+    uint64_t sp;             /* the hook's; lower in a call inside this one */
+    struct call_usage usage; /* during the call, if it was long enough to be measured */
+    struct frame function;   /* all 0 if it is unknown */
+    uint64_t service;        /* these three as in struct sample */
     uint32_t handle;
     uint32_t tid;
     uint8_t kind; /* an enum call_kind */
     uint8_t outcome;
+    uint8_t has_usage;
 };
 
 _Static_assert(offsetof(struct call, time_ns) == offsetof(struct sample, time_ns),

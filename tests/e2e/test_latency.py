@@ -92,7 +92,7 @@ def test_waits_errors_and_coroutines(box, library):
     assert 0.02 <= report.rows["pcall", "failing"].max <= report.took[1] * ROUNDING
     worker = report.rows["resume", "worker"]
     assert worker.p50 <= BUCKET * report.took[2] / 50 and 0.03 <= worker.max
-    assert "off the CPU" in report.slow("sleepy")
+    assert "blocked" in report.slow("sleepy") and "never blocked" not in report.slow("sleepy")
     assert "raised an error" in report.slow("failing")
     assert "yielded" in report.text
 

@@ -84,6 +84,28 @@ function cases.flood()
   end
 end
 
+local function spin() while true do burn(1) end end
+local function hang() print("hanging") host.sleep(600) end
+
+function cases.spinning()
+  for _ = 1, 100 do host.pcall(quick, 1, 2) end
+  print("spinning")
+  host.pcall(spin)
+end
+
+function cases.retrying()
+  print("retrying")
+  while true do host.pcall(quick, 1, 2) burn(0.01) end
+end
+
+function cases.pause() host.sleep(0.2) end
+
+function cases.hanging() host.pcall(dispatch, hang) end
+
+function cases.exiting() host.pcall(function() burn(0.2) os.exit(0) end) end
+
+function cases.computing() host.pcall(slow) end
+
 function cases.on_demand()
   print("ready")
   for name in io.lines() do
