@@ -12,7 +12,7 @@ static const struct interpreter {
     const char *api;         /* one that exports this is its calibrator's to judge */
     const char *problem;
 } interpreters[] = {
-    {"LuaJIT", "attempt to yield ", "across C-call boundary", "luaJIT_setmode",
+    {"LuaJIT", "attempt to yield across C", "-call boundary", "luaJIT_setmode",
      "its interpreter has no unwind table; build it without LUAJIT_NO_UNWIND"},
     {"Perl", "Can't undef ", "active subroutine", "perl_run",
      "it does not export its API; link it with -Wl,-E"},

@@ -100,16 +100,20 @@ const uint8_t *elf_file_at(const struct elf_file *file, uint64_t address, uint64
     return size <= rest.size ? rest.bytes : NULL;
 }
 
+/* Looks first for a character that is rare in text. */
 static uint64_t find_in(struct part part, const char *head, const char *tail)
 {
-    size_t head_size = strlen(head), size = head_size + strlen(tail);
+    size_t head_size = strlen(head), size = head_size + strlen(tail), rare = 0;
+    while (rare + 1 < head_size && (head[rare] >= 'a' || head[rare] == ' '))
+        rare++;
     for (uint64_t at = 0; at + size <= part.size; at++) {
-        const uint8_t *found = memchr(part.bytes + at, head[0], part.size - size - at + 1);
+        const uint8_t *found =
+            memchr(part.bytes + at + rare, head[rare], part.size - size - at + 1);
         if (!found)
             break;
-        at = (uint64_t)(found - part.bytes);
-        if (memcmp(found, head, head_size) == 0 &&
-            memcmp(found + head_size, tail, size - head_size) == 0)
+        at = (uint64_t)(found - part.bytes) - rare;
+        if (memcmp(part.bytes + at, head, head_size) == 0 &&
+            memcmp(part.bytes + at + head_size, tail, size - head_size) == 0)
             return part.address + at;
     }
     return 0;

@@ -38,6 +38,7 @@ def work_seen(box, *command, **how):
     return [name for name in names(thread) if name.endswith("_work")]
 
 
+@pytest.mark.full(but=["beside", "packed", "split-dwarf"])
 @pytest.mark.parametrize("script, expected", [
     pytest.param("make p; split p", BOTH, id="beside"),
     pytest.param(f"make p {NO_ID}; split p; put p.debug .debug/p.debug", BOTH, id="by-checksum"),
@@ -56,6 +57,7 @@ def test_finds(box, script, expected):
     assert work_seen(box, "./p") == expected
 
 
+@pytest.mark.full(but=["nothing-to-match", "other-dwz", "pipe"])
 @pytest.mark.parametrize("script, expected", [
     pytest.param(f"make p; split p; make p.debug {IMPOSTOR}", [], id="other-id"),
     pytest.param(f"make p {NO_ID}; split p; make p.debug {NO_ID} {IMPOSTOR}", [], id="other-sum"),
@@ -73,12 +75,14 @@ def test_passes_over_other_files(box, script, expected):
     assert work_seen(box, "./p") == expected
 
 
+@pytest.mark.full
 def test_a_recording_has_the_names_too(box):
     build(box, "make p; split p")
     profile = luas.record(box, "./p", "brief")
     assert_at_least(profile.through("main", "outer_work", "inner_work"), profile, 90)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("place", ["usr/lib/debug/$(id_path p)", "usr/lib/debug/srv/p.debug",
                                    "srv/.debug/p.debug"])
 def test_looks_in_the_root_of_a_container(box, place):

@@ -114,7 +114,7 @@ def host(box, linking):
 
 @pytest.mark.full(but=["stripped", "cxx"])
 @pytest.mark.parametrize("linking", [
-    "static", "stripped", "unindexed", "dynamic", "late", "cxx", "static-cxx"])
+    "static", "stripped", "unindexed", "dynamic", "late", "cxx", "static-cxx", "hidden"])
 def test_embedded_lua(box, linking):
     profile = luas.shapes(box, host(box, linking), "through_c", "other_thread", "trampolines",
                           "blind", "nested")
@@ -127,13 +127,6 @@ def test_embedded_lua(box, linking):
     # Without unwind tables the states come from the hooks, or from a scan of the stack.
     assert_chain(profile, "blind", ["[coroutine]", "blinded", "host.spin_blind"])
     assert profile.through("[unwind failed]", "host.spin_blind").total > 30
-
-
-@pytest.mark.full
-def test_lua_that_exports_nothing(box):
-    profile = luas.shapes(box, host(box, "hidden"), "lines", "nested", "through_c", seconds=0.5)
-    assert_chain(profile, "nested", ["[coroutine]", "outer", "[coroutine]", "inner", "spin"])
-    assert_chain(profile, "through_c", ["host.call_back", "native_between", "host.spin"])
 
 
 def test_an_unknown_release_gets_native_frames_and_one_warning(box):

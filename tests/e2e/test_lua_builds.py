@@ -84,7 +84,7 @@ def assert_right_in_every_way(box, host):
     assert_at_least(profile.through("<main>", "serve", "spin"), sampled(profile), 99)
 
 
-@pytest.mark.full(but=["5.4-c++", "5.1-static"])
+@pytest.mark.full(but=["5.4-c++"])
 @pytest.mark.parametrize("version, linking", [
     *(("5.4", linking) for linking in LINKINGS),
     *((f"5.{minor}", linking) for minor in (1, 2, 3) for linking in ("plain", "static", "c++"))])
@@ -99,6 +99,7 @@ def test_a_lua_whose_version_string_was_dropped(box, version):
     assert_right_in_every_way(box, rewrite(debian(box, version, "stripped"), b"$Lua", b"\0\0\0\0"))
 
 
+@pytest.mark.full
 @needs_skynet
 @pytest.mark.parametrize("linking", ["plain", "static"])
 def test_skynets_lua_is_not_taken_for_the_stock_one(box, linking):
@@ -125,8 +126,11 @@ def test_shares_match_the_truth(box):
 
 @pytest.mark.full
 def test_symbols_give_the_collector_and_hide_the_plumbing(box):
+    advice = "no [gc] frames: keep its symbol table"
+    assert advice in luas.shapes(box, debian(box, "5.4", "stripped"), "garbage").said
     profile = luas.shapes(box, debian(box, "5.4"), "garbage", "nested", "lines",
                           options=["--lines"])
+    assert advice not in profile.said
     assert profile.through("cases.garbage").share("[gc]") > 10
     assert profile.through("cases.nested", "coroutine.wrap function", "[coroutine]").total > 30
     assert not profile.frames() & {"luaV_execute", "lua_pcallk", "luaD_rawrunprotected"}
@@ -145,6 +149,7 @@ def test_a_blocked_thread_and_its_coroutines(box, version):
     assert [group["count"] for group in taken["coroutines"]] == [30, 7]
 
 
+@pytest.mark.full(but=["preloaded"])
 @pytest.mark.parametrize("engine", ENGINES)
 def test_script_frames_go_on_without_libunwind(box, engine):
     need_namespaces(box)
@@ -189,6 +194,7 @@ def test_a_static_luajit_is_reported(box):
     assert_told(box, process, "linked dynamically")
 
 
+@pytest.mark.full
 def test_a_luajit_without_exports_is_read_from_outside(box):
     process = start_ready(box, luajit(box, "-s"), box.scripts / "outside/stuck.lua")
     let_run(process.pid, 0.01)

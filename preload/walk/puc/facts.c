@@ -7,6 +7,14 @@ void puc_facts_give_role(struct puc_facts *facts, uint32_t function, unsigned ro
     offsets_set(&facts->roles, function, (uint8_t)(offsets_get(&facts->roles, function) | role));
 }
 
+bool puc_facts_know_collector(const struct puc_facts *facts)
+{
+    for (unsigned i = 0; i < OFFSETS_SIZE; i++)
+        if (facts->roles.values[i] & PUC_COLLECTS)
+            return true;
+    return false;
+}
+
 void puc_facts_give_name(struct puc_facts *facts, uint32_t function, const char *name)
 {
     uint32_t count = puc_bounded(facts->library_count, PUC_MAX_LIBRARY), place = 0;

@@ -8,6 +8,8 @@
 
 #define PUC_WALKER "puc"
 #define PUC_MANGLED_GETTOP "_Z10lua_gettopP9lua_State" /* the same in every release */
+#define PUC_NO_COLLECTOR                                                                           \
+    "a Lua that is stripped and exports no API gets no [gc] frames: keep its symbol table"
 #define PUC_UNREAD                                                                                 \
     "it does not export the Lua API, and its file cannot be read: link it with -Wl,-E"
 #define PUC_UNKNOWN_LAYOUT "its structures match no known layout (Lua 5.1 to 5.5, and skynet's)"
@@ -69,6 +71,8 @@ struct puc_facts {
 _Static_assert(sizeof(struct puc_facts) <= FACTS_DATA_SIZE, "the facts fit");
 
 void puc_facts_give_role(struct puc_facts *facts, uint32_t function, unsigned role);
+
+bool puc_facts_know_collector(const struct puc_facts *facts);
 
 /* The first name that a function of the standard library is given stays. */
 void puc_facts_give_name(struct puc_facts *facts, uint32_t function, const char *name);

@@ -133,6 +133,8 @@ static __attribute__((cold, noinline)) bool prove(struct puc *vm, struct notes *
         return false;
     if (try_frame(vm, frame < end ? frame : walk->native)) {
         notes->layout_plus_one = (uint64_t)(vm->layout - puc_layouts) + 1;
+        if (!puc_facts_know_collector(vm->facts))
+            names_warn(walk, PUC_NO_COLLECTOR);
         return true;
     }
     if (frame == end)

@@ -141,17 +141,19 @@ static bool find_execute(const struct elf_file *file, uint64_t message,
 static void find_resume(const struct survey *survey)
 {
     const struct elf_file *file = survey->file;
-    uint64_t message = elf_file_find_text(file, "cannot resume ", "non-suspended coroutine");
+    uint64_t message = elf_file_find_text(file, "cannot resume non-", "suspended coroutine");
     const struct module_function text = {message, message + 1, 0};
     struct module_function user = {0}, passer = {0};
     if (!message || !next_user(file, PUC_CODE_LOADS, &text, &user))
         return;
     const struct module_function entry = {user.start, user.start + 1, 0};
-    while (next_user(file, PUC_CODE_LOADS, &entry, &passer))
+    if (next_user(file, PUC_CODE_LOADS, &entry, &passer))
         puc_facts_give_role(survey->facts, offset_of(survey, passer.start), PUC_RESUMES);
-    do
+    for (unsigned i = 0; i < MAX_USES; i++) {
         puc_facts_give_role(survey->facts, offset_of(survey, user.start), PUC_RESUMES);
-    while (next_user(file, PUC_CODE_LOADS, &text, &user));
+        if (!next_user(file, PUC_CODE_LOADS, &text, &user))
+            break;
+    }
 }
 
 static void find_code(struct survey *survey, uint64_t message)

@@ -367,12 +367,7 @@ static bool puc_name_call(struct walk *walk, const struct runtime *runtime, uint
 static __attribute__((cold)) const char *puc_shortfall(const struct facts *facts)
 {
     const struct puc_facts *own = (const void *)facts->data;
-    if (own->layout.version)
-        return NULL;
-    for (unsigned i = 0; i < OFFSETS_SIZE; i++)
-        if (own->roles.values[i] & PUC_COLLECTS)
-            return "";
-    return "it is stripped and cannot be calibrated, so [gc] is not marked: keep its symbol table";
+    return own->layout.version ? NULL : puc_facts_know_collector(own) ? "" : PUC_NO_COLLECTOR;
 }
 
 WALKER(puc_walker, .name = PUC_WALKER, .walk = puc_walk, .is_main_state = puc_is_main_state,

@@ -7,7 +7,7 @@ BUILD_AS_CXX = $(CXX) -I. $(LUA_INCLUDES) -DSOURCE='"$<"' -O2 -g -o $@ tests/hos
 
 lua_link_static := -Wl,-E -l:liblua5.4.a
 lua_link_stripped := $(lua_link_static) -s
-lua_link_hidden := -l:liblua5.4.a -Wl,-u,lua_ident
+lua_link_hidden := -l:liblua5.4.a
 lua_link_dynamic := -llua5.4
 lua_link_cxx := -llua5.4-c++
 lua_link_static-cxx := -Wl,-E -l:liblua5.4-c++.a

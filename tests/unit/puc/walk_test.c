@@ -21,6 +21,10 @@
 
 extern const struct walker puc_walker;
 
+enum {
+    DAMAGED_FILES = 40
+};
+
 void *real_address(enum real_function function)
 {
     assert_int_equal(function, REAL_sigaction);
@@ -249,23 +253,55 @@ static int calibrate(void **unused)
     return 0;
 }
 
-/* The facts that the same library would get if it exported nothing. */
-static int survey(void **unused)
+static struct elf_file map_library(void)
 {
-    (void)unused;
-    const struct puc_facts calibrated = *(const struct puc_facts *)rig.facts.data;
-    const struct puc_facts *surveyed = (const void *)rig.facts.data;
     Dl_info library;
     assert_true(dladdr((void *)rig.runtime.module.start, &library));
     int fd = open(library.dli_fname, O_RDONLY);
     size_t size = (size_t)lseek(fd, 0, SEEK_END);
     struct elf_file file = {mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0), size};
+    close(fd);
+    return file;
+}
+
+/* The agent surveys whatever file a target has loaded. Its headers are at both ends. */
+static void survives_a_damaged_file(void **unused)
+{
+    (void)unused;
+    static struct facts facts;
+    const struct elf_file sound = map_library();
+    unsigned recognised = 0;
+    for (uint64_t round = 0; round < DAMAGED_FILES; round++) {
+        size_t size = round % 4 ? sound.size : sound.size * (round + 1) / DAMAGED_FILES;
+        uint8_t *bytes = memcpy(malloc(size), sound.bytes, size);
+        for (uint64_t i = 0; i < 40; i++) {
+            uint64_t random = hash_word(round, i) >> 16, at = (random >> 8) % MODULE_HEAD_SIZE;
+            bytes[i % 4 ? size - 1 - 2 * at : at] = (uint8_t)random;
+        }
+        memset(&facts, 0, sizeof facts);
+        recognised += puc_survey(&(struct elf_file){bytes, size}, &facts);
+        free(bytes);
+    }
+    assert_in_range(recognised, 1, DAMAGED_FILES - 1);
+}
+
+/* The facts that the same library would get if it exported nothing. */
+static int survey(void **unused)
+{
+    (void)unused;
+    const struct puc_facts calibrated = *(const struct puc_facts *)rig.facts.data;
+    struct puc_facts *surveyed = (void *)rig.facts.data;
+    const struct elf_file file = map_library();
     memset(&rig.facts, 0, sizeof rig.facts);
     assert_true(puc_survey(&file, &rig.facts));
     assert_int_equal(surveyed->execute, calibrated.execute);
     if (calibrated.pc_register)
         assert_int_equal(surveyed->pc_register, calibrated.pc_register);
-    return close(fd);
+    /* The library is stripped, which the walker would warn of. */
+    for (unsigned i = 0; i < OFFSETS_SIZE; i++)
+        if (calibrated.roles.values[i] & PUC_COLLECTS)
+            puc_facts_give_role(surveyed, calibrated.roles.keys[i], PUC_COLLECTS);
+    return 0;
 }
 
 int main(void)
@@ -276,6 +312,8 @@ int main(void)
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),
     };
+    const struct CMUnitTest files[] = {cmocka_unit_test(survives_a_damaged_file)};
     return cmocka_run_group_tests_name("calibrated", tests, calibrate, NULL) +
-           cmocka_run_group_tests_name("surveyed", tests, survey, NULL);
+           cmocka_run_group_tests_name("surveyed", tests, survey, NULL) +
+           cmocka_run_group_tests_name("files", files, NULL, NULL);
 }
