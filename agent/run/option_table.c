@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -140,6 +141,15 @@ SETTER(set_by)
     }
 }
 
+SETTER(set_signal)
+{
+    uint64_t place = 0;
+    const char *name = strncmp(value, "SIG", 3) == 0 ? value + 3 : value;
+    bool is_good = read_word(name, strlen(name), "PROF, URG", &place, error);
+    options->settings.signal = place ? SIGURG : SIGPROF;
+    return is_good;
+}
+
 SETTER(set_label)
 {
     if (options->label_count == OPTIONS_MAX_LABELS)
@@ -190,6 +200,7 @@ const struct option_row option_rows[] = {
      "follow all child processes [with -p, those of the same program]"},
     {"no-children", 0, NULL, set_no_children, "follow none"},
     {"engine", 0, "E", set_engine, "signal, or ptrace to sample from outside [auto]"},
+    {"signal", 0, "S", set_signal, "sample on PROF or URG [URG with perf events or -p, else PROF]"},
     {"libunwind", 0, NULL, set_libunwind, "walk native stacks by unwind tables [default]"},
     {"framepointer", 0, NULL, set_frame_pointer, "walk them by frame pointers"},
     {"jit-exact", 0, NULL, set_jit_exact,

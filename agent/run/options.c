@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,9 @@ static bool reconcile(struct options *options, struct error *error)
 {
     if (options->pid && options->command)
         return error_set(error, "give either -p PID or a command, not both");
+    if (options->pid && options->settings.signal == SIGPROF)
+        return error_set(error, "--signal PROF could kill a process that is attached to, since its "
+                                "handlers cannot all be watched; leave the option out");
     if (options->distribution && options->mode == MODE_CPU)
         options->mode = MODE_OFFCPU;
     if (options->label_count && !options->push)

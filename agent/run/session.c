@@ -3,10 +3,11 @@
 #include "agent/run/activity.h"
 #include "agent/run/destination.h"
 #include "agent/run/stacks.h"
+#include "agent/source/stack.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
-#include "preload/wire/clock.h"
+#include "preload/wire/rate.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -31,11 +32,15 @@ struct session {
     struct stacks *stacks;
     struct profile *profile, *previous; /* of this period, and of the last */
     struct totals totals;
-    uint64_t earlier_activity[ACTIVITY_COUNT]; /* the totals when this period began */
+    struct period_sums {
+        uint64_t observations, weight, coarse;
+        double squares; /* of the weights */
+    } sums;
 
     struct source **sources;
     size_t source_count, source_capacity;
     volatile sig_atomic_t is_stopping;
+    bool is_closing, is_interim;
     int stop_bell;
 
     uint64_t period_began_ns, write_due_ns;
@@ -55,7 +60,7 @@ static void begin_profile(struct session *session)
     session->profile = profile_new();
     session->period_began_ns = clock_now();
     session->written = 0;
-    memcpy(session->earlier_activity, session->totals.activity, sizeof session->earlier_activity);
+    session->sums = (struct period_sums){0};
     *profile_header(session->profile) = (struct profile_header){
         .unit = units[session->options.mode],
         .frequency = session->options.settings.frequency,
@@ -88,8 +93,17 @@ struct session *session_new(const struct options *options, pid_t pid, bool write
     return session;
 }
 
+static void prepare_sources(struct session *session)
+{
+    for (size_t i = 0; i < session->source_count && !session->is_closing; i++)
+        if (session->sources[i]->prepare)
+            session->sources[i]->prepare(session->sources[i], session);
+}
+
 static void close_sources(struct session *session)
 {
+    prepare_sources(session);
+    session->is_closing = true;
     while (session->source_count) {
         struct source *source = session->sources[--session->source_count];
         source->close(source, session);
@@ -128,14 +142,15 @@ void session_stop(struct session *session)
 static void count(struct totals *totals, const struct sample *sample)
 {
     uint64_t weight = sample->weight;
-    unsigned activity = sample->activity < ACTIVITY_COUNT ? sample->activity : ACTIVITY_OUTSIDE;
+    enum profile_activity activity = activity_in_profile(sample->activity);
     totals->weight += weight;
     totals->activity[activity] += weight;
     totals->native_failed += sample->flags & SAMPLE_NATIVE_FAILED ? weight : 0;
     totals->script_failed += sample->flags & SAMPLE_SCRIPT_FAILED ? weight : 0;
     totals->approximate += sample->flags & SAMPLE_APPROXIMATE ? weight : 0;
     totals->truncated += sample->flags & SAMPLE_TRUNCATED ? weight : 0;
-    if (activity != ACTIVITY_OUTSIDE &&
+    totals->coarse += sample->flags & SAMPLE_COARSE ? weight : 0;
+    if (activity != PROFILE_OUTSIDE &&
         !(sample->flags & (SAMPLE_NATIVE_FAILED | SAMPLE_SCRIPT_FAILED)))
         totals->whole_in_vm += weight;
 }
@@ -144,9 +159,29 @@ static void count(struct totals *totals, const struct sample *sample)
 static uint64_t samples_left(const struct session *session)
 {
     uint64_t most = session->options.max_samples;
-    uint64_t taken =
-        session->options.mode == MODE_CPU ? session->totals.weight : session->totals.observations;
+    uint64_t taken = session->options.mode == MODE_CPU
+                         ? session->totals.weight + session->totals.unsampled_shown
+                         : session->totals.observations;
     return !most ? UINT64_MAX : taken < most ? most - taken : 0;
+}
+
+/* Samples of unequal weight tell less than as many of equal weight, by Kish's formula. But one that
+ * has waited for a long system call to end is as good as all those that it stands for. */
+static void count_observations(struct session *session, const struct sample *sample, uint64_t count)
+{
+    struct period_sums *sums = &session->sums;
+    uint64_t usual = 1 + 2 * session->options.settings.frequency / rate_of_tick();
+    bool has_waited = sample->flags & SAMPLE_IN_SYSCALL && sample->weight > usual;
+    session->totals.observations += count;
+    sums->observations += count;
+    sums->weight += sample->weight;
+    sums->coarse += sample->flags & SAMPLE_COARSE ? sample->weight : 0;
+    sums->squares += (double)sample->weight * (double)(has_waited ? usual : sample->weight);
+    double effective = (double)sums->weight * (double)sums->weight / sums->squares + 0.5;
+    profile_header(session->profile)->observations =
+        session->options.mode == MODE_CPU && effective < (double)sums->observations
+            ? (uint64_t)effective
+            : sums->observations;
 }
 
 void session_add_sum(struct session *session, struct image *image, const struct sample *given,
@@ -168,15 +203,43 @@ void session_add_sum(struct session *session, struct image *image, const struct 
     if (session->options.mode == MODE_CPU && sample->weight > left)
         sample->weight = left;
     stacks_add(session->stacks, session->profile, image, sample);
-    profile_header(session->profile)->observations += observations;
-    session->totals.observations += observations;
+    count_observations(session, sample, observations);
     count(&session->totals, sample);
 }
 
 void session_add(struct session *session, struct image *image, const struct sample *sample)
 {
-    if (samples_left(session))
-        session_add_sum(session, image, sample, 1);
+    if (!samples_left(session))
+        return;
+    session->totals.observed += sample->weight;
+    for (size_t i = 0; i < session->source_count; i++)
+        if (session->sources[i]->observe)
+            session->sources[i]->observe(session->sources[i], session, image, sample);
+    session_add_sum(session, image, sample, 1);
+}
+
+/* A filter cannot tell whether the time is wanted, so then it only widens the margins. */
+void session_add_unsampled(struct session *session, pid_t pid, const char *name,
+                           enum unsampled_cause cause, uint64_t weight)
+{
+    const struct options *options = &session->options;
+    uint64_t left = samples_left(session);
+    weight = weight < left ? weight : left;
+    session->totals.unsampled[cause] += weight;
+    if (!weight || options->tid || options->cpu >= 0 || options->service || !options->user) {
+        profile_header(session->profile)->unsampled_hidden += weight;
+        return;
+    }
+    static union sample_buffer buffer;
+    struct image *image = image_new(
+        session->resolver, &(struct image_identity){.pid = pid, .name = name, .directory = "/"});
+    buffer.sample = (struct sample){.time_ns = clock_now(), .weight = weight};
+    stack_add_root(&buffer.sample, stack_marker(image, PROFILE_NOT_SAMPLED));
+    if (cause == UNSAMPLED_CHILDREN)
+        stack_add_root(&buffer.sample, stack_marker(image, "[child processes]"));
+    stacks_add(session->stacks, session->profile, image, &buffer.sample);
+    session->totals.unsampled_shown += weight;
+    image_free(image);
 }
 
 void session_follow(struct session *session, pid_t pid)
@@ -195,40 +258,49 @@ void session_add_call(struct session *session, struct image *image, const struct
             session->sources[i]->take_call(session->sources[i], session, image, call);
 }
 
-static void gather(struct session *session)
+static void gather(struct session *session, bool is_interim)
 {
+    session->is_interim = is_interim;
+    prepare_sources(session);
     for (size_t i = session->source_count; i-- > 0;)
         if (session->sources[i]->flush)
             session->sources[i]->flush(session->sources[i], session);
+    session->is_interim = false;
     profile_header(session->profile)->duration_ns = clock_now() - session->period_began_ns;
 }
 
 /* A file that is up to date is left alone: its reader may have moved it by now. */
 static bool write_out(struct session *session, bool is_final, struct error *error)
 {
-    uint64_t state = session->totals.weight + 1;
+    uint64_t state = session->totals.weight + session->totals.unsampled_shown +
+                     profile_header(session->profile)->keeps_step + 1;
     session->write_due_ns = clock_now() + WRITE_INTERVAL;
     if (state == session->written && !session->destination.is_stream)
         return true;
-    uint64_t activity[ACTIVITY_COUNT];
-    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-        activity[i] = session->totals.activity[i] - session->earlier_activity[i];
-    char *comment = activity_describe(activity);
-    if (comment)
-        profile_comment(session->profile, comment);
+    if (session_is_coarse(session->sums.coarse, session->sums.weight))
+        profile_comment(session->profile, SESSION_COARSE);
     bool is_written = destination_write(&session->destination, session->profile, is_final, error);
     profile_clear_comments(session->profile);
-    free(comment);
     session->written = is_written ? state : 0;
     return is_written;
 }
 
-void session_flush(struct session *session)
+static void flush(struct session *session, bool is_interim)
 {
     struct error error;
-    gather(session);
+    gather(session, is_interim);
     if (!write_out(session, false, &error))
         session_warn(session, "%s", error.text);
+}
+
+void session_flush(struct session *session)
+{
+    flush(session, false);
+}
+
+bool session_is_interim(const struct session *session)
+{
+    return session->is_interim;
 }
 
 static struct profile *replace_profile(struct session *session)
@@ -241,13 +313,13 @@ static struct profile *replace_profile(struct session *session)
 
 struct profile *session_take_profile(struct session *session)
 {
-    gather(session);
+    gather(session, true);
     return replace_profile(session);
 }
 
 static bool end_period(struct session *session, struct error *error)
 {
-    gather(session);
+    gather(session, true);
     if (session->destination.push)
         push_profile(session->destination.push, session->profile);
     return write_out(session, true, error);
@@ -313,6 +385,7 @@ bool session_run(struct session *session, struct error *error)
 {
     const struct options *options = &session->options;
     uint64_t now = session->period_began_ns = clock_now();
+    session->totals.began_ns = now;
     uint64_t end_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
     uint64_t period_end_ns = options->every_ns ? now + options->every_ns : UINT64_MAX;
     session->write_due_ns = now + WRITE_INTERVAL;
@@ -321,12 +394,13 @@ bool session_run(struct session *session, struct error *error)
             next_period(session);
             period_end_ns += ((now - period_end_ns) / options->every_ns + 1) * options->every_ns;
         } else if (now >= session->write_due_ns) {
-            session_flush(session);
+            flush(session, true);
         }
         while (session->destination.push && push_next_warning(session->destination.push, error))
             session_warn(session, "%s", error->text);
         poll_sources(session, earlier(earlier(now + LONGEST_WAIT, end_ns), period_end_ns));
     }
+    session->totals.ended_ns = now;
     close_sources(session);
     bool is_written = end_period(session, error);
     finish_pushing(session);

@@ -16,6 +16,10 @@ struct source {
     /* Optional. A process has become part of the profile, or has called exec. */
     void (*follow)(struct source *source, struct session *session, pid_t pid);
 
+    /* Optional. Sees each sample as its source gave it, also one of weight 0. */
+    void (*observe)(struct source *source, struct session *session, struct image *image,
+                    const struct sample *sample);
+
     /* Optional. Sees each sample, whatever its source, before it is named, and may change it. The
      * sample is in a sample_buffer. A weight of 0 drops it. */
     void (*amend)(struct source *source, struct session *session, struct image *image,
@@ -24,6 +28,9 @@ struct source {
     /* Optional. Sees each timed call, after the samples that were taken during it. */
     void (*take_call)(struct source *source, struct session *session, struct image *image,
                       const struct call *call);
+
+    /* Optional. Comes before any source is flushed or closed. */
+    void (*prepare)(struct source *source, struct session *session);
 
     /* Optional. Adds what it holds, because the profile is about to be written or taken. */
     void (*flush)(struct source *source, struct session *session);
@@ -36,16 +43,41 @@ struct source {
     void (*close)(struct source *source, struct session *session);
 };
 
+/* Where CPU time went that no sample stands for. */
+enum unsampled_cause {
+    UNSAMPLED_THREADS,  /* in a process that was sampled */
+    UNSAMPLED_PROCESS,  /* in one that was not */
+    UNSAMPLED_CHILDREN, /* in processes that have ended, as their parent's figures show */
+    UNSAMPLED_CAUSES
+};
+
 /* Counts behind the summary. Weights are in the profile's unit. */
 struct totals {
     uint64_t observations, weight;
     uint64_t lost;     /* observations that a source had to drop; sources add to this */
+    uint64_t observed; /* the weight of all samples, as their sources gave them */
     uint64_t filtered; /* weight left out by -L, -C or --service */
-    uint64_t native_failed, script_failed, approximate, truncated;
+    uint64_t native_failed, script_failed, approximate, truncated, coarse;
+    uint64_t unsampled[UNSAMPLED_CAUSES]; /* not in `weight` */
+    uint64_t unsampled_shown;             /* the part of that which is in the profile */
+    uint64_t unbooked_ns;                 /* more of that, but too little to show */
+    uint64_t unplaced_kernel_ns;          /* of those, the library knows this to be in the kernel */
+    uint64_t began_ns, ended_ns;          /* of the recording, without the wait for latecomers */
+    bool has_library;                     /* some process was to be sampled from inside */
     uint64_t whole_in_vm; /* weight with a VM on the stack and neither walk failed */
-    uint64_t activity[ACTIVITY_COUNT];
+    uint64_t activity[PROFILE_ACTIVITIES];
     uint32_t processes;
 };
+
+#define SESSION_COARSE                                                                             \
+    "Compiled code may be charged to the wrong one of the functions or lines that LuaJIT "         \
+    "inlined: start the program with `luasamp record --jit-exact`"
+
+/* Whether enough of the weight is SAMPLE_COARSE to say that. */
+static inline bool session_is_coarse(uint64_t coarse, uint64_t weight)
+{
+    return coarse && 100 * coarse >= weight;
+}
 
 /* `pid` stands for %p in the output's name. `warn` shows a warning to the user. With `writes`
  * false nothing is written, and the caller reads the profile. Fails if the output is unwritable. */
@@ -71,14 +103,19 @@ void session_add(struct session *session, struct image *image, const struct samp
 void session_add_sum(struct session *session, struct image *image, const struct sample *sample,
                      uint64_t observations);
 
-/* Tells every source. */
+/* Adds CPU time of a process as [not sampled]. */
+void session_add_unsampled(struct session *session, pid_t pid, const char *name,
+                           enum unsampled_cause cause, uint64_t weight);
 
 /* Each tells every source. */
 void session_follow(struct session *session, pid_t pid);
 void session_add_call(struct session *session, struct image *image, const struct call *call);
 
-/* Writes the profile so far. */
+/* Writes the profile so far, for a process that is about to end. */
 void session_flush(struct session *session);
+
+/* During a source's `flush`: whether it is one that the program is expected to outlast. */
+bool session_is_interim(const struct session *session);
 
 /* Shown at once, and once for each text. */
 void session_warn(struct session *session, const char *format, ...)

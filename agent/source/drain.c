@@ -3,6 +3,7 @@
 #include "agent/run/machine.h"
 #include "agent/source/intake.h"
 #include "agent/source/pacer.h"
+#include "agent/source/step_watch.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/rate.h"
@@ -31,6 +32,7 @@ struct drain {
     struct intake *intake;
     int root_end; /* a pidfd, or -1 */
     uint64_t pause_ns, sweep_ns;
+    uint64_t deaf_ns;      /* how long new threads cannot wake us after one has */
     uint64_t calm_from_ns; /* UINT64_MAX for never */
     uint32_t processes;
     uint64_t empty_since_ns; /* 0 while somebody is inside */
@@ -52,6 +54,38 @@ static void release_waiters(struct drain *drain, uint32_t wanted)
     syscall(SYS_futex, &region->flush_done, FUTEX_WAKE, INT32_MAX);
 }
 
+/* New threads are to get their events at once, but a stream of them must not keep us awake. */
+static uint64_t listen_for_threads(struct drain *drain, bool was_woken)
+{
+    _Atomic uint32_t *is_listening = &door_region(drain->door)->pacing.is_listening;
+    if (!drain->settings.has_events)
+        return UINT64_MAX;
+    if (was_woken && !*is_listening) {
+        drain->deaf_ns = drain->deaf_ns ? 2 * drain->deaf_ns : SHORTEST_PAUSE;
+        return drain->deaf_ns = drain->deaf_ns < LONGEST_PAUSE ? drain->deaf_ns : LONGEST_PAUSE;
+    }
+    if (atomic_exchange(is_listening, true))
+        drain->deaf_ns = 0;
+    return UINT64_MAX;
+}
+
+static void share_queued_signals(struct drain *drain)
+{
+    struct proc_status status;
+    if (proc_status(getpid(), &status))
+        door_region(drain->door)->pacing.queued_signals = (int32_t)status.queued_signals;
+}
+
+static void take(struct drain *drain, struct session *session)
+{
+    struct rate_shared *pacing = &door_region(drain->door)->pacing;
+    uint32_t asked = pacing->asked;
+    intake_take(drain->intake);
+    if (atomic_exchange(&pacing->answered, asked) != asked)
+        syscall(SYS_futex, &pacing->answered, FUTEX_WAKE, INT32_MAX);
+    session_totals(session)->unplaced_kernel_ns = pacing->unplaced_kernel_ns;
+}
+
 static void drain_poll(struct source *source, struct session *session)
 {
     struct drain *drain = (struct drain *)source;
@@ -63,13 +97,15 @@ static void drain_poll(struct source *source, struct session *session)
         eventfd_read(door_bell(drain->door), &rings);
     }
     uint32_t wanted = door_region(drain->door)->flush_wanted;
-    intake_take(drain->intake);
+    uint64_t longest = listen_for_threads(drain, was_woken);
+    take(drain, session);
     if (wanted != drain->flushed && drain->request.root_waits) {
         session_flush(session);
         release_waiters(drain, wanted);
     }
     if (now >= drain->sweep_ns) {
         intake_sweep(drain->intake);
+        share_queued_signals(drain);
         drain->sweep_ns = now + SECOND;
     }
     if (door_is_inside(drain->door, 0) || root_lives(drain))
@@ -81,13 +117,13 @@ static void drain_poll(struct source *source, struct session *session)
         (was_woken || drain->empty_since_ns || processes != drain->processes))
         drain->calm_from_ns = now + CALM_AFTER;
     drain->processes = processes;
-    source->due_ns = clock_now() + (now < drain->calm_from_ns ? drain->pause_ns : CALM_PAUSE);
+    uint64_t pause = now < drain->calm_from_ns ? drain->pause_ns : CALM_PAUSE;
+    source->due_ns = clock_now() + (pause < longest ? pause : longest);
 }
 
 static void drain_flush(struct source *source, struct session *session)
 {
-    (void)session;
-    intake_take(((struct drain *)source)->intake);
+    take((struct drain *)source, session);
 }
 
 static bool drain_is_live(struct source *source)
@@ -99,12 +135,16 @@ static bool drain_is_live(struct source *source)
 static void drain_close(struct source *source, struct session *session)
 {
     struct drain *drain = (struct drain *)source;
+    if (drain->empty_since_ns && drain->request.linger_ns)
+        session_totals(session)->ended_ns = drain->empty_since_ns;
     /* A root that finds the profile stopped does not wait for it. */
-    if (drain->request.root_waits)
+    if (drain->request.root_waits) {
+        take(drain, session);
         session_flush(session);
+    }
     door_shut(drain->door);
     release_waiters(drain, door_region(drain->door)->flush_wanted);
-    intake_take(drain->intake);
+    take(drain, session);
     intake_free(drain->intake);
     door_free(drain->door);
     close(source->fd);
@@ -140,7 +180,10 @@ struct door *drain_add(struct session *session, const struct drain_request *requ
     drain->settings.is_watched = options->mode != MODE_CPU;
     if (options->mode == MODE_OFFCPU)
         drain->settings.frequency = 0;
-    drain->settings.has_events = rate_needs_events(drain->settings.frequency);
+    pacer_add(session, &drain->settings);
+    if (drain->settings.frequency && !drain->settings.time_calls)
+        step_watch_add(session);
+    session_totals(session)->has_library = true;
     drain->door = door_open(
         &(struct door_request){&drain->settings, request->root, request->root_waits}, error);
     if (!drain->door) {
@@ -163,7 +206,8 @@ struct door *drain_add(struct session *session, const struct drain_request *requ
                                     .flush = drain_flush,
                                     .is_live = drain_is_live,
                                     .close = drain_close};
-    pacer_add(session);
+    share_queued_signals(drain);
+    listen_for_threads(drain, false);
     session_add_source(session, &drain->source);
     return drain->door;
 }

@@ -1,7 +1,9 @@
 #include "agent/source/offcpu.h"
 
+#include "agent/source/cpu_account.h"
 #include "agent/source/kernel.h"
 #include "agent/source/watch.h"
+#include "agent/target/trial.h"
 #include "agent/ui/blocked.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -109,7 +111,8 @@ static void ask_for_short_slices(void)
         uint32_t priority;
         uint64_t slice_ns, deadline_ns, period_ns;
     } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+    if (!trial_allows(SYS_sched_setattr) ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
     attributes.slice_ns = SHORTEST_SLICE;
@@ -144,6 +147,8 @@ bool offcpu_start(struct session *session, struct error *error)
     const struct options *options = session_options(session);
     if (options->mode != MODE_CPU && !options->settings.frequency)
         return error_set(error, "blocked threads cannot be polled at a frequency of 0");
+    if (options->mode == MODE_CPU && options->settings.frequency && !options->settings.time_calls)
+        cpu_account_add(session);
     /* In this order, since -K replaces a sample's frames and the state marker must stay. */
     if (options->kernel && options->mode != MODE_OFFCPU)
         kernel_sampler_start(session);

@@ -1,118 +1,78 @@
 #include "agent/source/pacer.h"
 
+#include "agent/source/event_pair.h"
 #include "agent/source/perf.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/rate.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* An event ends by itself after LEASE of its thread's CPU time, so that a suspended agent does not
- * go on interrupting the target. It is replaced well before that. */
-#define LEASE (3 * SECOND)
-#define RENEWAL SECOND
+/* A thread's events are drawn anew after each round: so many periods of its CPU time, and no less
+ * than this. An unlucky draw can then spoil few samples. */
+#define SHORTEST_ROUND (50 * MILLISECOND)
+/* They end by themselves, so that a suspended agent does not go on interrupting the target. */
+#define SHORTEST_LEASE (3 * SECOND)
 #define SWEEP_PERIOD SECOND
+
+enum {
+    PERIODS_PER_ROUND = 64,
+    ROUNDS_PER_LEASE = 4,
+    DESCRIPTORS_PER_THREAD = 4, /* two, and as many left for all else */
+};
 
 struct paced {
     pid_t tid, pid;
-    uint64_t image; /* its serial: exec removes an event */
-    uint64_t used_ns;
-    int event; /* -1 if it was refused */
+    uint64_t image;   /* its serial: exec removes an event */
+    uint64_t used_ns; /* in this round */
+    struct event_pair pair;
     bool was_seen;
 };
 
 struct pacer {
     struct source source;
-    uint64_t period_ns;
-    /* An idle event of our own, which also holds the place of RATE_DESCRIPTOR. While it is open the
-     * kernel keeps its scheduler hooks on; turning them on takes milliseconds. */
+    uint64_t period_ns, round_ns, lease_ns;
+    /* An idle event of our own. While it is open the kernel keeps its scheduler hooks on; turning
+     * them on takes milliseconds. */
     int keeper;
-    int refusal;           /* an errno, if no event can be had at all */
     struct paced *threads; /* by tid */
     size_t count, capacity, most;
+    unsigned short random[3];
 };
-
-/* With system time included, a signal could be raised on the way into a sleep, and end it. */
-static int open_event(pid_t tid, uint64_t period_ns)
-{
-    struct perf_event_attr attributes = {
-        .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = period_ns,
-        .disabled = 1,
-        .exclude_kernel = 1,
-        .remove_on_exec = 1,
-    };
-    return perf_open_event(attributes, tid);
-}
 
 int pacer_trial_event(uint64_t period_ns)
 {
-    return open_event(0, period_ns);
+    return event_pair_open_one(0, period_ns);
 }
 
-/* Returns an errno, or 0. */
-static int prepare(struct pacer *pacer)
+/* A warning where the rate suffers too. Else step_watch.c warns if it matters. */
+static void explain(struct session *session, const char *who, const char *cause)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    pacer->most = limit.rlim_cur / 2;
-    if ((pacer->keeper = pacer_trial_event(SECOND)) < 0)
-        return errno;
-    int place = fcntl(pacer->keeper, F_DUPFD_CLOEXEC, RATE_DESCRIPTOR);
-    if (place == RATE_DESCRIPTOR)
-        return 0;
-    if (place >= 0)
-        close(place);
-    close(pacer->keeper);
-    return EMFILE;
+    if (session_options(session)->settings.frequency > rate_of_tick())
+        session_warn(session, "%s at the kernel's tick, about %u Hz, with right totals: %s", who,
+                     rate_of_tick(), cause);
+    else
+        session_remark(session, "%s only at the kernel's tick: %s", who, cause);
 }
 
-static void warn(struct session *session, int refusal, bool is_for_all)
+static const char *cause_of(int refusal)
 {
-    const char *cause = perf_refusal(refusal);
-    if (refusal == EMFILE)
-        cause = "luasamp is out of descriptors; raise `ulimit -n`";
-    else if (refusal == EINVAL)
-        cause = "this kernel lacks the perf events needed (Linux 5.13)";
-    else if ((refusal == EACCES || refusal == EPERM) && !is_for_all)
-        cause = "their process refuses perf events (it has changed its user, or is not dumpable)";
-    session_warn(session, "%s at the kernel's tick, about %u Hz, with right totals: %s",
-                 is_for_all ? "sampling" : "some threads are sampled", rate_of_tick(), cause);
+    return refusal == EMFILE   ? "luasamp is out of descriptors; raise `ulimit -n`"
+           : refusal == EINVAL ? "this kernel lacks the perf events needed (Linux 5.13)"
+                               : perf_refusal(refusal);
 }
 
-/* Returns the event, or -1 with errno set. */
-static int start_event(const struct pacer *pacer, pid_t tid)
+static void explain_for_some(struct session *session, int refusal)
 {
-    int event = open_event(tid, pacer->period_ns);
-    if (event < 0)
-        return -1;
-    bool is_started = fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
-                      fcntl(event, F_SETSIG, RATE_SIGNAL) == 0 &&
-                      dup3(event, RATE_DESCRIPTOR, O_CLOEXEC) >= 0 &&
-                      fcntl(RATE_DESCRIPTOR, F_SETFL, O_ASYNC) == 0 &&
-                      ioctl(event, PERF_EVENT_IOC_REFRESH, LEASE / pacer->period_ns) == 0;
-    int failure = errno;
-    dup3(pacer->keeper, RATE_DESCRIPTOR, O_CLOEXEC);
-    if (!is_started)
-        close(event);
-    errno = failure;
-    return is_started ? event : -1;
-}
-
-static void end_event(struct paced *thread)
-{
-    if (thread->event >= 0)
-        close(thread->event);
-    thread->event = -1;
+    explain(session, "some threads are sampled",
+            refusal == EACCES || refusal == EPERM
+                ? "their process refuses perf events (it has changed its user, or is not dumpable)"
+                : cause_of(refusal));
 }
 
 /* Ids come from the target, which must not have us signal a thread that it could not. */
@@ -123,18 +83,26 @@ static bool is_within_reach(const struct image_identity *identity, pid_t tid)
            (!identity->uid || identity->uid == status.uid || identity->uid == status.effective_uid);
 }
 
-static void renew(struct pacer *pacer, struct session *session, const struct image *image,
+/* False if the thread is gone. Each event that is replaced has run for half of its period in vain,
+ * on average, so the next pair makes up for one sample. */
+static bool renew(struct pacer *pacer, struct session *session, const struct image *image,
                   struct paced *thread)
 {
-    end_event(thread);
+    uint64_t round_ns = thread->used_ns > pacer->round_ns ? thread->used_ns : pacer->round_ns;
+    double rate = (double)SECOND / (double)pacer->period_ns + (double)SECOND / (double)round_ns;
     thread->pid = image_identity(image)->pid;
     thread->image = image_serial(image);
     thread->used_ns = 0;
     if (!is_within_reach(image_identity(image), thread->tid))
-        return;
-    thread->event = start_event(pacer, thread->tid);
-    if (thread->event < 0 && errno != ESRCH)
-        warn(session, errno, false);
+        return false;
+    if (pacer->keeper < 0)
+        pacer->keeper = pacer_trial_event(SECOND);
+    if (event_pair_renew(&thread->pair, thread->tid, rate, erand48(pacer->random), pacer->lease_ns))
+        return true;
+    if (errno == ESRCH)
+        return false;
+    explain_for_some(session, errno);
+    return true;
 }
 
 /* NULL if there is no room for another. */
@@ -150,78 +118,149 @@ static struct paced *find_or_add(struct pacer *pacer, pid_t tid)
         else
             high = middle;
     }
-    if (pacer->count == pacer->most)
+    if (pacer->count >= pacer->most)
         return NULL;
     pacer->threads =
         alloc_grow(pacer->threads, &pacer->capacity, pacer->count + 1, sizeof *pacer->threads);
     struct paced *thread = &pacer->threads[low];
     memmove(thread + 1, thread, (pacer->count++ - low) * sizeof *thread);
-    *thread = (struct paced){.tid = tid, .event = -1};
+    *thread = (struct paced){.tid = tid, .pair = EVENT_PAIR_NONE};
     return thread;
 }
 
-static void pacer_amend(struct source *source, struct session *session, struct image *image,
-                        struct sample *sample)
+static void forget(struct pacer *pacer, struct paced *thread)
+{
+    event_pair_close(&thread->pair);
+    size_t later = --pacer->count - (size_t)(thread - pacer->threads);
+    memmove(thread, thread + 1, later * sizeof *thread);
+}
+
+/* A sample of weight 0 announces a thread, perhaps one with an old one's id. */
+static void pace(struct source *source, struct session *session, struct image *image,
+                 const struct sample *sample)
 {
     struct pacer *pacer = (struct pacer *)source;
     const struct options *options = session_options(session);
-    if (!(sample->flags & SAMPLE_WANTS_EVENT) || (options->tid && options->tid != sample->tid))
+    bool wants_event = sample->flags & SAMPLE_WANTS_EVENT;
+    if ((!wants_event && sample->weight) || (options->tid && options->tid != sample->tid))
         return;
-    struct paced *thread = pacer->refusal ? NULL : find_or_add(pacer, (pid_t)sample->tid);
+    struct paced *thread = find_or_add(pacer, (pid_t)sample->tid);
     if (!thread) {
-        warn(session, pacer->refusal ? pacer->refusal : EMFILE, pacer->refusal);
+        explain_for_some(session, EMFILE);
+        return;
+    }
+    if (!wants_event) {
+        forget(pacer, thread);
         return;
     }
     thread->was_seen = true;
     thread->used_ns +=
         sample->weight * (options->mode == MODE_CPU ? pacer->period_ns : MICROSECOND);
-    if (thread->image != image_serial(image) || thread->used_ns >= RENEWAL)
-        renew(pacer, session, image, thread);
+    if ((!sample->weight || thread->image != image_serial(image) ||
+         thread->used_ns >= pacer->round_ns) &&
+        !renew(pacer, session, image, thread))
+        forget(pacer, thread);
 }
 
-static void pacer_sweep(struct source *source, struct session *session)
+static void sweep(struct source *source, struct session *session)
 {
     (void)session;
     struct pacer *pacer = (struct pacer *)source;
-    size_t kept = 0;
-    for (struct paced *thread = pacer->threads; thread < pacer->threads + pacer->count; thread++) {
-        if (!thread->was_seen && syscall(SYS_tgkill, thread->pid, thread->tid, 0) != 0) {
-            end_event(thread);
-            continue;
-        }
-        thread->was_seen = false;
-        pacer->threads[kept++] = *thread;
+    for (size_t i = pacer->count; i-- > 0;) {
+        struct paced *thread = &pacer->threads[i];
+        if (!thread->was_seen && syscall(SYS_tgkill, thread->pid, thread->tid, 0) != 0)
+            forget(pacer, thread);
+        else
+            thread->was_seen = false;
     }
-    pacer->count = kept;
     source->due_ns = clock_now() + SWEEP_PERIOD;
 }
 
-static void pacer_close(struct source *source, struct session *session)
+static void close_pacer(struct source *source, struct session *session)
 {
     (void)session;
     struct pacer *pacer = (struct pacer *)source;
     for (size_t i = 0; i < pacer->count; i++)
-        end_event(&pacer->threads[i]);
-    if (!pacer->refusal) {
-        close(RATE_DESCRIPTOR);
+        event_pair_close(&pacer->threads[i].pair);
+    event_pair_finish();
+    if (pacer->keeper >= 0)
         close(pacer->keeper);
-    }
     free(pacer->threads);
     free(pacer);
 }
 
-void pacer_add(struct session *session)
+static uint64_t larger(uint64_t one, uint64_t other)
 {
-    const struct options *options = session_options(session);
-    if (options->mode == MODE_OFFCPU || !rate_needs_events(options->settings.frequency))
+    return one > other ? one : other;
+}
+
+static rlim_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+struct excuse {
+    struct source source;
+    const char *cause;
+};
+
+static void excuse_once(struct source *source, struct session *session, struct image *image,
+                        const struct sample *sample)
+{
+    (void)image;
+    if (!(sample->flags & SAMPLE_AT_TICK))
         return;
+    explain(session, "sampling", ((struct excuse *)source)->cause);
+    source->observe = NULL;
+}
+
+static void close_excuse(struct source *source, struct session *session)
+{
+    (void)session;
+    free(source);
+}
+
+/* Not before there is a sample: a preloaded program's stderr is not the place. */
+static void add_excuse(struct session *session, const char *cause)
+{
+    struct excuse *excuse = alloc_zeroed(1, sizeof *excuse);
+    *excuse = (struct excuse){{.fd = -1, .observe = excuse_once, .close = close_excuse}, cause};
+    session_add_source(session, &excuse->source);
+}
+
+void pacer_add(struct session *session, struct settings *settings)
+{
+    if (!settings->frequency)
+        return;
+    if (settings->signal == SIGPROF) {
+        add_excuse(session, "perf events need --signal URG");
+        return;
+    }
+    if (settings->frequency > rate_of_tick())
+        settings->signal = RATE_SIGNAL;
+    rlim_t descriptors = raise_descriptor_limit();
+    int refusal = event_pair_prepare();
+    if (refusal) {
+        add_excuse(session, cause_of(refusal));
+        return;
+    }
+    settings->signal = RATE_SIGNAL;
+    settings->has_events = true;
     struct pacer *pacer = alloc_zeroed(1, sizeof *pacer);
     pacer->source = (struct source){.due_ns = clock_now() + SWEEP_PERIOD,
                                     .fd = -1,
-                                    .poll = pacer_sweep,
-                                    .amend = pacer_amend,
-                                    .close = pacer_close};
-    pacer->period_ns = SECOND / options->settings.frequency;
-    pacer->refusal = prepare(pacer);
+                                    .poll = sweep,
+                                    .observe = pace,
+                                    .close = close_pacer};
+    pacer->period_ns = SECOND / settings->frequency;
+    pacer->round_ns = larger(SHORTEST_ROUND, PERIODS_PER_ROUND * pacer->period_ns);
+    pacer->lease_ns = larger(SHORTEST_LEASE, ROUNDS_PER_LEASE * pacer->round_ns);
+    pacer->keeper = -1;
+    pacer->most = descriptors / DESCRIPTORS_PER_THREAD;
+    memcpy(pacer->random, &pacer->source.due_ns, sizeof pacer->random);
     session_add_source(session, &pacer->source);
 }

@@ -1,11 +1,11 @@
-/* The perf events behind rates above the kernel's tick: see preload/wire/rate.h. */
+/* The perf events that signal the threads of a profiled process: see preload/wire/rate.h. */
 #pragma once
 
 #include "agent/run/session.h"
 
-/* Adds the source that gives an event to each thread that asks for one, if the rate needs that.
- * Where events are refused it warns, and the threads' timers go on alone. */
-void pacer_add(struct session *session);
+/* Settles how threads are sampled, in `settings`. Where perf events are allowed, it adds the source
+ * that gives them to each thread that asks. Elsewhere it says why the timers go on alone. */
+void pacer_add(struct session *session, struct settings *settings);
 
 /* Such an event on the calling thread, disabled, for a trial. -1 with errno set if it is refused.
  */

@@ -1,44 +1,17 @@
 #include "agent/source/perf.h"
 
+#include "agent/target/trial.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-/* A seccomp filter that we have inherited from the target may kill instead of refusing. */
-static bool survives_opening(void)
-{
-    int ends[2];
-    char sign = 0;
-    if (prctl(PR_GET_SECCOMP) == 0)
-        return true;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return false;
-    pid_t child = fork();
-    if (child == 0) {
-        prctl(PR_SET_DUMPABLE, 0);
-        syscall(SYS_perf_event_open, NULL, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-        _exit(write(ends[1], &sign, 1) != 1);
-    }
-    close(ends[1]);
-    bool survives = TEMP_FAILURE_RETRY(read(ends[0], &sign, 1)) == 1;
-    close(ends[0]);
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    return survives;
-}
-
 int perf_open_event(struct perf_event_attr attributes, pid_t tid)
 {
-    static bool was_tried, is_safe;
-    if (!was_tried)
-        is_safe = survives_opening();
-    was_tried = true;
+    bool is_safe = trial_allows(SYS_perf_event_open);
     attributes.size = sizeof attributes;
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.exclude_hv = 1;

@@ -91,6 +91,8 @@ bool proc_status(pid_t id, struct proc_status *status)
         .state = *status_value(text, "\nState:\t"),
         .threads = (unsigned)status_number(text, "\nThreads:", 0, 10),
         .sleeps = status_number(text, "\nvoluntary_ctxt_switches:", 0, 10),
+        .preemptions = status_number(text, "\nnonvoluntary_ctxt_switches:", 0, 10),
+        .queued_signals = status_number(text, "\nSigQ:", 0, 10),
         .seccomp = (unsigned)status_number(text, "\nSeccomp:", 0, 10),
         .blocked_signals = status_number(text, "\nSigBlk:", 0, 16),
         .ignored_signals = status_number(text, "\nSigIgn:", 0, 16),

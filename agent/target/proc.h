@@ -24,8 +24,10 @@ struct proc_status {
     gid_t gid, effective_gid;
     char state; /* as ps shows it */
     unsigned threads;
-    uint64_t sleeps;  /* how often it has given up the CPU by itself */
-    unsigned seccomp; /* 0 for none, 1 for strict, 2 for a filter */
+    uint64_t sleeps; /* how often it has given up the CPU by itself */
+    uint64_t preemptions;
+    uint64_t queued_signals; /* of its user, against `ulimit -i` */
+    unsigned seccomp;        /* 0 for none, 1 for strict, 2 for a filter */
     uint64_t blocked_signals, ignored_signals, caught_signals; /* bit 0 is signal 1 */
 };
 
@@ -33,6 +35,8 @@ struct proc_status {
 bool proc_status(pid_t id, struct proc_status *status);
 
 enum {
+    STAT_CHILDREN_USER_TIME = 16,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
     STAT_START_TIME = 22,
     STAT_START_STACK = 28,
 };

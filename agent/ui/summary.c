@@ -1,6 +1,7 @@
 #include "agent/ui/summary.h"
 
-#include "agent/run/activity.h"
+#include "agent/ui/unsampled.h"
+#include "collapse/model/activity.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
@@ -14,26 +15,11 @@ enum {
     VERBOSE_TOP_ROWS = 25,
 };
 
-#define FULL_RATE 0.95
+#define FULL_RATE 0.9
 
 static double percent(const struct totals *totals, uint64_t weight)
 {
     return 100.0 * (double)weight / (double)totals->weight;
-}
-
-const char *summary_why_empty(struct session *session)
-{
-    const struct totals *totals = session_totals(session);
-    if (totals->weight)
-        return NULL;
-    if (totals->filtered)
-        return "none matched -L, -C or --service";
-    if (totals->lost)
-        return "all were lost on their way";
-    if (session_options(session)->mode == MODE_OFFCPU)
-        return "the process never blocked: try --mode cpu";
-    return "the process was idle, or ended within one sampling period: try --mode offcpu, or a "
-           "higher -F";
 }
 
 static void print_amount(struct session *session, FILE *out)
@@ -42,10 +28,11 @@ static void print_amount(struct session *session, FILE *out)
     const struct totals *totals = session_totals(session);
     uint32_t asked = options->settings.frequency;
     if (options->mode == MODE_CPU) {
-        double rate = (double)asked * (double)totals->observations / (double)totals->weight;
-        fprintf(out, "luasamp: %" PRIu64 " samples, %.2f s of CPU time, at %.0f Hz", totals->weight,
-                (double)totals->weight / asked, rate);
-        if (rate < FULL_RATE * asked)
+        uint64_t weight = totals->weight + totals->unsampled_shown;
+        double rate = (double)asked * (double)totals->observations / (double)weight;
+        fprintf(out, "luasamp: %" PRIu64 " samples, %.2f s of CPU time, at %.0f Hz", weight,
+                (double)weight / asked, rate);
+        if ((double)totals->observations < FULL_RATE * (double)totals->weight)
             fprintf(out, " (%u asked for; weights make up the difference)", asked);
     } else {
         fprintf(out, "luasamp: %s %s, from %" PRIu64 " samples",
@@ -65,7 +52,7 @@ static void print_amount(struct session *session, FILE *out)
 
 static void print_detail(const struct totals *totals, FILE *out)
 {
-    uint64_t in_vm = totals->weight - totals->activity[ACTIVITY_OUTSIDE];
+    uint64_t in_vm = totals->weight - totals->activity[PROFILE_OUTSIDE];
     if (in_vm)
         fprintf(out, "  %.2f%% of samples in a VM have whole script and native stacks\n",
                 100.0 * (double)totals->whole_in_vm / (double)in_vm);
@@ -104,23 +91,28 @@ static void print_top(const struct profile *whole, size_t rows, FILE *out)
 void summary_print(struct session *session, FILE *out)
 {
     const struct options *options = session_options(session);
-    const char *why_empty = summary_why_empty(session), *path = session_path(session), *remark;
+    const struct totals *totals = session_totals(session);
+    const char *path = session_path(session), *remark;
+    bool is_empty = !totals->weight;
     const struct profile *previous = session_previous_profile(session);
-    if (why_empty)
-        fprintf(out, "luasamp: no samples: %s\n", why_empty);
+    if (is_empty)
+        unsampled_print_why_empty(session, out);
     else
         print_amount(session, out);
-    char *activity = activity_describe(session_totals(session)->activity);
+    unsampled_print_causes(session, out);
+    char *activity = activity_line(totals->activity, totals->unsampled_shown);
     if (activity && options->mode != MODE_OFFCPU)
         fprintf(out, "  %s\n", activity);
     free(activity);
-    if (!why_empty && options->verbose)
+    if (!is_empty && options->verbose)
         print_detail(session_totals(session), out);
+    if (session_is_coarse(totals->coarse, totals->weight))
+        fprintf(out, "  %s\n", SESSION_COARSE);
     for (uint32_t i = 0; (remark = session_remark_at(session, i)); i++)
         fprintf(out, "  %s\n", remark);
-    if (!why_empty && previous)
+    if (!is_empty && previous)
         fprintf(out, "  In the last whole period:\n");
-    if (!why_empty)
+    if (!is_empty)
         print_top(previous ? previous : session_profile(session),
                   options->verbose ? VERBOSE_TOP_ROWS : TOP_ROWS, out);
     if (path && strcmp(path, "-") != 0)

@@ -6,6 +6,3 @@
 #include <stdio.h>
 
 void summary_print(struct session *session, FILE *out);
-
-/* Why the session has no sample, and what to try; NULL if it has some. */
-const char *summary_why_empty(struct session *session);

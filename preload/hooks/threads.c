@@ -3,6 +3,7 @@
 #include "preload/hooks/hook.h"
 #include "preload/life/profiler.h"
 #include "preload/life/real.h"
+#include "preload/life/room.h"
 #include "preload/signal/process.h"
 
 #include <errno.h>
@@ -40,7 +41,10 @@ HOOK int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(
     struct thread *thread = reserve(start, argument);
     if (!thread)
         return REAL(pthread_create)(id, attributes, start, argument);
-    int status = REAL(pthread_create)(id, attributes, run_thread, thread);
+    int status;
+    do
+        status = REAL(pthread_create)(id, attributes, run_thread, thread);
+    while (status == EAGAIN && room_make());
     if (status != 0)
         threads_release(thread);
     return status;
@@ -51,7 +55,10 @@ HOOK int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
     struct thread *thread = reserve(start, argument);
     if (!thread)
         return REAL(thrd_create)(id, start, argument);
-    int status = REAL(thrd_create)(id, (thrd_start_t)(void *)run_thread, thread);
+    int status;
+    do
+        status = REAL(thrd_create)(id, (thrd_start_t)(void *)run_thread, thread);
+    while (status == thrd_error && room_make());
     if (status != thrd_success)
         threads_release(thread);
     return status;

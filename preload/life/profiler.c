@@ -103,12 +103,10 @@ static struct region *map_region(int fd)
 {
     static struct region *address;
     struct stat status;
-    void *mapped = MAP_FAILED;
-    if (fstat(fd, &status) == 0 && status.st_size == sizeof *address)
-        mapped = mmap(address, sizeof *address, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | (address ? MAP_FIXED : 0), fd, 0);
+    struct region *mapped =
+        fstat(fd, &status) == 0 ? region_map(fd, (size_t)status.st_size, address) : NULL;
     close(fd);
-    if (mapped == MAP_FAILED)
+    if (!mapped)
         return NULL;
     madvise(mapped, sizeof *address, MADV_DONTDUMP);
     return address = mapped;
@@ -133,6 +131,8 @@ const char *profiler_start(const struct membership *membership)
         return "the shared memory cannot be mapped";
     process.settings = region->settings;
     process.period_ns = process.settings.frequency ? SECOND / process.settings.frequency : 0;
+    process.tick_ns = rate_tick_ns();
+    process.unit_ns = process.period_ns > process.tick_ns ? process.period_ns : process.tick_ns;
     process.attached = membership->attached;
     process.heartbeat_ns = clock_now();
     describe_process();
@@ -182,6 +182,8 @@ void profiler_stop(void)
 void profiler_exit(void)
 {
     struct region *region = process_region();
+    if (region && current_thread && process_is_self())
+        pace_finish(&current_thread->pace);
     if (!region || !waits_at_exit || waits_at_exit != getpid() || region->stopped)
         return;
     uint64_t now = clock_now(), deadline = now + EXIT_PATIENCE;

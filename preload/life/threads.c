@@ -127,8 +127,11 @@ static void on_thread_exit(void *argument)
     thread->state = RESERVED;
     bool keeps_block = process.is_confined || !process_is_self();
     if (!keeps_block)
-        timer_disarm(thread);
+        thread_disarm(thread);
     current_thread = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!keeps_block)
+        pace_finish(&thread->pace);
     /* A thread that ends inside a handler on our stack keeps it too. */
     if (keeps_block || set_stack(NULL, &found) != 0 ||
         (found.ss_sp == thread_stack(thread) && set_stack(&none, NULL) != 0))
@@ -147,7 +150,7 @@ static void arm(struct thread *thread)
     if (thread->is_paused)
         thread_pause(thread);
     if (!process_region())
-        timer_disarm(thread);
+        thread_disarm(thread);
 }
 
 static void adopt(struct thread *thread, bool settles_mask)
@@ -212,7 +215,7 @@ void threads_arm_all(void)
 void threads_disarm_all(void)
 {
     for (struct thread *thread = threads_blocks; thread; thread = thread->next)
-        timer_disarm(thread);
+        thread_disarm(thread);
 }
 
 void threads_after_fork(void)

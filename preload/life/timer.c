@@ -1,11 +1,13 @@
 #include "preload/life/timer.h"
 
+#include "preload/signal/announce.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
 #include "preload/walk/hash.h"
-#include "preload/wire/rate.h"
 
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,55 +24,76 @@ static clockid_t cpu_clock_of(pid_t tid)
 /* After injection not every sigaction call is hooked, and a SIGPROF that was reset would kill. */
 int timer_signal(void)
 {
-    return process.attached || rate_needs_events(process.settings.frequency) ? RATE_SIGNAL
-                                                                             : SIGPROF;
+    return process.attached || process.settings.signal == RATE_SIGNAL ? RATE_SIGNAL : SIGPROF;
 }
 
-static void reset_pace(struct pace *pace, bool is_fast)
+/* A function's place in its page is the same in every run of the program. */
+static uint32_t kind_of(const struct thread *thread)
 {
-    uint32_t tick = is_fast ? rate_of_tick() : 0;
-    atomic_store_explicit(&pace->wants_event, is_fast && signals_sampling() == RATE_SIGNAL,
-                          memory_order_relaxed);
+    enum {
+        PAGE = 4096
+    };
+    uint64_t function = thread->tid == process.pid ? PAGE : (uint64_t)thread->start % PAGE;
+    uint64_t hash = hash_bytes(function, process.name, strnlen(process.name, sizeof process.name));
+    return (uint32_t)(hash >> 32) % RATE_BACKLOGS;
+}
+
+static void start_pace(struct thread *thread)
+{
+    struct pace *pace = &thread->pace;
+    clockid_t clock = cpu_clock_of(thread->tid);
+    bool wants_event = process.settings.has_events && signals_sampling() == RATE_SIGNAL;
+    atomic_store_explicit(&pace->wants_event, wants_event, memory_order_relaxed);
     atomic_store_explicit(&pace->has_had_event, false, memory_order_relaxed);
-    atomic_store_explicit(&pace->first_weight,
-                          tick ? (process.settings.frequency + tick / 2) / tick : 0,
-                          memory_order_relaxed);
+    atomic_store_explicit(&pace->clock, clock, memory_order_relaxed);
+    atomic_store_explicit(&pace->kind, kind_of(thread), memory_order_relaxed);
+    atomic_store_explicit(&pace->paused_ns, 0, memory_order_relaxed);
+    atomic_store_explicit(&pace->armed_ns, clock_read(clock) | 1, memory_order_release);
+}
+
+/* A timer takes a place among its user's queued signals. Half of them are left to the host. */
+static bool has_room(struct region *region)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    syscall(SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &limit);
+    int32_t own = atomic_load_explicit(&process.timers, memory_order_relaxed);
+    int32_t all = atomic_load_explicit(&region->pacing.queued_signals, memory_order_relaxed);
+    int32_t taken = own > all ? own : all;
+    return taken < 0 || (rlim_t)taken < limit.rlim_cur / 2;
+}
+
+/* It fires at the first tick that meets the thread, and the handler sets it from there on. */
+static bool create(struct thread *thread)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = signals_sampling(),
+                             .sigev_value.sival_ptr = signals_mark(),
+                             ._sigev_un._tid = thread->tid};
+    int timer;
+    if (syscall(SYS_timer_create, cpu_clock_of(thread->tid), &event, &timer) != 0)
+        return false;
+    struct itimerspec times = {clock_timespec(process.period_ns), clock_timespec(1)};
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+    thread_replace_timer(thread, timer);
+    return true;
 }
 
 void timer_arm(struct thread *thread)
 {
-    if (!process.period_ns)
+    struct region *region = process_region();
+    if (!process.period_ns || !region)
         return;
-    bool is_fast = rate_needs_events(process.settings.frequency);
-    reset_pace(&thread->pace, is_fast);
-    pid_t tid = thread->tid;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
-                             .sigev_signo = signals_sampling(),
-                             .sigev_value.sival_ptr = signals_mark(),
-                             ._sigev_un._tid = tid};
-    int timer;
-    if (syscall(SYS_timer_create, cpu_clock_of(tid), &event, &timer) != 0) {
-        if (thread == current_thread)
-            emit_warning("a thread got no timer and is not sampled; raise `ulimit -i`");
+    start_pace(thread);
+    announce_thread(thread);
+    if (has_room(region) && create(thread))
         return;
-    }
-    /* A random start gives threads that live less than a period their fair share. Above the tick,
-     * the tick itself is that chance. */
-    uint64_t first =
-        1 + (is_fast ? 0 : (hash_word(clock_now(), (uint64_t)tid) >> 16) % process.period_ns);
-    struct itimerspec times = {clock_timespec(process.period_ns), clock_timespec(first)};
-    syscall(SYS_timer_settime, timer, 0, &times, NULL);
-    timer = atomic_exchange_explicit(&thread->timer, timer, memory_order_relaxed);
-    if (timer != THREAD_NO_TIMER)
-        syscall(SYS_timer_delete, timer);
-}
-
-void timer_disarm(struct thread *thread)
-{
     thread_disarm(thread);
+    emit_warning("some threads have no timer, so as to leave the program half of its limit on "
+                 "queued signals, and part of their time is not sampled; raise `ulimit -i`");
 }
 
 void timer_forget(struct thread *thread)
 {
     atomic_store_explicit(&thread->timer, THREAD_NO_TIMER, memory_order_relaxed);
+    atomic_store_explicit(&process.timers, 0, memory_order_relaxed);
 }

@@ -9,9 +9,9 @@
 /* The signal that this profile should sample on. */
 int timer_signal(void);
 
-/* Replaces any timer that the thread has. Any thread may call these for any other. */
+/* Replaces any timer that the thread has, and tells the agent of the thread. Any thread may call it
+ * for any other. */
 void timer_arm(struct thread *thread);
-void timer_disarm(struct thread *thread);
 
 /* In a forked child, which inherits no timer. */
 void timer_forget(struct thread *thread);

@@ -1,30 +1,48 @@
-/* The weight of a sampling signal, when a thread has both its timer and a perf event.
+/* When a thread's samples fall due, and what each weighs. See also preload/wire/rate.h.
  *
- * The event fires every period, but only in user code, and may come and go. The timer fires once a
- * tick and counts all CPU time. So the event's signals weigh one period each, and what the timer
- * has counted beyond them goes to the ticks that found the thread in the kernel. */
+ * The timer divides the thread's CPU time into periods, and is set to a random moment of each. Its
+ * signal comes at the next tick. Without perf events, each is a sample.
+ *
+ * Events fire once a period on average, but only in user code, and may come and go. While they
+ * come, each of their signals weighs one period. The timer's then share out the rest, the time in
+ * the kernel, and only if they found the thread there. */
 #pragma once
 
-#include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "preload/wire/rate.h"
+
 #include <stdint.h>
 
-struct pace {
-    /* Relaxed: whoever arms the thread sets them, and a stale value misplaces a few periods. */
-    _Atomic bool wants_event, has_had_event;
-    /* A whole tick's, for the first: it stands also for the time after the last, which none counts.
-     */
-    _Atomic uint32_t first_weight;
+struct thread;
 
-    /* The handler's own, once it has had an event's signal. */
-    int64_t owed;               /* periods that the timer has counted, less the weight given out */
-    uint64_t user_ns, total_ns; /* the kernel's account at the last tick */
-    uint64_t place;             /* a hash of the registers at the last event */
+struct pace {
+    /* Whoever arms the thread sets these, and then `armed_ns` with release. */
+    _Atomic bool wants_event, has_had_event;
+    _Atomic clockid_t clock;
+    _Atomic uint32_t kind;      /* which of the backlogs of short-lived threads is its own */
+    _Atomic uint64_t armed_ns;  /* on `clock`, never 0; the handler takes it with acquire */
+    _Atomic uint64_t paused_ns; /* likewise, when the timer was stopped; else 0 */
+
+    /* The thread's own, shared only with its handler. Times are on `clock`. */
+    bool is_at_tick; /* the last signal was the timer's */
+    bool has_ticked;
+    uint32_t silence; /* ticks in user code that may still pass before the events count as gone */
+    uint64_t counted_ns; /* the end of the last period for which the timer has fired */
+    uint64_t seen_ns;    /* the time of the last signal */
+    uint64_t system_ns;  /* the kernel's account of its own time, at the last tick */
+    uint64_t place;      /* a hash of the registers at the last event */
+    uint64_t dice;
+    struct backlog kernel;
 };
 
 /* Whether a sampling signal comes from the agent's event. */
 bool pace_is_event(const siginfo_t *info);
 
-/* For a signal of the event or of the timer, on its thread. With 0, no sample is due. */
-uint64_t pace_weigh(struct pace *pace, const siginfo_t *info, const ucontext_t *context);
+/* For a signal of an event or of the timer, on its thread. With 0, no sample is due. */
+uint64_t pace_weigh(struct thread *thread, const siginfo_t *info, const ucontext_t *context);
+
+/* The time between these two is nobody's. The second is for the thread itself. */
+void pace_pause(struct pace *pace);
+void pace_resume(struct pace *pace);
+
+/* On a thread that is ending: leaves its last moments to others of its kind. */
+void pace_finish(struct pace *pace);

@@ -16,7 +16,9 @@ struct process {
     _Atomic bool is_confined; /* under seccomp: sampling is over, and hooks add no system call */
     pid_t pid;
     struct settings settings;
-    uint64_t period_ns;
+    uint64_t period_ns, tick_ns;
+    uint64_t unit_ns;       /* the longer of those: what a signal of a timer usually stands for */
+    _Atomic int32_t timers; /* how many it has; relaxed */
 
     /* The agent's heartbeat, and when it was last seen to change. */
     _Atomic uint32_t heartbeat;

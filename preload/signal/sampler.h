@@ -6,7 +6,6 @@
 /* For a signal of the thread's timer or events, from its handler, with all signals but faults
  * blocked. Takes a sample if one is due. */
 void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t *context);
-void sampler_tick(struct thread *thread, uint64_t weight, ucontext_t *context);
 
 /* Outside the handler: whether reads on this thread can use the guard. Costs two system calls. */
 bool sampler_can_guard(void);

@@ -108,6 +108,8 @@ static void take_sample(struct tick *tick)
     walk_sample(walk, sample);
     if (atomic_load_explicit(&thread->pace.wants_event, memory_order_relaxed))
         sample->flags |= SAMPLE_WANTS_EVENT;
+    if (thread->pace.is_at_tick)
+        sample->flags |= SAMPLE_AT_TICK;
     sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
     if (!emit_record(&sample->record))
         atomic_fetch_add_explicit(&tick->region->lost, 1, memory_order_relaxed);
@@ -121,7 +123,7 @@ static void take_sample(struct tick *tick)
         COST_LIMIT * steady > process.period_ns ? tick->time_ns + COST_LIMIT * steady : 0;
 }
 
-void sampler_tick(struct thread *thread, uint64_t weight, ucontext_t *context)
+void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t *context)
 {
     struct tick tick = {thread, process_region(), context, clock_now()};
     bool is_orphaned = tick.region && process_is_orphaned(tick.region, tick.time_ns);
@@ -132,6 +134,9 @@ void sampler_tick(struct thread *thread, uint64_t weight, ucontext_t *context)
         thread_disarm(thread);
         return;
     }
+    uint64_t weight = pace_weigh(thread, info, context);
+    if (!weight)
+        return;
     if (is_orphaned) {
         atomic_fetch_add_explicit(&tick.region->lost, 1, memory_order_relaxed);
         return;
@@ -140,18 +145,10 @@ void sampler_tick(struct thread *thread, uint64_t weight, ucontext_t *context)
     if (thread->busy || tick.time_ns < thread->quiet_until_ns)
         return;
     thread->busy = true;
+    warm_up(thread);
     if ((uint64_t)&tick - (uint64_t)thread_stack(thread) < THREAD_STACK_SIZE)
         take_sample(&tick);
     else
         call_on_stack(&tick, take_sample, thread);
     thread->busy = false;
-}
-
-void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t *context)
-{
-    uint64_t weight = pace_weigh(&thread->pace, info, context);
-    if (weight && !thread->busy)
-        warm_up(thread);
-    if (weight)
-        sampler_tick(thread, weight, context);
 }

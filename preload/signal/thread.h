@@ -27,7 +27,7 @@ struct thread {
     volatile bool blocks_signal; /* the host believes that it has blocked the sampling signal */
     uint64_t pretended_with;     /* the signals that it really blocked along with that one */
     volatile bool is_paused;     /* it really has, and the timer stands still */
-    struct timespec paused_at;   /* the time that the timer had left */
+    uint64_t left_ns;            /* the time that the timer had left */
     stack_t refused_stack;       /* the host's alternate stack, if too small for a signal frame */
     void *start, *argument;      /* the host's thread function */
     bool unblocks_after_fork;
@@ -62,5 +62,13 @@ static inline bool thread_pretends(const struct thread *thread, uint64_t mask)
 void thread_pause(struct thread *thread);
 void thread_resume(struct thread *thread);
 
-/* Deletes the thread's timer, if it has one. */
-void thread_disarm(struct thread *thread);
+/* Sets the thread's timer to fire after so much more CPU time. */
+void thread_postpone(struct thread *thread, uint64_t time_ns);
+
+/* Deletes the thread's timer, if it has one, and gives it this. */
+void thread_replace_timer(struct thread *thread, int timer);
+
+static inline void thread_disarm(struct thread *thread)
+{
+    thread_replace_timer(thread, THREAD_NO_TIMER);
+}

@@ -37,8 +37,3 @@ IN_UNITS = {
         "no_instruction_shows_a_false_stack":
             "Debian 13's Lua 5.3 gets a wrong stack at a few instructions in a coroutine."},
 } if _is_debian("trixie") else {}
-
-# Where computing and system calls alternate within a tick, the calls lose this many points to the
-# computing on a busy machine, and half of it on an idle one. One run is too short to be sure to
-# show that, so it cannot be an expected failure.
-SYSTEM_TIME_BIAS = 2

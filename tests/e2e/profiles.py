@@ -4,6 +4,8 @@ from pathlib import Path
 
 from harness import some
 
+NOT_SAMPLED = "[not sampled]"
+
 
 def function_of(frame):
     """`heavy` for `heavy (split.lua:5)`."""
@@ -20,11 +22,13 @@ def _stacks_taken(said):
 
 class Profile:
     """Stacks, as tuples of frames from the root, with their counts. A sample that came late counts
-    for several, so `samples` tells how many stacks were really taken."""
+    for several, so `samples` tells how many stacks were really taken. Time that was not sampled is
+    kept apart, in `unsampled`."""
 
     def __init__(self, stacks, samples_per_count=1):
         self.stacks, self.samples_per_count = stacks, samples_per_count
         self.total = sum(stacks.values())
+        self.unsampled = 0
 
     @classmethod
     def parse(cls, text, said=""):
@@ -34,7 +38,9 @@ class Profile:
             frames, count = line.rsplit(" ", 1)
             stack = tuple(frames.split(";"))
             stacks[stack] = stacks.get(stack, 0) + int(count)
-        profile = cls(stacks)
+        profile = cls({stack: count for stack, count in stacks.items() if stack[-1] != NOT_SAMPLED})
+        profile.as_written = stacks
+        profile.unsampled = sum(stacks.values()) - profile.total
         profile.said = said
         if profile.total and (taken := _stacks_taken(said)):
             profile.samples_per_count = taken / profile.total

@@ -46,14 +46,13 @@ def gather(record, enough=ENOUGH):
             {name: count / total for name, count in true_counts.items()})
 
 
-def assert_shares(profile, shares, known_bias=0):
-    """`shares` has the true percentage of each frame, or tuple of frames. A bias must be one that
-    faults.py lists."""
+def assert_shares(profile, shares):
+    """`shares` has the true percentage of each frame, or tuple of frames."""
     for names, percent in some(shares.items()):
         found = profile.share(*[names] if isinstance(names, str) else names)
         allowed = margin(percent, profile.samples)
         assert allowed <= WIDEST, f"{profile.samples:.0f} samples are too few to judge {names}"
-        assert abs(found - percent) <= allowed + known_bias, \
+        assert abs(found - percent) <= allowed, \
             f"{names}: {found:.1f}%, not {percent:.1f} +- {allowed:.1f}\n{profile}"
 
 

@@ -1,0 +1,209 @@
+#include "agent/source/step_watch.h"
+
+#include "agent/source/cpu_clocks.h"
+#include "agent/source/lockstep.h"
+#include "agent/target/proc.h"
+#include "collapse/base/alloc.h"
+#include "collapse/model/margin.h"
+#include "preload/walk/hash.h"
+#include "preload/wire/rate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define JUDGING_INTERVAL (10 * SECOND)
+
+enum {
+    LEAF_FRAMES = 8, /* a call that reads the clock ends no deeper than this */
+    KNOWN_FRAMES = 1024,
+};
+
+struct watched {
+    pid_t pid, last_tid;
+    struct cpu_clocks before; /* when it was last judged */
+    bool has_had_event;
+    struct lockstep *window; /* NULL until its first sample */
+};
+
+enum role {
+    ROLE_OTHER,
+    ROLE_CLOCK,
+    ROLE_SCRIPT,
+};
+
+struct step_watch {
+    struct source source;
+    uint64_t tick_ns;
+    struct watched *items;
+    size_t count, capacity;
+    struct known_frame {
+        uint64_t function;
+        enum role role;
+    } known[KNOWN_FRAMES];
+};
+
+static uint64_t function_of(const struct frame *frame)
+{
+    bool has_start = frame->kind == FRAME_NATIVE && frame->past_start != FRAME_NO_START;
+    return hash_word(frame->key, has_start ? frame->position - frame->past_start : 0);
+}
+
+static bool reads_clock(const char *name)
+{
+    static const char *const endings[] = {"clock", "clock_gettime", "gettimeofday",
+                                          "times", "getrusage",     "HiRes::time"};
+    size_t size = strlen(name);
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (size >= strlen(endings[i]) && !strcmp(name + size - strlen(endings[i]), endings[i]))
+            return true;
+    return false;
+}
+
+static enum role role_of(struct step_watch *self, struct image *image, const struct frame *frame)
+{
+    uint64_t function = function_of(frame);
+    struct known_frame *known = &self->known[(function >> 32) % KNOWN_FRAMES];
+    if (known->function != function) {
+        struct profile_frame named[IMAGE_MAX_INLINED];
+        const struct profile_frame *outer = &named[image_resolve(image, frame, false, named) - 1];
+        bool is_script = (outer->kind == PROFILE_LUA || outer->kind == PROFILE_PERL) &&
+                         outer->file && outer->file[0];
+        *known = (struct known_frame){function, is_script                  ? ROLE_SCRIPT
+                                                : reads_clock(outer->name) ? ROLE_CLOCK
+                                                                           : ROLE_OTHER};
+    }
+    return known->role;
+}
+
+/* A sample's function is its last script function, or else its path down to any call that reads
+ * the clock. */
+static struct lockstep_sample describe(struct step_watch *self, struct image *image,
+                                       const struct sample *sample)
+{
+    struct lockstep_sample described = {
+        .tick = (sample->time_ns + self->tick_ns / 8) / self->tick_ns,
+        .weight = sample->weight,
+        .tid = sample->tid,
+        .is_at_tick = sample->flags & SAMPLE_AT_TICK,
+    };
+    for (size_t i = 0; i < sample->depth; i++) {
+        const struct frame *frame = &sample->frames[i];
+        enum role role = i < LEAF_FRAMES || frame->kind == FRAME_NAMED ? role_of(self, image, frame)
+                                                                       : ROLE_OTHER;
+        if (role == ROLE_SCRIPT) {
+            described.function = function_of(frame);
+            break;
+        }
+        described.is_reading_clock |= role == ROLE_CLOCK;
+        described.function =
+            role == ROLE_CLOCK ? 0 : hash_word(described.function, function_of(frame));
+    }
+    return described;
+}
+
+static void report(struct session *session, const struct watched *watched)
+{
+    profile_header(session_profile(session))->keeps_step = true;
+    session_warn(session, "%s",
+                 watched->has_had_event
+                     ? "A thread kept step with the kernel's tick, which alone can sample time in "
+                       "the kernel, so shares may be wrong: record with `--engine ptrace`."
+                     : MARGIN_KEEPS_STEP);
+}
+
+static void judge_samples(struct session *session, const struct watched *watched)
+{
+    struct proc_status status;
+    bool sleeps =
+        !proc_status(watched->last_tid, &status) || 4 * status.sleeps > status.preemptions;
+    if (lockstep_shows_in_samples(watched->window, rate_of_tick(), sleeps))
+        report(session, watched);
+}
+
+static struct watched *find_or_add(struct step_watch *self, pid_t pid)
+{
+    for (size_t i = self->count; i-- > 0;)
+        if (self->items[i].pid == pid)
+            return &self->items[i];
+    struct watched watched = {.pid = pid};
+    if (!cpu_clocks_read(pid, &watched.before))
+        return NULL;
+    self->items = alloc_grow(self->items, &self->capacity, self->count + 1, sizeof *self->items);
+    self->items[self->count] = watched;
+    return &self->items[self->count++];
+}
+
+static void observe(struct source *source, struct session *session, struct image *image,
+                    const struct sample *sample)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    bool is_the_library_s =
+        !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
+    struct watched *watched =
+        is_the_library_s ? find_or_add(self, image_identity(image)->pid) : NULL;
+    uint32_t wanted = session_options(session)->tid;
+    if (!watched || !sample->weight || (wanted && wanted != sample->tid))
+        return;
+    if (!watched->window)
+        watched->window = alloc_zeroed(1, sizeof *watched->window);
+    struct lockstep_sample described = describe(self, image, sample);
+    watched->has_had_event |= !described.is_at_tick;
+    if (described.is_at_tick)
+        watched->last_tid = (pid_t)sample->tid;
+    if (lockstep_add(watched->window, &described)) {
+        judge_samples(session, watched);
+        *watched->window = (struct lockstep){0};
+    }
+}
+
+/* False once the process is gone. */
+static bool judge_clocks(struct step_watch *self, struct session *session, struct watched *watched)
+{
+    struct cpu_clocks now;
+    if (!cpu_clocks_read(watched->pid, &now) || now.began_ns != watched->before.began_ns)
+        return false;
+    if (!watched->has_had_event && strcmp(now.name, watched->before.name) == 0 &&
+        lockstep_shows_in_clocks(now.used_ns - watched->before.used_ns,
+                                 now.ticked_ns - watched->before.ticked_ns, self->tick_ns))
+        report(session, watched);
+    watched->before = now;
+    return true;
+}
+
+static void judge_all(struct source *source, struct session *session)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    for (size_t i = self->count; i-- > 0;) {
+        struct watched *watched = &self->items[i];
+        if (watched->window)
+            judge_samples(session, watched);
+        if (judge_clocks(self, session, watched))
+            continue;
+        free(watched->window);
+        *watched = self->items[--self->count];
+    }
+    source->due_ns = clock_now() + JUDGING_INTERVAL;
+}
+
+static void close_watch(struct source *source, struct session *session)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    judge_all(source, session);
+    for (size_t i = 0; i < self->count; i++)
+        free(self->items[i].window);
+    free(self->items);
+    free(self);
+}
+
+void step_watch_add(struct session *session)
+{
+    struct step_watch *self = alloc_zeroed(1, sizeof *self);
+    self->source = (struct source){.due_ns = clock_now() + JUDGING_INTERVAL,
+                                   .fd = -1,
+                                   .poll = judge_all,
+                                   .observe = observe,
+                                   .flush = judge_all,
+                                   .close = close_watch};
+    self->tick_ns = rate_tick_ns();
+    session_add_source(session, &self->source);
+}
