@@ -162,11 +162,13 @@ struct job {
     struct halt_report *report;
     struct error *error;
     enum halt_outcome outcome;
+    bool has_begun;
 };
 
 static void visit_thread(struct job *job)
 {
     struct visit visit = {.thread = job->thread, .is_elsewhere = (int)job->cpu != sched_getcpu()};
+    job->has_begun = true;
     thread_times(job->thread, &visit.times);
     job->outcome = seize(&visit.halt, job->thread, job->error);
     if (job->outcome == HALT_DONE)
@@ -197,13 +199,15 @@ enum halt_outcome halt_and_walk(struct process *process, struct thread *thread, 
                                 struct sample *sample, struct halt_report *report,
                                 struct error *error)
 {
-    struct job job = {process, thread, cpu, sample, report, error, HALT_LATE};
+    struct job job = {process, thread, cpu, sample, report, error, HALT_LATE, false};
     process_walk_state(process); /* its first call loads libunwind */
     if (!halt_release_late(0))
         return HALT_LATE;
     if (!apart_run(visit_apart, &job)) {
         late.count = 0;
-        error_set(error, "cannot start the helper that stops a thread: raise `ulimit -u`");
+        error_set(error, job.has_begun
+                             ? "the helper that stops a thread has died"
+                             : "cannot start the helper that stops a thread: raise `ulimit -u`");
         return HALT_REFUSED;
     }
     if (job.outcome == HALT_REFUSED && access_yama_scope() == 1)
