@@ -6,6 +6,8 @@
 #include "preload/walk/hash.h"
 #include "preload/walk/package.h"
 
+#include <string.h>
+
 enum {
     MAX_OBJECTS = 448,
     MAX_FAR_OBJECTS = 320,
@@ -46,6 +48,8 @@ struct search {
     struct object objects[MAX_OBJECTS];
     struct label labels[MAX_LABELS];
 };
+
+_Static_assert(sizeof(struct search) <= sizeof(struct holders_space), "the search fits");
 
 static uint16_t *slot_of(struct search *search, uint64_t address)
 {
@@ -258,16 +262,17 @@ static void name_table(struct search *search, struct holder *holder)
 }
 
 void holders_find(const struct heap *heap, const struct heap_function *function, bool is_thorough,
-                  struct holders *holders)
+                  struct holders_space *space, struct holders *holders)
 {
-    struct search search = {.heap = heap, .function = function, .holders = holders};
+    struct search *search = memset(space, 0, sizeof *search);
+    search->heap = heap, search->function = function, search->holders = holders;
     holders->count = 0;
-    enqueue(&search, function->closure, true);
-    heap->each_frame(heap, visit_frame, &search);
-    package_scan(heap, function->closure, holders->module_name, visit_module, &search);
-    while (visit_next(&search, !is_thorough || is_settled(&search))) {
+    enqueue(search, function->closure, true);
+    heap->each_frame(heap, visit_frame, search);
+    package_scan(heap, function->closure, holders->module_name, visit_module, search);
+    while (visit_next(search, !is_thorough || is_settled(search))) {
     }
     for (unsigned i = 0; i < holders->count; i++)
         if (holders->items[i].table)
-            name_table(&search, &holders->items[i]);
+            name_table(search, &holders->items[i]);
 }

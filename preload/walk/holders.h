@@ -30,7 +30,12 @@ struct holders {
     char module_name[NAME_MAX_SIZE]; /* as from package_scan, or empty */
 };
 
+/* For the search to work in. */
+struct holders_space {
+    uint64_t words[1536];
+};
+
 /* Searches from the stack outwards, within a budget. Unless `is_thorough`, only through what the
  * function's own chunk holds, and the modules. */
 void holders_find(const struct heap *heap, const struct heap_function *function, bool is_thorough,
-                  struct holders *holders);
+                  struct holders_space *space, struct holders *holders);

@@ -112,26 +112,31 @@ __attribute__((cold)) uint64_t identity_define(struct walk *walk, struct identit
                                                const struct heap *heap,
                                                const struct heap_function *function, uint64_t chunk)
 {
-    struct chunk source;
-    struct holders holders;
-    struct description description;
-    chunk_read(walk->memory, chunk, &source);
-    bool is_file = chunk_is_file(&source);
-    holders_find(heap, function, is_file, &holders);
-    describe_function(heap, &holders, is_file, &description);
+    struct {
+        struct chunk source;
+        struct holders holders;
+        struct description description;
+        struct holders_space space;
+    } *work = (void *)walk->scratch;
+    _Static_assert(sizeof *work <= sizeof walk->scratch, "the work fits");
+    const struct description *description = &work->description;
+    chunk_read(walk->memory, chunk, &work->source);
+    bool is_file = chunk_is_file(&work->source);
+    holders_find(heap, function, is_file, &work->space, &work->holders);
+    describe_function(heap, &work->holders, is_file, &work->description);
 
     uint64_t copy = hash_word(0, identity.place) >> (64 - KEY_COPY_BITS);
-    uint64_t key = hash_word(identity.content, description.digest) << KEY_COPY_BITS | copy | 1;
+    uint64_t key = hash_word(identity.content, description->digest) << KEY_COPY_BITS | copy | 1;
     struct name name = {.key = key,
-                        .text = description.name,
-                        .text_size = strlen(description.name),
+                        .text = description->name,
+                        .text_size = strlen(description->name),
                         .line = function->first_line,
                         .last_line = function->last_line,
-                        .evidence = description.evidence,
-                        .evidence_size = is_file ? description.evidence_size : 0};
-    chunk_describe(&source, &name);
+                        .evidence = description->evidence,
+                        .evidence_size = is_file ? description->evidence_size : 0};
+    chunk_describe(&work->source, &name);
     if (!names_known(walk, key))
         names_define(walk, &name);
-    remember(walk->memory, mark_of(identity), key, chief_of(&holders));
+    remember(walk->memory, mark_of(identity), key, chief_of(&work->holders));
     return key;
 }

@@ -39,7 +39,9 @@ __attribute__((cold)) size_t text_end(struct text *text)
 {
     char mark[] = "...#00000000...";
     size_t size = text->size;
-    if (size >= text->capacity) {
+    if (size >= text->capacity && text->capacity < sizeof mark + TEXT_TAIL_SIZE) {
+        size = text->capacity - 1;
+    } else if (size >= text->capacity) {
         size = text->capacity - sizeof mark - TEXT_TAIL_SIZE;
         while (size && continues_character(text->out[size]))
             size--;

@@ -17,7 +17,7 @@ struct text {
     char tail[TEXT_TAIL_SIZE];
 };
 
-/* `capacity` includes the NUL, and is at least twice TEXT_TAIL_SIZE. */
+/* `capacity` includes the NUL. With too little for the mark and the tail, the start is kept. */
 static inline struct text text_begin(char *out, size_t capacity)
 {
     return (struct text){.out = out, .capacity = capacity};
