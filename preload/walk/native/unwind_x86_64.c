@@ -16,6 +16,7 @@ enum {
 enum outcome {
     STEPPED,
     AT_ROOT,
+    AT_ZERO, /* a table leads to a return address of 0 */
     FAILED,
 };
 
@@ -74,7 +75,7 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
     caller->known = frame->known | rule->pushed;
     caller->sp = sp;
     caller->ip = kept[-1];
-    return caller->ip ? STEPPED : AT_ROOT;
+    return caller->ip ? STEPPED : AT_ZERO;
 }
 
 static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
@@ -107,7 +108,7 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
         if (known)
             caller->known |= (uint8_t)(1u << i);
     }
-    return caller->ip ? STEPPED : AT_ROOT;
+    return caller->ip ? STEPPED : AT_ZERO;
 }
 
 static __attribute__((noinline)) enum outcome
@@ -175,6 +176,17 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
     return step_rule(walk, &rule, frame, caller);
 }
 
+/* A return address of 0 ends the stack of a fiber. It is also what a wrong rule often finds, such
+ * as the one rule for all of LuaJIT's interpreter. A fiber's first function starts as any other. */
+static __attribute__((cold, noinline)) bool could_be_root(struct walk *walk,
+                                                          const struct native_frame *frame)
+{
+    if (!frame->function)
+        return true;
+    struct rule entry = rules_find(walk->memory, frame->module, frame->function);
+    return entry.kind != RULE_OFFSET || entry.offset == sizeof frame->ip;
+}
+
 void walk_native(struct walk *walk)
 {
     const struct registers *registers = &walk->registers;
@@ -203,6 +215,6 @@ void walk_native(struct walk *walk)
             break;
         walk->native_count++;
     }
-    if (outcome != AT_ROOT)
+    if (outcome != AT_ROOT && (outcome != AT_ZERO || !could_be_root(walk, frame)))
         walk->flags |= SAMPLE_NATIVE_FAILED;
 }
