@@ -31,7 +31,7 @@ static void turn_markers_on(const struct luajit *vm, uint64_t sp)
         return;
     uint64_t field = state.global + vm->facts->markers;
     if (memory_u32(vm->memory, field, &mode) && !mode)
-        *(uint32_t *)field = process.settings.lines ? LUAJIT_MARK_LINES : LUAJIT_MARK_FUNCTIONS;
+        *(uint32_t *)field = LUAJIT_MARK_LINES;
 }
 
 static __attribute__((noinline)) void notice_vm(uint64_t caller, uint64_t sp)

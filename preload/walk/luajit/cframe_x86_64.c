@@ -12,8 +12,6 @@ enum {
     FOREIGN_REACH = 128 * 1024,
     SEARCH_PIECE = 512,
     SMALL = 1 << 20,
-    NOTE_THREAD = 0,
-    NOTE_GLOBAL = 1,
 };
 
 /* The bytes of the C frame that lie above the stack pointer, at each byte of the code. */
@@ -102,13 +100,13 @@ static struct sighting sight_running(const struct luajit *vm, uint64_t global, u
  * that this thread last ran is tried first: a wrong guess costs a fault. */
 static struct sighting sight(const struct luajit *vm, const struct native_frame *frame, uint64_t sp)
 {
-    const uint64_t *notes = vm->walk->notes[vm->runtime->index % WALK_MAX_RUNTIMES];
+    const uint64_t *notes = luajit_notes(vm);
     uint64_t global = frame->known & 1 << SAVED_R14 ? frame->saved[SAVED_R14] : 0;
     global -= vm->facts->dispatch;
     struct sighting found = {0};
-    if (notes[NOTE_THREAD] && notes[NOTE_THREAD] == vm->walk->thread_pointer)
-        found = sight_running(vm, notes[NOTE_GLOBAL], sp, FOREIGN_REACH);
-    if (found.cframe && (found.in_trace || global == notes[NOTE_GLOBAL]) &&
+    if (notes[LUAJIT_NOTE_THREAD] && notes[LUAJIT_NOTE_THREAD] == vm->walk->thread_pointer)
+        found = sight_running(vm, notes[LUAJIT_NOTE_GLOBAL], sp, FOREIGN_REACH);
+    if (found.cframe && (found.in_trace || global == notes[LUAJIT_NOTE_GLOBAL]) &&
         found.cframe - sp <= TRACE_REACH)
         return found;
     struct sighting nearer = sight_running(vm, global, sp, FOREIGN_REACH);
@@ -117,9 +115,9 @@ static struct sighting sight(const struct luajit *vm, const struct native_frame 
 
 void luajit_cframe_remember(const struct luajit *vm, uint64_t global)
 {
-    uint64_t *notes = vm->walk->notes[vm->runtime->index % WALK_MAX_RUNTIMES];
-    notes[NOTE_THREAD] = vm->walk->thread_pointer;
-    notes[NOTE_GLOBAL] = global;
+    uint64_t *notes = luajit_notes(vm);
+    notes[LUAJIT_NOTE_THREAD] = vm->walk->thread_pointer;
+    notes[LUAJIT_NOTE_GLOBAL] = global;
 }
 
 /* A C frame has its two small numbers just below its state. */

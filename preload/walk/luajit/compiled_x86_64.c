@@ -1,6 +1,7 @@
 /* From an address in a trace's code to the frames that the interpreter would have there. */
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/top.h"
+#include "preload/walk/luajit/trace.h"
 #include "preload/walk/names.h"
 
 #include <string.h>
@@ -70,8 +71,9 @@ static bool read_snapshot(const struct luajit *vm, const struct luajit_trace *tr
 }
 
 static bool find_snapshot(const struct luajit *vm, const struct luajit_trace *trace,
-                          uint64_t offset, struct luajit_snapshot *found)
+                          uint64_t offset, struct luajit_snapshot *found, unsigned *index)
 {
+    *index = 0;
     if (!read_snapshot(vm, trace, 0, found))
         return false;
     if (found->code_offset) { /* an old build's other fields, which are never 0 */
@@ -89,7 +91,7 @@ static bool find_snapshot(const struct luajit *vm, const struct luajit_trace *tr
         if (offset < snapshot.code_offset)
             high = middle;
         else
-            low = middle + 1, *found = snapshot;
+            low = middle + 1, *found = snapshot, *index = middle;
     }
     return true;
 }
@@ -111,12 +113,9 @@ static bool has_moved_base(const struct luajit *vm, const struct luajit_trace *t
 }
 
 static bool load_snapshot(const struct luajit *vm, const struct luajit_trace *trace,
-                          uint64_t address, uint64_t base, struct luajit_cursor *cursor,
-                          struct luajit_overlay *overlay)
+                          struct luajit_snapshot snapshot, uint64_t address, uint64_t base,
+                          struct luajit_cursor *cursor, struct luajit_overlay *overlay)
 {
-    struct luajit_snapshot snapshot;
-    if (!find_snapshot(vm, trace, address - trace->code, &snapshot))
-        return false;
     size_t size = snapshot.entry_count * sizeof *overlay->entries;
     if (!memory_read(vm->memory, trace->map + snapshot.map_index * sizeof *overlay->entries,
                      overlay->entries, size + sizeof(uint64_t)))
@@ -144,17 +143,60 @@ static bool load_snapshot(const struct luajit *vm, const struct luajit_trace *tr
     return true;
 }
 
+/* Without markers, the function of a snapshot may have returned long before the next. The frames
+ * that both have are sure to be under whatever is called between them. */
+static void keep_common_frames(const struct luajit *vm, struct luajit_cursor *cursor,
+                               struct luajit_cursor *later, uint64_t base)
+{
+    struct luajit_cursor earlier = *cursor;
+    while (
+        earlier.base > base &&
+        (earlier.base != later->base || earlier.has_function != later->has_function ||
+         (earlier.has_function && earlier.function.closure.code != later->function.closure.code)))
+        if (luajit_cursor_next(vm, later->base > earlier.base ? later : &earlier) != LUAJIT_MOVED)
+            return;
+    *cursor = earlier;
+}
+
+static bool load_frames(const struct luajit *vm, const struct luajit_trace *trace,
+                        const struct native_frame *frame, uint64_t base,
+                        struct luajit_cursor *cursor, struct luajit_overlay *overlay)
+{
+    uint64_t address = luajit_address_of(frame);
+    struct luajit_snapshot snapshot, next;
+    struct luajit_overlay later_overlay;
+    unsigned index;
+    if (!find_snapshot(vm, trace, address - trace->code, &snapshot, &index) ||
+        !load_snapshot(vm, trace, snapshot, address, base, cursor, overlay))
+        return false;
+    if (cursor->base == base || frame->flags & NATIVE_INTERRUPTED ||
+        luajit_has_markers(vm, cursor->global) || index + 1 >= trace->snapshot_count ||
+        !read_snapshot(vm, trace, index + 1, &next) ||
+        !luajit_trace_calls_ffi(vm, trace, &snapshot, &next))
+        return true;
+    struct luajit_cursor later = *cursor;
+    if (load_snapshot(vm, trace, next, address, base, &later, &later_overlay))
+        keep_common_frames(vm, cursor, &later, base);
+    return true;
+}
+
 enum luajit_move luajit_top_compiled(const struct luajit *vm,
                                      const struct luajit_activation *activation, uint64_t base,
                                      struct luajit_cursor *cursor, struct luajit_overlay *overlay)
 {
+    struct walk *walk = vm->walk;
     uint32_t at = activation->at;
-    const struct native_frame *frame = at ? &vm->walk->native[at - 1] : NULL;
+    const struct native_frame *frame = at ? &walk->native[at - 1] : NULL;
     struct luajit_trace trace;
-    if (frame && !frame->module && at != vm->walk->native_gap &&
-        find_trace(vm, activation, frame, &trace) &&
-        load_snapshot(vm, &trace, luajit_address_of(frame), base, cursor, overlay))
-        return LUAJIT_MOVED;
+    if (frame && !frame->module && at != walk->native_gap &&
+        find_trace(vm, activation, frame, &trace)) {
+        /* Where --jit-exact has no effect, a warning says so. */
+        if (!walk->settings->jit_exact && walk->settings->frames != FRAMES_NATIVE &&
+            (walk->settings->lines || luajit_trace_inlines(vm, &trace)))
+            walk->flags |= SAMPLE_COARSE;
+        if (load_frames(vm, &trace, frame, base, cursor, overlay))
+            return LUAJIT_MOVED;
+    }
     cursor->overlay = NULL;
     return luajit_cursor_load(vm, cursor, base, 0) ? LUAJIT_MOVED : LUAJIT_LOST;
 }

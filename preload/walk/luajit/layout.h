@@ -58,7 +58,8 @@ enum luajit_mode {
     LUAJIT_IN_EXIT = -4, /* this and all below belong to the compiler */
 };
 
-/* The recorder's profiling mode, if not 0: before what it puts a guard and a snapshot. */
+/* The recorder's profiling mode, if not 0: before what it puts a guard and a snapshot. Only
+ * the second will do: with the first, a caller gets no snapshot of its own after a return. */
 enum {
     LUAJIT_MARK_FUNCTIONS = 'f',
     LUAJIT_MARK_LINES = 'l',
@@ -142,6 +143,21 @@ struct luajit_snapshot {
     uint32_t map_index;
     uint16_t first_instruction, code_offset;
     uint8_t slot_count, top_slot, entry_count, exits;
+};
+
+/* One of a trace's instructions. An operand is a small number, or else a reference: an index into
+ * the instructions, which have the constants below LUAJIT_FIRST_NON_CONSTANT. */
+struct luajit_ir {
+    uint16_t first, second;
+    uint8_t type, opcode;
+    uint16_t place;
+};
+
+enum {
+    LUAJIT_FIRST_NON_CONSTANT = 0x8000,
+    LUAJIT_IR_TYPE_MASK = 0x1f, /* for an object, an enum luajit_kind */
+    LUAJIT_IR_OBJECT = 24,      /* a constant, whose address is in the next instruction's place */
+    LUAJIT_IR_FIRST_CALL = 94,  /* in every build at or just below the first, of the last opcodes */
 };
 
 struct luajit_traces {

@@ -32,6 +32,17 @@ static inline struct luajit luajit_open(struct walk *walk, const struct runtime 
     return vm;
 }
 
+enum luajit_note {
+    LUAJIT_NOTE_THREAD,
+    LUAJIT_NOTE_GLOBAL,      /* of the VM that it last ran */
+    LUAJIT_NOTE_TRACES = 16, /* and as many again: see luajit_trace_inlines */
+};
+
+static inline uint64_t *luajit_notes(const struct luajit *vm)
+{
+    return vm->walk->notes[vm->runtime->index % WALK_MAX_RUNTIMES];
+}
+
 static inline bool luajit_in_interpreter(const struct luajit *vm, uint64_t address)
 {
     return address - vm->interpreter < vm->facts->interpreter_size;

@@ -6,6 +6,7 @@
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/name.h"
 #include "preload/walk/luajit/top.h"
+#include "preload/walk/luajit/trace.h"
 #include "preload/walk/names.h"
 
 enum {
@@ -108,10 +109,7 @@ static void set_activity(struct pass *pass, const struct luajit_activation *acti
 
 static void check_markers(const struct luajit *vm, uint64_t global)
 {
-    uint32_t mode = 0;
-    if (vm->facts->markers && !memory_u32(vm->memory, global + vm->facts->markers, &mode))
-        return;
-    if (!mode)
+    if (!luajit_has_markers(vm, global))
         names_warn(vm->walk,
                    vm->facts->markers
                        ? "--jit-exact has no effect on a LuaJIT VM unless it opens its `package` "

@@ -4,8 +4,6 @@ enum {
     /* A snapshot's entry is a slot number, flags, and the instruction that gives the value. */
     ENTRY_SLOT_SHIFT = 24,
     ENTRY_INSTRUCTION_MASK = 0xffff,
-    FIRST_NON_CONSTANT = 0x8000,
-    TRACE_INSTRUCTION_SIZE = 8,
     /* Below a continuation's frame are what to continue with, and the caller's pc. */
     CONTINUATION_SIZE = 2 * LUAJIT_SLOT,
     CONTINUATION_CALLBACK = 1, /* and 0 is a tail call from C; neither has a pc */
@@ -28,9 +26,9 @@ static enum slot_source read_slot(const struct luajit *vm, const struct luajit_c
         if (overlay->entries[i] >> ENTRY_SLOT_SHIFT != slot)
             continue;
         uint64_t instruction = overlay->entries[i] & ENTRY_INSTRUCTION_MASK;
-        if (instruction >= FIRST_NON_CONSTANT)
+        if (instruction >= LUAJIT_FIRST_NON_CONSTANT)
             return SLOT_IN_REGISTER;
-        address = overlay->instructions + (instruction + 1) * TRACE_INSTRUCTION_SIZE;
+        address = overlay->instructions + (instruction + 1) * sizeof(struct luajit_ir);
         return memory_u64(vm->memory, address, value) ? SLOT_CONSTANT : SLOT_UNREADABLE;
     }
     return memory_u64(vm->memory, address, value) ? SLOT_STORED : SLOT_UNREADABLE;
