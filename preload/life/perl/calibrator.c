@@ -37,9 +37,15 @@ static const char shown_ops[] =
     " readdir glob accept connect sselect sleep system backtick fork wait waitpid";
 
 static const char *const op_lists[] = {
-    [PERL_OP_NULL] = " null",           [PERL_OP_STATEMENT] = " nextstate dbstate",
-    [PERL_OP_EVAL_BLOCK] = " entertry", [PERL_OP_EVAL_STRING] = " entereval",
-    [PERL_OP_REQUIRE] = " require",     [PERL_OP_DO_FILE] = " dofile",
+    [PERL_OP_NULL] = " null",
+    [PERL_OP_STATEMENT] = " nextstate dbstate",
+    [PERL_OP_EVAL_BLOCK] = " entertry",
+    [PERL_OP_EVAL_STRING] = " entereval",
+    [PERL_OP_REQUIRE] = " require",
+    [PERL_OP_DO_FILE] = " dofile",
+    [PERL_OP_BRANCH] = " and or cond_expr",
+    [PERL_OP_LOOP] = " leaveloop",
+    [PERL_OP_LEAVING] = " return goto die",
     [PERL_OP_SHOWN] = shown_ops,
 };
 

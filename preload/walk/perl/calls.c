@@ -94,6 +94,7 @@ static bool describe(const struct perl_calls *calls, const struct perl_block *co
     if (type == layout->cx_type_sub || type == layout->cx_type_format) {
         bool is_sub = type == layout->cx_type_sub;
         call->kind = is_sub && flags & layout->cx_is_fake ? PERL_CALL_INLINE : PERL_CALL_SUB;
+        call->next = perl_block_u64(context, layout->cx_return);
         call->cv = perl_block_u64(context, layout->cx_cv);
         call->is_entry = is_sub && (flags & layout->cx_is_multicall || is_from_c(calls, context));
         return true;

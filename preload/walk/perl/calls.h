@@ -21,6 +21,7 @@ enum perl_call_kind {
 struct perl_call {
     enum perl_call_kind kind;
     uint64_t cop;    /* the caller's statement */
+    uint64_t next;   /* the op that it returns to, or 0 */
     uint64_t cv;     /* of a sub */
     uint64_t file;   /* of require and do: a string value */
     bool is_entry;   /* C code made this call, and starts a run loop for it */

@@ -66,7 +66,10 @@ enum perl_op {
     PERL_OP_EVAL_STRING,
     PERL_OP_REQUIRE,
     PERL_OP_DO_FILE,
-    PERL_OP_SHOWN, /* worth a frame of its own */
+    PERL_OP_BRANCH,
+    PERL_OP_LOOP,
+    PERL_OP_LEAVING, /* it is still current when its sub is gone */
+    PERL_OP_SHOWN,   /* worth a frame of its own */
 };
 
 enum {

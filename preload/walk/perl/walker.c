@@ -10,12 +10,15 @@
  * innermost anchor without its run, so the two are paired from the root. */
 #include "preload/walk/walker.h"
 
+#include "preload/walk/names.h"
+#include "preload/walk/perl/branch.h"
 #include "preload/walk/perl/calls.h"
 #include "preload/walk/perl/frames.h"
 #include "preload/walk/perl/interpreter.h"
 
 enum {
-    KEPT_CALLS = 24
+    KEPT_CALLS = 24,
+    LEFT_FRAME_SIZE = 1024,
 };
 
 /* The calls are gone through twice, and the newest are read only once. */
@@ -45,7 +48,9 @@ struct pass {
     uint32_t reached;    /* the place of the last frame added */
     uint32_t op_frame;
 
-    uint64_t cop;       /* the current statement of the frame being added, or 0 */
+    uint64_t cop; /* the current statement of the frame being added, or 0 */
+    uint64_t op;  /* its current op, or the one that its call returns to; or 0 */
+    bool op_is_next;
     uint64_t compiling; /* the one statement that stands for whatever is being compiled */
     bool left_compiler; /* so `compiling` speaks of an inner file, not of this frame's */
     bool is_leaf;       /* no call has been added yet */
@@ -143,17 +148,26 @@ static void plan(struct pass *pass, struct replay *replay)
 /* The current statement, if lines are wanted and it can be known. */
 static struct perl_place current_place(const struct pass *pass)
 {
+    const struct perl_view *view = pass->view;
     struct perl_place place = {0};
-    if (pass->view->walk->settings->lines && !(pass->cop == pass->compiling && pass->left_compiler))
-        perl_read_statement(pass->view, pass->cop, &place);
+    if (!view->walk->settings->lines || (pass->cop == pass->compiling && pass->left_compiler) ||
+        !perl_read_statement(view, pass->cop, &place) || pass->cop == pass->compiling)
+        return place;
+    if (view->layout->version < PERL_FIRST_WITH_PARENTS)
+        names_warn(
+            view->walk,
+            "with a perl before 5.26, --lines charges an `elsif` and a branch of one statement "
+            "to their `if`, and a loop's condition to the last statement of its body");
+    else
+        place.line = perl_true_line(view, pass->op, pass->op_is_next, place.line);
     return place;
 }
 
-/* call_sv and its like make up ops there, and may make one current before they have filled it in.
- */
+/* call_sv and goto make up ops there. One may be current before it is filled in, and after their
+ * frame is gone. */
 static bool is_on_native_stack(const struct walk *walk, uint64_t op)
 {
-    return walk->native_count && walk->native[0].sp <= op &&
+    return walk->native_count && walk->native[0].sp - LEFT_FRAME_SIZE <= op &&
            op < walk->native[walk->native_count - 1].sp;
 }
 
@@ -266,8 +280,11 @@ static bool is_called_by_sort(const struct pass *pass, const struct perl_call *c
 /* Moves out to the caller. */
 static void leave_call(struct pass *pass, const struct perl_call *call)
 {
-    if (call->kind != PERL_CALL_INLINE)
+    if (call->kind != PERL_CALL_INLINE) {
         pass->cop = call->cop;
+        pass->op = call->next;
+        pass->op_is_next = true;
+    }
     pass->left_compiler |= call->kind == PERL_CALL_EVAL_STRING || call->kind == PERL_CALL_REQUIRE ||
                            call->kind == PERL_CALL_DO_FILE;
     if (call->is_entry)
@@ -325,6 +342,9 @@ static void walk_perl(struct walk *walk, const struct runtime *runtime)
     pass.compiling = PERL_ADDRESS(&view, compiling);
     struct replay replay;
     plan(&pass, &replay);
+    if (walk->settings->lines &&
+        (pass.is_between || !PERL_READ(&view, op, &pass.op) || is_on_native_stack(walk, pass.op)))
+        pass.op = 0;
     if (!PERL_READ(&view, curcop, &pass.cop) || !add_frames(&pass, &replay)) {
         add_xsubs(&pass, run_place(&pass));
         walk_add(walk, frame_marker(MARKER_UNWIND_FAILED), pass.reached);
