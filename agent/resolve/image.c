@@ -2,15 +2,19 @@
 
 #include "agent/resolve/binary.h"
 #include "agent/resolve/sources.h"
+#include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "preload/walk/hash.h"
+#include "preload/wire/clock.h"
 #include "preload/wire/marker.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define NAME_PERIOD (50 * MILLISECOND)
 
 enum {
     MAX_DIFFERING = 3 /* files that get a warning */
@@ -34,6 +38,9 @@ struct image {
     struct image_identity identity;
     struct owner owner;
     uint64_t serial;
+    char name[THREAD_NAME_SIZE + 1];
+    char *executable;
+    uint64_t name_due_ns; /* when to ask the kernel for it again */
     struct table *strings;
     struct table *paths;    /* fingerprint -> its path */
     struct table *meanings; /* key -> struct meaning */
@@ -93,7 +100,9 @@ struct image *image_new(struct resolver *resolver, const struct image_identity *
     image->paths = table_new(sizeof(const char *));
     image->meanings = table_new(sizeof(struct meaning));
     image->identity = *identity;
-    image->identity.name = keep_text(image, identity->name);
+    snprintf(image->name, sizeof image->name, "%s", identity->name);
+    image->identity.name = image->name;
+    image->executable = proc_link(identity->pid, "exe");
     image->identity.directory = keep_text(image, identity->directory);
     image->owner = (struct owner){.pid = identity->pid,
                                   .uid = identity->uid,
@@ -109,12 +118,36 @@ void image_free(struct image *image)
     table_free(image->strings);
     table_free(image->paths);
     table_free(image->meanings);
+    free(image->executable);
     free(image);
 }
 
 const struct image_identity *image_identity(const struct image *image)
 {
     return &image->identity;
+}
+
+/* After an exec the name is that of another image. */
+static void read_name(struct image *image)
+{
+    struct buffer name = proc_read(image->identity.pid, "comm");
+    char *executable = proc_link(image->identity.pid, "exe");
+    if (name.size && executable && image->executable && strcmp(executable, image->executable) == 0)
+        snprintf(image->name, sizeof image->name, "%.*s", (int)name.size - 1, name.bytes);
+    free(name.bytes);
+    free(executable);
+}
+
+void image_update_name(struct image *image, const struct sample *sample)
+{
+    uint64_t now = clock_now();
+    if (sample->tid == (uint32_t)image->identity.pid && sample->thread[0])
+        memcpy(image->name, sample->thread, THREAD_NAME_SIZE);
+    else if (now >= image->name_due_ns)
+        read_name(image);
+    else
+        return;
+    image->name_due_ns = now + NAME_PERIOD;
 }
 
 uint64_t image_serial(const struct image *image)

@@ -16,7 +16,7 @@ struct image_identity {
     pid_t pid; /* in our pid namespace */
     uid_t uid; /* files are opened with no more right than these have */
     gid_t gid;
-    const char *name;      /* the root frame */
+    const char *name;      /* the root frame: the latest name of the process */
     const char *directory; /* where relative paths start, as the process sees it */
     uint64_t began_ns;     /* since the epoch; see sources_name */
 };
@@ -27,6 +27,10 @@ struct image;
 struct image *image_new(struct resolver *resolver, const struct image_identity *identity);
 void image_free(struct image *image);
 const struct image_identity *image_identity(const struct image *image);
+
+/* Follows a process that renames itself. Its name is that of its first thread, which a sample of
+ * that thread may bring. */
+void image_update_name(struct image *image, const struct sample *sample);
 
 /* A number that no other image of this resolver has had; never 0. */
 uint64_t image_serial(const struct image *image);
