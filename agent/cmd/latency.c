@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PTRACE_OPTION "--engine ptrace"
+
 static struct {
     struct timings *timings;
     uint64_t most_calls;
@@ -45,7 +47,7 @@ static const char *foreign_option(const struct options *options)
     return options->format                            ? "--format"
            : options->distribution                    ? "--distr"
            : options->mode != MODE_CPU                ? "--mode"
-           : options->engine == ENGINE_PTRACE         ? "--engine ptrace"
+           : options->engine == ENGINE_PTRACE         ? PTRACE_OPTION
            : options->push                            ? "--push"
            : options->every_ns                        ? "--every"
            : options->cpu >= 0                        ? "--cpu"
@@ -57,6 +59,19 @@ static const char *foreign_option(const struct options *options)
 static void note(const char *text)
 {
     command_say("%s", text);
+}
+
+/* Code that is shared with record advises record's option, which is refused here. */
+static void reword(struct error *message)
+{
+    const char *option = strstr(message->text, PTRACE_OPTION);
+    if (!option)
+        return;
+    const char *rest = option + strlen(PTRACE_OPTION);
+    bool is_quoted = option > message->text && option[-1] == '`' && *rest == '`';
+    error_set(message,
+              "%.*s`luasamp record " PTRACE_OPTION "` (which samples, but times no call)%s",
+              (int)(option - message->text) - is_quoted, message->text, rest + is_quoted);
 }
 
 static void begin(struct session *session)
@@ -125,7 +140,8 @@ static int latency_run(int argc, char **argv)
     options.max_samples = 0;
     options.engine = ENGINE_SIGNAL;
     options.settings.time_calls = true;
-    int status = record_target(&options, &(struct record_use){.begin = begin, .report = report});
+    int status = record_target(
+        &options, &(struct record_use){.begin = begin, .report = report, .reword = reword});
     if (run.timings)
         timings_free(run.timings);
     if (run.is_file)

@@ -105,3 +105,11 @@ def test_the_advice_on_a_call_that_blocks(box):
     advice = re.search(r"resume <anonymous> .*\n.*\n.*`luasamp (.*)`", text)[1]
     stacks = box.run(box.luasamp, *advice.split(), "-f", "--", *command).stdout
     assert re.search(r"cases.wrapped \(.*;host_sleep;", stacks)
+
+
+def test_the_advice_for_a_process_that_cannot_be_injected_into(box):
+    host = start_situation(box, "workers", "-static")
+    said = box.run(box.luasamp, "latency", "-p", host.pid, status=1).stderr
+    (advice,) = re.findall(r"`luasamp (.*?)`", said)
+    assert said.count("--engine ptrace") == 1 and "times no call" in said
+    assert box.run(box.luasamp, *advice.split(), "-f", "--max", 3, "-p", host.pid).stdout
