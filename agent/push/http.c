@@ -11,7 +11,8 @@
 enum {
     CONNECT_SECONDS = 10,
     REQUEST_SECONDS = 30,
-    MAX_QUOTED = 200,
+    QUOTED_START = 100,
+    QUOTED_END = 200,
 };
 
 #define CURL_FUNCTIONS(each)                                                                       \
@@ -22,9 +23,8 @@ struct http {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
     CURL_FUNCTIONS(DECLARE)
     CURL *handle;
-    struct curl_slist *headers;
+    struct curl_slist *headers[2]; /* by is_protobuf */
     char failure[CURL_ERROR_SIZE];
-    struct buffer answer; /* its start only */
 };
 
 static const struct {
@@ -62,9 +62,9 @@ static bool load_library(struct http *http, struct error *error)
 
 static size_t keep_answer(const char *bytes, size_t size, size_t count, void *context)
 {
-    struct buffer *answer = context;
-    size_t room = MAX_QUOTED - answer->size;
-    buffer_append(answer, bytes, size * count < room ? size * count : room);
+    struct http_reply *reply = context;
+    size_t used = strlen(reply->text), room = sizeof reply->text - 1 - used;
+    memcpy(reply->text + used, bytes, size * count < room ? size * count : room);
     return size * count;
 }
 
@@ -74,6 +74,12 @@ static int is_cancelled(void *cancel, curl_off_t to_get, curl_off_t got, curl_of
     (void)to_get, (void)got, (void)to_send, (void)sent;
     /* Relaxed: the flag guards no data. */
     return atomic_load_explicit((atomic_bool *)cancel, memory_order_relaxed);
+}
+
+static void add_header(struct http *http, const char *header)
+{
+    for (size_t i = 0; i < sizeof http->headers / sizeof(void *); i++)
+        http->headers[i] = http->slist_append(http->headers[i], header);
 }
 
 static bool read_environment(struct http *http, struct error *error)
@@ -90,7 +96,7 @@ static bool read_environment(struct http *http, struct error *error)
         if (strpbrk(value, "\r\n"))
             return error_set(error, "%s holds a line break", header_variables[i].variable);
         char *header = alloc_format("%s%s", header_variables[i].prefix, value);
-        http->headers = http->slist_append(http->headers, header);
+        add_header(http, header);
         free(header);
     }
     return true;
@@ -102,16 +108,16 @@ static bool set_up(struct http *http, struct error *error)
     CURL *handle = http->handle = http->easy_init();
     if (!handle)
         return error_set(error, "--push: libcurl could not start");
-    http->headers = http->slist_append(NULL, "Content-Type: application/octet-stream");
-    http->headers = http->slist_append(http->headers, "Expect:");
-    http->easy_setopt(handle, CURLOPT_HTTPHEADER, http->headers);
+    http->headers[false] = http->slist_append(NULL, "Content-Type: application/octet-stream");
+    http->headers[true] = http->slist_append(NULL, "Content-Type: application/proto");
+    http->headers[true] = http->slist_append(http->headers[true], "Connect-Protocol-Version: 1");
+    add_header(http, "Expect:");
     http->easy_setopt(handle, CURLOPT_USERAGENT, "luasamp/" LUASAMP_VERSION);
     http->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     http->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     http->easy_setopt(handle, CURLOPT_TIMEOUT, (long)REQUEST_SECONDS);
     http->easy_setopt(handle, CURLOPT_ERRORBUFFER, http->failure);
     http->easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_answer);
-    http->easy_setopt(handle, CURLOPT_WRITEDATA, &http->answer);
     http->easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     http->easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -133,18 +139,24 @@ void http_free(struct http *http)
 {
     if (http && http->handle) {
         http->easy_cleanup(http->handle);
-        http->slist_free_all(http->headers);
-        free(http->answer.bytes);
+        http->slist_free_all(http->headers[false]);
+        http->slist_free_all(http->headers[true]);
     }
     free(http);
 }
 
-static void describe_answer(struct http *http, struct http_reply *reply)
+/* Pyroscope puts a series' labels, which can be long, before its reason. */
+static void describe_answer(struct http_reply *reply)
 {
-    struct buffer *answer = &http->answer;
-    while (answer->size && strchr(" \r\n", answer->bytes[answer->size - 1]))
-        answer->size--;
-    char *text = text_printable(answer->bytes, answer->size);
+    size_t size = strlen(reply->text);
+    while (size && strchr(" \r\n", reply->text[size - 1]))
+        size--;
+    char *quoted = size <= QUOTED_START + QUOTED_END
+                       ? alloc_format("%.*s", (int)size, reply->text)
+                       : alloc_format("%.*s ... %.*s", QUOTED_START, reply->text, QUOTED_END,
+                                      reply->text + size - QUOTED_END);
+    char *text = text_printable(quoted, strlen(quoted));
+    free(quoted);
     error_set(&reply->cause, "HTTP %ld%s%s%s", reply->status, *text ? ": " : "", text,
               reply->status == 401 ? " (credentials come from PYROSCOPE_BASIC_AUTH_USER and "
                                      "_PASSWORD, PYROSCOPE_AUTH_TOKEN and PYROSCOPE_TENANT_ID)"
@@ -152,15 +164,16 @@ static void describe_answer(struct http *http, struct http_reply *reply)
     free(text);
 }
 
-void http_post(struct http *http, const char *url, const struct buffer *body,
-               const atomic_bool *cancel, struct http_reply *reply)
+void http_post(struct http *http, const struct http_request *request, const atomic_bool *cancel,
+               struct http_reply *reply)
 {
     *reply = (struct http_reply){0};
-    http->answer.size = 0;
     http->failure[0] = '\0';
-    http->easy_setopt(http->handle, CURLOPT_URL, url);
-    http->easy_setopt(http->handle, CURLOPT_POSTFIELDS, body->bytes);
-    http->easy_setopt(http->handle, CURLOPT_POSTFIELDSIZE, (long)body->size);
+    http->easy_setopt(http->handle, CURLOPT_URL, request->url);
+    http->easy_setopt(http->handle, CURLOPT_HTTPHEADER, http->headers[request->is_protobuf]);
+    http->easy_setopt(http->handle, CURLOPT_WRITEDATA, reply);
+    http->easy_setopt(http->handle, CURLOPT_POSTFIELDS, request->body.bytes);
+    http->easy_setopt(http->handle, CURLOPT_POSTFIELDSIZE, (long)request->body.size);
     http->easy_setopt(http->handle, CURLOPT_XFERINFODATA, cancel);
     CURLcode code = http->easy_perform(http->handle);
     if (code != CURLE_OK) {
@@ -178,5 +191,5 @@ void http_post(struct http *http, const char *url, const struct buffer *body,
     http->easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &retry_after);
     reply->retry_after = retry_after;
 #endif
-    describe_answer(http, reply);
+    describe_answer(reply);
 }

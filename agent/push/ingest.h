@@ -1,29 +1,42 @@
-/* What Pyroscope's POST /ingest expects: the address, and bodies within its default limits. */
+/* How a Pyroscope server is addressed: its two ways in, and the labels of a series. */
 #pragma once
 
-#include "collapse/base/buffer.h"
-#include "collapse/base/error.h"
-#include "collapse/model/profile.h"
+#include "agent/push/http.h"
+#include "collapse/write/pprof.h"
+
+enum ingest_route {
+    INGEST_PUSH_API,
+    /* POST /ingest, which older servers and some proxies have alone. It answers 422 for a refusal
+     * and for an outage alike, and cannot file off-CPU time as such. */
+    INGEST_LEGACY,
+};
+
+struct ingest_label {
+    char *key, *value;
+};
 
 struct ingest {
-    char *base;           /* up to and including /ingest */
-    char *shown;          /* the server's address without credentials */
-    char *service;        /* from the label service_name; NULL to use the program's name */
-    struct buffer labels; /* key=value,key=value */
+    char *base;              /* the address without a route */
+    char *shown;             /* the address as given, without credentials */
+    enum ingest_route route; /* the one to try first */
+    char *service;           /* from the label service_name; NULL until the first profile */
+    struct ingest_label *labels;
+    size_t label_count, label_capacity;
 };
 
-/* One profile, ready to send. */
-struct ingest_parcel {
-    char *url;
-    struct buffer *bodies;
-    size_t count, capacity;
-    size_t size; /* of all bodies */
-};
-
-/* Free it whether or not this succeeds. */
+/* Each label is KEY=VALUE; of two with one key, the later counts. Free it whether or not this
+ * succeeds. */
 bool ingest_init(struct ingest *ingest, const char *url, const char *const *labels,
                  size_t label_count, struct error *error);
 void ingest_free(struct ingest *ingest);
 
-struct ingest_parcel ingest_parcel(struct ingest *ingest, const struct profile *profile);
-void ingest_parcel_free(struct ingest_parcel *parcel);
+/* The first profile settles the service's name, so that a series does not move between programs. */
+void ingest_name_service(struct ingest *ingest, const struct profile *profile);
+
+/* The names under which that route takes a profile. */
+struct pprof_dialect ingest_dialect(const struct ingest *ingest, enum ingest_route route);
+
+/* The request for a gzipped profile with that header. The caller frees its URL and its body. */
+struct http_request ingest_request(const struct ingest *ingest, enum ingest_route route,
+                                   const struct profile_header *header,
+                                   const struct buffer *packed);

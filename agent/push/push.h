@@ -25,6 +25,7 @@ void push_profile(struct push *push, const struct profile *profile);
 /* Takes the oldest warning not yet taken; false if there is none. */
 bool push_next_warning(struct push *push, struct error *warning);
 
-/* Goes on sending for about PUSH_GRACE_SECONDS at most, then frees everything. Sets `report` to a
+/* Goes on sending for as long as the server takes something every PUSH_GRACE_SECONDS, up to a
+ * minute, then frees everything. Sets `report` to a
  * line that says what was sent and what was dropped, and why. False if anything was dropped. */
 bool push_finish(struct push *push, struct error *report);

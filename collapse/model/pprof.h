@@ -71,7 +71,8 @@ enum {
 #define PPROF_UNFILTERED "unfiltered="
 #define PPROF_KEEPS_STEP "keeps_step: "
 
-/* Pyroscope rejects a sample type with a `-`, and files one that contains "cpu" under CPU time. */
+/* Pyroscope's /ingest rejects a sample type with a `-`, and files one that contains "cpu" under
+ * CPU time. */
 #define PPROF_OFFCPU_TYPE "blocked"
 
 static inline const char *pprof_mapping_name(enum profile_kind kind)

@@ -16,6 +16,8 @@
 
 enum {
     CHUNK = 1 << 20,
+    STEP = 1 << 16,
+    GZIP_WINDOW = MAX_WBITS + 16,
     BEST_DEFLATE_RATIO = 1032,
 };
 
@@ -122,6 +124,25 @@ bool input_open(struct input *input, const char *path, struct error *error)
         return input_fail(input, "out of memory");
     }
     return fill(input) && check_stated_size(input, descriptor);
+}
+
+bool input_open_packed(struct input *input, const char *name, const struct buffer *packed,
+                       struct error *error)
+{
+    *input = (struct input){.name = name, .error = error, .line_end = '\n', .ended = true};
+    struct buffer *window = &input->window;
+    z_stream stream = {.next_in = (unsigned char *)packed->bytes,
+                       .avail_in = (unsigned)packed->size};
+    int status = inflateInit2(&stream, GZIP_WINDOW);
+    while (status == Z_OK && window->size <= READ_MAX_WHOLE) {
+        window->bytes = alloc_grow(window->bytes, &window->capacity, window->size + STEP, 1);
+        stream.next_out = (unsigned char *)window->bytes + window->size;
+        stream.avail_out = STEP;
+        status = inflate(&stream, Z_NO_FLUSH);
+        window->size = stream.total_out;
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END || input_fail(input, "is too large, or damaged");
 }
 
 void input_close(struct input *input)

@@ -29,6 +29,11 @@ struct input {
 
 /* Close it whether or not this succeeds. */
 bool input_open(struct input *input, const char *path, struct error *error);
+
+/* The same for a gzip file of one member, of up to READ_MAX_WHOLE, that is in memory. */
+bool input_open_packed(struct input *input, const char *name, const struct buffer *packed,
+                       struct error *error);
+
 void input_close(struct input *input);
 
 /* The start of the file: its first megabyte, or all of it. Consumes nothing. */

@@ -98,14 +98,28 @@ static bool read_any(struct input *input, struct profile *profile, read_warning 
            input_fail(input, "this is %s; luasamp reads folded, bt and pprof files", other);
 }
 
-struct profile *read_profile(const char *path, read_warning *warn, struct error *error)
+static struct profile *finish(struct input *input, struct profile *profile, bool done)
 {
-    struct input input;
-    struct profile *profile = profile_new();
-    bool done = input_open(&input, path, error) && read_any(&input, profile, warn);
-    input_close(&input);
+    input_close(input);
     if (done)
         return profile;
     profile_free(profile);
     return NULL;
+}
+
+struct profile *read_profile(const char *path, read_warning *warn, struct error *error)
+{
+    struct input input;
+    struct profile *profile = profile_new();
+    return finish(&input, profile,
+                  input_open(&input, path, error) && read_any(&input, profile, warn));
+}
+
+struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
+                                  struct error *error)
+{
+    struct input input;
+    struct profile *profile = profile_new();
+    return finish(&input, profile,
+                  input_open_packed(&input, name, packed, error) && read_pprof(&input, profile));
 }

@@ -1,6 +1,7 @@
 /* Reading a profile: folded stacks, bt or pprof, gzipped or not, told apart by content. */
 #pragma once
 
+#include "collapse/base/buffer.h"
 #include "collapse/base/error.h"
 #include "collapse/model/profile.h"
 
@@ -19,6 +20,10 @@ typedef void read_warning(const char *text);
 /* "-" is standard input. NULL if the file is malformed; an empty one gives an empty profile.
  * `warn` may be NULL. */
 struct profile *read_profile(const char *path, read_warning *warn, struct error *error);
+
+/* A profile that write_pprof would write, from memory. NULL on failure. */
+struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
+                                  struct error *error);
 
 /* The path as messages show it. */
 const char *read_name(const char *path);

@@ -7,6 +7,7 @@
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/protobuf.h"
 #include "collapse/write/writers.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ enum {
 
 struct encoder {
     const struct profile *profile;
+    struct pprof_dialect dialect;
     struct buffer out, message, inner;
     struct table *strings;
     struct profile *functions; /* frames at their line of definition, numbered as pprof's are */
@@ -29,48 +31,16 @@ struct encoder {
     size_t columns;
 };
 
-static void put_varint(struct buffer *out, uint64_t value)
-{
-    unsigned char bytes[10];
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (unsigned char)(value | 0x80);
-    bytes[size++] = (unsigned char)value;
-    buffer_append(out, bytes, size);
-}
-
-static void put_number(struct buffer *out, unsigned field, uint64_t value)
-{
-    if (!value)
-        return;
-    put_varint(out, field << 3 | PPROF_VARINT);
-    put_varint(out, value);
-}
-
-static void put_bytes(struct buffer *out, unsigned field, const void *bytes, size_t size)
-{
-    put_varint(out, field << 3 | PPROF_BYTES);
-    put_varint(out, size);
-    buffer_append(out, bytes, size);
-}
-
-/* Empties `message` for its next use. */
-static void put_message(struct buffer *out, unsigned field, struct buffer *message)
-{
-    put_bytes(out, field, message->bytes, message->size);
-    message->size = 0;
-}
-
 static void put_text(struct encoder *encoder, struct buffer *out, unsigned field, const char *text)
 {
-    put_number(out, field, table_add(encoder->strings, text, strlen(text), NULL));
+    protobuf_put_number(out, field, table_add(encoder->strings, text, strlen(text), NULL));
 }
 
 static void put_type(struct encoder *encoder, unsigned field, const char *name, const char *unit)
 {
     put_text(encoder, &encoder->message, PPROF_TYPE_NAME, name);
     put_text(encoder, &encoder->message, PPROF_TYPE_UNIT, unit);
-    put_message(&encoder->out, field, &encoder->message);
+    protobuf_put_message(&encoder->out, field, &encoder->message);
 }
 
 static void add_column(struct encoder *encoder, const char *name, const char *unit, uint64_t factor)
@@ -87,7 +57,7 @@ static void put_columns(struct encoder *encoder)
         header->frequency ? (NANOSECONDS + header->frequency / 2) / header->frequency : 0;
     const char *clock = header->unit == PROFILE_CPU_SAMPLES         ? "cpu"
                         : header->unit == PROFILE_WALL_MICROSECONDS ? "wall"
-                                                                    : PPROF_OFFCPU_TYPE;
+                                                                    : encoder->dialect.offcpu_type;
     if (!weight_is_time(encoder->profile))
         add_column(encoder, "samples", "count", 1);
     else if (total <= WEIGHT_MAX / 1000)
@@ -96,9 +66,10 @@ static void put_columns(struct encoder *encoder)
         add_column(encoder, clock, "microseconds", 1);
     if (header->unit == PROFILE_CPU_SAMPLES && period && total <= WEIGHT_MAX / period)
         add_column(encoder, clock, "nanoseconds", period);
-    if (header->unit != PROFILE_UNKNOWN) {
+    if (header->unit &&
+        (header->unit != PROFILE_OFFCPU_MICROSECONDS || encoder->dialect.offcpu_has_period)) {
         put_type(encoder, PPROF_PERIOD_TYPE, clock, "nanoseconds");
-        put_number(&encoder->out, PPROF_PERIOD, period);
+        protobuf_put_number(&encoder->out, PPROF_PERIOD, period);
     }
 }
 
@@ -108,7 +79,7 @@ static void put_label(struct encoder *encoder, const char *key, const char *text
         return;
     put_text(encoder, &encoder->inner, PPROF_LABEL_KEY, key);
     put_text(encoder, &encoder->inner, PPROF_LABEL_TEXT, text);
-    put_message(&encoder->message, PPROF_SAMPLE_LABEL, &encoder->inner);
+    protobuf_put_message(&encoder->message, PPROF_SAMPLE_LABEL, &encoder->inner);
 }
 
 /* As text, because pprof takes a numeric label for a quantity. */
@@ -123,17 +94,17 @@ static void put_id_label(struct encoder *encoder, const char *key, uint32_t id)
 static void put_sample(struct encoder *encoder, struct profile_stack stack)
 {
     for (size_t i = stack.depth; i-- > 0;)
-        put_varint(&encoder->inner, stack.frames[i] + 1ULL);
-    put_message(&encoder->message, PPROF_SAMPLE_LOCATION, &encoder->inner);
+        protobuf_put_varint(&encoder->inner, stack.frames[i] + 1ULL);
+    protobuf_put_message(&encoder->message, PPROF_SAMPLE_LOCATION, &encoder->inner);
     for (size_t i = 0; i < encoder->columns; i++)
-        put_varint(&encoder->inner, stack.weight * encoder->factors[i]);
-    put_message(&encoder->message, PPROF_SAMPLE_VALUE, &encoder->inner);
+        protobuf_put_varint(&encoder->inner, stack.weight * encoder->factors[i]);
+    protobuf_put_message(&encoder->message, PPROF_SAMPLE_VALUE, &encoder->inner);
     put_id_label(encoder, "pid", stack.labels.pid);
     put_id_label(encoder, "tid", stack.labels.tid);
-    put_label(encoder, "thread", stack.labels.thread);
-    put_label(encoder, "service", stack.labels.service);
+    put_label(encoder, encoder->dialect.thread_key, stack.labels.thread);
+    put_label(encoder, encoder->dialect.service_key, stack.labels.service);
     put_label(encoder, "activity", activity_label(stack.labels.activity));
-    put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
+    protobuf_put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
 }
 
 /* Viewers show the first mapping's name as the program's. */
@@ -142,27 +113,27 @@ static void put_mappings(struct encoder *encoder)
     const char *program = profile_program(encoder->profile);
     for (enum profile_kind kind = PROFILE_NATIVE; kind <= PROFILE_ROOT; kind++) {
         struct buffer *message = &encoder->message;
-        put_number(message, PPROF_ID, kind + 1);
+        protobuf_put_number(message, PPROF_ID, kind + 1);
         put_text(encoder, message, PPROF_MAPPING_FILE,
                  kind == PROFILE_NATIVE && *program ? program : pprof_mapping_name(kind));
-        put_number(message, PPROF_MAPPING_HAS_FUNCTIONS, true);
-        put_number(message, PPROF_MAPPING_HAS_FILES, true);
-        put_number(message, PPROF_MAPPING_HAS_LINES, true);
-        put_message(&encoder->out, PPROF_MAPPING, message);
+        protobuf_put_number(message, PPROF_MAPPING_HAS_FUNCTIONS, true);
+        protobuf_put_number(message, PPROF_MAPPING_HAS_FILES, true);
+        protobuf_put_number(message, PPROF_MAPPING_HAS_LINES, true);
+        protobuf_put_message(&encoder->out, PPROF_MAPPING, message);
     }
 }
 
 static void put_location(struct encoder *encoder, uint32_t number)
 {
     struct profile_frame frame = *profile_frame(encoder->profile, number);
-    put_number(&encoder->inner, PPROF_LINE_NUMBER, frame.line);
+    protobuf_put_number(&encoder->inner, PPROF_LINE_NUMBER, frame.line);
     frame.line = frame.start_line;
-    put_number(&encoder->inner, PPROF_LINE_FUNCTION,
-               profile_intern(encoder->functions, &frame) + 1ULL);
-    put_number(&encoder->message, PPROF_ID, number + 1ULL);
-    put_number(&encoder->message, PPROF_LOCATION_MAPPING, frame.kind + 1);
-    put_message(&encoder->message, PPROF_LOCATION_LINE, &encoder->inner);
-    put_message(&encoder->out, PPROF_LOCATION, &encoder->message);
+    protobuf_put_number(&encoder->inner, PPROF_LINE_FUNCTION,
+                        profile_intern(encoder->functions, &frame) + 1ULL);
+    protobuf_put_number(&encoder->message, PPROF_ID, number + 1ULL);
+    protobuf_put_number(&encoder->message, PPROF_LOCATION_MAPPING, frame.kind + 1);
+    protobuf_put_message(&encoder->message, PPROF_LOCATION_LINE, &encoder->inner);
+    protobuf_put_message(&encoder->out, PPROF_LOCATION, &encoder->message);
 }
 
 /* Without a system name: given one equal to the name, pprof cuts out whatever is in brackets. */
@@ -170,11 +141,11 @@ static void put_function(struct encoder *encoder, uint32_t number)
 {
     const struct profile_frame *frame = profile_frame(encoder->functions, number);
     struct buffer *message = &encoder->message;
-    put_number(message, PPROF_ID, number + 1ULL);
+    protobuf_put_number(message, PPROF_ID, number + 1ULL);
     put_text(encoder, message, PPROF_FUNCTION_NAME, profile_frame_text(encoder->functions, number));
     put_text(encoder, message, PPROF_FUNCTION_FILE, frame->file);
-    put_number(message, PPROF_FUNCTION_START_LINE, frame->start_line);
-    put_message(&encoder->out, PPROF_FUNCTION, message);
+    protobuf_put_number(message, PPROF_FUNCTION_START_LINE, frame->start_line);
+    protobuf_put_message(&encoder->out, PPROF_FUNCTION, message);
 }
 
 static void put_count(struct encoder *encoder, const char *start, uint64_t count)
@@ -188,8 +159,8 @@ static void put_count(struct encoder *encoder, const char *start, uint64_t count
 static void put_header(struct encoder *encoder)
 {
     const struct profile_header *header = profile_header(encoder->profile);
-    put_number(&encoder->out, PPROF_TIME, header->start_ns);
-    put_number(&encoder->out, PPROF_DURATION, header->duration_ns);
+    protobuf_put_number(&encoder->out, PPROF_TIME, header->start_ns);
+    protobuf_put_number(&encoder->out, PPROF_DURATION, header->duration_ns);
     for (uint32_t i = 0; i < profile_comment_count(encoder->profile); i++)
         put_text(encoder, &encoder->out, PPROF_COMMENT, profile_comment_text(encoder->profile, i));
     put_count(encoder, PPROF_OBSERVATIONS, header->observations);
@@ -201,10 +172,14 @@ static void put_header(struct encoder *encoder)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_KEEPS_STEP MARGIN_KEEPS_STEP);
 }
 
-struct buffer pprof_encode(const struct profile *profile)
+const struct pprof_dialect pprof_own_dialect = {PPROF_OFFCPU_TYPE, true, "thread", "service"};
+
+struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect)
 {
-    struct encoder encoder = {
-        .profile = profile, .strings = table_new(0), .functions = profile_new()};
+    struct encoder encoder = {.profile = profile,
+                              .dialect = *dialect,
+                              .strings = table_new(0),
+                              .functions = profile_new()};
     table_add(encoder.strings, "", 0, NULL);
     put_columns(&encoder);
     put_mappings(&encoder);
@@ -218,7 +193,7 @@ struct buffer pprof_encode(const struct profile *profile)
     for (uint32_t i = 0; i < table_count(encoder.strings); i++) {
         size_t size;
         const char *text = table_key(encoder.strings, i, &size);
-        put_bytes(&encoder.out, PPROF_STRING, text, size);
+        protobuf_put_bytes(&encoder.out, PPROF_STRING, text, size);
     }
     table_free(encoder.strings);
     profile_free(encoder.functions);
@@ -255,7 +230,7 @@ struct buffer pprof_pack(struct buffer plain)
 
 void write_pprof(const struct profile *profile, FILE *out)
 {
-    struct buffer packed = pprof_pack(pprof_encode(profile));
+    struct buffer packed = pprof_pack(pprof_encode(profile, &pprof_own_dialect));
     fwrite(packed.bytes, 1, packed.size, out);
     free(packed.bytes);
 }

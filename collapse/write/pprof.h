@@ -4,8 +4,18 @@
 #include "collapse/base/buffer.h"
 #include "collapse/model/profile.h"
 
+/* What a receiver may want named its own way. */
+struct pprof_dialect {
+    const char *offcpu_type;
+    bool offcpu_has_period;
+    const char *thread_key, *service_key; /* of the samples' labels */
+};
+
+/* That of luasamp's files. */
+extern const struct pprof_dialect pprof_own_dialect;
+
 /* The profile, which has no fractions, as a protocol buffer. The caller frees the bytes. */
-struct buffer pprof_encode(const struct profile *profile);
+struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect);
 
 /* The same bytes gzipped; frees the plain ones. */
 struct buffer pprof_pack(struct buffer plain);

@@ -12,7 +12,8 @@ def _varint(data, at):
             return value, at
 
 
-def _fields(data):
+def fields(data):
+    """The values of each field of a message, by its number."""
     found, at = {}, 0
     while at < len(data):
         tag, at = _varint(data, at)
@@ -34,11 +35,11 @@ def _packed(data):
 def decode(packed):
     """Strings must be valid UTF-8. A sample has `frames` from the root, `values` and `labels`."""
     plain = gzip.decompress(packed)
-    top = _fields(plain)
+    top = fields(plain)
     strings = [text.decode() for text in top[6]]
 
     def messages(parent, number):
-        return [_fields(message) for message in parent.get(number, [])]
+        return [fields(message) for message in parent.get(number, [])]
 
     def text(message, number):
         return strings[message.get(number, [0])[0]]
@@ -52,19 +53,20 @@ def decode(packed):
         labels={text(label, 1): text(label, 2) for label in messages(sample, 3)})
         for sample in messages(top, 2)]
     return SimpleNamespace(
+        period_type=[(text(kind, 1), text(kind, 2)) for kind in messages(top, 11) or [{}]][0],
         comments=[strings[number] for number in top.get(13, [])],
         size=len(plain), samples=samples, total=sum(sample.values[0] for sample in samples),
         types=[(text(kind, 1), text(kind, 2)) for kind in messages(top, 1)],
         start_ns=top.get(9, [0])[0], duration_ns=top.get(10, [0])[0], period=top.get(12, [0])[0])
 
 
-def message(*fields):
-    """Each field is its number and an int, a str or the bytes of a message."""
+def message(*pairs):
+    """Each pair is a field's number and an int, a str or the bytes of a message."""
     def varint(value):
         return bytes([value]) if value < 0x80 else bytes([value & 0x7f | 0x80]) + varint(value >> 7)
 
     out = []
-    for number, value in fields:
+    for number, value in pairs:
         if isinstance(value, int):
             out += [varint(number << 3), varint(value % 2**64)]
         else:
@@ -76,7 +78,7 @@ def message(*fields):
 def with_comments(packed, *comments):
     """The same profile, with these comments too."""
     plain = gzip.decompress(packed)
-    first = len(_fields(plain)[6])
+    first = len(fields(plain)[6])
     return plain + message(*[(6, text) for text in comments],
                            *[(13, first + index) for index in range(len(comments))])
 

@@ -10,7 +10,7 @@ from harness import BUILD, PATIENCE, REPO
 
 UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
          *(f"puc_lua5.{minor}" for minor in range(1, 5))]
-SLOW = {"ingest_test", "luajit_steps_test", "puc_lua5.1", "puc_lua5.2"}
+SLOW = {"luajit_steps_test", "puc_lua5.1", "puc_lua5.2"}
 
 
 @pytest.mark.full(but=[unit for unit in UNITS if unit not in SLOW])
