@@ -265,22 +265,19 @@ static __attribute__((cold)) void queue_again(int number, siginfo_t *info)
         syscall(SYS_kill, syscall(SYS_getpid), number);
 }
 
-/* The kernel drops a signal to a thread for which a sample is pending, so this takes that away. An
- * event cannot be paused, but it fires only in user code: the last two calls follow at once. */
-static __attribute__((cold)) void queue_past_samples(int number, siginfo_t *info)
+/* A sample that is pending would show in sigwait, and make the kernel drop a signal to its thread.
+ */
+static __attribute__((cold)) void discard_samples(int number)
 {
     static const struct timespec at_once;
     uint64_t wanted = signals_bit(number);
-    long pid = syscall(SYS_getpid), tid = syscall(SYS_gettid);
     siginfo_t found;
-    bool is_hosts = false;
-    while (!is_hosts && kernel_call(SYS_rt_sigtimedwait, (long)&wanted, (long)&found,
-                                    (long)&at_once, KERNEL_MASK_SIZE, 0, 0) == number)
-        is_hosts = !is_sample(&found);
-    if (kernel_call(SYS_rt_tgsigqueueinfo, pid, tid, number, (long)info, 0, 0) != 0)
-        syscall(SYS_tgkill, pid, tid, number);
-    if (is_hosts)
-        queue_again(number, &found);
+    while (syscall(SYS_rt_sigtimedwait, &wanted, &found, &at_once, KERNEL_MASK_SIZE) == number) {
+        if (!is_sample(&found)) {
+            queue_again(number, &found);
+            return;
+        }
+    }
 }
 
 /* The host wants its signal to wait: block it in earnest. */
@@ -290,10 +287,9 @@ static __attribute__((cold, noinline)) void hold(struct thread *thread, int numb
     thread->blocks_signal = false;
     thread_pause(thread);
     context->uc_sigmask.__val[0] |= signals_bit(number);
-    if (info->si_code == SI_TKILL && !process.is_confined)
-        queue_past_samples(number, info);
-    else
-        queue_again(number, info);
+    if (!process.is_confined)
+        discard_samples(number);
+    queue_again(number, info);
 }
 
 static void on_sampling_signal(int number, siginfo_t *info, void *argument)

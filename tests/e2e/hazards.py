@@ -10,8 +10,8 @@ from harness import PATIENCE, wait_until
 from profiles import Profile
 
 WORK_SECONDS = 0.3  # what each scenario spends at least where samples should find it
-RATES = {"preloaded": 250, "injected": 250, "fast": 4999, "old-glibc": 999}
-WAYS = ("preloaded", "injected", "fast")
+RATES = {"preloaded": 250, "timers": 250, "injected": 250, "fast": 4999, "old-glibc": 999}
+WAYS = ("preloaded", "timers", "injected", "fast")
 OUTPUT = "hazard.folded"
 BUSY = ("lua5.4", "-e", "local function busy() while os.clock() < 0.3 do for i = 1, 1e5 do end "
         "end end busy()")
@@ -37,11 +37,13 @@ def run_profiled(box, how, *command, prefix=(), options=(), **details):
 
 
 def preload(box, way, *others):
-    """The variables of a bare preload. At the fast rate the tripwire is set too."""
+    """The variables of a bare preload. At the fast rate the tripwire is set too. "timers" samples
+    on SIGPROF, as where perf events are forbidden."""
     folder = box.hosts / "hazards"
     libraries = [folder / "old-glibc/libluasamp.so" if way == "old-glibc" else box.library,
                  *(folder / name for name in others + ("tripwire.so",) * (way == "fast"))]
-    return {"LD_PRELOAD": ":".join(map(str, libraries)), "LUASAMP_FREQUENCY": RATES[way]}
+    return {"LD_PRELOAD": ":".join(map(str, libraries)), "LUASAMP_FREQUENCY": RATES[way],
+            **({"LUASAMP_SIGNAL": "PROF"} if way == "timers" else {})}
 
 
 class Play:

@@ -74,10 +74,10 @@ ENDINGS = {
 
 @pytest.mark.full(but=[
     "exits_a_thread_in_a_plugin-preloaded", "closes_every_descriptor-fast",
-    "resets_every_handler-preloaded", "installs_a_profiler-injected", "handles_its_own_faults-fast",
+    "resets_every_handler-timers", "installs_a_profiler-injected", "handles_its_own_faults-fast",
     "sleeps_between_bursts-injected", "waits_for_signals-preloaded",
     "runs_on_tiny_contexts-injected", "has_a_small_alternate_stack-fast", "daemonizes-preloaded",
-    "vforks_and_spawns-injected", "execs_a_static_program-preloaded", "churns_threads-fast"])
+    "vforks_and_spawns-injected", "execs_a_static_program-timers", "churns_threads-fast"])
 @every_way
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_host_that(box, scenario, way):
@@ -89,7 +89,7 @@ def test_a_host_that(box, scenario, way):
 
 @pytest.mark.full(but=[
     "crashes_into_its_handler-preloaded", "overflows_its_stack-injected", "is_killed-preloaded"])
-@pytest.mark.parametrize("way", ("alone", "preloaded", "injected"))
+@pytest.mark.parametrize("way", ("alone", "preloaded", "timers", "injected"))
 @pytest.mark.parametrize("scenario", ENDINGS)
 def test_the_profile_outlives_a_host_that(box, scenario, way):
     status, has_handler = ENDINGS[scenario]

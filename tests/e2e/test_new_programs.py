@@ -111,24 +111,27 @@ def test_a_relative_path_holds_in_another_folder(box):
     assert result.stderr == "" and Profile.read(box.dir / OUTPUT).through("busy").total
 
 
-@pytest.mark.full(but=["execve"])
+@pytest.mark.full(but=["execve-URG"])
+@pytest.mark.parametrize("sampling", ["PROF", "URG"])
 @every_way
-def test_blocked_and_ignored_signals_are_inherited(box, way):
+def test_blocked_and_ignored_signals_are_inherited(box, way, sampling):
     """The static program shows the kernel's own view."""
     command = (hazard(box, "successor-static"), 0, "status")
     env = {"DEAF": 1, "PATH": hazard(box, "")}
     alone = box.run(hazard(box, "starter"), way, *command, env=env).stdout
     ignored = int(re.search(r"SigIgn:\t(\w+)", alone)[1], 16)
-    assert ignored >> (signal.SIGPROF - 1) & 1
-    assert start(box, way, *command, env={"DEAF": 1}).stdout == alone
+    assert ignored >> (signal.Signals[f"SIG{sampling}"] - 1) & 1
+    assert start(box, way, *command, env={"DEAF": 1}, options=["--signal", sampling]).stdout == alone
 
 
 @pytest.mark.full
-def test_sampling_goes_on_after_an_exec_that_fails(box):
+@pytest.mark.parametrize("sampling", ["PROF", "URG"])
+def test_sampling_goes_on_after_an_exec_that_fails(box, sampling):
     result = run_profiled(box, "preloaded", "perl", "-MPOSIX", "-e", """
         $SIG{$_} = 'IGNORE' for qw(PROF URG SEGV BUS);
         sigprocmask SIG_BLOCK, POSIX::SigSet->new(27, 23);
-        exec '/no/such'; sub work { 1 while (times)[0] < 0.3 } work""")
+        exec '/no/such'; sub work { 1 while (times)[0] < 0.3 } work""",
+                          env={"LUASAMP_SIGNAL": sampling})
     assert result.profile.through("main::work").total >= 10
 
 

@@ -83,7 +83,7 @@ def test_the_summary(box):
 
 
 def test_an_empty_profile_says_why(box):
-    assert "the process was idle" in luas.record(box, "sleep", 0.1, options=["-F", 1]).said
+    assert "the process was idle" in luas.record(box, "sleep", 1, options=["-F", 1]).said
     assert "none matched" in luas.record(box, *busy(), options=["--service", "none"]).said
 
 
