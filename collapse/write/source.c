@@ -8,6 +8,7 @@
 #include "collapse/model/copy.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/source_check.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -147,15 +148,24 @@ static void put_line(struct listing *listing, uint64_t number)
     free(shown);
 }
 
-static void put_file(struct listing *listing, const char *root)
+static void put_file(struct listing *listing, const char *root, bool knows_starts)
 {
     const struct place *first = listing->next;
     listing->source = open_source(first->file, root);
-    if (listing->source)
+    char *doubt = listing->source
+                      ? source_check(listing->profile, first->file, listing->source, knows_starts)
+                      : NULL;
+    if (doubt)
+        fprintf(
+            listing->out,
+            "%s (this may not be the file that ran: %s; --source-root DIR says where to look)\n",
+            first->file, doubt);
+    else if (listing->source)
         fprintf(listing->out, "%s\n", first->file);
     else
         fprintf(listing->out, "%s (%s; --source-root DIR says where to look)\n", first->file,
                 errno == EINVAL ? "not a regular file" : strerror(errno));
+    free(doubt);
     fprintf(listing->out, "%6s %6s %6s\n", "Self", "Total", "Line");
     uint64_t next = 0;
     for (const struct place *place = first; place < listing->end; place++) {
@@ -209,7 +219,7 @@ void text_source(const struct profile *profile, size_t top, const char *root, FI
         put_file(
             &(struct listing){
                 .profile = profile, .out = out, .next = places + first, .end = places + end},
-            root);
+            root, profile_has_lines(profile));
     }
     if (!seems_to_have_lines(profile))
         fputs("Unless it was recorded with --lines, a profile has only lines of definition.\n",

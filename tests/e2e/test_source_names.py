@@ -1,6 +1,7 @@
 """A Lua function gets its name from a source file only if that file is the running code."""
 import os
 import re
+import time
 
 import pytest
 
@@ -211,3 +212,21 @@ def test_long_perl_names_stay_apart_and_are_the_same_in_every_run(box):
     assert len({frame for frame in frames if frame.startswith("PPP")}) == 2
     assert_cut_apart({frame[:-3] for frame in frames if "(fff" in frame})
     assert record() == frames
+
+
+@pytest.mark.full(but=["lua5.4-out.pb.gz"])
+@pytest.mark.parametrize("output", ["out.pb.gz", "out.folded"])
+@pytest.mark.parametrize("program, text", [
+    ("lua5.4", f"local function grind()\n{SPIN}\nend\ngrind()\n"),
+    ("perl", "sub grind {\n1 while (times)[0] < 0.05;\n}\ngrind();\n")], ids=["lua5.4", "perl"])
+def test_a_listing_says_when_its_file_is_not_the_one_that_ran(box, program, text, output):
+    def listing(source, age):
+        os.utime(box.write("app", source), (time.time() - age,) * 2)
+        return box.run(box.luasamp, "report", "--source", output).stdout
+    box.write("app", text)
+    box.run(box.luasamp, "record", *FAST, "--lines", "-o", output, "--", program, "app")
+    assert "grind" in listing(text, 1000) and "may not be" not in listing(text, 1000)
+    assert re.search("may not be the file that ran: it does not define (main::)?grind",
+                     listing(text.replace("grind", "never_ran"), 1000))
+    assert "it ends at line 1" in listing("grind\n", 1000)
+    assert ("after the recording began" in listing(text, -10)) == (output == "out.pb.gz")
