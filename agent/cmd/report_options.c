@@ -22,6 +22,7 @@ enum {
     OPTION_IGNORE,
     OPTION_SERVICE,
     OPTION_MODE,
+    OPTION_SKIP_MALFORMED,
     OPTION_TOP,
     OPTION_UNNAMED,
     OPTION_SORT,
@@ -43,6 +44,8 @@ static const struct known_option {
     {"service", OPTION_SERVICE, false, "NAME", "only that skynet service"},
     {"limit", 'l', true, "N", "only the N heaviest stacks"},
     {"mode", OPTION_MODE, false, "M", "what folded and bt files hold: cpu, offcpu or wall"},
+    {READ_SKIP_OPTION, OPTION_SKIP_MALFORMED, false, NULL,
+     "skip and count bad lines of folded and bt files"},
     {"top", OPTION_TOP, false, "N", "rows of text; 0 is all (default 25, or all with -o)"},
     {"sort", OPTION_SORT, false, "KEY", "order of the table: self (default) or total"},
     {"unnamed", OPTION_UNNAMED, false, NULL, "list native code without a symbol on its own"},
@@ -107,6 +110,9 @@ static bool apply(struct report_options *options, int code, const char *value, s
         return true;
     case OPTION_MODE:
         return parse_mode(value, &options->unit, error);
+    case OPTION_SKIP_MALFORMED:
+        options->skips_malformed = true;
+        return true;
     case OPTION_TOP:
         return parse_count("top", value, &options->text.top, error);
     case OPTION_SORT:
@@ -222,7 +228,8 @@ static struct profile *add_files(const struct report_options *options, char **fi
     struct profile *sum = NULL;
     struct merge_span *spans = alloc_zeroed((size_t)count, sizeof *spans);
     for (int i = 0; i < count; i++) {
-        struct profile *profile = read_profile(files[i], say, error);
+        struct profile *profile =
+            read_profile(files[i], &(struct read_options){say, options->skips_malformed}, error);
         if (profile) {
             struct profile_header *header = profile_header(profile);
             header->unit = header->unit ? header->unit : options->unit;

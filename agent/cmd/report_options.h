@@ -10,6 +10,7 @@ struct report_options {
     struct text_options text;
     struct filter filter;
     enum profile_unit unit; /* of files that do not say */
+    bool skips_malformed;
     bool source;
     const char *source_root;
     char **files;

@@ -91,6 +91,15 @@ static bool finish_stack(struct lines *lines, struct pending *pending, struct sp
     return lines_finish_stack(lines, count);
 }
 
+/* Its frames, and so many lines after them, are malformed. */
+static bool drop_stack(struct lines *lines, struct pending *pending, unsigned long more,
+                       const char *cause, struct span text)
+{
+    bool is_skipped = lines_malformed(lines, pending->count + more, cause, text);
+    pending->count = pending->text.size = 0;
+    return is_skipped;
+}
+
 /* Three words or more, and none of the signs that a frame of that length has. */
 static bool is_prose(struct span line)
 {
@@ -121,7 +130,7 @@ static bool read_line(struct lines *lines, struct pending *pending, struct span 
     if (line.bytes > lines->input->window.bytes && line.bytes[-1] == '\t' &&
         strchr("-0123456789", line.bytes[0]) && line.size > 1 && !span_starts_with(line, "0x") &&
         !span_starts_with(line, "- ") && !span_starts_with(line, "--"))
-        return lines_fail(lines, "the count is not a number such as 12 or 12.5", line);
+        return drop_stack(lines, pending, 1, "the count is not a number such as 12 or 12.5", line);
     return hold_frame(lines, pending, line);
 }
 
@@ -134,7 +143,9 @@ bool read_bt(struct lines *lines)
             break;
     if (!lines->input->failed && pending.count) {
         lines->input->line_number = pending.first_line;
-        input_fail(lines->input, "the stack that starts here has no count: is the file cut short?");
+        drop_stack(lines, &pending, 0,
+                   "the stack that starts here has no count, as if the file were cut short",
+                   (struct span){pending.text.bytes, pending.ends[0]});
     }
     free(pending.text.bytes);
     free(pending.ends);

@@ -51,8 +51,9 @@ static bool read_line(struct lines *lines, struct span line)
     if (lines->stacks == 0 && !looks_like_stack(line))
         return lines_skip(lines);
     if (stack.size && strchr("-0123456789", count.bytes[0]))
-        return lines_fail(lines, "the count is not a number such as 12 or 12.5", count);
-    return lines_fail(lines, "expected 'frame;frame COUNT' but the line has no count", line);
+        return lines_malformed(lines, 1, "the count is not a number such as 12 or 12.5", count);
+    return lines_malformed(lines, 1, "expected 'frame;frame COUNT' but the line has no count",
+                           line);
 }
 
 bool read_folded(struct lines *lines)

@@ -118,7 +118,7 @@ bool lines_skip(struct lines *lines)
 {
     if (lines->skipped++ == 0)
         lines->first_skipped = lines->input->line_number;
-    return lines->skipped <= MAX_SKIPPED ||
+    return lines->skipped <= MAX_SKIPPED || lines->skips_malformed ||
            input_fail(lines->input, "no stack up to here: this is not a folded, bt or pprof file");
 }
 
@@ -128,6 +128,20 @@ bool lines_fail(struct lines *lines, const char *cause, struct span text)
     input_fail(lines->input, "%s: '%s%s'", cause, shown, text.size > MAX_QUOTED ? "..." : "");
     free(shown);
     return false;
+}
+
+bool lines_malformed(struct lines *lines, unsigned long count, const char *cause, struct span text)
+{
+    if (!lines->skips_malformed) {
+        struct error *error = lines->input->error;
+        lines_fail(lines, cause, text);
+        return error_set(error, "%s; --" READ_SKIP_OPTION " skips such lines and counts them",
+                         error->text);
+    }
+    if (!lines->malformed)
+        lines->first_malformed = lines->input->line_number;
+    lines->malformed += count;
+    return true;
 }
 
 bool lines_check_depth(struct lines *lines, size_t depth)

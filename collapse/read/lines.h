@@ -13,6 +13,8 @@ struct lines {
     unsigned long stacks;                 /* read so far */
     unsigned long two_columns;            /* folded lines that end in two numbers */
     unsigned long skipped, first_skipped; /* lines taken for a banner on a guess */
+    bool skips_malformed;
+    unsigned long malformed, first_malformed; /* lines skipped for that */
 };
 
 void lines_begin(struct lines *lines, struct input *input, struct profile *profile);
@@ -32,6 +34,9 @@ bool lines_skip(struct lines *lines);
 
 /* Fails with the cause and the start of the offending text. */
 bool lines_fail(struct lines *lines, const char *cause, struct span text);
+
+/* The same, naming the way out; or, under skips_malformed, counts so many lines and succeeds. */
+bool lines_malformed(struct lines *lines, unsigned long count, const char *cause, struct span text);
 
 bool lines_check_depth(struct lines *lines, size_t depth);
 

@@ -33,30 +33,53 @@ static bool is_bt(struct span start, char line_end)
 /* What else people are likely to try; NULL if it is none of these. */
 static const char *other_format(struct span start)
 {
+#define BYTES(text)                                                                                \
+    {                                                                                              \
+        text, sizeof(text) - 1                                                                     \
+    }
+#define UNREAD(what) what "; luasamp reads folded, bt and pprof files"
+    static const char gperftools[] =
+        "a CPU profile of gperftools, which has addresses and no names; convert it with `go tool "
+        "pprof -proto -output NEW.pb.gz PROGRAM FILE`";
     static const struct {
-        const char *start, *what;
+        struct span start;
+        const char *what;
     } others[] = {
-        {"<?xml", "an SVG or XML file"},
-        {"<!DOCTYPE", "a web page"},
-        {"{\"", "a JSON file"},
-        {"PERFILE2", "a perf.data file"},
-        {"PK\003\004", "a zip archive"},
-        {"\xfd\x37zXZ", "packed with xz"},
-        {"\x28\xb5\x2f\xfd", "packed with zstd"},
-        {"BZh9", "packed with bzip2"},
+        {BYTES("<?xml"), UNREAD("an SVG or XML file")},
+        {BYTES("<!DOCTYPE"), UNREAD("a web page")},
+        {BYTES("{\""), UNREAD("a JSON file")},
+        {BYTES("PERFILE2"), UNREAD("a perf.data file")},
+        {BYTES("NYTProf "), UNREAD("a file of Devel::NYTProf")},
+        {BYTES("heap profile: "), UNREAD("a heap profile of gperftools")},
+        {BYTES("PK\003\004"), UNREAD("a zip archive")},
+        {BYTES("\xfd\x37zXZ"), UNREAD("packed with xz")},
+        {BYTES("\x28\xb5\x2f\xfd"), UNREAD("packed with zstd")},
+        {BYTES("BZh9"), UNREAD("packed with bzip2")},
+        /* The words 0 and 3, of 64 or 32 bits, in either byte order. */
+        {BYTES("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"), gperftools},
+        {BYTES("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3"), gperftools},
+        {BYTES("\0\0\0\0\3\0\0\0\0\0\0\0"), gperftools},
+        {BYTES("\0\0\0\0\0\0\0\3\0\0\0\0"), gperftools},
     };
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        if (span_starts_with(start, others[i].start))
+        if (start.size >= others[i].start.size &&
+            memcmp(start.bytes, others[i].start.bytes, others[i].start.size) == 0)
             return others[i].what;
     return NULL;
 }
 
-static void warn_of_guesses(const struct lines *lines, read_warning *warn)
+static void warn_of_guesses(const struct lines *lines, void (*warn)(const char *text))
 {
     struct error note;
     if (lines->skipped) {
         error_set(&note, "%s:%lu: skipped %lu line%s of text above the data", lines->input->name,
                   lines->first_skipped, lines->skipped, lines->skipped == 1 ? "" : "s");
+        warn(note.text);
+    }
+    if (lines->malformed) {
+        error_set(&note, "%s: skipped %lu malformed line%s, the first at line %lu",
+                  lines->input->name, lines->malformed, lines->malformed == 1 ? "" : "s",
+                  lines->first_malformed);
         warn(note.text);
     }
     if (lines->stacks > 1 && lines->two_columns == lines->stacks) {
@@ -66,7 +89,8 @@ static void warn_of_guesses(const struct lines *lines, read_warning *warn)
     }
 }
 
-static bool read_text(struct input *input, struct profile *profile, read_warning *warn)
+static bool read_text(struct input *input, struct profile *profile,
+                      const struct read_options *options)
 {
     if (!input_begin_text(input))
         return false;
@@ -75,27 +99,28 @@ static bool read_text(struct input *input, struct profile *profile, read_warning
         return input_fail(input, "this is not a folded, bt or pprof file");
     struct lines lines;
     lines_begin(&lines, input, profile);
+    lines.skips_malformed = options->skips_malformed;
     bool done = is_bt(start, input->line_end) ? read_bt(&lines) : read_folded(&lines);
-    if (done && lines.skipped && !lines.stacks) {
-        input->line_number = lines.first_skipped;
+    if (done && (lines.skipped || lines.malformed) && !lines.stacks) {
+        input->line_number = lines.skipped ? lines.first_skipped : lines.first_malformed;
         done = input_fail(input, "no stack with a count: this is not a folded, bt or pprof file");
     }
-    if (done && warn)
-        warn_of_guesses(&lines, warn);
+    if (done && options->warn)
+        warn_of_guesses(&lines, options->warn);
     lines_end(&lines);
     return done;
 }
 
 /* A frame's name can start like any format, so that counts only once reading has failed. */
-static bool read_any(struct input *input, struct profile *profile, read_warning *warn)
+static bool read_any(struct input *input, struct profile *profile,
+                     const struct read_options *options)
 {
     const char *other = other_format(input_start(input));
     if (read_is_pprof(input_start(input)) ? read_pprof(input, profile)
-                                          : read_text(input, profile, warn))
+                                          : read_text(input, profile, options))
         return true;
     input->line_number = 0;
-    return other &&
-           input_fail(input, "this is %s; luasamp reads folded, bt and pprof files", other);
+    return other && input_fail(input, "this is %s", other);
 }
 
 static struct profile *finish(struct input *input, struct profile *profile, bool done)
@@ -107,12 +132,15 @@ static struct profile *finish(struct input *input, struct profile *profile, bool
     return NULL;
 }
 
-struct profile *read_profile(const char *path, read_warning *warn, struct error *error)
+struct profile *read_profile(const char *path, const struct read_options *options,
+                             struct error *error)
 {
+    static const struct read_options defaults;
+    options = options ? options : &defaults;
     struct input input;
     struct profile *profile = profile_new();
     return finish(&input, profile,
-                  input_open(&input, path, error) && read_any(&input, profile, warn));
+                  input_open(&input, path, error) && read_any(&input, profile, options));
 }
 
 struct profile *read_packed_pprof(const char *name, const struct buffer *packed,

@@ -14,12 +14,19 @@ enum {
     READ_MAX_DECIMALS = 6,       /* later digits of a count are rounded off */
 };
 
-/* Hears of what was passed over in a file that could still be read. */
-typedef void read_warning(const char *text);
+/* The option that sets `skips_malformed`. */
+#define READ_SKIP_OPTION "skip-malformed"
+
+struct read_options {
+    /* Hears of what was passed over in a file that could still be read. May be NULL. */
+    void (*warn)(const char *text);
+    bool skips_malformed; /* lines of folded and bt files, which otherwise fail the file */
+};
 
 /* "-" is standard input. NULL if the file is malformed; an empty one gives an empty profile.
- * `warn` may be NULL. */
-struct profile *read_profile(const char *path, read_warning *warn, struct error *error);
+ * `options` may be NULL. */
+struct profile *read_profile(const char *path, const struct read_options *options,
+                             struct error *error);
 
 /* A profile that write_pprof would write, from memory. NULL on failure. */
 struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
