@@ -98,6 +98,7 @@ static void push_frame(struct stacks *stacks, struct profile *profile, struct im
 void stacks_add(struct stacks *stacks, struct profile *profile, struct image *image,
                 const struct sample *sample)
 {
+    image_update_name(image, sample);
     const struct image_identity *identity = image_identity(image);
     char thread[THREAD_NAME_SIZE + 1] = {0};
     memcpy(thread, sample->thread, THREAD_NAME_SIZE);
@@ -110,7 +111,7 @@ void stacks_add(struct stacks *stacks, struct profile *profile, struct image *im
     push_root(stacks, profile, "%s", identity->name[0] ? identity->name : "[unnamed]");
     if (by & BY_PID)
         push_root(stacks, profile, "[pid %u]", labels.pid);
-    if (by & BY_THREAD)
+    if (by & BY_THREAD && labels.tid)
         push_root(stacks, profile, "[thread %u%s%s]", labels.tid, *thread ? " " : "", thread);
     if (labels.service)
         push_root(stacks, profile, "[service %s]", labels.service);

@@ -155,7 +155,7 @@ static uint32_t intern_labels(struct profile *profile, const struct profile_labe
     return number;
 }
 
-static bool is_unsampled(const struct profile *profile, const struct profile_stack *stack)
+bool profile_is_unsampled(const struct profile *profile, const struct profile_stack *stack)
 {
     if (!stack->depth)
         return false;
@@ -171,7 +171,7 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     if (!weight)
         return;
     struct profile_labels given = stack->labels;
-    if (is_unsampled(profile, stack)) {
+    if (profile_is_unsampled(profile, stack)) {
         given.activity = PROFILE_ACTIVITY_UNKNOWN;
         profile->unsampled += weight;
     }
@@ -211,7 +211,7 @@ void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denomin
         carried %= denominator;
         profile->total += *weight;
         struct profile_stack stack = profile_stack(profile, i);
-        profile->unsampled += is_unsampled(profile, &stack) ? *weight : 0;
+        profile->unsampled += profile_is_unsampled(profile, &stack) ? *weight : 0;
     }
     scale_up_to_most(&profile->header.unsampled_hidden, numerator, denominator);
     scale_up_to_most(&profile->header.unfiltered, numerator, denominator);

@@ -69,8 +69,8 @@ struct profile_header {
     uint32_t frequency;   /* in Hz; 0 if unknown */
     uint64_t start_ns;    /* since the epoch; 0 if unknown */
     uint64_t duration_ns; /* 0 if unknown; without the gaps between files that were added up */
-    /* Sightings behind the weights, for the sampling error; 0 if unknown. Below the total weight
-     * when a timer overran. */
+    /* Sightings behind the weights, for the sampling error; 0 if unknown. Where their weights
+     * differ, it is the number of equal ones that would tell as much. */
     uint64_t observations;
     bool observations_assumed; /* some come from a file that did not say */
     /* Some CPU samples were taken only at the kernel's tick, in a thread that keeps step with it.
@@ -109,6 +109,9 @@ const char *profile_frame_text(const struct profile *profile, uint32_t number);
 uint32_t profile_stack_count(const struct profile *profile);
 struct profile_stack profile_stack(const struct profile *profile, uint32_t number);
 uint64_t profile_total(const struct profile *profile);
+
+/* Whether the stack ends in PROFILE_NOT_SAMPLED. */
+bool profile_is_unsampled(const struct profile *profile, const struct profile_stack *stack);
 
 /* The part of the total that is PROFILE_NOT_SAMPLED. */
 uint64_t profile_unsampled(const struct profile *profile);

@@ -15,15 +15,18 @@ struct thread {
     struct profile_event *events;
     size_t count, capacity;
     uint64_t total;
+    bool has_samples; /* time that was not sampled has a process, and no thread */
 };
 
 static void add_event(struct table *threads, const struct profile *profile,
                       struct profile_event event)
 {
-    struct profile_labels labels = profile_stack(profile, event.stack).labels;
+    struct profile_stack stack = profile_stack(profile, event.stack);
+    struct profile_labels labels = stack.labels;
     uint32_t key[] = {labels.pid, labels.tid};
     struct thread *thread = table_value(threads, table_add(threads, key, sizeof key, NULL));
     thread->labels = labels;
+    thread->has_samples |= !profile_is_unsampled(profile, &stack);
     thread->total += event.weight;
     if (thread->count && thread->events[thread->count - 1].stack == event.stack) {
         thread->events[thread->count - 1].weight += event.weight;
@@ -66,11 +69,14 @@ static void put_weight(const struct profile *profile, uint64_t weight, FILE *out
         fputs(weight_number(profile, weight).text, out);
 }
 
-static void put_thread_name(const struct profile *profile, struct profile_labels labels, FILE *out)
+static void put_thread_name(const struct profile *profile, const struct thread *owner, FILE *out)
 {
+    struct profile_labels labels = owner->labels;
     const char *thread = labels.thread && *labels.thread ? labels.thread : profile_program(profile);
     char *name = labels.tid ? alloc_format("%s (pid %u, tid %u)", thread, labels.pid, labels.tid)
-                            : alloc_string(*thread ? thread : "all");
+                 : labels.pid && !owner->has_samples
+                     ? alloc_format("not sampled (pid %u)", labels.pid)
+                     : alloc_string(*thread ? thread : "all");
     escape_json(name, out);
     free(name);
 }
@@ -78,7 +84,7 @@ static void put_thread_name(const struct profile *profile, struct profile_labels
 static void put_thread(const struct profile *profile, const struct thread *thread, FILE *out)
 {
     fputs("{\"type\":\"sampled\",\"name\":", out);
-    put_thread_name(profile, thread->labels, out);
+    put_thread_name(profile, thread, out);
     fprintf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
             weight_is_time(profile)     ? "microseconds"
             : converts_samples(profile) ? "nanoseconds"

@@ -29,7 +29,7 @@ def report(box, *words, **options):
 
 
 def stacks_of(box, *words, **options):
-    return Profile.parse(report(box, "-f", *words, **options).stdout).stacks
+    return Profile.parse(report(box, "-f", *words, **options).stdout).as_written
 
 
 def convert(box, content, name, *options):

@@ -112,3 +112,13 @@ def test_a_recording_keeps_what_the_vm_did_in_each_stack(box):
         text = report(box, "--focus", f"^{function} ", "a.pb.gz").stdout
         (share,) = re.findall(rf"([\d.]+)% {activity}", text)
         assert float(share) > 85, text
+
+
+def test_speedscope_shows_time_that_was_not_sampled_as_no_thread(box):
+    strings = ["", "samples", "count", "[not sampled]", "pid", "77"]
+    path = box.write("unsampled", pprofs.message(
+        (1, pprofs.message((1, 1), (2, 2))),
+        (2, pprofs.message((1, 1), (2, 3), (3, pprofs.message((1, 4), (2, 5))))),
+        (4, pprofs.message((1, 1), (4, pprofs.message((1, 1))))),
+        (5, pprofs.message((1, 1), (2, 3))), *[(6, text) for text in strings]))
+    assert '"name":"not sampled (pid 77)"' in report(box, "--format", "speedscope", path).stdout
