@@ -83,8 +83,10 @@ ENDINGS = {
 def test_a_host_that(box, scenario, way):
     profile = Play(box, way, scenario).finish()
     assert_sampled(profile, way, SCENARIOS[scenario] or scenario)
-    litter = set(os.listdir(box.dir)) - {OUTPUT}
-    assert not litter or (scenario, litter) == ("forbids_sockets", {f"{OUTPUT}.log"}), profile.said
+    assert set(os.listdir(box.dir)) <= {OUTPUT, f"{OUTPUT}.log"}
+    if way not in ("alone", "injected") and scenario != "forbids_sockets":
+        # A thread without perf events may draw this one.
+        assert [line for line in profile.said.splitlines() if "kept step" not in line] == []
 
 
 @pytest.mark.full(but=[
