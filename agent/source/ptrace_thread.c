@@ -102,7 +102,7 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     sample->cpu = state->cpu;
     sample->flags |= report.call >= 0 ? SAMPLE_IN_SYSCALL : 0;
     const struct options *options = session_options(sampler->session);
-    if (options->settings.thread_names)
+    if (options->settings.thread_names || thread->tid == thread->pid)
         memcpy(sample->thread, state->name, sizeof sample->thread);
     account->owed_ns -= (int64_t)(sample->weight * sampler->period_ns);
     if (options->mode != MODE_CPU)

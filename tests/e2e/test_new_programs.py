@@ -45,7 +45,8 @@ def test_a_glibc_program_is_still_sampled(box, way):
 @pytest.mark.full
 def test_the_advice_for_a_musl_child_works(box):
     command = ("sh", "-c", '"$0" 500; true', hazard(box, "successor-musl"))
-    advice = re.search(r"`luasamp record (.*)`", run_profiled(box, "recorded", *command).profile.said)
+    said = run_profiled(box, "recorded", *command).profile.said
+    advice = re.search(r"`luasamp record (.*)`", said)
     result = run_profiled(box, "recorded", *command, options=advice[1].split())
     assert result.profile.through("after_exec").total
 
@@ -121,7 +122,8 @@ def test_blocked_and_ignored_signals_are_inherited(box, way, sampling):
     alone = box.run(hazard(box, "starter"), way, *command, env=env).stdout
     ignored = int(re.search(r"SigIgn:\t(\w+)", alone)[1], 16)
     assert ignored >> (signal.Signals[f"SIG{sampling}"] - 1) & 1
-    assert start(box, way, *command, env={"DEAF": 1}, options=["--signal", sampling]).stdout == alone
+    profiled = start(box, way, *command, env={"DEAF": 1}, options=["--signal", sampling])
+    assert profiled.stdout == alone
 
 
 @pytest.mark.full

@@ -99,8 +99,8 @@ def test_a_limit_on_address_space_is_pointed_out(box, how):
 def test_an_agent_that_runs_out_of_memory_says_so(box, how):
     wrapper = (box.luasamp, "record") if how == "recorded" else \
         ("env", f"LD_PRELOAD={box.library}", f"LUASAMP_OUTPUT={OUTPUT}")
-    host = start_ready(box, *wrapper, "sh", "-c", 'echo ready; read line; "$@"; exit 7', "sh", *BUSY,
-                       stdin=subprocess.PIPE)
+    host = start_ready(box, *wrapper, "sh", "-c", 'echo ready; read line; "$@"; exit 7', "sh",
+                       *BUSY, stdin=subprocess.PIPE)
     box.run("prlimit", "--data=4096", "--pid", *box.sidecars() or [host.pid])
     said = host.communicate(timeout=PATIENCE)[1]
     wait_until(lambda: not box.sidecars(), "the sidecar to end")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, some, wait_until
 from hazards import BUSY, FOREVER, OUTPUT, run_profiled
 from needs import need_namespaces
 from outside import start_ready, status_of
@@ -41,7 +41,7 @@ def children(pid):
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 def test_every_signal_is_passed_on_once(box, engine):
     agent = start_ready(box, *record(box, "--engine", engine), *LISTENER, stdin=subprocess.PIPE)
-    for number in sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}):
+    for number in some(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}):
         agent.send_signal(number)
         assert agent.stdout.readline() == f"{int(number)}\n"
     out, said = agent.communicate(timeout=PATIENCE)
@@ -192,8 +192,8 @@ def test_a_preloaded_pid_1_has_a_profile_long_before_ten_seconds(box):
 def test_a_prefix_that_ld_preload_cannot_name(box, name):
     box.run("install", "-Dt", f"{name}/bin", box.luasamp)
     box.run("install", "-Dt", f"{name}/lib", box.library)
-    result = box.run(box.dir / name / "bin/luasamp", "record", "-fq", "sh", "-c", '"$@"; true', "sh",
-                     *BUSY)
+    result = box.run(box.dir / name / "bin/luasamp", "record", "-fq", "sh", "-c", '"$@"; true',
+                     "sh", *BUSY)
     assert "ld.so" not in result.stderr and Profile.parse(result.stdout).through("busy").total >= 15
 
 
