@@ -5,9 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+/* In Hz. An event that falls due while the other's signal is being delivered is lost, and its time
+ * taken for the kernel's. This keeps such losses near 1% of the samples at any rate. */
+#define FASTEST_SECOND 400
 
 /* Holds the place of RATE_DESCRIPTOR between uses. */
 static int placeholder = -1;
@@ -75,8 +80,8 @@ static void replace(int *slot, int event)
 bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, double split,
                       uint64_t lease_ns)
 {
-    double first = 0.25 + split / 2;
-    const double shares[] = {first, 1 - first};
+    double second = fmin(0.5, FASTEST_SECOND / rate) * (1 + 4 * split) / 5;
+    const double shares[] = {1 - second, second};
     for (size_t i = 0; i < 2; i++) {
         int event = start_event(tid, (uint64_t)(SECOND / (rate * shares[i])), lease_ns);
         if (event < 0) {
