@@ -31,8 +31,6 @@ computed_call_numbers = pytest.mark.xfail(
 
 # For each unit, its cases that fail. These faults are in particular builds of the interpreters.
 IN_UNITS = {
-    "perl_steps_test": {
-        "xs": "Debian 13's Perl 5.40 gets a wrong stack at a few instructions around `sleep`."},
     "puc_lua5.3": {
         "no_instruction_shows_a_false_stack":
             "Debian 13's Lua 5.3 gets a wrong stack at a few instructions in a coroutine."},

@@ -7,7 +7,7 @@ import pytest
 
 import luas
 from harness import some
-from needs import needs_skynet
+from needs import needs_perf, needs_skynet
 from profiles import Profile
 from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
@@ -62,23 +62,41 @@ def test_daemon_mode_under_a_bare_preload(box):
     assert profile.through("[service agent]", "handlers.agent").total > 10
 
 
+def record_example(box, config, rate, seconds):
+    """Gives the profile, and the shares that the example printed."""
+    skynet, example = Path(os.environ["SKYNET_DIR"]).resolve(), box.examples / "skynet"
+    result = box.run_preloaded(skynet / "skynet", example / config, env={
+        "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "skynet.folded", "LUASAMP_VERBOSE": 1,
+        "LUASAMP_FREQUENCY": rate, "SKYNET_DIR": skynet, "GAME_DIR": example,
+        "GAME_SECONDS": seconds})
+    log = box.dir / "skynet.folded.log"
+    profile = Profile.read(box.dir / "skynet.folded", log.read_text())
+    log.unlink()
+    return profile, {name: float(share)
+                     for name, share in re.findall(r"(\w+) took ([\d.]+)%", result.stdout)}
+
+
 @needs_skynet
 def test_real_skynet(box):
-    skynet, example = Path(os.environ["SKYNET_DIR"]).resolve(), box.examples / "skynet"
     handlers = {"battle": "handlers.tick", "scene": "handlers.move", "chat": "handlers.say"}
 
     def record():
-        result = box.run_preloaded(skynet / "skynet", example / "config", env={
-            "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "skynet.folded", "LUASAMP_VERBOSE": 1,
-            "LUASAMP_FREQUENCY": FAST[1], "SKYNET_DIR": skynet, "GAME_DIR": example,
-            "GAME_SECONDS": 2 * seconds_at(FAST)})
-        log = box.dir / "skynet.folded.log"
-        profile = Profile.read(box.dir / "skynet.folded", log.read_text())
-        log.unlink()
-        took = dict(re.findall(r"(\w+) took ([\d.]+)%", result.stdout))
-        shares = {f"[service {name}]": float(took[name]) for name in handlers}
+        profile, took = record_example(box, "config", FAST[1], 2 * seconds_at(FAST))
+        shares = {f"[service {name}]": took[name] for name in handlers}
         return profile.where(lambda stack: stack[1] in shares), shares
     game = assert_true_shares(record)
     for name, handler in some(handlers.items()):
         service = game.through(f"[service {name}]")
         assert_at_least(service.through("[coroutine]", handler), service, 90)
+
+
+@pytest.mark.full
+@needs_skynet
+@needs_perf
+def test_a_timer_driven_service_on_real_skynet(box):
+    """At a rate whose period divides the frame."""
+    def record():
+        profile, took = record_example(box, "config.world", 1000, 6)
+        return (profile.through("[service world]", "serve.simulate"),
+                {f"systems.{name}": took[name] for name in ("physics", "broadcast")})
+    assert_true_shares(record)

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -18,11 +19,9 @@ enum {
     PAGE = 4096,
     STEPS = 20000,
     MAX_THREADS = 1024,
-    CLOCK_THREAD_TICKS = -4, /* the thread's CPU time as the kernel's ticks found it */
 };
 
 static uint64_t budget_ns;
-static _Atomic uint64_t ticked_ns;
 static const char *argument;
 static volatile sig_atomic_t urgent_count;
 
@@ -131,9 +130,7 @@ static void sleep_often(void)
 static void *spin_thread(void *unused)
 {
     begin_thread();
-    uint64_t before = clock_read(CLOCK_THREAD_TICKS);
     spin(budget_ns);
-    ticked_ns += clock_read(CLOCK_THREAD_TICKS) - before;
     return unused;
 }
 
@@ -151,7 +148,6 @@ static void run_threads(void)
     }
     for (unsigned i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    printf("TICKED %.4f\n", (double)ticked_ns / SECOND);
 }
 
 static void run_child(void)
@@ -237,6 +233,41 @@ static void measure_gaps(void)
     printf("TAKEN %.2f\n", 100 - 100 * (double)own / (double)(used() - began));
 }
 
+static void spin_masked(void)
+{
+    mask_all(SIG_BLOCK);
+    spin(budget_ns);
+    mask_all(SIG_UNBLOCK);
+}
+
+static void *idle_thread(void *started)
+{
+    sem_post(started);
+    while (pause())
+        continue;
+    return NULL;
+}
+
+/* With that many idle threads, makes a timer and queues a signal of its own. */
+static void queue_own_signals(void)
+{
+    pthread_attr_t small;
+    pthread_t thread;
+    sem_t started;
+    timer_t timer;
+    sem_init(&started, false, 0);
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, (size_t)128 * 1024);
+    for (unsigned long i = strtoul(argument, NULL, 10); i > 0; i--)
+        host_require(pthread_create(&thread, &small, idle_thread, &started) == 0 &&
+                         sem_wait(&started) == 0,
+                     "a thread");
+    signal(SIGRTMIN, count_urgent);
+    host_require(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0, "timer_create");
+    host_require(sigqueue(getpid(), SIGRTMIN, (union sigval){0}) == 0, "sigqueue");
+    spin(budget_ns);
+}
+
 static void refuse_tracers(void)
 {
     prctl(PR_SET_DUMPABLE, 0);
@@ -249,12 +280,13 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"spin", just_spin},        {"mix", mix},
-        {"sleep", sleep_often},     {"threads", run_threads},
-        {"fork", run_child},        {"signal", use_the_signal},
-        {"count", count_events},    {"exec", exec_with_signal_pending},
-        {"after-exec", after_exec}, {"undumpable", refuse_tracers},
-        {"gaps", measure_gaps},
+        {"spin", just_spin},          {"mix", mix},
+        {"sleep", sleep_often},       {"threads", run_threads},
+        {"fork", run_child},          {"signal", use_the_signal},
+        {"count", count_events},      {"exec", exec_with_signal_pending},
+        {"after-exec", after_exec},   {"undumpable", refuse_tracers},
+        {"gaps", measure_gaps},       {"masked", spin_masked},
+        {"queue", queue_own_signals},
     };
     host_require(argc > 2, "usage");
     budget_ns = strtoull(argv[2], NULL, 10) * MILLISECOND;

@@ -43,12 +43,23 @@ static void work(uint64_t from_ns, uint64_t length_ns)
     light(from_ns + length_ns);
 }
 
-/* Works for two fifths of a frame, and sleeps until the next. */
-static void by_timer(void)
+static void await_frame(void)
 {
     uint64_t expiries;
     host_require(read(timer, &expiries, sizeof expiries) > 0, "the timer");
+}
+
+static void by_timer(void)
+{
+    await_frame();
     work(used(), frame_ns * 2 / 5);
+}
+
+/* Keeps up with its timer even on a busy machine. */
+static void by_timer_briefly(void)
+{
+    await_frame();
+    work(used(), frame_ns / 8);
 }
 
 /* Never sleeps. */
@@ -69,9 +80,8 @@ static void by_epoll(void)
 {
     static unsigned turn;
     struct epoll_event event;
-    uint64_t expiries;
     host_require(epoll_wait(epoll, &event, 1, -1) == 1, "epoll_wait");
-    host_require(read(timer, &expiries, sizeof expiries) > 0, "the timer");
+    await_frame();
     (++turn % 4 ? heavy : light)(used() + 100 * MICROSECOND);
 }
 
@@ -129,8 +139,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*frame)(void);
-    } cases[] = {{"timer", by_timer}, {"cpu", by_cpu_time},  {"polling", by_polling},
-                 {"epoll", by_epoll}, {"random", at_random}, {"threads", in_threads}};
+    } cases[] = {{"timer", by_timer},     {"brief", by_timer_briefly}, {"cpu", by_cpu_time},
+                 {"polling", by_polling}, {"epoll", by_epoll},         {"random", at_random},
+                 {"threads", in_threads}};
     host_require(argc == 4, "usage");
     frame_ns = strtoull(argv[2], NULL, 10) * MICROSECOND;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
