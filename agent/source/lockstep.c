@@ -13,7 +13,7 @@ enum {
 
 /* In standard errors. Hundreds of rounds are tried, in windows without end. */
 #define REPEAT_SIGMAS 15
-#define NEARBY_SIGMAS 7
+#define NEARBY_SIGMAS 5
 #define CLOCK_SIGMAS 5
 #define CLOCK_TOLERANCE 0.05
 

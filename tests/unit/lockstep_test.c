@@ -25,7 +25,7 @@ struct program {
 
 static uint64_t draw(uint64_t *seed, uint64_t limit)
 {
-    *seed = hash_word(*seed, 1);
+    *seed = hash_word(*seed, UINT64_MAX);
     return (*seed >> 16) % limit;
 }
 
