@@ -106,8 +106,8 @@ static void report(struct session *session, const struct watched *watched)
     profile_header(session_profile(session))->keeps_step = true;
     session_warn(session, "%s",
                  watched->has_had_event
-                     ? "A thread kept step with the kernel's tick, which alone can sample time in "
-                       "the kernel, so shares may be wrong: record with `--engine ptrace`."
+                     ? "A thread may have kept step with the kernel's tick, which alone can sample "
+                       "time in the kernel, so shares may be wrong: record with `--engine ptrace`."
                      : MARGIN_KEEPS_STEP);
 }
 

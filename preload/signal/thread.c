@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-__thread struct thread *current_thread;
+__thread struct thread *current_thread __attribute__((tls_model("initial-exec")));
 
 void thread_pause(struct thread *thread)
 {

@@ -103,7 +103,7 @@ def handler(box):
 
 def instructions(box):
     print("Instructions in the handler, by single-stepping: median of 11 samples after the 300th")
-    ours = {"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "steps.folded"}
+    ours = {"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "steps.folded", "LUASAMP_SIGNAL": "PROF"}
 
     def count(command, env):
         said = box.run(box.hosts / "handler_steps", "env", *(f"{k}={v}" for k, v in env.items()),
