@@ -113,6 +113,13 @@ def test_the_inverted_view_merges_from_the_leaf(box, page):
     assert page.box("My::Pkg::parse").rect["y"] > page.box("memcpy").rect["y"]
 
 
+@pytest.mark.full
+def test_the_table_has_the_margins_of_report(box, page):
+    page.open(convert(box, "p;a 890\np;b 10\np;[not sampled] 100\n", "a.html"))
+    page.find("#show-table").click()
+    assert [row[0] for row in page.rows()] == ["89.0% ±12.3", "10.0% ±12.2", "1.0% ±10.9"]
+
+
 def test_the_table_sorts_filters_and_leads_to_the_graph(box, page):
     page.open(convert(box, GAME, "a.html"))
     page.find("#show-table").click()

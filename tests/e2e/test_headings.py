@@ -56,7 +56,8 @@ def heading(text):
 ])
 def test_filters(box, mixed, words, activity, share):
     lines = heading(report(box, *words, mixed).stdout)
-    assert lines[:3] == [f"{10 * share} samples", activity, f"Filtered: {share}.0% of 1000 samples."]
+    assert lines[:3] \
+        == [f"{10 * share} samples", activity, f"Filtered: {share}.0% of 1000 samples."]
     report(box, *words, "-o", "view.pb.gz", mixed)
     assert heading(report(box, "view.pb.gz").stdout) == lines
     for kind in ("svg", "html"):

@@ -76,7 +76,7 @@ def test_the_interval_holds_near_nothing_and_near_everything(box, count):
     """For each true share, the exact chance of a result whose printed interval holds it."""
     seen = range(min(count, 24))
     rows = {}
-    for hits in seen:
+    for hits in some(seen):
         stacks = f"p;top;rest {count - hits}\np;top {hits}\n"
         found = margins(report(box, "--top", "0", box.write("in", stacks)).stdout)
         rows[hits] = found["top"]

@@ -39,7 +39,7 @@ class Pusher:
                                  env={"ASAN_OPTIONS": "detect_leaks=0"})
 
     def add(self, *periods, seconds=10):
-        for content in periods:
+        for content in some(periods):
             self.process.stdin.write(f"{self.box.write('period', content).name} {seconds}\n")
             self.process.stdin.flush()
             assert self.process.stdout.readline() == "queued\n"

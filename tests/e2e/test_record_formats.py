@@ -63,7 +63,7 @@ def test_odd_chunk_names_reach_speedscope(box, browser):
 def test_speedscope_keeps_time_order(box):
     document = json.loads(record(box, TICKS, "a.speedscope.json").read_text())
     names = [function_of(frame["name"]) for frame in document["shared"]["frames"]]
-    (thread,) = document["profiles"]
+    (thread,) = (each for each in document["profiles"] if "not sampled" not in each["name"])
     ticks = [names[number] for sample in thread["samples"] for number in sample
              if names[number] in ("usual", "slow")]
     assert [name for name, _ in itertools.groupby(ticks)] == ["usual", "slow", "usual"]

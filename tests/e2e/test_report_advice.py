@@ -67,7 +67,8 @@ def test_all_rows(box):
     many = box.write("many", "".join(f"p;f{number} 1\n" for number in range(40)))
     for command in (["report", many], ["diff", many, many]):
         option = advised("more; (.*) shows all", box.run(box.luasamp, *command).stdout)
-        assert len(re.findall(r" f\d+$", box.run(box.luasamp, *command, *option).stdout, re.M)) == 40
+        text = box.run(box.luasamp, *command, *option).stdout
+        assert len(re.findall(r" f\d+$", text, re.M)) == 40
 
 
 def test_unnamed_code(box):
