@@ -1,5 +1,6 @@
 """The rates that are really achieved, what they cost, and whether 64 busy threads lose a sample."""
 import re
+import statistics
 
 import benching
 
@@ -32,8 +33,9 @@ def rates(box):
           f"handlers, less the {undisturbed:.1f}% of a run without luasamp\n{HEADING}    cost")
     for rate in (99, 999, 4999):
         show(box, "user code", rate, *gaps, undisturbed=undisturbed)
-    show(box, "user code, perf events forbidden", 999, *gaps, undisturbed=undisturbed,
-         prefix=(box.hosts / "rates/forbid_perf", "refuse"))
+    for rate in (99, 999):
+        show(box, "user code, perf events forbidden", rate, *gaps, undisturbed=undisturbed,
+             prefix=(box.hosts / "rates/forbid_perf", "refuse"))
     for rate in (999, 4999):
         show(box, "mostly system calls and page faults", rate, "mix", MILLISECONDS)
     show(box, "1,000 threads of 1 ms each", 999, "threads", 1, 1000)
@@ -45,5 +47,15 @@ def crowd(box):
     return show(box, "64 busy threads", 999, "threads", 250, 64) == 0
 
 
+def switches(box):
+    print("Nanoseconds for a process to wake another, sleep and be woken; median of 5")
+    ways = {"unprofiled": None, "perf events": (), "--signal PROF": ("--signal", "PROF")}
+    for what, options in ways.items():
+        prefix = () if options is None else (box.luasamp, "record", *options, "-o", "out", "--")
+        times = [float(box.run(*prefix, box.hosts / "rates/switches").stdout) for _ in range(5)]
+        print(f"  {what:<16}{statistics.median(times):6.0f}")
+    return True
+
+
 if __name__ == "__main__":
-    benching.main(rates, crowd)
+    benching.main(rates, crowd, switches)
