@@ -52,7 +52,7 @@ static bool is_mixed(const struct lockstep_mixing *mixing)
         total += mixing->counts[i];
         squares += (double)mixing->counts[i] * mixing->counts[i];
     }
-    double chance = total ? 1 - squares / (total * total) : 0;
+    double chance = total > 0 ? 1 - squares / (total * total) : 0;
     return chance >= 0.1 && mixing->changes >= chance * mixing->pairs / 2;
 }
 
@@ -112,7 +112,7 @@ static bool repeats_nearby(const struct lockstep *window)
             by_distance[distance].alike += is_alike, any.alike += is_alike;
         }
     }
-    for (uint32_t round = 2; round <= MOST_POINTS && any.all; round++) {
+    for (uint32_t round = 2; round <= MOST_POINTS && any.all > 0; round++) {
         double chance = any.alike / any.all, all = 0, alike = 0;
         for (uint32_t distance = round; distance < NEARBY; distance += round) {
             all += by_distance[distance].all;

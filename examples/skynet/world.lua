@@ -26,7 +26,9 @@ local function frame(due)
     skynet.timeout(due + FRAME - skynet.now(), function() frame(due + FRAME) end)
     return
   end
-  for name, seconds in pairs(spent) do print(("%s took %.1f%%"):format(name, 100 * seconds / total)) end
+  for name, seconds in pairs(spent) do
+    print(("%s took %.1f%%"):format(name, 100 * seconds / total))
+  end
   skynet.abort()
 end
 

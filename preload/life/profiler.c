@@ -130,7 +130,7 @@ const char *profiler_start(const struct membership *membership)
     if (!region)
         return "the shared memory cannot be mapped";
     process.settings = region->settings;
-    process.period_ns = process.settings.frequency ? SECOND / process.settings.frequency : 0;
+    process.period_ns = SECOND / (process.settings.frequency ? process.settings.frequency : 1);
     process.tick_ns = rate_tick_ns();
     process.unit_ns = process.period_ns > process.tick_ns ? process.period_ns : process.tick_ns;
     process.attached = membership->attached;

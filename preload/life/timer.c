@@ -81,7 +81,7 @@ static bool create(struct thread *thread)
 void timer_arm(struct thread *thread)
 {
     struct region *region = process_region();
-    if (!process.period_ns || !region)
+    if (!process.settings.frequency || !region)
         return;
     start_pace(thread);
     announce_thread(thread);

@@ -120,7 +120,7 @@ uint64_t pace_weigh(struct thread *thread, const siginfo_t *info, const ucontext
 {
     struct pace *pace = &thread->pace;
     struct region *region = process_region();
-    if (!region || !process.period_ns || thread->is_paused)
+    if (!region || !process.settings.frequency || thread->is_paused)
         return 0;
     start_if_armed(pace);
     uint64_t now = used(pace);
@@ -160,7 +160,7 @@ void pace_resume(struct pace *pace)
 void pace_finish(struct pace *pace)
 {
     struct region *region = process_region();
-    if (!region || !process.period_ns ||
+    if (!region || !process.settings.frequency ||
         atomic_load_explicit(&pace->paused_ns, memory_order_relaxed))
         return;
     start_if_armed(pace);

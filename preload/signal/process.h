@@ -16,7 +16,7 @@ struct process {
     _Atomic bool is_confined; /* under seccomp: sampling is over, and hooks add no system call */
     pid_t pid;
     struct settings settings;
-    uint64_t period_ns, tick_ns;
+    uint64_t period_ns, tick_ns; /* never 0 once there has been a region */
     uint64_t unit_ns;       /* the longer of those: what a signal of a timer usually stands for */
     _Atomic int32_t timers; /* how many it has; relaxed */
 

@@ -23,7 +23,7 @@ def main(*parts):
 
 
 class HandlerTimes:
-    """Microseconds in a sampling signal's handler, for each sample: luasamp's, unless `env` preloads another."""
+    """Microseconds in the handler for each sample: luasamp's, unless `env` preloads another."""
 
     def __init__(self, box, run, **env):
         times = box.write("times", bytes(1 << 20))

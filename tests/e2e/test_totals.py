@@ -44,7 +44,7 @@ def test_a_child_with_a_cleared_environment(box):
 
 @pytest.mark.parametrize("wrapper", ["env -i", "another record"])
 def test_a_command_that_does_not_join_is_not_called_idle(box, wrapper):
-    words = ["env", "-i"] if wrapper == "env -i" else [box.luasamp, "record", "-q", "-o", "in", "--"]
+    words = ["env", "-i"] if wrapper == "env -i" else [box.luasamp, "record", "-qo", "in", "--"]
     said = box.run(box.luasamp, "record", "-o", "out.folded", "--", *words, "/usr/bin/lua5.4",
                    "-e", SPIN).stderr
     assert "idle" not in said and "% not sampled (" in said
