@@ -154,7 +154,8 @@ def test_a_blocked_thread_and_its_coroutines(box, version):
 def test_script_frames_go_on_without_libunwind(box, engine):
     need_namespaces(box)
     hiding = ("unshare", "--map-root-user", "--mount", "sh", "-ec",
-              "mount --bind /dev/null $(realpath /usr/lib/*/libunwind-x86_64.so.8); exec \"$@\"", "sh")
+              "mount --bind /dev/null $(realpath /usr/lib/*/libunwind-x86_64.so.8); "
+              'exec "$@"', "sh")
     result = box.run(*hiding, box.luasamp, "record", "-F", 499, *ENGINES[engine], "-o", "o.folded",
                      "--", "lua5.4", box.scripts / "lua/shapes.lua", 0.1, *CHAINS)
     assert "install libunwind" in result.stderr

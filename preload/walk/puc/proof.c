@@ -7,6 +7,8 @@
 #include <string.h>
 
 enum {
+    RUNNING = 0,
+    IDLE_OR_NOT = -1,  /* in place of a status: its calls are not looked at */
     GLOBAL_WORDS = 64, /* reach the names of the metamethods */
     LIST_WORDS = 32,   /* reach the list of objects */
     STACK_SLACK = 256 * PUC_VALUE_SIZE,
@@ -84,7 +86,7 @@ static bool calls_agree(const struct puc *vm, const struct puc_state *state)
 }
 
 /* The newest first: its flags say more, and so are sooner refuted. */
-static bool try_layouts(struct puc *vm, uint64_t address, bool must_run)
+bool puc_proof_by_calls(struct puc *vm, uint64_t address, int status)
 {
     struct puc_state state;
     uint8_t tag;
@@ -93,8 +95,9 @@ static bool try_layouts(struct puc *vm, uint64_t address, bool must_run)
     for (size_t i = puc_layout_count; i-- > 0;) {
         vm->layout = &puc_layouts[i];
         if ((!vm->facts->version || vm->facts->version == vm->layout->version) &&
-            puc_state_read(vm, address, &state) && (!must_run || !state.status) &&
-            state_agrees(vm, &state) && (!must_run || calls_agree(vm, &state)))
+            puc_state_read(vm, address, &state) &&
+            (status == IDLE_OR_NOT || state.status == status) && state_agrees(vm, &state) &&
+            (status == IDLE_OR_NOT || calls_agree(vm, &state)))
             return true;
     }
     return false;
@@ -102,20 +105,20 @@ static bool try_layouts(struct puc *vm, uint64_t address, bool must_run)
 
 bool puc_proof_by_state(struct puc *vm, uint64_t address)
 {
-    return try_layouts(vm, address, false);
+    return puc_proof_by_calls(vm, address, IDLE_OR_NOT);
 }
 
 static bool try_word(uint64_t word, uint64_t place, void *vm)
 {
     (void)place;
-    return try_layouts(vm, word, true);
+    return puc_proof_by_calls(vm, word, RUNNING);
 }
 
 static bool try_frame(struct puc *vm, const struct native_frame *frame)
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         if (frame->known & 1 << i && memory_is_pointer(frame->saved[i]) &&
-            try_layouts(vm, frame->saved[i], true))
+            puc_proof_by_calls(vm, frame->saved[i], RUNNING))
             return true;
     uint64_t leaf = vm->walk->native[0].sp;
     return puc_search_stack(vm, frame->sp - leaf > PUSHED_BELOW ? frame->sp - PUSHED_BELOW : leaf,

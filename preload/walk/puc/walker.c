@@ -12,12 +12,10 @@
 #include "preload/walk/puc/name.h"
 #include "preload/walk/puc/proof.h"
 #include "preload/walk/puc/search.h"
-#include "preload/walk/puc/table.h"
+#include "preload/walk/puc/suspended.h"
 
 enum {
-    MAX_OPEN_STATES = 8,      /* those that another has called back into */
-    MAIN_BEFORE_GLOBAL = 256, /* less than two states */
-    MAIN_IN_GLOBAL = 1500,    /* less than a global state */
+    MAX_OPEN_STATES = 8, /* those that another has called back into */
 };
 
 struct pairing {
@@ -281,60 +279,30 @@ static void puc_walk(struct walk *walk, const struct runtime *runtime)
             walk->native[at].flags |= NATIVE_DISPATCH;
 }
 
-/* Up to 5.4 the global state follows the main state, and from 5.5 it holds it. */
-static bool is_allocated_with(const struct puc *vm, const struct puc_state *state)
-{
-    return vm->layout->version >= 505 ? state->address - state->global < MAIN_IN_GLOBAL
-                                      : state->global - state->address < MAIN_BEFORE_GLOBAL;
-}
+struct visitor {
+    void (*visit)(struct walk *walk, void *context);
+    void *context;
+};
 
-static __attribute__((cold)) bool puc_is_main_state(struct walk *walk,
-                                                    const struct runtime *runtime, uint64_t address,
-                                                    const uint8_t *head)
+static __attribute__((cold)) void walk_yielded(const struct puc *vm, uint64_t state, void *context)
 {
-    struct puc vm = puc_open(walk, runtime);
-    struct puc_state state;
-    if (head[PUC_OBJECT_TAG] != PUC_TYPE_THREAD)
-        return false;
-    if (!vm.layout->version)
-        return puc_proof_by_state(&vm, address) && puc_state_read(&vm, address, &state) &&
-               is_allocated_with(&vm, &state);
-    return vm.facts->global_objects && vm.layout->state.global <= 56 &&
-           bytes_u64(head, vm.layout->state.global) ==
-               address + (uint64_t)(int64_t)vm.facts->main_to_global &&
-           puc_state_read(&vm, address, &state) && puc_table_loaded(&vm, state.global).tag;
+    const struct visitor *visitor = context;
+    struct pairing pairing;
+    walk_reset(vm->walk);
+    begin(&pairing, *vm);
+    struct puc_cursor *cursor = cursor_for(&pairing, state);
+    if (cursor) {
+        finish_state(&pairing, cursor, &(struct puc_anchor){0}, false);
+        visitor->visit(vm->walk, visitor->context);
+    }
 }
 
 static __attribute__((cold)) void
 puc_each_suspended(struct walk *walk, const struct runtime *runtime, uint64_t main_state,
                    void (*visit)(struct walk *walk, void *context), void *context)
 {
-    struct pairing pairing;
-    struct puc_state state;
-    uint64_t object;
-    uint8_t head[PUC_VALUE_SIZE];
-    struct puc vm = puc_open(walk, runtime);
-    if ((!vm.layout->version && !puc_proof_by_state(&vm, main_state)) ||
-        !puc_state_read(&vm, main_state, &state))
-        return;
-    uint16_t objects = vm.facts->global_objects;
-    objects = objects ? objects : puc_proof_find_objects(&vm, &state);
-    if (!objects || !memory_u64(walk->memory, state.global + objects, &object))
-        return;
-    for (unsigned i = 0; i < PUC_MAX_OBJECTS && memory_is_pointer(object) &&
-                         memory_read(walk->memory, object, head, sizeof head);
-         i++, object = bytes_u64(head, PUC_OBJECT_NEXT)) {
-        if (head[PUC_OBJECT_TAG] != PUC_TYPE_THREAD || !puc_state_read(&vm, object, &state) ||
-            state.status != PUC_STATUS_YIELDED)
-            continue;
-        walk_reset(walk);
-        begin(&pairing, vm);
-        struct puc_cursor *cursor = cursor_for(&pairing, object);
-        if (cursor) {
-            finish_state(&pairing, cursor, &(struct puc_anchor){0}, false);
-            visit(walk, context);
-        }
-    }
+    puc_each_yielded(puc_open(walk, runtime), main_state, walk_yielded,
+                     &(struct visitor){visit, context});
 }
 
 static bool puc_name_call(struct walk *walk, const struct runtime *runtime, uint64_t address,
