@@ -110,7 +110,8 @@ def test_skynets_lua_is_not_taken_for_the_stock_one(box, linking):
 def test_the_first_samples_have_script_frames_too(box):
     box.write("short.lua", "while os.clock() < 0.05 do for _ = 1, 1e5 do end end")
     profile = luas.record(box, debian(box, "5.4"), "short.lua")
-    assert_at_least(profile.through("main", "<main>"), profile.through("main"), 95)
+    assert profile.through("main", "<main>").total
+    assert "luaV_execute" not in profile.frames(), profile  # as a sample shows that was not read
 
 
 @pytest.mark.full
@@ -175,7 +176,7 @@ def assert_told(box, process, cause):
     assert re.search(f"^PROBLEM +runtime .*not supported: .*{cause}", said, re.M), said
 
 
-@pytest.mark.full(but=["5.4"])
+@pytest.mark.full
 @pytest.mark.parametrize("claimed", ["5.4", "5.9"])
 def test_a_lua_of_unknown_layout_is_reported(box, claimed):
     host = rewrite(debian(box, "5.3"), b"$LuaVersion: Lua 5.3",
