@@ -56,13 +56,14 @@ def test_a_call_that_blocks_for_ever_and_the_advice_on_it(box):
     assert "hang (" in box.run(box.luasamp, *advice.split()).stdout
 
 
+@pytest.mark.full
 def test_a_call_in_which_the_program_exits(box):
     text = box.run(box.luasamp, "latency", "--", *host_command(box, "lua5.4", "exiting")).stdout
     (lasted, _, _, inside), = re.findall(NOT_ENDED, text)
     assert seconds(lasted) > 0.1 and "burn (" in inside
 
 
-@pytest.mark.full(but=["lua5.4-jumps"])
+@pytest.mark.full
 @pytest.mark.parametrize("library, case", [("lua5.4", "jumps"), ("lua5.4-c++", "jumps"),
                                            ("luajit-5.1", "outcomes"), ("lua5.4", "flood")])
 def test_no_call_that_ended_is_said_to_go_on(box, library, case):

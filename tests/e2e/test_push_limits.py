@@ -54,8 +54,8 @@ class Pusher:
 
 @pytest.mark.full(but=["bytes"])
 @pytest.mark.parametrize("large, route", [
-    pytest.param(wide(3000, 900), "", id="bytes"),
-    pytest.param(wide(3000, 900), LEGACY, id="bytes-legacy"),
+    pytest.param(wide(2400, 900), "", id="bytes"),
+    pytest.param(wide(2400, 900), LEGACY, id="bytes-legacy"),
     pytest.param(wide(32001, 1), "", id="stacks")])
 def test_a_large_period_goes_in_parts_that_the_default_limits_let_through(box, large, route):
     with Pyroscope() as server:
@@ -137,6 +137,7 @@ def test_the_queue_is_bounded(box):
     assert "dropped the oldest profile: the queue is full" in said
 
 
+@pytest.mark.full(but=["404"])
 @pytest.mark.parametrize("unknown", [(404, "no"), (403, "no"), (200, "<!DOCTYPE html>")],
                          ids=["404", "403", "home page"])
 def test_a_server_with_only_the_older_route_gets_the_same_series(box, unknown):
@@ -150,6 +151,7 @@ def test_a_server_with_only_the_older_route_gets_the_same_series(box, unknown):
     assert series[0] == series[1] and series[0][1]["env"] == "b"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("path, route", [
     ("/", PUSH_API), (PUSH_API, PUSH_API), ("/behind", "/behind" + PUSH_API),
     ("/pyroscope/ingest/", "/pyroscope/ingest"), ("/pyroscope", "/pyroscope/ingest")])

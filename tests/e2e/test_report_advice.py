@@ -84,6 +84,7 @@ def test_the_unit_of_a_folded_file(box):
     assert result.stdout.startswith("Off-CPU profile: 2.0 ms") and not result.stderr
 
 
+@pytest.mark.full
 def test_a_recording_that_needs_no_guess(box):
     option, name = advised("A recording made with (.*) needs",
                            report(box, box.write("game", GAME)).stdout)
@@ -100,6 +101,7 @@ def test_a_file_that_unpacks_to_too_much(box):
     assert report(box, "-f", "-", stdin=box.start(tool, path).stdout).stdout == "a;b 1\n"
 
 
+@pytest.mark.full
 def test_record_where_latency_has_no_hook(box):
     command = "--", "lua5.4", box.scripts / "split.lua", "loops", 0.2
     words = advised("`luasamp (.*?)`", box.run(box.luasamp, "latency", *command, status=1).stderr)
