@@ -6,8 +6,7 @@
 /* What is said in place of a margin when profile_header.keeps_step is set. */
 #define MARGIN_KEEPS_STEP                                                                          \
     "A thread may have kept step with the kernel's tick, so shares may be wrong: allow perf "      \
-    "events "                                                                                      \
-    "(kernel.perf_event_paranoid=2), or record with `--engine ptrace`."
+    "events (kernel.perf_event_paranoid=2), or record with `--engine ptrace`."
 
 /* What the margins of one profile's shares are made from. */
 struct margin {
