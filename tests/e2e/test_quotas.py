@@ -27,7 +27,7 @@ def test_one_spare_process_is_enough(box, how):
     assert result.profile.through("when_crowded").total >= 10
 
 
-@pytest.mark.full(but=["fork-preloaded-12"])
+@pytest.mark.full
 @pytest.mark.parametrize("how, limit", [("preloaded", 12), ("preloaded", 130), ("recorded", 130)])
 @pytest.mark.parametrize("kind", ["thread", "fork", "spawn"])
 def test_the_profile_ends_when_the_program_needs_the_room(box, kind, how, limit):

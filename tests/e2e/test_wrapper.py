@@ -188,6 +188,7 @@ def test_a_preloaded_pid_1_has_a_profile_long_before_ten_seconds(box):
     assert Profile.read(path).through("busy").total
 
 
+@pytest.mark.full(but=["a prefix"])
 @pytest.mark.parametrize("name", ["a prefix", "a:prefix"])
 def test_a_prefix_that_ld_preload_cannot_name(box, name):
     box.run("install", "-Dt", f"{name}/bin", box.luasamp)
