@@ -15,6 +15,7 @@ enum {
     MAX_LABELS = 96,
     CALLERS = 4,   /* of other chunks, whose variables are followed */
     STRANGERS = 8, /* closures of other chunks in a row, after which a table's are left unread */
+    LAST_OBJECTS = 16, /* that are visited for more names, once the function has one */
     CLOSURE_BUDGET = 512,
     NODE_BUDGET = 8192,
 };
@@ -44,7 +45,8 @@ struct search {
     unsigned strangers;
 
     unsigned object_count, far_count, label_count;
-    uint16_t index[INDEX_SLOTS]; /* one more than an object's number */
+    unsigned next_near, next_far; /* no object before these waits */
+    uint16_t index[INDEX_SLOTS];  /* one more than an object's number */
     struct object objects[MAX_OBJECTS];
     struct label labels[MAX_LABELS];
 };
@@ -72,6 +74,8 @@ static struct object *enqueue(struct search *search, uint64_t address, bool is_n
     if (!slot || !*slot)
         return NULL;
     search->objects[*slot - 1].is_near |= is_near;
+    if (is_near && *slot <= search->next_near)
+        search->next_near = *slot - 1u;
     return &search->objects[*slot - 1];
 }
 
@@ -209,12 +213,22 @@ static void visit_module(void *context, uint64_t table, const struct heap_link *
         object->is_globals |= package_is_globals(search->heap, link->name);
 }
 
+/* The oldest that is near, or else the oldest. */
+static struct object *next_object(struct search *search, bool only_near)
+{
+    for (; search->next_near < search->object_count; search->next_near++)
+        if (search->objects[search->next_near].is_near &&
+            !search->objects[search->next_near].is_done)
+            return &search->objects[search->next_near];
+    for (; !only_near && search->next_far < search->object_count; search->next_far++)
+        if (!search->objects[search->next_far].is_done)
+            return &search->objects[search->next_far];
+    return NULL;
+}
+
 static bool visit_next(struct search *search, bool only_near)
 {
-    struct object *next = NULL;
-    for (struct object *at = search->objects + search->object_count; at-- > search->objects;)
-        if (!at->is_done && (at->is_near || (!only_near && !(next && next->is_near))))
-            next = at;
+    struct object *next = next_object(search, only_near);
     if (!next)
         return false;
     next->is_done = true;
@@ -270,7 +284,9 @@ void holders_find(const struct heap *heap, const struct heap_function *function,
     enqueue(search, function->closure, true);
     heap->each_frame(heap, visit_frame, search);
     package_scan(heap, function->closure, holders->module_name, visit_module, search);
-    while (visit_next(search, !is_thorough || is_settled(search))) {
+    for (unsigned left = LAST_OBJECTS; left;) {
+        bool has_name = is_settled(search);
+        left = visit_next(search, !is_thorough || has_name) ? left - has_name : 0;
     }
     for (unsigned i = 0; i < holders->count; i++)
         if (holders->items[i].table)

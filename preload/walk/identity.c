@@ -57,6 +57,7 @@ static _Atomic uint64_t *find(uint64_t mark, union entry *entry)
 static uint32_t seal_of(struct memory *memory, uint64_t mark, const union entry *entry)
 {
     uint8_t bytes[MAX_SLOT_SIZE + UINT8_MAX];
+    memset(bytes, 0, sizeof(uint64_t));
     size_t slot_size = entry->slot_size < MAX_SLOT_SIZE ? entry->slot_size : MAX_SLOT_SIZE;
     if ((slot_size && !memory_read(memory, entry->slot, bytes, slot_size)) ||
         (entry->text_size &&

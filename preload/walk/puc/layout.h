@@ -33,7 +33,6 @@ enum {
 struct puc_layout {
     uint16_t version;                /* 504 for Lua 5.4 */
     uint8_t first_patch, last_patch; /* of the stock releases that have it */
-    bool is_skynet;
 
     struct {
         uint8_t status, global, call, stack, stack_last, error_jump;
@@ -73,6 +72,8 @@ struct puc_layout {
         uint8_t extra_argument; /* not in 5.1 */
         uint8_t closure;        /* only 5.1, where operands follow it as instructions */
     } op;
+
+    bool is_skynet;
 };
 
 /* 5.4.0 and 5.4.1 enter luaV_execute anew for every call. */
