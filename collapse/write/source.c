@@ -122,6 +122,7 @@ struct listing {
     FILE *source, *out;
     uint64_t lines_read;
     const struct place *next, *end; /* the places at or after the line being printed */
+    bool has_if;                    /* a line with a share begins so */
 };
 
 static void put_line(struct listing *listing, uint64_t number)
@@ -135,7 +136,8 @@ static void put_line(struct listing *listing, uint64_t number)
     }
     while (listing->next < listing->end && listing->next->line < number)
         listing->next++;
-    if (listing->next < listing->end && listing->next->line == number)
+    bool has_share = listing->next < listing->end && listing->next->line == number;
+    if (has_share)
         fprintf(listing->out, "%5.1f%% %5.1f%%",
                 weight_percent(listing->profile, listing->next->self),
                 weight_percent(listing->profile, listing->next->total));
@@ -145,7 +147,19 @@ static void put_line(struct listing *listing, uint64_t number)
         return;
     char *shown = text_printable(text, has_text ? size : 0);
     fprintf(listing->out, " %6ju%s%s\n", (uintmax_t)number, *shown ? "  " : "", shown);
+    const char *first = shown + strspn(shown, " ");
+    listing->has_if |=
+        has_share && (text_starts_with(first, "if") || text_starts_with(first, "unless"));
     free(shown);
+}
+
+static bool is_perl(const struct profile *profile, const char *file)
+{
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        if (profile_frame(profile, i)->kind == PROFILE_PERL &&
+            strcmp(profile_frame(profile, i)->file, file) == 0)
+            return true;
+    return false;
 }
 
 static void put_file(struct listing *listing, const char *root, bool knows_starts)
@@ -177,6 +191,10 @@ static void put_file(struct listing *listing, const char *root, bool knows_start
         for (next = from > next ? from : next; next <= (uint64_t)place->line + CONTEXT; next++)
             put_line(listing, next);
     }
+    if (listing->has_if && is_perl(listing->profile, first->file))
+        fputs("An `if` also has the calls that end its one-statement branches, and before perl "
+              "5.26 its `elsif`s.\n",
+              listing->out);
     fputc('\n', listing->out);
     if (listing->source)
         fclose(listing->source);

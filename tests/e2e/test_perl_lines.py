@@ -70,3 +70,18 @@ def test_conditions_and_short_branches_have_their_own_lines(box, version, engine
 def test_an_old_perl_is_said_to_have_no_such_lines(box, version):
     profile = record_text(box, BRANCHES, perls.find(version), options=["--lines"])
     assert profile.said.count("--lines charges an `elsif`") == 1
+
+
+@pytest.mark.parametrize("branch, line, is_noted", [
+    ("work()", 3, True), ("$x = 1; work()", 4, False)], ids=["short", "long"])
+def test_a_listing_says_what_an_if_is_charged_with(box, branch, line, is_noted):
+    profile = record_text(box, f"""
+sub work {{ 1 while (times)[0] < 0.1 }}
+$x = 0;
+if ($x) {{ die }}
+elsif (!$x) {{ {branch} }}
+exit;""", options=["--lines"])
+    working = profile.through("main::work")
+    assert_at_least(working.through(f"<main> (job.pl:{line})"), working, 100)
+    listing = box.run(box.luasamp, "report", "--source", "out.folded").stdout
+    assert ("An `if` also has the calls" in listing) == is_noted, listing
