@@ -76,7 +76,7 @@ def test_a_file_that_differs_in_a_name_alone_is_not_believed(box, vm):
     assert DOUBT in profile.said
 
 
-@pytest.mark.full(but=["lua5.4-signal", "luajit-ptrace"])
+@pytest.mark.full(but=["lua5.4-signal"])
 @pytest.mark.parametrize("engine", ["signal", "ptrace"])
 @every_vm
 def test_the_same_code_keeps_its_names_whatever_its_timestamps(box, vm, engine):
@@ -178,7 +178,7 @@ def assert_cut_apart(names):
     assert all(re.search(r"\w\.\.\.#[0-9a-f]{8}\.\.\.\w", name) for name in some(names))
 
 
-@pytest.mark.full(but=["lua5.4", "luajit"])
+@pytest.mark.full(but=["luajit"])
 @every_vm
 def test_long_lua_names_stay_apart_and_show_their_cut(box, vm):
     long, ends = "x" * 1500, ("Left", "Right")
