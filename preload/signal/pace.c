@@ -101,7 +101,7 @@ static uint64_t weigh_first_tick(struct pace *pace, struct region *region)
 static uint64_t weigh_tick(struct pace *pace, const ucontext_t *context)
 {
     uint64_t behind = pace->seen_ns > pace->counted_ns ? pace->seen_ns - pace->counted_ns : 0;
-    uint64_t periods = behind < process.period_ns ? behind > 0 : behind / process.period_ns;
+    uint64_t whole = behind / process.period_ns, periods = whole ? whole : behind > 0;
     pace->counted_ns += periods * process.period_ns;
     if (!periods || (!pace->silence && periods <= LONGEST_GAP))
         return periods;

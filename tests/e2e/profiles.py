@@ -22,8 +22,8 @@ def _stacks_taken(said):
 
 class Profile:
     """Stacks, as tuples of frames from the root, with their counts. A sample that came late counts
-    for several, so `samples` tells how many stacks were really taken. Time that was not sampled is
-    kept apart, in `unsampled`."""
+    for several, so `samples` tells how many stacks were really taken. CPU time that was not sampled
+    is kept apart, in `unsampled`."""
 
     def __init__(self, stacks, samples_per_count=1):
         self.stacks, self.samples_per_count = stacks, samples_per_count
@@ -38,7 +38,9 @@ class Profile:
             frames, count = line.rsplit(" ", 1)
             stack = tuple(frames.split(";"))
             stacks[stack] = stacks.get(stack, 0) + int(count)
-        profile = cls({stack: count for stack, count in stacks.items() if stack[-1] != NOT_SAMPLED})
+        is_cpu = not re.search(r"(off the CPU|of thread time), from", said)
+        profile = cls({stack: count for stack, count in stacks.items()
+                       if not is_cpu or stack[-1] != NOT_SAMPLED})
         profile.as_written = stacks
         profile.unsampled = sum(stacks.values()) - profile.total
         profile.said = said

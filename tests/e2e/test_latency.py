@@ -8,7 +8,6 @@ import time
 
 import pytest
 
-import faults
 from attaching import have_timers, timer_count
 from harness import PATIENCE, some, wait_until
 from nginx import Nginx
@@ -117,7 +116,6 @@ def test_a_call_that_only_wraps_a_slow_one_is_not_listed_beside_it(box):
     assert len(report.slowest) == 1 and "resume <anonymous>" in report.slowest[0]
 
 
-@faults.mangled_lua
 def test_calls_left_by_an_exception_are_counted_and_not_timed(box):
     report = measure(box, "lua5.4-c++", "jumps")
     assert report.count == 302 and "902 more were left unseen" in report.text

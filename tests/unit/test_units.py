@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-import faults
 from harness import BUILD, PATIENCE, REPO
 
 UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
@@ -22,9 +21,5 @@ def test_unit(unit):
     planned = sum(map(int, re.findall(r"^1\.\.(\d+)$", run.stdout, re.M)))
     passed, failed = (re.findall(rf"^{verdict} \d+ - (.*)$", run.stdout, re.M)
                       for verdict in ("ok", "not ok"))
-    known = faults.IN_UNITS.get(unit, {})
     assert planned == len(passed) + len(failed) > 0, run.stdout
-    assert set(failed) == set(known), run.stdout
-    if known:
-        pytest.xfail(" ".join(known.values()))
-    assert run.returncode == 0, run.stdout
+    assert not failed and run.returncode == 0, run.stdout
