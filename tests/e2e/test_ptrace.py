@@ -209,7 +209,9 @@ def test_the_target_runs_on_while_luasamp_is_stopped(box, use, whom):
 @pytest.mark.full
 def test_a_deep_stack_is_stopped_less_often(box):
     host = start_ready(box, "lua5.4", "-e", deep_loop(150000))
-    profile = record(box, "-t", 3, "-p", host.pid)
+    began = time.monotonic()
+    profile = record(box, "--max", 150, "-p", host.pid)
+    elapsed = time.monotonic() - began
     stops, pause_us = map(int, re.search(r"\((\d+) stops of (\d+) us", profile.said).groups())
-    assert profile.through("descend").total and stops > 2
-    assert (stops - 2) * pause_us / 3e6 < 0.2
+    assert profile.through("descend").total == 150
+    assert (stops - 1) * pause_us / 1e6 < elapsed / 4  # no rest follows the last stop
