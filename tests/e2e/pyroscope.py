@@ -61,7 +61,7 @@ def _validate(labels, profile, limits):
     _require(-limits["older"] < profile.start_ns / 1e9 - time.time() < limits["newer"],
              f"{labels}: too old or too new")
     _require(len(profile.samples) <= limits["samples"], f"{labels} exceeds the samples count limit")
-    _require(not any("-" in kind for kind, _ in profile.types), "a dash in a sample type")
+    _require("-" not in "".join(kind for kind, _ in profile.types), "a dash in a sample type")
     for sample in profile.samples:
         sample.frames = sample.frames[:limits["depth"]]
         sample.labels = {**sample.labels, **labels}
@@ -156,8 +156,8 @@ class Pyroscope(ThreadingHTTPServer):
         profile.series = labels
         profile.type = ":".join([labels["__name__"], *profile.types[-1], *profile.period_type])
         # Queries take profiles of one series and one millisecond for copies of one.
-        if not any((other.series, other.start_ns // 10**6) == (labels, profile.start_ns // 10**6)
-                   for other in self.profiles):
+        stored = [(other.series, other.start_ns // 10**6) for other in self.profiles]
+        if (labels, profile.start_ns // 10**6) not in stored:
             self.profiles.append(profile)
 
     def __enter__(self):
