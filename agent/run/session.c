@@ -1,13 +1,12 @@
 #include "agent/run/session.h"
 
-#include "agent/run/activity.h"
 #include "agent/run/destination.h"
 #include "agent/run/stacks.h"
 #include "agent/source/stack.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/clock.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -31,11 +30,7 @@ struct session {
     struct resolver *resolver;
     struct stacks *stacks;
     struct profile *profile, *previous; /* of this period, and of the last */
-    struct totals totals;
-    struct period_sums {
-        uint64_t observations, weight, coarse;
-        double squares; /* of the weights */
-    } sums;
+    struct totals totals, period_totals;
 
     struct source **sources;
     size_t source_count, source_capacity;
@@ -60,7 +55,7 @@ static void begin_profile(struct session *session)
     session->profile = profile_new();
     session->period_began_ns = clock_now();
     session->written = 0;
-    session->sums = (struct period_sums){0};
+    session->period_totals = (struct totals){0};
     *profile_header(session->profile) = (struct profile_header){
         .unit = units[session->options.mode],
         .frequency = session->options.settings.frequency,
@@ -139,22 +134,6 @@ void session_stop(struct session *session)
     eventfd_write(session->stop_bell, 1);
 }
 
-static void count(struct totals *totals, const struct sample *sample)
-{
-    uint64_t weight = sample->weight;
-    enum profile_activity activity = activity_in_profile(sample->activity);
-    totals->weight += weight;
-    totals->activity[activity] += weight;
-    totals->native_failed += sample->flags & SAMPLE_NATIVE_FAILED ? weight : 0;
-    totals->script_failed += sample->flags & SAMPLE_SCRIPT_FAILED ? weight : 0;
-    totals->approximate += sample->flags & SAMPLE_APPROXIMATE ? weight : 0;
-    totals->truncated += sample->flags & SAMPLE_TRUNCATED ? weight : 0;
-    totals->coarse += sample->flags & SAMPLE_COARSE ? weight : 0;
-    if (activity != PROFILE_OUTSIDE &&
-        !(sample->flags & (SAMPLE_NATIVE_FAILED | SAMPLE_SCRIPT_FAILED)))
-        totals->whole_in_vm += weight;
-}
-
 /* In cpu mode --max counts as the output does: a timer that overran gives several samples. */
 static uint64_t samples_left(const struct session *session)
 {
@@ -163,25 +142,6 @@ static uint64_t samples_left(const struct session *session)
                          ? session->totals.weight + session->totals.unsampled_shown
                          : session->totals.observations;
     return !most ? UINT64_MAX : taken < most ? most - taken : 0;
-}
-
-/* Samples of unequal weight tell less than as many of equal weight, by Kish's formula. But one that
- * has waited for a long system call to end is as good as all those that it stands for. */
-static void count_observations(struct session *session, const struct sample *sample, uint64_t count)
-{
-    struct period_sums *sums = &session->sums;
-    uint64_t usual = 1 + 2 * session->options.settings.frequency / rate_of_tick();
-    bool has_waited = sample->flags & SAMPLE_IN_SYSCALL && sample->weight > usual;
-    session->totals.observations += count;
-    sums->observations += count;
-    sums->weight += sample->weight;
-    sums->coarse += sample->flags & SAMPLE_COARSE ? sample->weight : 0;
-    sums->squares += (double)sample->weight * (double)(has_waited ? usual : sample->weight);
-    double effective = (double)sums->weight * (double)sums->weight / sums->squares + 0.5;
-    profile_header(session->profile)->observations =
-        session->options.mode == MODE_CPU && effective < (double)sums->observations
-            ? (uint64_t)effective
-            : sums->observations;
 }
 
 void session_add_sum(struct session *session, struct image *image, const struct sample *given,
@@ -203,8 +163,11 @@ void session_add_sum(struct session *session, struct image *image, const struct 
     if (session->options.mode == MODE_CPU && sample->weight > left)
         sample->weight = left;
     stacks_add(session->stacks, session->profile, image, sample);
-    count_observations(session, sample, observations);
-    count(&session->totals, sample);
+    totals_add(&session->totals, sample, observations, session->options.settings.frequency);
+    totals_add(&session->period_totals, sample, observations, session->options.settings.frequency);
+    profile_header(session->profile)->observations =
+        session->options.mode == MODE_CPU ? totals_effective_observations(&session->period_totals)
+                                          : session->period_totals.observations;
 }
 
 void session_add(struct session *session, struct image *image, const struct sample *sample)
@@ -277,8 +240,9 @@ static bool write_out(struct session *session, bool is_final, struct error *erro
     session->write_due_ns = clock_now() + WRITE_INTERVAL;
     if (state == session->written && !session->destination.is_stream)
         return true;
-    if (session_is_coarse(session->sums.coarse, session->sums.weight))
-        profile_comment(session->profile, SESSION_COARSE);
+    const char *advice = totals_coarse_advice(&session->period_totals);
+    if (advice)
+        profile_comment(session->profile, advice);
     bool is_written = destination_write(&session->destination, session->profile, is_final, error);
     profile_clear_comments(session->profile);
     session->written = is_written ? state : 0;

@@ -3,6 +3,7 @@
 
 #include "agent/resolve/image.h"
 #include "agent/run/options.h"
+#include "agent/run/totals.h"
 #include "preload/wire/call.h"
 
 struct session;
@@ -42,42 +43,6 @@ struct source {
      * last first, before the profile is written. */
     void (*close)(struct source *source, struct session *session);
 };
-
-/* Where CPU time went that no sample stands for. */
-enum unsampled_cause {
-    UNSAMPLED_THREADS,  /* in a process that was sampled */
-    UNSAMPLED_PROCESS,  /* in one that was not */
-    UNSAMPLED_CHILDREN, /* in processes that have ended, as their parent's figures show */
-    UNSAMPLED_CAUSES
-};
-
-/* Counts behind the summary. Weights are in the profile's unit. */
-struct totals {
-    uint64_t observations, weight;
-    uint64_t lost;     /* observations that a source had to drop; sources add to this */
-    uint64_t observed; /* the weight of all samples, as their sources gave them */
-    uint64_t filtered; /* weight left out by -L, -C or --service */
-    uint64_t native_failed, script_failed, approximate, truncated, coarse;
-    uint64_t unsampled[UNSAMPLED_CAUSES]; /* not in `weight` */
-    uint64_t unsampled_shown;             /* the part of that which is in the profile */
-    uint64_t unbooked_ns;                 /* more of that, but too little to show */
-    uint64_t unplaced_kernel_ns;          /* of those, the library knows this to be in the kernel */
-    uint64_t began_ns, ended_ns;          /* of the recording, without the wait for latecomers */
-    bool has_library;                     /* some process was to be sampled from inside */
-    uint64_t whole_in_vm; /* weight with a VM on the stack and neither walk failed */
-    uint64_t activity[PROFILE_ACTIVITIES];
-    uint32_t processes;
-};
-
-#define SESSION_COARSE                                                                             \
-    "Compiled code may be charged to the wrong one of the functions or lines that LuaJIT "         \
-    "inlined: start the program with `luasamp record --jit-exact`"
-
-/* Whether enough of the weight is SAMPLE_COARSE to say that. */
-static inline bool session_is_coarse(uint64_t coarse, uint64_t weight)
-{
-    return coarse && 100 * coarse >= weight;
-}
 
 /* `pid` stands for %p in the output's name. `warn` shows a warning to the user. With `writes`
  * false nothing is written, and the caller reads the profile. Fails if the output is unwritable. */

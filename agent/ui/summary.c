@@ -106,8 +106,8 @@ void summary_print(struct session *session, FILE *out)
     free(activity);
     if (!is_empty && options->verbose)
         print_detail(session_totals(session), out);
-    if (session_is_coarse(totals->coarse, totals->weight))
-        fprintf(out, "  %s\n", SESSION_COARSE);
+    if ((remark = totals_coarse_advice(totals)))
+        fprintf(out, "  %s\n", remark);
     for (uint32_t i = 0; (remark = session_remark_at(session, i)); i++)
         fprintf(out, "  %s\n", remark);
     if (!is_empty && previous)
