@@ -24,7 +24,7 @@ struct calls {
     bool has_usage;
     uint64_t usage_due_ns;
     struct call_usage usage; /* as last read */
-    uint32_t full_rings; /* after this CPU's own, as last seen */
+    uint32_t full_rings;     /* after this CPU's own, as last seen */
     uint32_t open_count;
     struct open_call open[CALLS_MAX_OPEN]; /* outermost first */
 };
