@@ -5,9 +5,9 @@ import statistics
 import benching
 import luajits
 from nginx import Nginx
-from shares import truths
+from shares import TICK, truths
 
-SECONDS = 4000 / luajits.FREQUENCY + 0.1
+SECONDS = 4000 / TICK[1] + 0.1
 CASES = ["loops", "calls", "gsub", "sort", "coroutine"]
 ROUNDS = 7
 LOOPS = {
@@ -78,15 +78,14 @@ def markers(box):
         def seconds(*options):
             return float(luajits.record_text(box, loop + " print(os.clock())",
                                              options=options).run.stdout)
-        rounds = [(seconds(), seconds("--jit-exact"), seconds("--jit-exact", "--lines"))
-                  for _ in range(ROUNDS)]
-        plain, functions, lines = map(statistics.median, zip(*rounds))
-        print(f"  {name:32}--jit-exact {functions / plain:.2f}  with --lines {lines / plain:.2f}")
+        rounds = [(seconds(), seconds("--jit-exact")) for _ in range(ROUNDS)]
+        plain, marked = map(statistics.median, zip(*rounds))
+        print(f"  {name:32}--jit-exact {marked / plain:.2f}")
     return True
 
 
 def time_handler(box, name, run):
-    times = benching.HandlerTimes(box, run, LUASAMP_FREQUENCY=luajits.FREQUENCY,
+    times = benching.HandlerTimes(box, run, LUASAMP_FREQUENCY=TICK[1],
                                   **luajits.environment(box))
     print(f"  {name:32}{times}")
 
