@@ -181,6 +181,12 @@ void session_add(struct session *session, struct image *image, const struct samp
     session_add_sum(session, image, sample, 1);
 }
 
+void session_note_repeat(struct session *session, uint64_t weight, uint64_t earlier_weight)
+{
+    session->totals.squares += 2 * (double)weight * (double)earlier_weight;
+    session->period_totals.squares += 2 * (double)weight * (double)earlier_weight;
+}
+
 /* A filter cannot tell whether the time is wanted, so then it only widens the margins. */
 void session_add_unsampled(struct session *session, pid_t pid, const char *name,
                            enum unsampled_cause cause, uint64_t weight)

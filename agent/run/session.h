@@ -68,6 +68,10 @@ void session_add(struct session *session, struct image *image, const struct samp
 void session_add_sum(struct session *session, struct image *image, const struct sample *sample,
                      uint64_t observations);
 
+/* The next sample of that weight repeats a stack that already has `earlier_weight`, and so tells
+ * less than a new one would. */
+void session_note_repeat(struct session *session, uint64_t weight, uint64_t earlier_weight);
+
 /* Adds CPU time of a process as [not sampled]. */
 void session_add_unsampled(struct session *session, pid_t pid, const char *name,
                            enum unsampled_cause cause, uint64_t weight);

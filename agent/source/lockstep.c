@@ -17,8 +17,8 @@ enum {
 #define CLOCK_SIGMAS 5
 #define CLOCK_TOLERANCE 0.05
 
-/* Shares of the weight. With events, ticks place only the time in the kernel. */
-#define LEAST_AT_TICKS 0.1
+/* Shares of the ticks' weight. With events, ticks place only the time in the kernel. */
+#define LEAST_READING_CLOCK_IN_KERNEL 0.25
 #define LEAST_READING_CLOCK 0.005
 
 static void mix_in(struct lockstep_mixing *mixing, uint32_t tid, uint8_t kind)
@@ -126,16 +126,22 @@ static bool repeats_nearby(const struct lockstep *window)
 
 bool lockstep_shows_in_samples(const struct lockstep *window, uint32_t tick_rate, bool sleeps)
 {
-    double weight = (double)(window->tick_weight + window->event_weight);
-    if (window->count < FEWEST_SAMPLES || (double)window->tick_weight < LEAST_AT_TICKS * weight)
+    if (window->count < FEWEST_SAMPLES)
         return false;
-    /* Where most samples come from events, those show whether the program does change. */
+    /* Where there are events, those show whether the program does change. */
     bool has_events = window->at_events.pairs >= FEWEST_SAMPLES;
+    double least = has_events ? LEAST_READING_CLOCK_IN_KERNEL : LEAST_READING_CLOCK;
     bool polls = window->clock_weight > 1 &&
-                 (double)window->clock_weight >=
-                     (has_events ? LEAST_AT_TICKS : LEAST_READING_CLOCK) * weight;
+                 (double)window->clock_weight >= least * (double)window->tick_weight;
     return repeats(window, tick_rate, sleeps) || (polls && repeats_nearby(window)) ||
            (polls && !is_mixed(&window->at_ticks) && (!has_events || is_mixed(&window->at_events)));
+}
+
+bool lockstep_is_in_doubt(const struct lockstep *window, uint32_t tick_rate, bool sleeps)
+{
+    return window->at_events.pairs >= FEWEST_SAMPLES && is_mixed(&window->at_events) &&
+           (window->count < LOCKSTEP_WINDOW / 2 ||
+            lockstep_shows_in_samples(window, tick_rate, sleeps));
 }
 
 bool lockstep_shows_in_clocks(uint64_t used_ns, uint64_t ticked_ns, uint64_t tick_ns)

@@ -45,5 +45,9 @@ bool lockstep_add(struct lockstep *window, const struct lockstep_sample *sample)
 /* `sleeps` is false for a thread that only ever loses the CPU: taking turns repeats too. */
 bool lockstep_shows_in_samples(const struct lockstep *window, uint32_t tick_rate, bool sleeps);
 
+/* Whether the events show a program that changes all the time, while the ticks have not shown
+ * themselves to be fair. */
+bool lockstep_is_in_doubt(const struct lockstep *window, uint32_t tick_rate, bool sleeps);
+
 /* From a process's CPU time, and that time as the ticks found it. */
 bool lockstep_shows_in_clocks(uint64_t used_ns, uint64_t ticked_ns, uint64_t tick_ns);

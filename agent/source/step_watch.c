@@ -2,6 +2,7 @@
 
 #include "agent/source/cpu_clocks.h"
 #include "agent/source/lockstep.h"
+#include "agent/source/stack.h"
 #include "agent/target/proc.h"
 #include "collapse/base/alloc.h"
 #include "collapse/model/margin.h"
@@ -16,6 +17,7 @@
 enum {
     LEAF_FRAMES = 8, /* a call that reads the clock ends no deeper than this */
     KNOWN_FRAMES = 1024,
+    DOUBT_TOLERATED = 10, /* one part in so many of a process's weight */
 };
 
 struct watched {
@@ -23,11 +25,15 @@ struct watched {
     struct cpu_clocks before; /* when it was last judged */
     bool has_had_event;
     struct lockstep *window; /* NULL until its first sample */
+    bool has_had_window, is_in_doubt;
+    struct sample *at_clock; /* the last event in a call that reads the clock, or NULL */
+    uint64_t at_clock_image, lent_weight;
 };
 
 enum role {
     ROLE_OTHER,
-    ROLE_CLOCK,
+    ROLE_CLOCK,        /* may or may not enter the kernel */
+    ROLE_KERNEL_CLOCK, /* always does */
     ROLE_SCRIPT,
 };
 
@@ -36,6 +42,7 @@ struct step_watch {
     uint64_t tick_ns;
     struct watched *items;
     size_t count, capacity;
+    struct sample *lender; /* of a stack for the sample that was last observed, or NULL */
     struct known_frame {
         uint64_t function;
         enum role role;
@@ -48,15 +55,24 @@ static uint64_t function_of(const struct frame *frame)
     return hash_word(frame->key, has_start ? frame->position - frame->past_start : 0);
 }
 
-static bool reads_clock(const char *name)
+static enum role role_by_name(const char *name)
 {
-    static const char *const endings[] = {"clock", "clock_gettime", "gettimeofday",
-                                          "times", "getrusage",     "HiRes::time"};
+    static const struct {
+        const char *ending;
+        enum role role;
+    } clocks[] = {
+        {"clock", ROLE_KERNEL_CLOCK},     {"times", ROLE_KERNEL_CLOCK},
+        {"getrusage", ROLE_KERNEL_CLOCK}, {"clock_gettime", ROLE_CLOCK},
+        {"gettimeofday", ROLE_CLOCK},     {"HiRes::time", ROLE_CLOCK},
+    };
     size_t size = strlen(name);
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
-        if (size >= strlen(endings[i]) && !strcmp(name + size - strlen(endings[i]), endings[i]))
-            return true;
-    return false;
+    for (size_t i = 0; i < sizeof clocks / sizeof *clocks; i++) {
+        size_t ending = strlen(clocks[i].ending);
+        bool is_word = size == ending || (size > ending && strchr("_.:", name[size - ending - 1]));
+        if (is_word && strcmp(name + size - ending, clocks[i].ending) == 0)
+            return clocks[i].role;
+    }
+    return ROLE_OTHER;
 }
 
 static enum role role_of(struct step_watch *self, struct image *image, const struct frame *frame)
@@ -68,17 +84,16 @@ static enum role role_of(struct step_watch *self, struct image *image, const str
         const struct profile_frame *outer = &named[image_resolve(image, frame, false, named) - 1];
         bool is_script = (outer->kind == PROFILE_LUA || outer->kind == PROFILE_PERL) &&
                          outer->file && outer->file[0];
-        *known = (struct known_frame){function, is_script                  ? ROLE_SCRIPT
-                                                : reads_clock(outer->name) ? ROLE_CLOCK
-                                                                           : ROLE_OTHER};
+        *known =
+            (struct known_frame){function, is_script ? ROLE_SCRIPT : role_by_name(outer->name)};
     }
     return known->role;
 }
 
 /* A sample's function is its last script function, or else its path down to any call that reads
- * the clock. */
+ * the clock. Sets `is_in_call` if that is known to be a system call. */
 static struct lockstep_sample describe(struct step_watch *self, struct image *image,
-                                       const struct sample *sample)
+                                       const struct sample *sample, bool *is_in_call)
 {
     struct lockstep_sample described = {
         .tick = (sample->time_ns + self->tick_ns / 8) / self->tick_ns,
@@ -94,9 +109,10 @@ static struct lockstep_sample describe(struct step_watch *self, struct image *im
             described.function = function_of(frame);
             break;
         }
-        described.is_reading_clock |= role == ROLE_CLOCK;
+        described.is_reading_clock |= role != ROLE_OTHER;
+        *is_in_call |= role == ROLE_KERNEL_CLOCK;
         described.function =
-            role == ROLE_CLOCK ? 0 : hash_word(described.function, function_of(frame));
+            role != ROLE_OTHER ? 0 : hash_word(described.function, function_of(frame));
     }
     return described;
 }
@@ -111,12 +127,18 @@ static void report(struct session *session, const struct watched *watched)
                      : MARGIN_KEEPS_STEP);
 }
 
-static void judge_samples(struct session *session, const struct watched *watched)
+static bool sleeps(const struct watched *watched)
 {
     struct proc_status status;
-    bool sleeps =
-        !proc_status(watched->last_tid, &status) || 4 * status.sleeps > status.preemptions;
-    if (lockstep_shows_in_samples(watched->window, rate_of_tick(), sleeps))
+    return !proc_status(watched->last_tid, &status) || 4 * status.sleeps > status.preemptions;
+}
+
+static void judge_samples(struct session *session, const struct watched *watched)
+{
+    const struct lockstep *window = watched->window;
+    if (DOUBT_TOLERATED * (window->tick_weight - watched->lent_weight) >=
+            window->tick_weight + window->event_weight &&
+        lockstep_shows_in_samples(window, rate_of_tick(), sleeps(watched)))
         report(session, watched);
 }
 
@@ -133,10 +155,28 @@ static struct watched *find_or_add(struct step_watch *self, pid_t pid)
     return &self->items[self->count++];
 }
 
+/* Returns the sample whose stack this one should take, if any. */
+static struct sample *note_clock_call(struct watched *watched, const struct image *image,
+                                      const struct sample *sample)
+{
+    if (!(sample->flags & SAMPLE_AT_TICK)) {
+        free(watched->at_clock);
+        watched->at_clock = stack_copy(sample);
+        watched->at_clock_image = image_serial(image);
+        return NULL;
+    }
+    if (!watched->is_in_doubt || watched->at_clock_image != image_serial(image) ||
+        watched->at_clock->tid != sample->tid)
+        return NULL;
+    watched->lent_weight += sample->weight;
+    return watched->at_clock;
+}
+
 static void observe(struct source *source, struct session *session, struct image *image,
                     const struct sample *sample)
 {
     struct step_watch *self = (struct step_watch *)source;
+    self->lender = NULL;
     bool is_the_library_s =
         !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
     struct watched *watched =
@@ -146,14 +186,44 @@ static void observe(struct source *source, struct session *session, struct image
         return;
     if (!watched->window)
         watched->window = alloc_zeroed(1, sizeof *watched->window);
-    struct lockstep_sample described = describe(self, image, sample);
+    bool is_in_call = sample->flags & SAMPLE_IN_SYSCALL;
+    struct lockstep_sample described = describe(self, image, sample, &is_in_call);
     watched->has_had_event |= !described.is_at_tick;
     if (described.is_at_tick)
         watched->last_tid = (pid_t)sample->tid;
-    if (lockstep_add(watched->window, &described)) {
+    if (described.is_reading_clock && is_in_call)
+        self->lender = note_clock_call(watched, image, sample);
+    bool is_full = lockstep_add(watched->window, &described);
+    /* The first window decides as it fills, and later ones when they are full. */
+    if (watched->at_clock && (is_full || (!watched->has_had_window && described.is_at_tick)))
+        watched->is_in_doubt =
+            lockstep_is_in_doubt(watched->window, rate_of_tick(), sleeps(watched));
+    watched->has_had_window |= is_full;
+    if (is_full) {
         judge_samples(session, watched);
         *watched->window = (struct lockstep){0};
+        watched->lent_weight = 0;
     }
+}
+
+static void lend_stack(struct source *source, struct session *session, struct image *image,
+                       struct sample *sample)
+{
+    (void)image;
+    struct step_watch *self = (struct step_watch *)source;
+    struct sample *lender = self->lender;
+    self->lender = NULL;
+    if (!lender)
+        return;
+    struct sample tick = *sample;
+    session_note_repeat(session, tick.weight, lender->weight);
+    lender->weight += tick.weight;
+    memcpy(sample, lender, stack_size(lender));
+    sample->time_ns = tick.time_ns;
+    sample->weight = tick.weight;
+    sample->cpu = tick.cpu;
+    sample->ip = tick.ip;
+    sample->flags |= tick.flags & SAMPLE_IN_SYSCALL;
 }
 
 /* False once the process is gone. */
@@ -170,6 +240,12 @@ static bool judge_clocks(struct step_watch *self, struct session *session, struc
     return true;
 }
 
+static void forget(struct watched *watched)
+{
+    free(watched->window);
+    free(watched->at_clock);
+}
+
 static void judge_all(struct source *source, struct session *session)
 {
     struct step_watch *self = (struct step_watch *)source;
@@ -179,7 +255,7 @@ static void judge_all(struct source *source, struct session *session)
             judge_samples(session, watched);
         if (judge_clocks(self, session, watched))
             continue;
-        free(watched->window);
+        forget(watched);
         *watched = self->items[--self->count];
     }
     source->due_ns = clock_now() + JUDGING_INTERVAL;
@@ -190,7 +266,7 @@ static void close_watch(struct source *source, struct session *session)
     struct step_watch *self = (struct step_watch *)source;
     judge_all(source, session);
     for (size_t i = 0; i < self->count; i++)
-        free(self->items[i].window);
+        forget(&self->items[i]);
     free(self->items);
     free(self);
 }
@@ -202,6 +278,7 @@ void step_watch_add(struct session *session)
                                    .fd = -1,
                                    .poll = judge_all,
                                    .observe = observe,
+                                   .amend = lend_stack,
                                    .flush = judge_all,
                                    .close = close_watch};
     self->tick_ns = rate_tick_ns();

@@ -16,6 +16,7 @@ enum {
 };
 
 #define FULL_RATE 0.9
+#define EVEN_WEIGHTS 0.8
 
 static double percent(const struct totals *totals, uint64_t weight)
 {
@@ -48,6 +49,11 @@ static void print_amount(struct session *session, FILE *out)
     if (totals->truncated)
         fprintf(out, "; %.1f%% truncated", percent(totals, totals->truncated));
     fputc('\n', out);
+    uint64_t effective = totals_effective_observations(totals);
+    if (options->mode == MODE_CPU &&
+        (double)effective < EVEN_WEIGHTS * (double)totals->observations)
+        fprintf(out, "  The weights are uneven: these tell as much as %" PRIu64 " equal samples\n",
+                effective);
 }
 
 static void print_detail(const struct totals *totals, FILE *out)

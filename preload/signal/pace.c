@@ -5,6 +5,9 @@
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
 
+/* No signal takes longer to deliver and handle, as a rule. Later, equal registers are a loop's. */
+#define DELIVERY (100 * MICROSECOND)
+
 enum {
     /* The calling thread's clocks, in the kernel's encoding. They advance by whole ticks. */
     CLOCK_USER_AND_SYSTEM = -4,
@@ -67,6 +70,7 @@ static uint64_t weigh_event(struct pace *pace, const ucontext_t *context)
     pace->silence = LONGEST_SILENCE;
     pace->has_ticked = true;
     pace->place = interrupted_place(context);
+    pace->event_ns = pace->seen_ns;
     /* The events' clock also counts what a hypervisor takes away. */
     if (backlog_is_overdrawn(&pace->kernel))
         return 0;
@@ -78,7 +82,8 @@ static uint64_t weigh_event(struct pace *pace, const ucontext_t *context)
  * that has not moved since an event's signal was there only to get that signal. */
 static uint64_t time_in_kernel(struct pace *pace, const ucontext_t *context)
 {
-    if (!interrupted_may_be_kernel(context) || interrupted_place(context) == pace->place)
+    if (!interrupted_may_be_kernel(context) ||
+        (interrupted_place(context) == pace->place && pace->seen_ns - pace->event_ns < DELIVERY))
         return 0;
     uint64_t before = pace->system_ns;
     pace->system_ns = clock_read(CLOCK_USER_AND_SYSTEM) - clock_read(CLOCK_USER);

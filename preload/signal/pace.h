@@ -29,6 +29,7 @@ struct pace {
     uint64_t counted_ns; /* the end of the last period for which the timer has fired */
     uint64_t seen_ns;    /* the time of the last signal */
     uint64_t system_ns;  /* the kernel's account of its own time, at the last tick */
+    uint64_t event_ns;   /* the time of the last event */
     uint64_t place;      /* a hash of the registers at the last event */
     uint64_t dice;
     struct backlog kernel;

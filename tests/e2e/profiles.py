@@ -13,7 +13,9 @@ def function_of(frame):
 
 
 def _stacks_taken(said):
-    """How many the summary says there were, if there is one."""
+    """How many the summary says there were, or are as good as, if there is one."""
+    if found := re.search(r"as much as (\d+) equal samples", said):
+        return int(found[1])
     if found := re.search(r"luasamp: (\d+) samples, ([\d.]+) s of CPU time, at (\d+) Hz", said):
         return min(int(found[1]), float(found[2]) * int(found[3]))
     found = re.search(r"luasamp: .*, from (\d+) samples", said)

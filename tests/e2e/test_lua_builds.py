@@ -73,7 +73,8 @@ def assert_chains(profile):
 
 def assert_right_in_every_way(box, host):
     for options in some(ENGINES.values()):
-        assert_chains(luas.shapes(box, host, *CHAINS, seconds=0.1, options=options))
+        # Twice, since the program does not wait while the ptrace engine reads its file.
+        assert_chains(luas.shapes(box, host, *CHAINS, *CHAINS, seconds=0.1, options=options))
     process = start_ready(box, host, box.scripts / "outside/stuck.lua")
     let_run(process.pid, 0.01)
     (thread,) = dump(box, process.pid)["threads"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import some, wait_until
+from harness import PATIENCE, some, wait_until
 from hazards import BUSY, OUTPUT, run_profiled
 from needs import need_namespaces, needs_root
 from nginx import Nginx
@@ -143,6 +143,7 @@ def test_a_profile_goes_on_through_a_binary_upgrade_of_nginx(box):
         server.start("env", f"LD_PRELOAD={box.library}", "LUASAMP_EVERY=1", "LUASAMP_BY=pid",
                      "LUASAMP_OUTPUT=period-%t.folded", "bash", "-c",
                      'exec "$(command -v "$0")" "$@"')
+        server.process.wait(PATIENCE)  # a master ignores SIGUSR2 while its first parent lives
         old, pid_file = server.master, box.dir / "nginx.pid"
         os.kill(old, signal.SIGUSR2)
         wait_until(lambda: (box.dir / "nginx.pid.oldbin").exists() and pid_file.exists() and

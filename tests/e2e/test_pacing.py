@@ -150,3 +150,10 @@ def test_timers_leave_room_for_the_program_s_own_signals(box):
                   "--", box.hosts / "rates/busy", "queue", 100, limit + 1)
     assert run.stdout.endswith("unharmed\n") and "raise `ulimit -i`" in run.stderr
     assert Profile.read(box.dir / "out.folded").through("spin").total
+
+
+@pytest.mark.full
+@needs_perf
+def test_time_spent_reading_the_clock_goes_to_its_callers(box):
+    """Most of this loop is in the kernel, and the ticks find it at one point of its frame."""
+    assert_split(box, 4999, "polling", 1000000 // TICK_HZ)

@@ -162,7 +162,7 @@ eval qq{#line 7 "\xd6\xd0;.pl"\nsub gbk { spin(0.1) } gbk()};
 """)
     names = {calls(stack)[1] for stack in profile.through("main::spin").stacks}
     assert len(names) == 5 and "Odd::<%s&" in names
-    for pattern in ("Odd::a.{1,4}b", "Odd::new.{1,4}line", "Odd::x{200,}"):
+    for pattern in ("Odd::a.{1,4}b", "Odd::new.{1,4}line", r"Odd::x{100,}\.{3}#\w{8}\.{3}x+"):
         assert any(re.fullmatch(pattern, name) for name in names), names
     assert any(re.fullmatch(r"main::gbk \(.+\.pl:7\)", frame) for frame in profile.frames())
 
