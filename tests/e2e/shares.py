@@ -10,7 +10,8 @@ SIGMAS = 4.5  # a right share falls outside once in 150,000 checks
 WIDEST = 3  # points: a wider tolerance would hide a real bias
 ENOUGH = 5800  # samples, to hold any share to that
 FAST = ("-F", 4999)  # above the kernel's tick, where perf events are allowed
-TICK = ("-F", 250)  # no faster than the usual kernel's tick, so the timer takes every sample
+TICK = ("-F", 250)  # the usual kernel's tick, which needs no perf events
+TIMER_ALONE = (*TICK, "--signal", "PROF")  # as where those are forbidden
 
 
 def margin(percent, samples):

@@ -8,7 +8,7 @@ import pytest
 import luas
 from harness import some
 from profiles import Profile, function_of
-from shares import (FAST, TICK, assert_at_least, assert_nearly_all, assert_true_shares,
+from shares import (FAST, TIMER_ALONE, assert_at_least, assert_nearly_all, assert_true_shares,
                     seconds_at, truths)
 
 every_lua = pytest.mark.parametrize("name", luas.DEBIAN + luas.CONDA)
@@ -35,10 +35,10 @@ def assert_chain(profile, case, chain, percent=90):
     assert_at_least(part.through("<main>", f"cases.{case}", *chain), part, percent)
 
 
-@pytest.mark.full(but=["coroutine", "gsub-tick"])
+@pytest.mark.full(but=["coroutine"])
 @pytest.mark.parametrize("case, rate", [
     *(pytest.param(case, FAST, id=case) for case in "loops calls gsub sort coroutine".split()),
-    pytest.param("gsub", TICK, id="gsub-tick")])
+    pytest.param("gsub", TIMER_ALONE, id="gsub-tick")])
 def test_shares_match_the_truth(box, case, rate):
     def record():
         profile = luas.record(box, "lua5.4", box.scripts / "split.lua", case, seconds_at(rate),

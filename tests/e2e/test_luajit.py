@@ -9,7 +9,7 @@ import luajits
 from attaching import attach, let_run
 from harness import PATIENCE, some, wait_until
 from luajits import calls, is_whole, record, record_text, write_job
-from shares import ENOUGH, FAST, TICK, assert_at_least, assert_true_shares, seconds_at, truths
+from shares import ENOUGH, FAST, TIMER_ALONE, assert_at_least, assert_true_shares, seconds_at, truths
 
 JIT = {"on": "-jon", "off": "-joff"}
 
@@ -37,7 +37,7 @@ def test_shares_match_the_truth(box, package, jit, case):
 
 @pytest.mark.full
 def test_shares_match_the_truth_at_the_tick(box):
-    assert_true_split(box, "luajit", "-jon", "sort", TICK)
+    assert_true_split(box, "luajit", "-jon", "sort", TIMER_ALONE)
 
 
 @pytest.mark.full(but=["luajit"])

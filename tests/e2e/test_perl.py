@@ -7,7 +7,7 @@ import perls
 from harness import some
 from perls import calls, is_clean, is_perl, record, record_text
 from profiles import function_of
-from shares import FAST, TICK, assert_at_least, assert_true_shares, seconds_at, truths
+from shares import FAST, TIMER_ALONE, assert_at_least, assert_true_shares, seconds_at, truths
 
 SPOTS = """begin init named method autoload anonymous closure renamed lexical recursion goto latin
     wide eval_block eval_string begin_in_eval begin_in_require require do_file format sort_sub
@@ -78,7 +78,7 @@ def test_shares_match_the_truth(box, version, case):
 
 @pytest.mark.full
 def test_shares_match_the_truth_at_the_tick(box):
-    assert_true_split(box, perls.SYSTEM, "regex", TICK)
+    assert_true_split(box, perls.SYSTEM, "regex", TIMER_ALONE)
 
 
 @pytest.mark.full(but=["system"])

@@ -40,7 +40,8 @@ def record(box, rate, *case, prefix=(), wrapper=(), env=None):
 
 def assert_paced(profile, rate, seconds, part):
     """In that much CPU time with an event, at least that part of the samples was really taken."""
-    assert profile.samples >= part * rate * seconds, profile.said
+    taken = achieved(profile.said) * (profile.total + profile.unsampled) / rate
+    assert taken >= part * rate * seconds, profile.said
 
 
 def assert_true_mix(box, rate, check, **how):
