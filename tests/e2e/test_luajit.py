@@ -9,7 +9,8 @@ import luajits
 from attaching import attach, let_run
 from harness import PATIENCE, some, wait_until
 from luajits import calls, is_whole, record, record_text, write_job
-from shares import ENOUGH, FAST, TIMER_ALONE, assert_at_least, assert_true_shares, seconds_at, truths
+from shares import (ENOUGH, FAST, TIMER_ALONE, assert_at_least, assert_true_shares, seconds_at,
+                    truths)
 
 JIT = {"on": "-jon", "off": "-joff"}
 
