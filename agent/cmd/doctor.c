@@ -75,8 +75,9 @@ static void check_rate(void)
                event, timer);
     else
         report(NOTE, "rate",
-               "about %u Hz per thread at most; more needs perf events: Linux 5.13, "
-               "kernel.perf_event_paranoid at 2 or less, and no seccomp filter against them",
+               "about %u Hz per thread at most, at the kernel's tick, with which a loop may keep "
+               "step; more needs perf events: Linux 5.13, kernel.perf_event_paranoid at 2 or less, "
+               "and no seccomp filter against them",
                timer);
 }
 

@@ -90,6 +90,8 @@ static void take_sample(struct tick *tick)
 {
     struct thread *thread = tick->thread;
     struct sample *sample = &thread->buffer.sample;
+    /* Not the tick's time: reading the thread's clock since then may have ended its turn. */
+    uint64_t began_ns = clock_now();
     bool is_guarded = raise_guard(tick);
     if (is_guarded)
         reader_warm(&thread->memory);
@@ -116,11 +118,11 @@ static void take_sample(struct tick *tick)
     thread->carried = 0;
 
     /* One slow sample may only have been preempted, or have had names to learn. */
-    uint64_t cost = clock_now() - tick->time_ns;
+    uint64_t cost = clock_now() - began_ns;
     uint64_t steady = cost < thread->last_cost_ns ? cost : thread->last_cost_ns;
     thread->last_cost_ns = cost;
     thread->quiet_until_ns =
-        COST_LIMIT * steady > process.period_ns ? tick->time_ns + COST_LIMIT * steady : 0;
+        COST_LIMIT * steady > process.period_ns ? began_ns + COST_LIMIT * steady : 0;
 }
 
 void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t *context)

@@ -182,7 +182,9 @@ def growth(box):
         sidecars = []
         times = HandlerTimes(box, lambda env: sidecars.append(
             watch(box.start(*through_record(box, env), box.hosts / "crowd", *shape))))
-        return sum(times.times) / 1e6 + sidecars[0][0]
+        # With more threads than CPUs, one whose turn is over may wait for its next in the handler.
+        own = [time if time < 1000 else times.median for time in times.times]
+        return sum(own) / 1e6 + sidecars[0][0]
     base = cost(2, 20, 2)
     ratios = {"threads": cost(20, 20, 20) / base, "depth": cost(2, 200, 2) / base,
               "duration": cost(2, 20, 20) / base}
