@@ -6,10 +6,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 /* However deep the stack, a thread is stopped for at most one part in so many of its time. */
 enum {
     COST_LIMIT = 10
+};
+
+enum {
+    GIVING_WAY_TOLERATED = 50 /* one in so many stops */
 };
 
 static uint64_t within_period(struct sampler *sampler)
@@ -68,6 +73,14 @@ static bool was_waking(struct thread *thread, const struct halt_report *report)
     return has_slept;
 }
 
+/* Reading its own CPU time is where a thread on a busy CPU learns that its turn is over. So it
+ * waits there for the next, far more often than it runs there. */
+static bool has_given_way(const struct halt_report *report)
+{
+    return report->was_queued && (report->call == SYS_clock_gettime ||
+                                  report->call == SYS_getrusage || report->call == SYS_times);
+}
+
 /* One long pause may only mean that we were preempted. */
 static void back_off(const struct sampler *sampler, struct account *account, uint64_t pause_ns)
 {
@@ -97,6 +110,7 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     back_off(sampler, account, report.pause_ns);
     if (was_waking(thread, &report))
         return;
+    sampler->given_way += has_given_way(&report);
     sample->time_ns = clock_now();
     sample->weight = samples_owed(sampler, account);
     sample->cpu = state->cpu;
@@ -147,4 +161,9 @@ void sampler_remark(const struct sampler *sampler)
                    " stops of %.0f us on average)",
                    100 * paused / (paused + (double)sampler->running_ns), sampler->stops,
                    paused / (double)sampler->stops / MICROSECOND);
+    if (sampler->given_way * GIVING_WAY_TOLERATED > sampler->stops)
+        session_remark(sampler->session,
+                       "%.0f%% of the stops found a thread waiting for a busy CPU in a call that "
+                       "reads the clock, whose share is therefore too high",
+                       100 * (double)sampler->given_way / (double)sampler->stops);
 }

@@ -18,6 +18,7 @@ struct sampler {
     uint64_t period_ns, slot_ns;
     unsigned short random[3];
     uint64_t stops, paused_ns, running_ns;
+    uint64_t given_way; /* stops of a thread that had lost its CPU while it read the clock */
 };
 
 void sampler_start(struct sampler *sampler, struct session *session);

@@ -1,4 +1,5 @@
 """Programs that a clock paces: true shares with perf events, and without them a true warning."""
+import os
 import re
 import signal
 
@@ -157,3 +158,11 @@ def test_timers_leave_room_for_the_program_s_own_signals(box):
 def test_time_spent_reading_the_clock_goes_to_its_callers(box):
     """Most of this loop is in the kernel, and the ticks find it at one point of its frame."""
     assert_split(box, 4999, "polling", 1000000 // TICK_HZ)
+
+
+@pytest.mark.full
+def test_ptrace_says_when_a_busy_cpu_inflates_the_clock_s_share(box):
+    one_cpu = "taskset", "-c", min(os.sched_getaffinity(0))
+    box.start(*one_cpu, "sh", "-c", "while :; do :; done")
+    profile, _ = record(box, "cpu", 4700, 1000, prefix=one_cpu, options=("--engine", "ptrace"))
+    assert "waiting for a busy CPU in a call that reads the clock" in profile.said

@@ -137,7 +137,7 @@ def test_a_file_with_another_body_is_not_believed(box, edit):
 RELOADS = """
 local spent, names = { alpha = 0, omega = 0 }, { "alpha", "omega" }
 local text = "local M = %s\\nfunction M.%s(stop)\\n"
-  .. "while os.clock() < stop do for i = 1, 1e4 do end end\\nend\\nreturn M"
+  .. "while os.clock() < stop do for i = 1, 3e5 do end end\\nend\\nreturn M"
 repeat
   for _, name in ipairs(names) do
     if arg[2] == "in place" and package.loaded.rules then
