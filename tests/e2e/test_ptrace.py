@@ -73,7 +73,7 @@ def test_attaches_until_max_and_leaves_nothing(box):
     wait_for_states(host.pid, "SRR")
     sleeps = status_of(host.pid, "voluntary_ctxt_switches")
     profile = record(box, "--max", 100, "--by", "thread", "-p", host.pid)
-    assert profile.total == 100
+    assert profile.total + profile.unsampled == 100
     assert profile.through("grind").total and profile.through("polish").total
     assert all("grinder" in stack[1] for stack in some(profile.through("grind").stacks))
     assert status_of(host.pid, "voluntary_ctxt_switches") == sleeps
@@ -213,5 +213,5 @@ def test_a_deep_stack_is_stopped_less_often(box):
     profile = record(box, "--max", 150, "-p", host.pid)
     elapsed = time.monotonic() - began
     stops, pause_us = map(int, re.search(r"\((\d+) stops of (\d+) us", profile.said).groups())
-    assert profile.through("descend").total == 150
+    assert profile.through("descend").total == 150 - profile.unsampled > 0
     assert (stops - 1) * pause_us / 1e6 < elapsed / 4  # no rest follows the last stop

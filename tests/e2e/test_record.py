@@ -76,8 +76,9 @@ def test_a_missing_sidecar_is_named(box):
 def test_the_summary(box):
     result = box.run(box.luasamp, "record", *busy())
     path, = box.dir.glob("luasamp-*.folded")
-    assert f"luasamp: {Profile.read(path).total} samples, " in result.stderr
-    assert re.search(r"at \d+ Hz\n  0 lost; native walk failed in", result.stderr)
+    profile = Profile.read(path)
+    assert f"luasamp: {profile.total + profile.unsampled} samples, " in result.stderr
+    assert re.search(r"at \d+ Hz.*\n  0 lost; native walk failed in", result.stderr)
     assert re.search(r"%  busy \(\(command line\):1\)\n", result.stderr)
     assert result.stderr.endswith(f"Wrote {path.name}\n")
 
