@@ -36,11 +36,13 @@ def whole(profile):
 
 
 @pytest.mark.full(but=["perl-split.pl-loops"])
+@pytest.mark.alone
 @pytest.mark.parametrize("interpreter, script, case", [
     ("lua5.4", "split.lua", "loops"), ("lua5.4", "split.lua", "coroutine"),
     ("luajit", "split.lua", "loops"), ("luajit", "split.lua", "gsub"),
     ("perl", "split.pl", "loops")])
 def test_script_shares_are_true(box, interpreter, script, case):
+    """Alone, since on a busy CPU this engine overstates the calls that read the clock."""
     def record_split():
         profile = record(box, *FAST, "--", interpreter, box.scripts / script, case,
                          1.5 * seconds_at(FAST))
