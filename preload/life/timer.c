@@ -44,7 +44,6 @@ static void start_pace(struct thread *thread)
     clockid_t clock = cpu_clock_of(thread->tid);
     bool wants_event = process.settings.has_events && signals_sampling() == RATE_SIGNAL;
     atomic_store_explicit(&pace->wants_event, wants_event, memory_order_relaxed);
-    atomic_store_explicit(&pace->has_had_event, false, memory_order_relaxed);
     atomic_store_explicit(&pace->clock, clock, memory_order_relaxed);
     atomic_store_explicit(&pace->kind, kind_of(thread), memory_order_relaxed);
     atomic_store_explicit(&pace->paused_ns, 0, memory_order_relaxed);

@@ -61,7 +61,6 @@ static void write_off(struct region *region, uint64_t time_ns)
 
 static uint64_t weigh_event(struct pace *pace, const ucontext_t *context)
 {
-    atomic_store_explicit(&pace->has_had_event, true, memory_order_relaxed);
     /* Until now the timer has spoken for all but the last period. */
     if (!pace->silence) {
         uint64_t rest = pace->seen_ns > pace->counted_ns ? pace->seen_ns - pace->counted_ns : 0;

@@ -16,7 +16,7 @@ struct thread;
 
 struct pace {
     /* Whoever arms the thread sets these, and then `armed_ns` with release. */
-    _Atomic bool wants_event, has_had_event;
+    _Atomic bool wants_event;
     _Atomic clockid_t clock;
     _Atomic uint32_t kind;      /* which of the backlogs of short-lived threads is its own */
     _Atomic uint64_t armed_ns;  /* on `clock`, never 0; the handler takes it with acquire */
