@@ -1,11 +1,11 @@
 /* `luasamp doctor [PID]`: what works here, and the fix for what does not. */
 #include "agent/cmd/command.h"
-#include "agent/run/library.h"
-#include "agent/run/machine.h"
-#include "agent/run/options.h"
-#include "agent/source/snapshot.h"
-#include "agent/target/access.h"
-#include "agent/target/inject_port.h"
+#include "agent/inject/inject_port.h"
+#include "agent/options/options.h"
+#include "agent/os/access.h"
+#include "agent/os/library.h"
+#include "agent/snapshot/snapshot.h"
+#include "agent/source/signal/machine.h"
 #include "collapse/base/text.h"
 #include "preload/walk/native/learn.h"
 #include "preload/walk/walker.h"
@@ -165,7 +165,8 @@ static void check_process(pid_t pid)
     const struct observer observer = {.resolver = resolver_new(), .settings = &options.settings};
     struct process *process = process_open(pid, &observer, &error);
     if (process && process_update(process)) {
-        report(GOOD, "process", "%s, pid %d", image_identity(process_image(process))->name, pid);
+        report(GOOD, "process", "%s, pid %d", program_identity(process_program(process))->name,
+               pid);
         check_runtimes(process);
         check_engine(process);
     } else if (may_trace) {

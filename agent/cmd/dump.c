@@ -1,8 +1,8 @@
 /* luasamp dump: every thread's stack, now. */
-#include "agent/ui/dump.h"
+#include "agent/snapshot/dump.h"
 
 #include "agent/cmd/command.h"
-#include "agent/run/options.h"
+#include "agent/options/options.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/write/output.h"

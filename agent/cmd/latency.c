@@ -1,7 +1,7 @@
 /* `luasamp latency`: how long each lua_pcall and lua_resume takes. */
-#include "agent/ui/latency.h"
 #include "agent/cmd/command.h"
 #include "agent/cmd/record.h"
+#include "agent/sink/latency/report.h"
 
 #include <errno.h>
 #include <stdlib.h>

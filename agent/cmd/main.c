@@ -1,6 +1,6 @@
 /* The luasamp program: picks the subcommand. */
 #include "agent/cmd/command.h"
-#include "preload/wire/program.h"
+#include "preload/wire/executable.h"
 
 #include <malloc.h>
 #include <signal.h>
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
     /* Left to itself, malloc soon takes large blocks from the heap, where they stay resident. */
     mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     survive_file_limit();
-    program_note_loader();
+    executable_note_loader();
 
     /* Installed as luasamp-NAME, the program is that command. */
     const char *program = argc > 0 ? basename(argv[0]) : "";

@@ -2,11 +2,11 @@
 #include "agent/cmd/record.h"
 
 #include "agent/cmd/command.h"
-#include "agent/run/attach.h"
-#include "agent/run/launch.h"
-#include "agent/source/offcpu.h"
-#include "agent/ui/progress.h"
-#include "agent/ui/summary.h"
+#include "agent/record/attach.h"
+#include "agent/record/launch.h"
+#include "agent/sink/progress.h"
+#include "agent/sink/summary.h"
+#include "agent/source/offcpu/offcpu_source.h"
 
 #include <signal.h>
 #include <stdlib.h>

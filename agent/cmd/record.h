@@ -1,7 +1,7 @@
 /* `luasamp record`, for the commands that are other spellings or uses of it. */
 #pragma once
 
-#include "agent/run/session.h"
+#include "agent/session/session.h"
 
 /* With `needs_pid` the first word that is no option is a pid, not a command. */
 int record_run(int argc, char **argv, bool needs_pid);

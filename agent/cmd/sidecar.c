@@ -1,10 +1,10 @@
 /* `luasamp sidecar`: the agent that a preloaded libluasamp.so starts for its process tree. */
 #include "agent/cmd/command.h"
-#include "agent/run/logbook.h"
-#include "agent/source/drain.h"
-#include "agent/source/offcpu.h"
-#include "agent/source/porter.h"
-#include "agent/ui/summary.h"
+#include "agent/record/sidecar_log.h"
+#include "agent/sink/summary.h"
+#include "agent/source/offcpu/offcpu_source.h"
+#include "agent/source/signal/porter.h"
+#include "agent/source/signal/signal_source.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
@@ -23,7 +23,7 @@ static pid_t running; /* we, while the session is */
 
 static void warn(const char *text)
 {
-    if (!logbook_say(text))
+    if (!sidecar_log_say(text))
         command_say("%s", text);
 }
 
@@ -106,23 +106,24 @@ static bool start(const struct ucred *host, struct error *error)
         !(session = session_new(&options, host->pid, true, warn, error)) ||
         !offcpu_start(session, error))
         return false;
-    struct drain_request request = {.root = host->pid, .root_waits = true, .linger_ns = SECOND};
-    struct door *door = drain_add(session, &request, error);
-    if (!door)
+    struct signal_source_request request = {
+        .root = host->pid, .root_waits = true, .linger_ns = SECOND};
+    struct join_server *server = signal_source_add(session, &request, error);
+    if (!server)
         return false;
-    porter_add(session, door, false);
+    porter_add(session, server, false);
     if (shares_fate_of_pid_1())
         write_early();
     take_signals();
     const char *path = session_path(session);
-    logbook_start(path ? alloc_format("%s.log", path) : alloc_format("luasamp-%d.log", host->pid),
-                  host->pid);
+    sidecar_log_start(
+        path ? alloc_format("%s.log", path) : alloc_format("luasamp-%d.log", host->pid), host->pid);
     replace_with_null(STDERR_FILENO);
-    if (door_listener(door) < 0)
+    if (join_server_listener(server) < 0)
         session_warn(session,
                      "local sockets are forbidden here, so only this program and its forks "
                      "are sampled, not those that it runs; allow AF_UNIX");
-    door_admit(door, SIDECAR_SOCKET, &(struct guest){host->pid, host->uid, host->gid});
+    join_server_admit(server, SIDECAR_SOCKET, &(struct guest){host->pid, host->uid, host->gid});
     return true;
 }
 
@@ -130,7 +131,7 @@ static void report(void)
 {
     const struct options *options = session_options(session);
     uint64_t lost = session_totals(session)->lost;
-    FILE *log = options->verbose ? logbook_open() : NULL;
+    FILE *log = options->verbose ? sidecar_log_open() : NULL;
     if (log) {
         summary_print(session, log);
         fclose(log);
@@ -143,7 +144,8 @@ static void report(void)
 static void report_lack_of_memory(void)
 {
     if (running == getpid())
-        logbook_say("out of memory, so the profile ends here; raise `ulimit -v` or `ulimit -d`");
+        sidecar_log_say(
+            "out of memory, so the profile ends here; raise `ulimit -v` or `ulimit -d`");
 }
 
 static int sidecar_run(int argc, char **argv)
@@ -163,7 +165,7 @@ static int sidecar_run(int argc, char **argv)
     bool is_good = start(&host, &error);
     if (!is_good) {
         command_say("%s; the program runs unprofiled", error.text);
-        door_decline(SIDECAR_SOCKET);
+        join_server_decline(SIDECAR_SOCKET);
     }
     close(SIDECAR_SOCKET);
     running = getpid();

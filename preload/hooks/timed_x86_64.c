@@ -33,7 +33,7 @@ static _Atomic uint32_t ticket;
 bool timed_is_on(void)
 {
     struct region *region = process_region();
-    return region && process.image >> 32 == atomic_load_explicit(&ticket, memory_order_relaxed) &&
+    return region && process.program >> 32 == atomic_load_explicit(&ticket, memory_order_relaxed) &&
            !atomic_load_explicit(&region->stopped, memory_order_relaxed);
 }
 
@@ -110,5 +110,5 @@ void timed_start(struct memory *memory, const struct loaded_module *provider)
 {
     if (can_read_jumps())
         slots_rewrite(memory, provider, "_", choose, NULL);
-    atomic_store_explicit(&ticket, (uint32_t)(process.image >> 32), memory_order_relaxed);
+    atomic_store_explicit(&ticket, (uint32_t)(process.program >> 32), memory_order_relaxed);
 }

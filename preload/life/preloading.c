@@ -3,7 +3,7 @@
 #include "preload/life/join.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
-#include "preload/wire/program.h"
+#include "preload/wire/executable.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -92,7 +92,7 @@ void preloading_start(void)
     else if (!realpath(library.dli_fname, own_path))
         *own_path = '\0';
     stat(own_path, &own_file);
-    program_note_loader();
+    executable_note_loader();
     const char *list = session_variable("LD_PRELOAD");
     size_t size;
     const char *item = list ? find_item(list, &size) : NULL;
@@ -125,31 +125,32 @@ static bool can_read(const char *path)
 
 /* NULL if there is none; empty if it is not worth a word. Leaves the program's path in `path`. */
 static const char *find_obstacle(const struct new_program *program, const char *item, size_t size,
-                                 char path[PROGRAM_PATH_SIZE])
+                                 char path[EXECUTABLE_PATH_SIZE])
 {
-    bool is_path = size < PROGRAM_PATH_SIZE && memchr(item, '/', size) && !memchr(item, '$', size);
+    bool is_path =
+        size < EXECUTABLE_PATH_SIZE && memchr(item, '/', size) && !memchr(item, '$', size);
     if (is_path)
         *(char *)mempcpy(path, item, size) = '\0';
     bool is_readable = can_read(is_path ? path : own_path);
     if (program->is_searched)
-        program_find(program->path, session_variable("PATH"), path);
+        executable_find(program->path, session_variable("PATH"), path);
     else
-        *stpncpy(path, program->path, PROGRAM_PATH_SIZE - 1) = '\0';
-    switch (program_judge(program->folder, path)) {
-    case PROGRAM_MISSING:
+        *stpncpy(path, program->path, EXECUTABLE_PATH_SIZE - 1) = '\0';
+    switch (executable_judge(program->folder, path)) {
+    case EXECUTABLE_MISSING:
         return "";
-    case PROGRAM_UNREADABLE:
+    case EXECUTABLE_UNREADABLE:
         return "it cannot be read, so it may be unable to load libluasamp.so";
-    case PROGRAM_OTHER_MACHINE:
+    case EXECUTABLE_OTHER_MACHINE:
         return "it is no x86-64 program";
-    case PROGRAM_OTHER_LIBC:
+    case EXECUTABLE_OTHER_LIBC:
         return "it has musl or an older glibc, and cannot load libluasamp.so" TRY_PTRACE;
     default:
         return is_readable ? NULL : "libluasamp.so cannot be read by its user, or in its root";
     }
 }
 
-static void warn(char path[PROGRAM_PATH_SIZE], const char *obstacle)
+static void warn(char path[EXECUTABLE_PATH_SIZE], const char *obstacle)
 {
     enum {
         LONGEST_NAME = 256
@@ -176,7 +177,7 @@ enum preloading_change preloading_decide(const struct new_program *program, char
     bool restores = (item ? !session : !preload) && is_nginx_upgrade(variables);
     if (!*own_path || !program->path || (!item && !restores))
         return PRELOADING_KEEP;
-    char path[PROGRAM_PATH_SIZE];
+    char path[EXECUTABLE_PATH_SIZE];
     const char *obstacle =
         find_obstacle(program, item ? item : own_path, item ? size : strlen(own_path), path);
     if (!obstacle)

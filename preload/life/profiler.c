@@ -25,9 +25,9 @@
 
 static pid_t waits_at_exit, watcher;
 
-static void begin_image(uint64_t image)
+static void begin_program(uint64_t program)
 {
-    process.image = image;
+    process.program = program;
     process.pid = getpid();
     atomic_store_explicit(&process.announced, false, memory_order_relaxed);
 }
@@ -68,7 +68,7 @@ static void follow_child(struct region *region, bool can_learn)
     if (watcher && getppid() == 0)
         watcher = 0;
     admit_watcher(region);
-    emit_image();
+    emit_program();
     if (!can_learn)
         emit_warning("a process was forked while libunwind was in use, so some of its native "
                      "stacks end early");
@@ -90,7 +90,7 @@ static void in_child(void)
     runtimes_after_fork();
     loaded_after_fork();
     uint32_t number = region ? atomic_fetch_add(&region->forks, 1) + 1 : 0;
-    begin_image(process.image >> 32 << 32 | number);
+    begin_program(process.program >> 32 << 32 | number);
     if (region && process.settings.children)
         follow_child(region, can_learn);
     else
@@ -140,7 +140,7 @@ const char *profiler_start(const struct membership *membership)
         memcpy(process.name, membership->name, sizeof process.name);
         process.began_ns = membership->began_ns;
     }
-    begin_image((uint64_t)membership->ticket << 32);
+    begin_program((uint64_t)membership->ticket << 32);
     waits_at_exit = membership->waits_at_exit ? process.pid : 0;
     runtimes_forget();
     atomic_store_explicit(&process.region, region, memory_order_release);
@@ -160,7 +160,7 @@ const char *profiler_start(const struct membership *membership)
     masks_widen_actions();
     watcher = process.settings.is_watched ? membership->agent : 0;
     admit_watcher(region);
-    emit_image();
+    emit_program();
     if (!unwinder_start())
         emit_warning("cannot load " LEARN_LIBRARY ", so native stacks show only their leaf; "
                      "install libunwind8");

@@ -44,7 +44,7 @@ static bool send(struct calls *calls, struct region *region, const struct call *
         calls->full_rings = 0;
     while (calls->full_rings < REGION_RINGS && waiting_in(region, cpu + calls->full_rings) > full)
         calls->full_rings++;
-    return emit_image() && region_append(region, cpu + calls->full_rings, &call->record);
+    return emit_program() && region_append(region, cpu + calls->full_rings, &call->record);
 }
 
 static bool read_usage(struct call_usage *usage)
@@ -76,7 +76,7 @@ static void report(struct thread *thread, struct open_call *open, enum call_outc
 {
     struct region *region = process_region();
     struct call *call = &open->call;
-    if (!region || call->record.image != process.image)
+    if (!region || call->record.program != process.program)
         return;
     int saved_errno = errno;
     call->outcome = (uint8_t)outcome;
@@ -122,8 +122,7 @@ static void name(struct thread *thread, const struct call_site *site, struct cal
                                        &function))
             call->function = function;
     }
-    call->service = walk->service;
-    call->handle = walk->handle;
+    call->labels = walk->labels;
 }
 
 static void start(struct calls *calls, struct open_call *open)
@@ -149,7 +148,7 @@ bool calls_begin(struct thread *thread, const struct call_site *site, struct ope
         return false;
     close_within(thread, 0, site->sp + 1, CALL_UNTIMED);
     *open = (struct open_call){
-        .call = {.record = {sizeof open->call, RECORD_CALL, process.image},
+        .call = {.record = {sizeof open->call, RECORD_CALL, process.program},
                  .sp = site->sp,
                  .tid = (uint32_t)thread->tid,
                  .kind = (uint8_t)site->kind},

@@ -16,8 +16,8 @@ enum {
     WARNING_MAX_SIZE = 512,
 };
 
-/* Keys whose text the agent has. Mixing in the image empties the set for a forked child. A key that
- * was pushed out is merely sent again. Release after the record is in a ring, acquire before a
+/* Keys whose text the agent has. Mixing in the program empties the set for a forked child. A key
+ * that was pushed out is merely sent again. Release after the record is in a ring, acquire before a
  * sample that uses it goes into another. */
 static _Atomic uint64_t sent[SENT_SLOTS];
 
@@ -31,7 +31,7 @@ static _Atomic uint64_t *sent_slot(uint64_t mark, unsigned probe)
 
 static bool was_sent(uint64_t key)
 {
-    uint64_t mark = hash_word(process.image, key);
+    uint64_t mark = hash_word(process.program, key);
     for (unsigned probe = 0; probe < SENT_PROBES; probe++) {
         uint64_t found = atomic_load_explicit(sent_slot(mark, probe), memory_order_acquire);
         if (found == mark || !found)
@@ -44,7 +44,7 @@ static bool send_once(struct record *record, uint64_t key)
 {
     if (!emit_record(record))
         return false;
-    uint64_t mark = hash_word(process.image, key);
+    uint64_t mark = hash_word(process.program, key);
     unsigned probe = 0;
     while (probe < SENT_PROBES &&
            atomic_load_explicit(sent_slot(mark, probe), memory_order_relaxed))
@@ -57,7 +57,7 @@ static bool send_once(struct record *record, uint64_t key)
 static bool append(struct record *record)
 {
     struct region *region = process_region();
-    record->image = process.image;
+    record->program = process.program;
     return region && region_append(region, (uint32_t)sched_getcpu(), record);
 }
 
@@ -71,14 +71,14 @@ static uint32_t end_with(void *record, char *place, const char *text, size_t siz
     return total;
 }
 
-bool emit_image(void)
+bool emit_program(void)
 {
     if (atomic_load_explicit(&process.announced, memory_order_acquire))
         return true;
     struct {
-        struct image_record head;
+        struct program_record head;
         char directory[sizeof process.directory];
-    } out = {.head = {.record.type = RECORD_IMAGE,
+    } out = {.head = {.record.type = RECORD_PROGRAM,
                       .pid = (uint32_t)process.pid,
                       .began_ns = process.began_ns}};
     memcpy(out.head.name, process.name, sizeof out.head.name);
@@ -92,7 +92,7 @@ bool emit_image(void)
 
 bool emit_record(struct record *record)
 {
-    return emit_image() && append(record);
+    return emit_program() && append(record);
 }
 
 bool emit_module(struct memory *memory, const struct module *module, uint64_t path, bool again)
@@ -130,7 +130,8 @@ void emit_warning(const char *text)
 
 bool names_known(struct walk *walk, uint64_t key)
 {
-    uint64_t mark = hash_word(process.image, key), *known = &walk->known[(mark >> 32) % WALK_KNOWN];
+    uint64_t mark = hash_word(process.program, key),
+             *known = &walk->known[(mark >> 32) % WALK_KNOWN];
     if (*known != mark && was_sent(key))
         *known = mark;
     return *known == mark;

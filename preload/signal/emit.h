@@ -4,14 +4,14 @@
 #include "preload/walk/module.h"
 #include "preload/wire/record.h"
 
-/* Fills in the record's image. Its size and type are the caller's. */
+/* Fills in the record's program. Its size and type are the caller's. */
 bool emit_record(struct record *record);
 
-/* Opens the image, unless that is done. */
-bool emit_image(void);
+/* Opens the program, unless that is done. */
+bool emit_program(void);
 
-/* `path` is the address of the loader's name for it. Once an image, unless `again`. */
+/* `path` is the address of the loader's name for it. Once a program, unless `again`. */
 bool emit_module(struct memory *memory, const struct module *module, uint64_t path, bool again);
 
-/* Once an image for each text. */
+/* Once a program for each text. */
 void emit_warning(const char *text);

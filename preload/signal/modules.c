@@ -142,10 +142,10 @@ static void introduce(struct memory *memory, struct cached_module *cached)
     cached->round = memory->round;
     if (!region)
         return;
-    if (cached->announced_to != process.image) {
+    if (cached->announced_to != process.program) {
         cached->facts_changes_plus_one = 0;
         if (emit_module(memory, &cached->module, cached->path, false))
-            cached->announced_to = process.image;
+            cached->announced_to = process.program;
     }
     /* Pairs with the release in region_publish. */
     uint64_t changes = 1ul + atomic_load_explicit(&region->facts_changes, memory_order_acquire);

@@ -10,8 +10,8 @@ struct process {
     /* NULL while not sampling. Stored with release after the fields below, loaded with acquire.
      * The memory stays mapped for good, so a handler that is still running may go on using it. */
     struct region *_Atomic region;
-    uint64_t image;
-    _Atomic bool announced;   /* the image's record was written */
+    uint64_t program;
+    _Atomic bool announced;   /* the program's record was written */
     bool attached;            /* injected, not preloaded */
     _Atomic bool is_confined; /* under seccomp: sampling is over, and hooks add no system call */
     pid_t pid;

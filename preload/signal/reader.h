@@ -20,7 +20,7 @@ struct cached_module {
     uint64_t round;                  /* the last in which it was seen to be still loaded */
     uint64_t build_id_at, build_id;  /* its first word; 0 without one */
     uint64_t path;                   /* the address of the loader's name for it */
-    uint64_t announced_to;           /* an image */
+    uint64_t announced_to;           /* a program */
     uint64_t facts_changes_plus_one; /* when its facts were last looked for */
     bool is_executable;
 };

@@ -98,6 +98,8 @@ static void take_sample(struct tick *tick)
     struct walk *walk = sampler_prepare(thread, is_guarded);
     copy_registers(&walk->registers, tick->context);
     *sample = (struct sample){
+        .kind = SAMPLE_CPU,
+        .count = 1,
         .record.type = RECORD_SAMPLE,
         .time_ns = tick->time_ns,
         .weight = thread->carried,

@@ -37,7 +37,7 @@ static uint32_t max_depth(const struct walk *walk)
 void walk_reset(struct walk *walk)
 {
     walk->native_count = walk->native_gap = walk->script_count = 0;
-    walk->service = walk->handle = 0;
+    walk->labels = (struct wire_labels){0};
     walk->activity = ACTIVITY_OUTSIDE;
     walk->flags = 0;
 }
@@ -163,8 +163,7 @@ void walk_merge(struct walk *walk, struct sample *sample)
     if (natives && walk->flags & SAMPLE_NATIVE_FAILED)
         collect(&collector, frame_marker(MARKER_UNWIND_FAILED));
 
-    sample->service = walk->service;
-    sample->handle = walk->handle;
+    sample->labels = walk->labels;
     sample->activity = walk->activity;
     sample->flags = walk->flags | (walk->native_gap ? SAMPLE_TRUNCATED : 0);
     sample->ip = walk->registers.value[CPU_RIP];

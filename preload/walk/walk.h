@@ -71,8 +71,7 @@ struct walk {
     bool (*guess_frame_pointer)(struct walk *walk, const struct native_frame *frame, uint64_t *rbp);
 
     /* Set by walkers. */
-    uint64_t service; /* these four as in struct sample */
-    uint32_t handle;
+    struct wire_labels labels; /* these three as in struct sample */
     uint8_t activity;
     uint8_t flags;
     uint32_t native_count;
@@ -101,7 +100,7 @@ union sample_buffer {
     uint8_t bytes[sizeof(struct sample) + 2 * SAMPLE_MAX_DEPTH * sizeof(struct frame)];
 };
 
-/* Walks everything and fills the sample's frames, depth, flags, activity, service and handle. */
+/* Walks everything and fills the sample's frames, depth, flags, activity and labels. */
 void walk_sample(struct walk *walk, struct sample *sample);
 
 /* The steps of walk_sample, for a caller that needs only some. */

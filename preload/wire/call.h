@@ -29,8 +29,7 @@ struct call {
     uint64_t sp;             /* the hook's; lower in a call inside this one */
     struct call_usage usage; /* during the call, if it was long enough to be measured */
     struct frame function;   /* all 0 if it is unknown */
-    uint64_t service;        /* these three as in struct sample */
-    uint32_t handle;
+    struct wire_labels labels;
     uint32_t tid;
     uint8_t kind; /* an enum call_kind */
     uint8_t outcome;

@@ -42,7 +42,7 @@ struct knock {
 
 struct greeting {
     uint32_t version;
-    uint32_t ticket; /* the upper half of the images of this program and its forks; never 0 */
+    uint32_t ticket; /* the upper half of the programs of this program and its forks; never 0 */
     uint8_t waits_at_exit;
     struct invitation invitation;
 };

@@ -41,7 +41,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_DEFINITION,
     RECORD_MODULE,
-    RECORD_IMAGE,
+    RECORD_PROGRAM,
     RECORD_WARNING,
     RECORD_CALL,
 };
@@ -49,7 +49,7 @@ enum record_type {
 struct record {
     uint32_t size; /* with this header; a multiple of 8 */
     uint32_t type;
-    uint64_t image; /* the program run that wrote it: fork and exec each begin a new one */
+    uint64_t program; /* the program run that wrote it: fork and exec each begin a new one */
 };
 
 static inline uint32_t record_size(uint64_t bytes)
@@ -80,16 +80,34 @@ enum sample_flag {
     SAMPLE_WANTS_EVENT = 128, /* see preload/wire/rate.h */
 };
 
+/* What a sample stands for, and so what its two values count. */
+enum sample_kind {
+    SAMPLE_CPU,  /* weight: sampling periods on a CPU; count: 1 */
+    SAMPLE_WAIT, /* weight: microseconds off it; count: the polls that saw them, perhaps none */
+    SAMPLE_KINDS
+};
+
+/* What a program tells about a sample beside its stack. A value of 0 is none. */
+enum wire_label {
+    WIRE_LABEL_SERVICE, /* the key of a skynet service's name */
+    WIRE_LABEL_HANDLE,  /* that service's number */
+    WIRE_LABELS
+};
+
+struct wire_labels {
+    uint64_t of[WIRE_LABELS];
+};
+
 /* One of weight 0 and depth 0 only announces its thread: see preload/wire/rate.h. */
 struct sample {
     struct record record;
     uint64_t time_ns; /* CLOCK_MONOTONIC */
-    uint64_t weight;  /* samples, or microseconds in offcpu and wall mode */
-    uint64_t service; /* key of the skynet service's name, or 0 */
-    uint64_t ip, sp;  /* of the leaf */
-    uint32_t handle;  /* the skynet service's, or 0 */
+    uint64_t weight, count;
+    struct wire_labels labels;
+    uint64_t ip, sp; /* of the leaf */
     uint32_t tid;
     uint32_t cpu;
+    uint8_t kind;
     uint8_t activity;
     uint8_t flags;
     uint16_t depth;
@@ -135,8 +153,8 @@ struct module_record {
     uint64_t start; /* the address of its ELF header */
 };
 
-/* Opens an image. Its working directory follows the struct, ending in NUL. */
-struct image_record {
+/* Opens a program. Its working directory follows the struct, ending in NUL. */
+struct program_record {
     struct record record;
     uint32_t pid;      /* in its own pid namespace */
     uint64_t began_ns; /* CLOCK_REALTIME, when the program was loaded */

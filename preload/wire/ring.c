@@ -12,7 +12,7 @@ bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct recor
 {
     uint64_t nobody = 0;
     /* Pairs with the last writer's release below. */
-    if (!atomic_compare_exchange_strong_explicit(&ring->writer, &nobody, record->image,
+    if (!atomic_compare_exchange_strong_explicit(&ring->writer, &nobody, record->program,
                                                  memory_order_acquire, memory_order_relaxed))
         return false;
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);

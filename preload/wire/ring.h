@@ -15,11 +15,11 @@ enum {
 };
 
 struct ring {
-    _Alignas(64) _Atomic uint64_t writer; /* the image that has claimed it, or 0 */
+    _Alignas(64) _Atomic uint64_t writer; /* the program that has claimed it, or 0 */
     _Atomic uint64_t head, tail;          /* bytes ever written, and ever read */
 };
 
-/* Async-signal-safe. Claims the ring for the record's image, copies the record in and lets go.
+/* Async-signal-safe. Claims the ring for the record's program, copies the record in and lets go.
  * False if the ring is claimed or has no room. */
 bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct record *record);
 

@@ -4,7 +4,7 @@
  * stacks.
  *
  * Only the default target, which reads the clock 31 frames deep, can tell what it saw. */
-#include "agent/target/halt.h"
+#include "agent/observe/stop_and_walk.h"
 #include "preload/wire/clock.h"
 
 #include <libunwind-ptrace.h>
@@ -126,10 +126,10 @@ int main(int argc, char **argv)
     uint64_t began_ns = clock_now(), began_ticks = __rdtsc();
     gap_seen();
     for (unsigned round = 0; round < ROUNDS; round++) {
-        struct halt_report report;
+        struct stop_report report;
         unsigned depth;
-        require(halt_and_walk(process, threads.items[0], cpu, &buffer.sample, &report, &error) ==
-                    HALT_DONE,
+        require(stop_and_walk(process, threads.items[0], cpu, &buffer.sample, &report, &error) ==
+                    STOP_DONE,
                 "the target did not stop");
         ours.paused[round] = report.pause_ns;
         ours.seen[round] = gap_seen();

@@ -54,7 +54,7 @@ def test_library(tmp_path, exports, more, flags, complaint):
     ("preload/life", "../hooks/slots.h", False),
     ("preload/hooks", "collapse/base/alloc.h", False),
     ("agent", "preload/signal/emit.h", False),
-    ("collapse", "agent/run/session.h", False)])
+    ("collapse", "agent/session/session.h", False)])
 def test_includes(tmp_path, part, included, is_allowed):
     for folder in ("wire", "walk", "signal", "life", "hooks", "../agent", "../collapse"):
         (tmp_path / "preload" / folder).mkdir(parents=True)

@@ -1,4 +1,4 @@
-#include "agent/latency/durations.h"
+#include "agent/sink/latency/durations.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "agent/ui/histogram.h"
+#include "agent/session/histogram.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

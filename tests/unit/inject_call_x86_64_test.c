@@ -1,6 +1,6 @@
-#include "agent/target/inject_call.h"
+#include "agent/inject/inject_call.h"
 
-#include "agent/target/memory.h"
+#include "agent/os/memory.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>

@@ -1,5 +1,5 @@
 /* The detector of lockstep, on programs that are simulated tick by tick. */
-#include "agent/source/lockstep.h"
+#include "agent/source/signal/lockstep.h"
 
 #include "preload/walk/hash.h"
 #include "preload/wire/clock.h"

@@ -4,7 +4,7 @@ $(BUILD)/unit/ring_test: tests/unit/ring_test.c preload/wire/ring.c preload/wire
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) -O1 -g -fsanitize=thread -o $@ $(filter %.c,$^) -lcmocka -pthread
 
-.PHONY: fuzz fuzz-intake
-fuzz: fuzz-intake
-fuzz-intake: $(BUILD)/unit/intake_test
+.PHONY: fuzz fuzz-record_reader
+fuzz: fuzz-record_reader
+fuzz-record_reader: $(BUILD)/unit/record_reader_test
 	$< 2000

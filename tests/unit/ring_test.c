@@ -41,20 +41,20 @@ static int unmap_region(void **state)
     return munmap(region, sizeof *region);
 }
 
-static struct message compose(uint64_t image, uint64_t number)
+static struct message compose(uint64_t program, uint64_t number)
 {
     size_t count = number * 7 % MOST_WORDS;
-    struct message message = {{record_size(offsetof(struct message, words) + 8 * count), 0, image},
-                              .number = number};
+    struct message message = {
+        {record_size(offsetof(struct message, words) + 8 * count), 0, program}, .number = number};
     for (size_t i = 0; i < count; i++)
-        message.words[i] = (image << 48 | number << 8) + i;
+        message.words[i] = (program << 48 | number << 8) + i;
     return message;
 }
 
-static void *write_all(void *image)
+static void *write_all(void *program)
 {
     for (uint64_t number = 0; number < RECORDS; number++) {
-        struct message message = compose((uint64_t)image, number);
+        struct message message = compose((uint64_t)program, number);
         while (!region_append(region, (uint32_t)number % 2, &message.record))
             sched_yield();
     }
@@ -69,10 +69,10 @@ static unsigned read_ring(uint32_t index, bool seen[WRITERS][RECORDS], uint64_t 
     uint32_t size = ring_take(&region->rings[index], region->bytes[index], taken);
     for (uint32_t at = 0; at < size; count++) {
         const struct message *message = (const void *)(taken + at);
-        uint64_t writer = message->record.image - 1;
+        uint64_t writer = message->record.program - 1;
         assert_in_range(writer, 0, WRITERS - 1);
         assert_in_range(message->number, next[writer], RECORDS - 1);
-        struct message expected = compose(message->record.image, message->number);
+        struct message expected = compose(message->record.program, message->number);
         assert_memory_equal(message, &expected, expected.record.size);
         assert_false(seen[writer][message->number]);
         seen[writer][message->number] = true;

@@ -1,6 +1,6 @@
 /* The numbers that describe one build of perl, each with the expression that gives it under that
  * perl's headers. Included wherever FIELD is defined: by layout.h to declare the table, and after
- * agent/resolve/perl/probe.h to measure it. */
+ * agent/runtime/perl/probe.h to measure it. */
 
 /* Which perl this is. */
 FIELD(version, PERL_VERSION)

@@ -14,7 +14,7 @@ struct perl_layout {
 #undef FIELD
 };
 
-/* The build options that move fields. agent/resolve/perl/probe.h gives them the same bits. */
+/* The build options that move fields. agent/runtime/perl/probe.h gives them the same bits. */
 enum perl_option {
     PERL_MULTIPLICITY = 1, /* the variables are fields of an interpreter, not globals */
     PERL_ITHREADS = 2,

@@ -145,9 +145,11 @@ bool puc_name_service(const struct puc *vm, uint64_t global)
     static const char unnamed[] = "snlua"; /* until its loader has set SERVICE_NAME */
     struct walk *walk = vm->walk;
     uint64_t context = skynet_context(vm, global);
-    if (!context || !memory_u32(vm->memory, context + vm->facts->skynet_handle - 1, &walk->handle))
+    uint32_t handle;
+    if (!context || !memory_u32(vm->memory, context + vm->facts->skynet_handle - 1, &handle))
         return false;
-    struct name name = {.key = hash_word(hash_word(global, context), walk->handle) | 1,
+    walk->labels.of[WIRE_LABEL_HANDLE] = handle;
+    struct name name = {.key = hash_word(hash_word(global, context), handle) | 1,
                         .language = LANGUAGE_MARKER};
     if (!names_known(walk, name.key)) {
         char text[NAME_MAX_SIZE];
@@ -160,6 +162,6 @@ bool puc_name_service(const struct puc *vm, uint64_t global)
         if (!names_known(walk, name.key))
             define(vm, &name, is_named ? text : unnamed);
     }
-    walk->service = name.key;
+    walk->labels.of[WIRE_LABEL_SERVICE] = name.key;
     return true;
 }

@@ -1,0 +1,142 @@
+#include "agent/observe/guess.h"
+
+#include "preload/walk/native/rules.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    PROLOGUE_SIZE = 96,
+    MAX_FRAME = 256 << 10,
+    LONGEST_CALL = 7,
+    CALL_DIRECT = 0xe8,
+    GROUP_FIVE = 0xff, /* with the middle field of the next byte 2, an indirect call */
+    THREAD_BLOCK_SIZE = 1024,
+};
+
+static uint64_t displaced(uint64_t end, const uint8_t *field)
+{
+    return end + (uint64_t)(int64_t)(int32_t)bytes_u32(field, 0);
+}
+
+/* How far the prologue moves rsp below rbp. The frame is larger if it is aligned, calls alloca or
+ * has pushed arguments. */
+static uint64_t least_frame_size(struct memory *memory, const struct native_frame *frame,
+                                 const struct rule *rule)
+{
+    static const uint8_t subtract_byte[] = {0x48, 0x83, 0xec}, subtract[] = {0x48, 0x81, 0xec},
+                         subtract_128[] = {0x48, 0x83, 0xc4, 0x80};
+    uint64_t pushed = 0;
+    for (unsigned i = 0; i < SAVED_COUNT; i++)
+        pushed += i != SAVED_RBP && rule->saved[i] < 0 ? 8 : 0;
+    uint8_t code[PROLOGUE_SIZE];
+    if (!memory_read(memory, frame->function, code, sizeof code))
+        return pushed;
+    for (size_t at = 0; at + LONGEST_CALL <= sizeof code && frame->function + at < frame->ip;
+         at++) {
+        if (!memcmp(code + at, subtract_byte, sizeof subtract_byte) && code[at + 3] < 128)
+            return pushed + code[at + 3];
+        if (!memcmp(code + at, subtract, sizeof subtract))
+            return pushed + bytes_u32(code, at + 3);
+        if (!memcmp(code + at, subtract_128, sizeof subtract_128))
+            return pushed + 128;
+    }
+    return pushed;
+}
+
+/* Where a call to `target` arrives: through the import slot, if it is a stub. */
+static uint64_t past_stub(struct memory *memory, uint64_t target)
+{
+    static const uint8_t landing_pad[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25};
+    enum {
+        BOUND_PREFIX = 0xf2
+    };
+    uint8_t code[16];
+    uint64_t arrival;
+    if (!memory_read(memory, target, code, sizeof code))
+        return target;
+    size_t at = memcmp(code, landing_pad, sizeof landing_pad) ? 0 : sizeof landing_pad;
+    at += code[at] == BOUND_PREFIX;
+    bool is_stub = !memcmp(code + at, jump, sizeof jump) &&
+                   memory_u64(memory, displaced(target + at + 6, code + at + 2), &arrival);
+    return is_stub ? arrival : target;
+}
+
+static size_t indirect_call_size(const uint8_t *code)
+{
+    unsigned mode = code[1] >> 6, operand = code[1] & 7;
+    if (code[0] != GROUP_FIVE || (code[1] >> 3 & 7) != 2)
+        return 0;
+    if (mode == 3)
+        return 2;
+    bool has_index = operand == 4, is_absolute = (has_index ? code[2] & 7u : operand) == 5;
+    return 2u + has_index + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
+}
+
+enum call {
+    NO_CALL,
+    CALLS_ANOTHER, /* which may have ended in a jump to ours */
+    CALLS_UNKNOWN,
+    CALLS_OURS,
+};
+
+static enum call call_before(struct memory *memory, uint64_t address, uint64_t function)
+{
+    uint8_t code[LONGEST_CALL + 1] = {0};
+    if (!module_find(memory, address) ||
+        !memory_read(memory, address - LONGEST_CALL, code, LONGEST_CALL))
+        return NO_CALL;
+    const uint8_t *end = code + LONGEST_CALL;
+    if (end[-5] == CALL_DIRECT && module_find(memory, displaced(address, end - 4))) {
+        uint64_t target = displaced(address, end - 4);
+        return target == function || past_stub(memory, target) == function ? CALLS_OURS
+                                                                           : CALLS_ANOTHER;
+    }
+    for (size_t size = 2; size <= LONGEST_CALL; size++)
+        if (indirect_call_size(end - size) == size)
+            return CALLS_UNKNOWN;
+    return NO_CALL;
+}
+
+/* The frame pointer is just below the return address. Local variables are full of the return
+ * addresses of earlier calls, so the search starts above them, and grows stricter from there. */
+bool guess_frame_pointer(struct walk *walk, const struct native_frame *frame, uint64_t *rbp)
+{
+    if (!frame->function)
+        return false;
+    uint64_t address = frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
+    struct rule rule = rules_find(walk->memory, frame->module, address);
+    uint64_t lowest = frame->sp + least_frame_size(walk->memory, frame, &rule), record[2];
+    for (uint64_t at = (lowest + 15) / 16 * 16; at - frame->sp < MAX_FRAME; at += 16) {
+        if (!memory_read(walk->memory, at, record, sizeof record))
+            break;
+        if (!memory_is_pointer(record[1] / 8 * 8))
+            continue;
+        enum call call = call_before(walk->memory, record[1], frame->function);
+        bool is_linked = record[0] > at && record[0] - at < MAX_FRAME && record[0] % 16 == 0;
+        if (call == CALLS_OURS || (call == CALLS_UNKNOWN && (at == lowest || is_linked)) ||
+            (call == CALLS_ANOTHER && at == lowest && is_linked)) {
+            *rbp = at;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The C library tells the kernel of a list in the thread's own block, which begins with a pointer
+ * to itself. */
+uint64_t guess_thread_pointer(struct memory *memory, pid_t tid)
+{
+    uint64_t list = 0, words[THREAD_BLOCK_SIZE / 8];
+    size_t size;
+    if (syscall(SYS_get_robust_list, tid, &list, &size) != 0 ||
+        !memory_read(memory, list - sizeof words, words, sizeof words))
+        return 0;
+    for (size_t i = 0; i + 2 < sizeof words / 8; i++) {
+        uint64_t address = list - sizeof words + 8 * i;
+        if (words[i] == address && words[i + 2] == address)
+            return address;
+    }
+    return 0;
+}

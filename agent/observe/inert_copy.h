@@ -1,0 +1,16 @@
+/* A copy of a loaded ELF file that the loader can load but that never starts its program. */
+#pragma once
+
+#include "agent/observe/process.h"
+
+enum {
+    INERT_COPY_REACHED_ENTRY = 111 /* the exit status of a replica that is run */
+};
+
+/* Opens the very file that the module was loaded from, if it can still be reached; else -1. */
+int inert_copy_open_original(const struct process *process, const struct loaded_module *loaded);
+
+/* A memory file with the module's fingerprint, whose entry point exits. Made from the process's
+ * memory if the original is gone. -1 for a static or setuid program. */
+int inert_copy_make(const struct process *process, const struct loaded_module *loaded,
+                    bool *is_from_memory, struct error *error);

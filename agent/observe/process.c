@@ -1,0 +1,210 @@
+#include "agent/observe/process_private.h"
+
+#include "agent/observe/facts.h"
+#include "agent/observe/frame_index.h"
+#include "agent/os/access.h"
+#include "agent/os/proc.h"
+#include "collapse/base/alloc.h"
+#include "collapse/base/text.h"
+#include "preload/walk/walker.h"
+#include "preload/wire/clock.h"
+
+#include <elf.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAPS_LIFETIME SECOND
+
+void process_warn(const struct process *process, const char *text)
+{
+    if (process->observer.warn)
+        process->observer.warn(process->observer.context, text);
+}
+
+void process_read_modules(struct process *process)
+{
+    process->maps_read_ns = clock_now();
+    if (!modules_update(&process->modules, process->reader, process->memory))
+        return;
+    process->has_news = true;
+    for (size_t i = 0; i < process->modules.count; i++) {
+        struct loaded_module *loaded = process->modules.items[i];
+        if (loaded->is_announced)
+            continue;
+        program_add_module(process->program, loaded->module.fingerprint, loaded->path,
+                           loaded->module.start);
+        frame_index_supply(process, loaded);
+        loaded->is_announced = true;
+    }
+}
+
+static uint64_t began_ns(pid_t pid)
+{
+    uint64_t ticks = proc_stat(pid, STAT_START_TIME);
+    uint64_t boot_ns = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME);
+    return boot_ns + (ticks + 1) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static bool begin_program(struct process *process)
+{
+    struct proc_status status;
+    uint64_t address = proc_auxiliary(process->reader, AT_RANDOM);
+    if (!proc_status(process->reader, &status) ||
+        !memory_read_now(process->memory, address, &process->token, sizeof process->token))
+        return false;
+    process->token_address = address;
+    process->first_stack = proc_stat(process->reader, STAT_START_STACK);
+    struct buffer name = proc_read(process->pid, "comm");
+    char *directory = proc_link(process->reader, "cwd");
+    if (name.size)
+        name.bytes[name.size - 1] = 0;
+    if (process->program && process->observer.leaving)
+        process->observer.leaving(process->observer.context);
+    if (process->program)
+        program_free(process->program);
+    process->program =
+        program_new(process->observer.resolver,
+                    &(struct program_identity){.pid = process->pid,
+                                               .uid = status.effective_uid,
+                                               .gid = status.effective_gid,
+                                               .name = name.size ? name.bytes : "",
+                                               .directory = directory ? directory : "/",
+                                               .began_ns = began_ns(process->pid)});
+    free(name.bytes);
+    free(directory);
+    modules_free(&process->modules);
+    memory_forget_constants(process->memory);
+    process->facts_count = process->runtime_count = 0;
+    process_read_modules(process);
+    return true;
+}
+
+static bool is_same_program(struct process *process)
+{
+    uint64_t token;
+    return memory_read_now(process->memory, process->token_address, &token, sizeof token) &&
+           token == process->token;
+}
+
+static bool catch_up(struct process *process)
+{
+    if (process->program && is_same_program(process))
+        return true;
+    if (process_has_ended(process))
+        return false;
+    process->reader = proc_live_thread(process->pid);
+    memory_use_thread(process->memory, process->reader);
+    return (process->program && is_same_program(process)) || begin_program(process);
+}
+
+struct process *process_open(pid_t pid, const struct observer *observer, struct error *error)
+{
+    if (!access_may_read(pid, error))
+        return NULL;
+    struct process *process = alloc_zeroed(1, sizeof *process);
+    process->pid = pid;
+    process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    process->observer = *observer;
+    process->memory = memory_open(pid, process);
+    if (catch_up(process))
+        return process;
+    if (access_may_read(pid, error))
+        error_set(error, "cannot read the memory of process %d", pid);
+    process_close(process);
+    return NULL;
+}
+
+void process_close(struct process *process)
+{
+    if (!process)
+        return;
+    if (process->pidfd >= 0)
+        close(process->pidfd);
+    if (process->program)
+        program_free(process->program);
+    modules_free(&process->modules);
+    memory_close(process->memory);
+    free(process);
+}
+
+static void add_runtime(struct process *process, const struct loaded_module *loaded)
+{
+    const struct facts *facts = facts_of_module(process, loaded);
+    if (!facts || process->facts_count == WALK_MAX_RUNTIMES)
+        return;
+    process->facts[process->facts_count++] = facts;
+    const struct walker *walker = walker_for(facts);
+    if (walker) {
+        unsigned index = process->runtime_count++;
+        process->runtimes[index] = (struct runtime){walker, facts, loaded->module, index};
+    }
+    if (facts->problem[0] && process->observer.settings->frames != FRAMES_NATIVE) {
+        char *text = alloc_format("%s in %s gets native frames only: %s",
+                                  facts->version[0] ? facts->version : "the interpreter",
+                                  loaded->path, facts->problem);
+        char *printable = text_printable(text, strlen(text));
+        process_warn(process, printable);
+        free(printable);
+        free(text);
+    }
+}
+
+static void find_runtimes(struct process *process)
+{
+    process->has_news = process->has_notes = false;
+    process->facts_count = process->runtime_count = 0;
+    for (size_t i = 0; i < process->modules.count; i++)
+        add_runtime(process, process->modules.items[i]);
+}
+
+bool process_update(struct process *process)
+{
+    if (!catch_up(process))
+        return false;
+    if (clock_now() - process->maps_read_ns > MAPS_LIFETIME)
+        process_read_modules(process);
+    modules_sweep(&process->modules);
+    if (process->has_news)
+        find_runtimes(process);
+    return true;
+}
+
+bool process_has_ended(const struct process *process)
+{
+    if (process->pidfd < 0)
+        return !proc_live_thread(process->pid);
+    return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
+}
+
+pid_t process_pid(const struct process *process)
+{
+    return process->pid;
+}
+
+int process_pidfd(const struct process *process)
+{
+    return process->pidfd;
+}
+
+struct program *process_program(const struct process *process)
+{
+    return process->program;
+}
+
+struct memory *process_memory(const struct process *process)
+{
+    return process->memory;
+}
+
+const struct modules *process_modules(const struct process *process)
+{
+    return &process->modules;
+}
+
+const struct facts *process_facts(const struct process *process, unsigned index)
+{
+    return index < process->facts_count ? process->facts[index] : NULL;
+}

@@ -1,0 +1,67 @@
+/* A process observed from outside: who it is, what it has loaded, and its threads' stacks.
+ *
+ * This is also where the agent answers module_find and the names_ calls. Nothing here stops the
+ * process or writes to it. For its threads see threads.h, for its children proc.h. */
+#pragma once
+
+#include "agent/observe/modules.h"
+#include "agent/os/memory.h"
+#include "agent/symbols/program.h"
+#include "collapse/base/error.h"
+
+/* What observed processes share. It outlives them. */
+struct observer {
+    struct resolver *resolver;
+    const struct settings *settings;
+    void (*warn)(void *context, const char *text); /* optional; a text may come more than once */
+    void *context;
+    void (*leaving)(void *context); /* optional; after exec, before the old program is freed */
+};
+
+struct process;
+
+/* NULL, with cause and fix, if the process is not ours to read. `observer` is copied. */
+struct process *process_open(pid_t pid, const struct observer *observer, struct error *error);
+void process_close(struct process *process);
+
+/* Catches up with exec and with modules loaded or unloaded, and learns the facts of new runtimes.
+ * Call it before each round of walks, with no thread stopped: it usually takes a microsecond, but
+ * a new runtime takes milliseconds. False if the process has ended or cannot be read just now.
+ *
+ * What the functions below return holds until the next call. */
+bool process_update(struct process *process);
+
+bool process_has_ended(const struct process *process);
+
+pid_t process_pid(const struct process *process);
+
+/* Readable once the process has ended; -1 before Linux 5.3. */
+int process_pidfd(const struct process *process);
+
+/* Names the frames of its samples, and has its name and owner. Each exec begins a new one. */
+struct program *process_program(const struct process *process);
+
+struct memory *process_memory(const struct process *process);
+const struct modules *process_modules(const struct process *process);
+
+/* The facts of each runtime recognised, usable or not; NULL after the last. Needs process_update.
+ */
+const struct facts *process_facts(const struct process *process, unsigned index);
+
+/* Walks a thread that is stopped or blocked, and fills in the sample as walk_sample does; the rest
+ * is zeroed but for `tid`. `registers` may hold only CPU_RSP and CPU_RIP: then rbp is searched for
+ * where a frame needs it. `thread_pointer` is looked up if it is 0. Define the sample as a
+ * union sample_buffer. */
+void process_walk(struct process *process, pid_t tid, const struct registers *registers,
+                  uint64_t thread_pointer, struct sample *sample);
+
+/* process_walk in steps, for a caller that holds the thread stopped. process_copy returns true if
+ * the walk needs no more than the copy, so that the thread may run on before process_walk_copy.
+ * Then comes memory_end, best after the thread is let go. */
+bool process_copy(struct process *process, const struct registers *registers,
+                  uint64_t thread_pointer);
+void process_walk_copy(struct process *process, pid_t tid, struct sample *sample);
+
+/* The walk set up for this process, for a caller that drives a walker itself. After process_walk it
+ * holds that thread's native frames. All processes share it. */
+struct walk *process_walk_state(struct process *process);

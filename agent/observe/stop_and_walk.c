@@ -1,0 +1,216 @@
+#include "agent/observe/stop_and_walk.h"
+
+#include "agent/os/access.h"
+#include "agent/os/apart.h"
+#include "agent/os/proc.h"
+#include "collapse/base/alloc.h"
+#include "preload/wire/clock.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* A thread on another CPU stops within microseconds: sooner than we would wake from a sleep. */
+#define SPIN (100 * MICROSECOND)
+#define PATIENCE (250 * MILLISECOND)
+#define LAST_PATIENCE (250 * MILLISECOND)
+
+/* A thread that we have asked to stop. */
+struct halt {
+    pid_t pid, tid;
+    struct trace_stop stop;
+    struct user_regs_struct registers;
+};
+
+static struct {
+    struct halt *items;
+    size_t count, capacity;
+} late;
+
+static enum stop_outcome be_late(const struct halt *halt)
+{
+    late.items = alloc_grow(late.items, &late.capacity, late.count + 1, sizeof *halt);
+    late.items[late.count++] = *halt;
+    return STOP_LATE;
+}
+
+static bool is_late(pid_t tid)
+{
+    for (size_t i = 0; i < late.count; i++)
+        if (late.items[i].tid == tid)
+            return true;
+    return false;
+}
+
+static enum stop_outcome seize(struct halt *halt, const struct thread *thread, struct error *error)
+{
+    *halt = (struct halt){.pid = thread->pid, .tid = thread->tid};
+    if (trace_seize(thread->tid, 0, error))
+        return STOP_DONE;
+    return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
+}
+
+static bool is_ours(pid_t tid)
+{
+    struct proc_status status;
+    return proc_status(tid, &status) && status.tracer == getpid();
+}
+
+/* A thread that calls exec takes over its process's id, and is still ours under that. */
+static bool follow_exec(struct halt *halt)
+{
+    if (halt->tid == halt->pid || is_late(halt->pid) || !is_ours(halt->pid))
+        return false;
+    halt->tid = halt->pid;
+    trace_interrupt(halt->tid);
+    return true;
+}
+
+/* On STOP_DONE the thread is stopped, `registers` are its own, and release must follow. */
+static enum stop_outcome await_stop(struct halt *halt, uint64_t deadline_ns)
+{
+    uint64_t now = clock_now();
+    if (halt->stop.event == TRACE_PENDING)
+        halt->stop = trace_wait(halt->tid, deadline_ns > now ? deadline_ns - now : 0);
+    if (halt->stop.event == TRACE_GONE && !follow_exec(halt))
+        return STOP_GONE;
+    if (halt->stop.event > TRACE_GONE && trace_get_registers(halt->tid, &halt->registers))
+        return STOP_DONE;
+    /* Even one that is being killed: its parent waits until we have seen it end. */
+    halt->stop.event = TRACE_PENDING;
+    return be_late(halt);
+}
+
+static void release(struct halt *halt)
+{
+    /* After a job-control stop, the call fails without us too. */
+    if (halt->stop.event != TRACE_JOB_STOP && trace_undo_interruption(&halt->registers))
+        trace_set_registers(halt->tid, &halt->registers);
+    if (trace_detach(halt->tid, halt->stop.signal))
+        return;
+    halt->stop.event = TRACE_PENDING;
+    be_late(halt);
+}
+
+bool stop_release_late(uint64_t timeout_ns)
+{
+    uint64_t deadline_ns = clock_now() + timeout_ns;
+    for (size_t i = late.count; i-- > 0;) {
+        struct halt halt = late.items[i];
+        late.items[i] = late.items[--late.count];
+        if ((is_ours(halt.tid) || follow_exec(&halt)) &&
+            await_stop(&halt, deadline_ns) == STOP_DONE)
+            release(&halt);
+    }
+    return late.count == 0;
+}
+
+struct visit {
+    struct halt halt;
+    struct thread *thread;
+    struct thread_times times; /* from before the request */
+    bool is_elsewhere;         /* it runs on another CPU than ours */
+    uint64_t paused_ns;        /* since when, as far as can be told */
+};
+
+static enum stop_outcome stop(struct visit *visit, struct stop_report *report)
+{
+    struct halt *halt = &visit->halt;
+    uint64_t asked_ns = clock_now();
+    trace_interrupt(halt->tid);
+    while (visit->is_elsewhere && halt->stop.event == TRACE_PENDING &&
+           clock_now() - asked_ns < SPIN)
+        halt->stop = trace_wait(halt->tid, 0);
+    bool was_quick = halt->stop.event != TRACE_PENDING;
+    enum stop_outcome outcome = await_stop(halt, asked_ns + PATIENCE);
+    uint64_t seen_ns = clock_now();
+    *report = (struct stop_report){.call = (long)halt->registers.orig_rax};
+    struct thread_times times = visit->times;
+    if (outcome == STOP_DONE && (!was_quick || report->call >= 0))
+        thread_times(visit->thread, &times);
+    report->was_queued = times.runs != visit->times.runs;
+    uint64_t ran_ns = asked_ns + times.ready_ns - visit->times.ready_ns;
+    visit->paused_ns = ran_ns < seen_ns ? ran_ns : seen_ns;
+    return outcome;
+}
+
+static void walk_and_release(struct process *process, struct visit *visit, struct sample *sample,
+                             struct stop_report *report)
+{
+    struct halt *halt = &visit->halt;
+    struct registers registers = trace_walk_registers(&halt->registers);
+    bool is_enough = process_copy(process, &registers, halt->registers.fs_base);
+    if (!is_enough)
+        process_walk_copy(process, halt->tid, sample);
+    /* A thread that shares our CPU may take it the moment it is let go. */
+    uint64_t released_ns = clock_now();
+    release(halt);
+    report->pause_ns = (visit->is_elsewhere ? clock_now() : released_ns) - visit->paused_ns;
+    if (is_enough) {
+        memory_seal(process_memory(process), true);
+        process_walk_copy(process, halt->tid, sample);
+    }
+    memory_end(process_memory(process));
+}
+
+struct job {
+    struct process *process;
+    struct thread *thread;
+    uint32_t cpu;
+    struct sample *sample;
+    struct stop_report *report;
+    struct error *error;
+    enum stop_outcome outcome;
+    bool has_begun;
+};
+
+static void visit_thread(struct job *job)
+{
+    struct visit visit = {.thread = job->thread, .is_elsewhere = (int)job->cpu != sched_getcpu()};
+    job->has_begun = true;
+    thread_times(job->thread, &visit.times);
+    job->outcome = seize(&visit.halt, job->thread, job->error);
+    if (job->outcome == STOP_DONE)
+        job->outcome = stop(&visit, job->report);
+    if (job->outcome == STOP_DONE)
+        walk_and_release(job->process, &visit, job->sample, job->report);
+}
+
+/* The kernel lets go of a thread that has still not stopped when the helper ends. */
+static void visit_apart(void *job)
+{
+    visit_thread(job);
+    stop_release_late(LAST_PATIENCE);
+    late.count = 0;
+}
+
+/* Yama admits a process's ancestors, and a helper is none. Ctrl-Z at least can be kept off. */
+static void visit_ourselves(struct job *job)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    visit_thread(job);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, uint32_t cpu,
+                                struct sample *sample, struct stop_report *report,
+                                struct error *error)
+{
+    struct job job = {process, thread, cpu, sample, report, error, STOP_LATE, false};
+    process_walk_state(process); /* its first call loads libunwind */
+    if (!stop_release_late(0))
+        return STOP_LATE;
+    if (!apart_run(visit_apart, &job)) {
+        late.count = 0;
+        error_set(error, job.has_begun
+                             ? "the helper that stops a thread has died"
+                             : "cannot start the helper that stops a thread: raise `ulimit -u`");
+        return STOP_REFUSED;
+    }
+    if (job.outcome == STOP_REFUSED && access_yama_scope() == 1)
+        visit_ourselves(&job);
+    return job.outcome;
+}

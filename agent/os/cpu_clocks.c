@@ -1,0 +1,44 @@
+#include "agent/os/cpu_clocks.h"
+
+#include "agent/os/proc.h"
+#include "preload/wire/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The low bits of a CPU clock's id, in the kernel's encoding. */
+enum {
+    BY_TICKS = 0,
+    BY_SCHEDULER = 2,
+};
+
+static bool read_clock(pid_t pid, unsigned kind, uint64_t *time_ns)
+{
+    struct timespec time;
+    if (clock_gettime((clockid_t)(~(unsigned)pid << 3 | kind), &time) != 0)
+        return false;
+    *time_ns = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return true;
+}
+
+bool cpu_clocks_read(pid_t pid, struct cpu_clocks *clocks)
+{
+    *clocks = (struct cpu_clocks){0};
+    if (!read_clock(pid, BY_SCHEDULER, &clocks->used_ns) ||
+        !read_clock(pid, BY_TICKS, &clocks->ticked_ns))
+        return false;
+    char *text = proc_read(pid, "stat").bytes;
+    const char *start = text ? strchr(text, '(') : NULL, *end = text ? strrchr(text, ')') : NULL;
+    bool is_there = start && end > start;
+    if (is_there) {
+        uint64_t unit_ns = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+        clocks->children_ns = unit_ns * (proc_stat_field(text, STAT_CHILDREN_USER_TIME) +
+                                         proc_stat_field(text, STAT_CHILDREN_SYSTEM_TIME));
+        clocks->began_ns = unit_ns * proc_stat_field(text, STAT_START_TIME);
+        snprintf(clocks->name, sizeof clocks->name, "%.*s", (int)(end - start - 1), start + 1);
+    }
+    free(text);
+    return is_there;
+}

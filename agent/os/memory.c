@@ -1,0 +1,269 @@
+#include "agent/os/memory.h"
+
+#include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+enum {
+    BLOCK = 1024,
+    STORE_BLOCKS = 4096,
+    STORE_SLOTS = 2 * STORE_BLOCKS,
+    MAX_STACK_BLOCKS = 256,
+    MAX_HABITS = 128,
+};
+
+/* Copies of blocks, in the order they were read, with a hash index. */
+struct store {
+    uint32_t count;
+    uint16_t slots[STORE_SLOTS]; /* 1 + a block's number, or 0 */
+    struct {
+        uint64_t address;
+        uint16_t slot;
+        bool is_used;
+    } blocks[STORE_BLOCKS];
+    uint8_t bytes[STORE_BLOCKS][BLOCK];
+};
+
+struct range {
+    uint64_t start, end;
+};
+
+struct memory {
+    pid_t id;
+    struct process *owner;
+    bool in_snapshot, is_sealed;
+    uint64_t reads;
+    struct range stack;
+    uint64_t
+        habits[MAX_HABITS]; /* the blocks off the stack that the last snapshot used, in order */
+    size_t habit_count;
+    uint64_t overlay_address;
+    struct buffer overlay;
+    struct range *constants;
+    size_t constant_count, constant_capacity;
+    struct store constant, snapshot;
+};
+
+struct memory *memory_open(pid_t id, struct process *owner)
+{
+    struct memory *memory = alloc_zeroed(1, sizeof *memory);
+    memory->id = id;
+    memory->owner = owner;
+    return memory;
+}
+
+void memory_close(struct memory *memory)
+{
+    if (!memory)
+        return;
+    free(memory->constants);
+    free(memory->overlay.bytes);
+    free(memory);
+}
+
+struct process *memory_owner(const struct memory *memory)
+{
+    return memory->owner;
+}
+
+void memory_use_thread(struct memory *memory, pid_t id)
+{
+    memory->id = id;
+}
+
+bool memory_read_now(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    struct iovec ours = {out, size}, theirs = {(void *)address, size};
+    return process_vm_readv(memory->id, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+static uint16_t store_slot(const struct store *store, uint64_t address)
+{
+    uint32_t slot = (uint32_t)(address / BLOCK * 0x9e3779b97f4a7c15u >> 40) % STORE_SLOTS;
+    while (store->slots[slot] && store->blocks[store->slots[slot] - 1].address != address)
+        slot = (slot + 1) % STORE_SLOTS;
+    return (uint16_t)slot;
+}
+
+static const uint8_t *store_use(struct store *store, uint64_t address)
+{
+    uint16_t number = store->slots[store_slot(store, address)];
+    if (!number)
+        return NULL;
+    store->blocks[number - 1].is_used = true;
+    return store->bytes[number - 1];
+}
+
+static void store_clear(struct store *store)
+{
+    while (store->count)
+        store->slots[store->blocks[--store->count].slot] = 0;
+}
+
+/* Files the bytes that were put in the first free block. */
+static void store_keep(struct store *store, uint64_t address)
+{
+    uint16_t slot = store_slot(store, address);
+    store->blocks[store->count].address = address;
+    store->blocks[store->count].slot = slot;
+    store->blocks[store->count].is_used = false;
+    store->slots[slot] = (uint16_t)++store->count;
+}
+
+void memory_add_constant(struct memory *memory, uint64_t start, uint64_t end)
+{
+    memory->constants = alloc_grow(memory->constants, &memory->constant_capacity,
+                                   memory->constant_count + 1, sizeof *memory->constants);
+    memory->constants[memory->constant_count++] = (struct range){start, end};
+}
+
+void memory_forget_constants(struct memory *memory)
+{
+    memory->constant_count = 0;
+    store_clear(&memory->constant);
+}
+
+void memory_overlay(struct memory *memory, uint64_t address, const void *bytes, size_t size)
+{
+    static const uint64_t padding; /* libunwind reads whole aligned words */
+    memory->overlay_address = address;
+    memory->overlay.size = 0;
+    buffer_append(&memory->overlay, bytes, size);
+    buffer_append(&memory->overlay, &padding, sizeof padding);
+}
+
+static bool holds(struct range range, uint64_t address)
+{
+    return range.start <= address && address < range.end;
+}
+
+bool memory_begin(struct memory *memory, uint64_t low, uint64_t high)
+{
+    struct store *store = &memory->snapshot;
+    low = low / BLOCK * BLOCK;
+    uint64_t wanted = high > low ? (high - low + BLOCK - 1) / BLOCK : 0;
+    size_t blocks = wanted < MAX_STACK_BLOCKS ? wanted : MAX_STACK_BLOCKS, count = 1;
+    memory->stack = (struct range){low, low + blocks * BLOCK};
+    memory->in_snapshot = true;
+    memory->reads = 0;
+
+    struct iovec theirs[1 + MAX_HABITS];
+    theirs[0] = (struct iovec){(void *)low, blocks * BLOCK};
+    for (size_t i = 0; i < memory->habit_count; i++) {
+        struct iovec *last = &theirs[count - 1];
+        if (holds(memory->stack, memory->habits[i]))
+            continue;
+        if ((uint64_t)last->iov_base + last->iov_len == memory->habits[i])
+            last->iov_len += BLOCK;
+        else
+            theirs[count++] = (struct iovec){(void *)memory->habits[i], BLOCK};
+        blocks++;
+    }
+    store_clear(store);
+    struct iovec ours = {store->bytes, blocks * BLOCK};
+    ssize_t size = process_vm_readv(memory->id, &ours, 1, theirs, count, 0);
+    size_t copied = size > 0 ? (size_t)size / BLOCK : 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0; at < theirs[i].iov_len && store->count < copied; at += BLOCK)
+            store_keep(store, (uint64_t)theirs[i].iov_base + at);
+    return wanted <= MAX_STACK_BLOCKS && copied >= wanted;
+}
+
+bool memory_seal(struct memory *memory, bool is_sealed)
+{
+    bool was_sealed = memory->is_sealed;
+    memory->is_sealed = is_sealed;
+    return was_sealed;
+}
+
+uint64_t memory_reads(const struct memory *memory)
+{
+    return memory->reads;
+}
+
+void memory_end(struct memory *memory)
+{
+    struct store *store = &memory->snapshot;
+    memory->habit_count = 0;
+    for (uint32_t i = 0; i < store->count && memory->habit_count < MAX_HABITS; i++) {
+        uint64_t address = store->blocks[i].address;
+        if (!store->blocks[i].is_used || holds(memory->stack, address))
+            continue;
+        size_t at = memory->habit_count++;
+        for (; at && memory->habits[at - 1] > address; at--)
+            memory->habits[at] = memory->habits[at - 1];
+        memory->habits[at] = address;
+    }
+    store_clear(store);
+    memory->in_snapshot = memory->is_sealed = false;
+}
+
+static bool is_constant(const struct memory *memory, uint64_t address)
+{
+    for (size_t i = 0; i < memory->constant_count; i++)
+        if (holds(memory->constants[i], address))
+            return true;
+    return false;
+}
+
+static const uint8_t *load(struct memory *memory, struct store *store, uint64_t start)
+{
+    if (store->count == STORE_BLOCKS)
+        store_clear(store);
+    if (!memory_read_now(memory, start, store->bytes[store->count], BLOCK))
+        return NULL;
+    store_keep(store, start);
+    return store_use(store, start);
+}
+
+static bool read_in_block(struct memory *memory, uint64_t address, void *out, size_t size,
+                          bool trusts_constants)
+{
+    uint64_t start = address / BLOCK * BLOCK;
+    const uint8_t *block = store_use(&memory->snapshot, start);
+    if (!block && trusts_constants)
+        block = store_use(&memory->constant, start);
+    if (!block && trusts_constants && is_constant(memory, start))
+        block = load(memory, &memory->constant, start);
+    else if (!block && !memory->in_snapshot)
+        return memory_read_now(memory, address, out, size);
+    else if (!block && !(memory->is_sealed && trusts_constants))
+        block = load(memory, &memory->snapshot, start);
+    if (block)
+        memcpy(out, block + (address - start), size);
+    return block != NULL;
+}
+
+static bool read_blocks(struct memory *memory, uint64_t address, void *out, size_t size,
+                        bool trusts_constants)
+{
+    if (!memory->in_snapshot && size > BLOCK)
+        return memory_read_now(memory, address, out, size);
+    for (size_t done = 0, piece; done < size; done += piece) {
+        piece = BLOCK - (address + done) % BLOCK;
+        if (piece > size - done)
+            piece = size - done;
+        if (!read_in_block(memory, address + done, (uint8_t *)out + done, piece, trusts_constants))
+            return false;
+    }
+    return true;
+}
+
+bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    memory->reads++;
+    uint64_t within = address - memory->overlay_address;
+    if (within < memory->overlay.size && size <= memory->overlay.size - within) {
+        memcpy(out, memory->overlay.bytes + within, size);
+        return true;
+    }
+    return read_blocks(memory, address, out, size, true);
+}
+
+bool memory_read_changing(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    return read_blocks(memory, address, out, size, false);
+}

@@ -1,0 +1,128 @@
+#include "agent/os/threads.h"
+
+#include "agent/os/proc.h"
+#include "collapse/base/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum file {
+    FILE_STAT,
+    FILE_SCHEDSTAT,
+    FILE_SYSCALL,
+};
+
+enum {
+    MAX_KEPT_FD = 512, /* half of the usual limit */
+    TEXT_SIZE = 1024,
+    STAT_PROCESSOR = 39,
+};
+
+static struct thread *thread_new(const struct threads *threads, pid_t tid)
+{
+    struct thread *thread = alloc_zeroed(1, sizeof *thread + threads->data_size);
+    *thread = (struct thread){threads->pid, tid, thread + 1, {-1, -1, -1}};
+    return thread;
+}
+
+static void thread_free(const struct threads *threads, struct thread *thread)
+{
+    if (threads->ended)
+        threads->ended(thread, threads->context);
+    for (unsigned i = 0; i < THREAD_FILES; i++)
+        if (thread->fds[i] >= 0)
+            close(thread->fds[i]);
+    free(thread);
+}
+
+void threads_update(struct threads *threads)
+{
+    struct pid_list list = {0};
+    proc_threads(threads->pid, &list);
+    struct thread **items = alloc_zeroed(list.count + 1, sizeof(struct thread *));
+    size_t old = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        while (old < threads->count && threads->items[old]->tid < list.ids[i])
+            thread_free(threads, threads->items[old++]);
+        bool is_known = old < threads->count && threads->items[old]->tid == list.ids[i];
+        items[i] = is_known ? threads->items[old++] : thread_new(threads, list.ids[i]);
+    }
+    while (old < threads->count)
+        thread_free(threads, threads->items[old++]);
+    free(threads->items);
+    threads->items = items;
+    threads->count = list.count;
+    free(list.ids);
+}
+
+void threads_free(struct threads *threads)
+{
+    for (size_t i = 0; i < threads->count; i++)
+        thread_free(threads, threads->items[i]);
+    free(threads->items);
+    threads->items = NULL;
+    threads->count = 0;
+}
+
+static bool read_file(struct thread *thread, enum file file, char text[TEXT_SIZE])
+{
+    static const char *const names[THREAD_FILES] = {
+        [FILE_STAT] = "stat", [FILE_SCHEDSTAT] = "schedstat", [FILE_SYSCALL] = "syscall"};
+    int fd = thread->fds[file];
+    if (fd < 0) {
+        snprintf(text, TEXT_SIZE, "task/%d/%s", thread->tid, names[file]);
+        fd = proc_open(thread->pid, text);
+    }
+    if (fd < 0)
+        return false;
+    ssize_t size = pread(fd, text, TEXT_SIZE - 1, 0);
+    thread->fds[file] = size > 0 && fd <= MAX_KEPT_FD ? fd : -1;
+    if (thread->fds[file] < 0)
+        close(fd);
+    text[size > 0 ? size : 0] = 0;
+    return size > 0;
+}
+
+bool thread_state(struct thread *thread, struct thread_state *state)
+{
+    char text[TEXT_SIZE];
+    if (!read_file(thread, FILE_STAT, text))
+        return false;
+    const char *name = strchr(text, '('), *end = strrchr(text, ')');
+    if (!name || !end || !end[1])
+        return false;
+    state->state = end[2];
+    state->cpu = (uint32_t)proc_stat_field(text, STAT_PROCESSOR);
+    memset(state->name, 0, sizeof state->name);
+    snprintf(state->name, sizeof state->name, "%.*s", (int)(end - name - 1), name + 1);
+    return true;
+}
+
+bool thread_times(struct thread *thread, struct thread_times *times)
+{
+    char text[TEXT_SIZE], *at = text;
+    if (!read_file(thread, FILE_SCHEDSTAT, text))
+        return false;
+    times->running_ns = strtoull(at, &at, 10);
+    times->ready_ns = strtoull(at, &at, 10);
+    times->runs = strtoull(at, &at, 10);
+    return true;
+}
+
+bool thread_block(struct thread *thread, struct thread_block *block)
+{
+    char text[TEXT_SIZE], *at;
+    if (!read_file(thread, FILE_SYSCALL, text))
+        return false;
+    *block = (struct thread_block){.call = strtol(text, &at, 10)};
+    if (at == text)
+        return false;
+    for (unsigned i = 0; block->call >= 0 && i < 6; i++)
+        block->arguments[i] = strtoull(at, &at, 16);
+    block->registers.value[CPU_RSP] = strtoull(at, &at, 16);
+    block->registers.value[CPU_RIP] = strtoull(at, &at, 16);
+    block->registers.known = 1u << CPU_RSP | 1u << CPU_RIP;
+    return block->registers.value[CPU_RSP] != 0;
+}

@@ -1,0 +1,105 @@
+#include "agent/os/trace.h"
+
+#include "agent/os/access.h"
+#include "agent/os/proc.h"
+#include "preload/wire/clock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool trace_seize(pid_t tid, unsigned options, struct error *error)
+{
+    struct error ignored;
+    if (!access_has_ptrace(error ? error : &ignored)) {
+        errno = EPERM;
+        return false;
+    }
+    if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options | PTRACE_O_TRACESYSGOOD) == 0)
+        return true;
+    int cause = errno;
+    struct proc_status status = {.process = tid};
+    if (!proc_status(tid, &status) || status.state == 'Z' || status.state == 'X')
+        cause = ESRCH;
+    if (error && access_may_trace(status.process, error)) {
+        if (status.tracer)
+            error_set(error, "thread %d is already traced by pid %d: detach or end that first", tid,
+                      status.tracer);
+        else if (cause == ESRCH)
+            error_set(error, "thread %d has ended", tid);
+        else
+            error_set(error,
+                      "cannot trace process %d (%s): a security module or a seccomp filter "
+                      "forbids it; " ACCESS_PRELOAD_IT,
+                      status.process, strerror(cause));
+    }
+    errno = cause;
+    return false;
+}
+
+bool trace_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+}
+
+static struct trace_stop classify(int status)
+{
+    int signal = status & 0xff, event = status >> 8;
+    if (event == PTRACE_EVENT_STOP)
+        return (struct trace_stop){signal == SIGTRAP ? TRACE_INTERRUPTED : TRACE_JOB_STOP, 0};
+    if (event)
+        return (struct trace_stop){TRACE_OTHER, 0};
+    if (signal == (SIGTRAP | 0x80))
+        return (struct trace_stop){TRACE_SYSCALL, 0};
+    return (struct trace_stop){TRACE_SIGNAL, signal};
+}
+
+/* A stop is never collected: resuming the thread clears it, and until then the kernel remembers the
+ * signal, which it delivers if we die. */
+static struct trace_stop look(pid_t tid)
+{
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0)
+        return (struct trace_stop){TRACE_GONE, 0};
+    if (!info.si_pid)
+        return (struct trace_stop){TRACE_PENDING, 0};
+    if (info.si_code == CLD_TRAPPED)
+        return classify(info.si_status);
+    /* Its real parent hears of the end only once we have collected it. */
+    struct proc_status status;
+    if (!proc_status(tid, &status) || status.process != tid || status.parent != getpid())
+        waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+    return (struct trace_stop){TRACE_GONE, 0};
+}
+
+struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns)
+{
+    if (!timeout_ns)
+        return look(tid);
+    sigset_t child, before;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child, &before);
+    uint64_t deadline = clock_now() + timeout_ns;
+    bool took_signal = false;
+    struct trace_stop stop;
+    for (uint64_t now;
+         (stop = look(tid)).event == TRACE_PENDING && (now = clock_now()) < deadline;) {
+        /* In short steps, since no SIGCHLD comes if we were started with it ignored. */
+        struct timespec step =
+            clock_timespec(deadline - now < MILLISECOND ? deadline - now : MILLISECOND);
+        took_signal |= sigtimedwait(&child, NULL, &step) > 0;
+    }
+    if (took_signal)
+        raise(SIGCHLD); /* it may have stood for a child of ours as well */
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return stop;
+}
+
+bool trace_detach(pid_t tid, int signal)
+{
+    return ptrace(PTRACE_DETACH, tid, 0, (long)signal) == 0;
+}

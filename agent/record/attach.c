@@ -1,0 +1,202 @@
+/* Keeps the list of processes: finds children, and notices exec, ends and new threads. */
+#include "agent/record/attach.h"
+
+#include "agent/inject/inject_adopt.h"
+#include "agent/inject/inject_port.h"
+#include "agent/os/access.h"
+#include "agent/os/proc.h"
+#include "agent/record/attached_process.h"
+#include "agent/source/ptrace/ptrace_source.h"
+#include "agent/source/signal/porter.h"
+#include "agent/source/signal/signal_source.h"
+#include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
+#include "preload/wire/clock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SHORT_REST (10 * MILLISECOND)
+#define SCAN_PERIOD (100 * MILLISECOND)
+#define LONGEST_PERIOD (2 * SECOND)
+/* Then the rings are drained before the scan goes on. */
+#define SCAN_SLICE (100 * MILLISECOND)
+
+enum {
+    COST_LIMIT = 300 /* a scan takes at most one part in so many of the time */
+};
+
+struct attachment {
+    struct source source;
+    struct join_server *server; /* NULL if no CPU samples are wanted */
+    struct attached_process *processes;
+    /* Children that are not members, by pid. One joins when it is seen again, since most that were
+     * just forked are about to call exec, or to end. */
+    struct table *candidates;
+    bool has_scanned;
+};
+
+static bool is_attached(const struct attachment *self, pid_t pid)
+{
+    for (const struct attached_process *attached = self->processes; attached;
+         attached = attached->next)
+        if (process_pid(attached->process) == pid)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const struct options *options, pid_t child, pid_t parent)
+{
+    return options->all_children ? !proc_same_executable(child, getpid())
+                                 : proc_same_executable(child, parent);
+}
+
+/* New members come right after their parent, so that the same scan reaches them. */
+static void find_children(struct attachment *self, struct session *session,
+                          struct attached_process *parent, struct table *candidates)
+{
+    struct pid_list children = {0};
+    struct error error;
+    proc_children(process_pid(parent->process), &children);
+    for (size_t i = 0; i < children.count; i++) {
+        pid_t pid = children.ids[i];
+        if (is_attached(self, pid) ||
+            !is_wanted(session_options(session), pid, process_pid(parent->process)))
+            continue;
+        table_add(candidates, &pid, sizeof pid, NULL);
+        if (self->has_scanned && table_find(self->candidates, &pid, sizeof pid) == TABLE_ABSENT)
+            continue;
+        struct attached_process *child = attached_process_open(session, pid, &error);
+        if (child) {
+            child->next = parent->next;
+            parent->next = child;
+        } else if (proc_live_thread(pid)) {
+            session_warn(session, "%s", error.text);
+        }
+    }
+    free(children.ids);
+}
+
+/* A child that calls exec is a candidate again. */
+static bool has_left(const struct attached_process *attached, const struct options *options)
+{
+    return process_has_ended(attached->process) ||
+           (process_pid(attached->process) != options->pid && attached->state != ATTACHED_NEW &&
+            attached->state != ATTACHED_TRACED && !inject_host_is_current(&attached->host));
+}
+
+/* Returns true if there is more to do soon. */
+static bool tend(struct attachment *self, struct session *session,
+                 struct attached_process *attached)
+{
+    struct error error;
+    if (attached->state == ATTACHED_TRACED)
+        return false;
+    if (attached->state == ATTACHED_NEW) {
+        if (!attached_process_start(attached, session, self->server, &error) &&
+            !process_has_ended(attached->process))
+            session_warn(session, "%s", error.text);
+    } else if (!inject_host_is_current(&attached->host) ||
+               (attached->state == ATTACHED_INJECTED && !port_is_ours(&attached->host))) {
+        /* The library gives up by itself if we are suspended for long. */
+        attached->state = ATTACHED_NEW;
+    }
+    return attached->state == ATTACHED_INJECTED &&
+           inject_adopt(&attached->host, &attached->threads);
+}
+
+static void drop_departed(struct attachment *self, struct session *session)
+{
+    for (struct attached_process **link = &self->processes, *attached; (attached = *link);) {
+        if (has_left(attached, session_options(session))) {
+            *link = attached->next;
+            attached_process_close(attached, session);
+        } else {
+            link = &attached->next;
+        }
+    }
+}
+
+static uint64_t period_after(uint64_t cost_ns)
+{
+    uint64_t period = COST_LIMIT * cost_ns;
+    return period < SCAN_PERIOD ? SCAN_PERIOD : period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
+}
+
+static void scan(struct source *source, struct session *session)
+{
+    struct attachment *self = (struct attachment *)source;
+    struct table *candidates = table_new(0);
+    uint64_t deadline = clock_now() + SCAN_SLICE, began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    bool has_more = false, has_started_one = false;
+    drop_departed(self, session);
+    for (struct attached_process *attached = self->processes; attached; attached = attached->next) {
+        bool is_new = attached->state == ATTACHED_NEW;
+        if (!is_new || !has_started_one || clock_now() < deadline)
+            has_more |= tend(self, session, attached);
+        has_started_one |= is_new;
+        if (session_options(session)->settings.children)
+            find_children(self, session, attached, candidates);
+    }
+    table_free(self->candidates);
+    self->candidates = candidates;
+    self->has_scanned = true;
+    uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    source->due_ns = clock_now() + (has_more || has_started_one ? SHORT_REST : period_after(cost));
+}
+
+static bool is_live(struct source *source)
+{
+    const struct attachment *self = (const struct attachment *)source;
+    for (const struct attached_process *attached = self->processes; attached;
+         attached = attached->next)
+        if (!process_has_ended(attached->process))
+            return true;
+    return false;
+}
+
+static void finish(struct source *source, struct session *session)
+{
+    struct attachment *self = (struct attachment *)source;
+    for (struct attached_process *attached; (attached = self->processes);) {
+        self->processes = attached->next;
+        attached_process_close(attached, session);
+    }
+    table_free(self->candidates);
+    free(self);
+}
+
+bool attach_start(struct session *session, struct error *error)
+{
+    const struct options *options = session_options(session);
+    bool samples_cpu = options->mode != MODE_OFFCPU;
+    if (samples_cpu && !access_may_trace(options->pid, error))
+        return false;
+    if (samples_cpu && options->engine == ENGINE_PTRACE) {
+        ptrace_source_add(session);
+        session_follow(session, options->pid);
+        return true;
+    }
+
+    struct attached_process *first = attached_process_open(session, options->pid, error);
+    if (!first)
+        return false;
+    struct join_server *server =
+        samples_cpu ? signal_source_add(session, &(struct signal_source_request){0}, error) : NULL;
+    if (server)
+        porter_add(session, server, true);
+    if ((samples_cpu && !server) || !attached_process_start(first, session, server, error)) {
+        attached_process_close(first, session);
+        return false;
+    }
+    struct attachment *self = alloc_zeroed(1, sizeof *self);
+    *self = (struct attachment){
+        .source =
+            {.due_ns = clock_now(), .fd = -1, .poll = scan, .is_live = is_live, .close = finish},
+        .server = server,
+        .processes = first,
+        .candidates = table_new(0),
+    };
+    session_add_source(session, &self->source);
+    return true;
+}

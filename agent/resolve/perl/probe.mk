@@ -1,2 +1,0 @@
-# measure.c embeds the probe's text, which the compiler does not list as a dependency.
-$(foreach kind,obj sanitized,$(BUILD)/$(kind)/agent/resolve/perl/measure.o): agent/resolve/perl/probe.h

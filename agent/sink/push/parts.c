@@ -1,0 +1,105 @@
+#include "agent/sink/push/parts.h"
+
+#include "collapse/model/copy.h"
+#include "preload/wire/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The server refuses what is stamped over an hour ago. A long period is stamped this long before
+ * its end, which leaves the rest of the hour for retries. */
+#define LONGEST_LEAD (600 * SECOND)
+
+/* From the server's default limits. */
+enum {
+    MAX_STACKS = 16000,
+    MAX_DEPTH = 1000,        /* it cuts a deeper stack's leaf off */
+    DEFAULT_BYTES = 1 << 20, /* half of its burst, which a tenant's other senders share */
+    SMALL_PART = 16 << 10,
+};
+
+/* Both ends of a stack say more than its middle, which is most often a recursion. */
+static void shorten(struct profile *into, const struct profile_stack *stack,
+                    uint32_t frames[MAX_DEPTH])
+{
+    const size_t root = MAX_DEPTH / 2, leaf = MAX_DEPTH - root - 1;
+    memcpy(frames, stack->frames, root * sizeof *frames);
+    frames[root] = profile_intern(
+        into, &(struct profile_frame){.kind = PROFILE_MARKER, .name = "[truncated]"});
+    memcpy(frames + root + 1, stack->frames + stack->depth - leaf, leaf * sizeof *frames);
+}
+
+/* Each value of a label is a series on the server, and ids keep changing. */
+static struct profile *fit_stacks(const struct profile *profile)
+{
+    struct profile *fitted = profile_new();
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        profile_intern(fitted, profile_frame(profile, i)); /* so that the numbers agree */
+    for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
+        uint32_t frames[MAX_DEPTH];
+        struct profile_stack stack = profile_stack(profile, i);
+        stack.labels =
+            (struct profile_labels){.thread = stack.labels.thread, .service = stack.labels.service};
+        if (stack.depth > MAX_DEPTH) {
+            shorten(fitted, &stack, frames);
+            stack.frames = frames;
+            stack.depth = MAX_DEPTH;
+        }
+        profile_add(fitted, &stack);
+    }
+    return fitted;
+}
+
+struct buffer parts_store(const struct profile *profile)
+{
+    struct profile *fitted = fit_stacks(profile);
+    struct profile_header *header = profile_header(fitted);
+    *header = *profile_header(profile);
+    if (header->duration_ns > LONGEST_LEAD)
+        header->start_ns += header->duration_ns - LONGEST_LEAD;
+    struct buffer stored = pprof_pack(pprof_encode(fitted, &pprof_own_dialect));
+    profile_free(fitted);
+    return stored;
+}
+
+struct range {
+    uint32_t next, first, count;
+};
+
+static void keep_range(struct profile_stack *stack, void *context)
+{
+    struct range *range = context;
+    if (range->next < range->first || range->next - range->first >= range->count)
+        stack->weight = 0;
+    range->next++;
+}
+
+/* Parts are a millisecond apart, or the server would keep only one of them. */
+struct part parts_next(const struct profile *profile, const struct parts_progress *progress,
+                       const struct pprof_dialect *dialect)
+{
+    size_t most = progress->most_bytes ? progress->most_bytes : DEFAULT_BYTES;
+    uint32_t left = profile_stack_count(profile) - progress->stacks;
+    for (uint32_t count = left < MAX_STACKS ? left : MAX_STACKS;;) {
+        struct profile *part =
+            copy_profile(profile, keep_range, &(struct range){0, progress->stacks, count});
+        profile_header(part)->start_ns += progress->parts * MILLISECOND;
+        struct buffer plain = pprof_encode(part, dialect);
+        profile_free(part);
+        size_t size = plain.size;
+        if (size <= most || count == 1)
+            return (struct part){pprof_pack(plain), size, count};
+        free(plain.bytes);
+        /* Somewhat fewer than would seem to fit, since stacks share their names. */
+        count = (uint32_t)((uint64_t)count * most / size * 7 / 8);
+        count += !count;
+    }
+}
+
+bool parts_shrink(struct parts_progress *progress, const struct part *part)
+{
+    if (part->stacks == 1 || part->plain_size <= SMALL_PART)
+        return false;
+    progress->most_bytes = part->plain_size / 2;
+    return true;
+}

@@ -1,0 +1,296 @@
+#include "agent/sink/push/push.h"
+
+#include "agent/sink/push/courier.h"
+#include "collapse/base/alloc.h"
+#include "collapse/read/read.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* docs/continuous.md states these. */
+enum {
+    MAX_QUEUED = 4096,
+    MAX_QUEUED_BYTES = 32 << 20,
+    FIRST_DELAY_MS = 500,
+    LONGEST_DELAY_MS = 60000,
+    TRIES_IN_TURN = 4,
+    LONGEST_GRACE_MS = 60000,
+    BYTES_PER_MS = 4 << 10, /* just under the server's default rate limit */
+    MAX_TROUBLES = 32,
+};
+
+/* A kind of trouble, of which there is one warning. */
+struct trouble {
+    const char *what;
+    long status;
+    struct error warning;
+};
+
+struct push {
+    struct ingest ingest;
+    struct courier courier; /* the worker's */
+    pthread_t worker;
+    bool has_worker;
+    size_t given;
+
+    /* The lock guards all that follows; `changed` is broadcast whenever a waiter might go on. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct period *queue[MAX_QUEUED]; /* oldest first */
+    size_t queued, queued_bytes;
+    struct period *current; /* the worker's alone, though still in the queue; or NULL */
+    bool is_finishing;      /* time is short, so delays no longer grow */
+    atomic_bool stop;       /* libcurl's callback also reads this, without the lock */
+    size_t sent, sent_parts;
+    struct error last_failure;
+    struct trouble troubles[MAX_TROUBLES];
+    size_t trouble_count, troubles_told;
+};
+
+static struct timespec after_ms(long milliseconds)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    long nanoseconds = time.tv_nsec + milliseconds * 1000000;
+    return (struct timespec){time.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
+static const char will_retry[] = "failed, and will be tried again";
+
+/* A server's answers hold sizes and times, so it is their status that tells them apart. */
+static void warn(struct push *push, const char *what, long status, const char *cause)
+{
+    for (size_t i = 0; i < push->trouble_count; i++)
+        if (push->troubles[i].what == what && push->troubles[i].status == status)
+            return;
+    if (push->trouble_count == MAX_TROUBLES)
+        return;
+    struct trouble *trouble = &push->troubles[push->trouble_count++];
+    *trouble = (struct trouble){.what = what, .status = status};
+    error_set(&trouble->warning, "push to %s: %s: %s", push->ingest.shown, what, cause);
+}
+
+static void forget(struct push *push, struct period *period)
+{
+    size_t at = 0;
+    while (push->queue[at] != period)
+        at++;
+    memmove(push->queue + at, push->queue + at + 1, (--push->queued - at) * sizeof(void *));
+    push->queued_bytes -= period->stored.size;
+    free(period->stored.bytes);
+    free(period);
+}
+
+/* The oldest; but one that keeps failing lets the others have their turn. */
+static struct period *choose(const struct push *push)
+{
+    struct period *chosen = push->queue[0];
+    for (size_t i = 1; i < push->queued; i++)
+        if (push->queue[i]->failures / TRIES_IN_TURN < chosen->failures / TRIES_IN_TURN)
+            chosen = push->queue[i];
+    return chosen;
+}
+
+/* push_finish cuts it short only if `may_hurry`. */
+static void wait_ms(struct push *push, long milliseconds, bool may_hurry)
+{
+    bool was_finishing = push->is_finishing;
+    struct timespec due = after_ms(milliseconds);
+    while (!push->stop && (!may_hurry || push->is_finishing == was_finishing))
+        if (pthread_cond_timedwait(&push->changed, &push->lock, &due) != 0)
+            break;
+}
+
+/* A random extra keeps a fleet from coming back all at once. */
+static void back_off(struct push *push, long delay_ms, long asked_seconds)
+{
+    if (push->is_finishing)
+        delay_ms = FIRST_DELAY_MS;
+    if (asked_seconds > 0)
+        delay_ms =
+            asked_seconds < LONGEST_DELAY_MS / 1000 ? asked_seconds * 1000 : LONGEST_DELAY_MS;
+    wait_ms(push, delay_ms + after_ms(0).tv_nsec / 1000 % (delay_ms / 4), asked_seconds <= 0);
+}
+
+/* Books one try, and waits until the next is due. */
+static void follow_up(struct push *push, const struct courier_result *result, long *delay_ms)
+{
+    const struct http_reply *reply = &result->reply;
+    bool is_refused = result->outcome == COURIER_REFUSED;
+    if (is_refused || result->outcome == COURIER_FAILED) {
+        /* A try that push_finish cut short tells less than the one before it. */
+        if (!push->stop || *delay_ms == FIRST_DELAY_MS) {
+            push->last_failure = reply->cause;
+            warn(push, is_refused ? "dropped a profile that the server refused" : will_retry,
+                 reply->status, reply->cause.text);
+        }
+        if (is_refused)
+            return;
+        back_off(push, *delay_ms, reply->retry_after);
+        *delay_ms = *delay_ms * 2 < LONGEST_DELAY_MS ? *delay_ms * 2 : LONGEST_DELAY_MS;
+    } else if (result->outcome != COURIER_ADAPTED) {
+        push->sent += result->outcome == COURIER_SENT_ALL;
+        push->sent_parts++;
+        *delay_ms = FIRST_DELAY_MS;
+        if (result->outcome == COURIER_SENT_PART || push->queued > 1)
+            wait_ms(push, (long)(result->plain_size / BYTES_PER_MS), false);
+    } else if (reply->status == 429) {
+        back_off(push, FIRST_DELAY_MS, reply->retry_after);
+    }
+}
+
+/* Sends parts of the current period until one fails, and returns whether any are left. Called with
+ * the lock, which it lets go of while it talks to the server or waits. */
+static bool deliver(struct push *push, long *delay_ms)
+{
+    struct courier_result result = {.outcome = COURIER_REFUSED};
+    pthread_mutex_unlock(&push->lock);
+    struct profile *profile =
+        read_packed_pprof("the profile", &push->current->stored, &result.reply.cause);
+    for (bool goes_on = true; goes_on;) {
+        if (profile)
+            courier_try(&push->courier, push->current, profile, &push->stop, &result);
+        pthread_mutex_lock(&push->lock);
+        follow_up(push, &result, delay_ms);
+        goes_on = !push->stop &&
+                  (result.outcome == COURIER_SENT_PART || result.outcome == COURIER_ADAPTED);
+        pthread_mutex_unlock(&push->lock);
+    }
+    profile_free(profile);
+    pthread_mutex_lock(&push->lock);
+    return result.outcome != COURIER_SENT_ALL && result.outcome != COURIER_REFUSED;
+}
+
+static void *work(void *context)
+{
+    struct push *push = context;
+    long delay_ms = FIRST_DELAY_MS;
+    pthread_mutex_lock(&push->lock);
+    while (!push->stop) {
+        if (!push->queued) {
+            pthread_cond_wait(&push->changed, &push->lock);
+            continue;
+        }
+        push->current = choose(push);
+        if (!deliver(push, &delay_ms))
+            forget(push, push->current);
+        push->current = NULL;
+        pthread_cond_broadcast(&push->changed);
+    }
+    pthread_mutex_unlock(&push->lock);
+    return NULL;
+}
+
+static void start_worker(struct push *push)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(&push->worker, NULL, work, push);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    push->has_worker = !failure;
+    if (failure) {
+        error_set(&push->last_failure, "cannot start a thread: %s", strerror(failure));
+        warn(push, will_retry, 0, push->last_failure.text);
+    }
+}
+
+struct push *push_start(const char *url, const char *const *labels, size_t label_count,
+                        struct error *error)
+{
+    struct push *push = alloc_zeroed(1, sizeof *push);
+    if (ingest_init(&push->ingest, url, labels, label_count, error))
+        push->courier = (struct courier){
+            .ingest = &push->ingest, .http = http_new(error), .route = push->ingest.route};
+    if (!push->courier.http) {
+        ingest_free(&push->ingest);
+        free(push);
+        return NULL;
+    }
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&push->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_mutex_init(&push->lock, NULL);
+    return push;
+}
+
+void push_profile(struct push *push, const struct profile *profile)
+{
+    if (!profile_total(profile))
+        return;
+    ingest_name_service(&push->ingest, profile);
+    struct period *period = alloc_zeroed(1, sizeof *period);
+    period->stored = parts_store(profile);
+    push->given++;
+    pthread_mutex_lock(&push->lock);
+    while (push->queued == MAX_QUEUED ||
+           (push->queued > 1 && push->queued_bytes + period->stored.size > MAX_QUEUED_BYTES)) {
+        forget(push, push->queue[push->queue[0] == push->current]);
+        warn(push, "dropped the oldest profile", 0, "the queue is full");
+    }
+    push->queue[push->queued++] = period;
+    push->queued_bytes += period->stored.size;
+    if (!push->has_worker)
+        start_worker(push);
+    pthread_cond_broadcast(&push->changed);
+    pthread_mutex_unlock(&push->lock);
+}
+
+bool push_next_warning(struct push *push, struct error *warning)
+{
+    pthread_mutex_lock(&push->lock);
+    bool found = push->troubles_told < push->trouble_count;
+    if (found)
+        *warning = push->troubles[push->troubles_told++].warning;
+    pthread_mutex_unlock(&push->lock);
+    return found;
+}
+
+/* False if the server took nothing in that time. */
+static bool grant_grace(struct push *push)
+{
+    size_t before = push->sent_parts;
+    struct timespec deadline = after_ms(PUSH_GRACE_SECONDS * 1000L);
+    while (push->queued)
+        if (pthread_cond_timedwait(&push->changed, &push->lock, &deadline) != 0)
+            break;
+    return push->sent_parts != before;
+}
+
+static void stop_worker(struct push *push)
+{
+    pthread_mutex_lock(&push->lock);
+    push->is_finishing = true;
+    pthread_cond_broadcast(&push->changed);
+    for (long spent_ms = 0; push->queued && spent_ms < LONGEST_GRACE_MS && grant_grace(push);)
+        spent_ms += PUSH_GRACE_SECONDS * 1000L;
+    push->stop = true;
+    pthread_cond_broadcast(&push->changed);
+    pthread_mutex_unlock(&push->lock);
+    pthread_join(push->worker, NULL);
+}
+
+bool push_finish(struct push *push, struct error *report)
+{
+    if (push->has_worker)
+        stop_worker(push);
+    size_t dropped = push->given - push->sent;
+    error_set(report, "pushed %zu profile%s to %s", push->sent, push->sent == 1 ? "" : "s",
+              push->ingest.shown);
+    if (dropped)
+        error_set(report, "%s, dropped %zu: %s", report->text, dropped,
+                  *push->last_failure.text ? push->last_failure.text : "the server is too slow");
+    while (push->queued)
+        forget(push, push->queue[push->queued - 1]);
+    http_free(push->courier.http);
+    ingest_free(&push->ingest);
+    pthread_cond_destroy(&push->changed);
+    pthread_mutex_destroy(&push->lock);
+    free(push);
+    return !dropped;
+}

@@ -1,0 +1,126 @@
+#include "agent/sink/summary.h"
+
+#include "agent/sink/unsampled.h"
+#include "collapse/model/activity.h"
+#include "collapse/model/copy.h"
+#include "collapse/model/tally.h"
+#include "collapse/model/weight.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    TOP_ROWS = 10,
+    VERBOSE_TOP_ROWS = 25,
+};
+
+#define FULL_RATE 0.9
+#define EVEN_WEIGHTS 0.8
+
+static double percent(const struct totals *totals, uint64_t weight)
+{
+    return 100.0 * (double)weight / (double)totals->weight;
+}
+
+static void print_amount(struct session *session, FILE *out)
+{
+    const struct options *options = session_options(session);
+    const struct totals *totals = session_totals(session);
+    uint32_t asked = options->settings.frequency;
+    if (options->mode == MODE_CPU) {
+        uint64_t weight = totals->weight + totals->unsampled_shown;
+        double rate = (double)asked * (double)totals->observations / (double)weight;
+        fprintf(out, "luasamp: %" PRIu64 " samples, %.2f s of CPU time, at %.0f Hz", weight,
+                (double)weight / asked, rate);
+        if ((double)totals->observations < FULL_RATE * (double)totals->weight)
+            fprintf(out, " (%u asked for; weights make up the difference)", asked);
+    } else {
+        fprintf(out, "luasamp: %s %s, from %" PRIu64 " samples",
+                weight_rounded(session_profile(session), totals->weight).text,
+                options->mode == MODE_OFFCPU ? "off the CPU" : "of thread time",
+                totals->observations);
+    }
+    if (totals->processes > 1)
+        fprintf(out, ", in %u processes", totals->processes);
+    fprintf(out, "\n  %" PRIu64 " lost; native walk failed in %.1f%%, script walk in %.1f%%",
+            totals->lost, percent(totals, totals->native_failed),
+            percent(totals, totals->script_failed));
+    if (totals->truncated)
+        fprintf(out, "; %.1f%% truncated", percent(totals, totals->truncated));
+    fputc('\n', out);
+    uint64_t effective = totals_effective_observations(totals);
+    if (options->mode == MODE_CPU &&
+        (double)effective < EVEN_WEIGHTS * (double)totals->observations)
+        fprintf(out, "  The weights are uneven: these tell as much as %" PRIu64 " equal samples\n",
+                effective);
+}
+
+static void print_detail(const struct totals *totals, FILE *out)
+{
+    uint64_t in_vm = totals->weight - totals->activity[PROFILE_OUTSIDE];
+    if (in_vm)
+        fprintf(out, "  %.2f%% of samples in a VM have whole script and native stacks\n",
+                100.0 * (double)totals->whole_in_vm / (double)in_vm);
+    fprintf(out, "  %.2f%% have script frames placed approximately\n",
+            percent(totals, totals->approximate));
+}
+
+/* Every wait ends in the same few calls of libc: the script function that made it says more. */
+static void end_at_script(struct profile_stack *stack, void *profile)
+{
+    for (size_t depth = stack->depth; depth > 0; depth--) {
+        const struct profile_frame *frame = profile_frame(profile, stack->frames[depth - 1]);
+        if ((frame->kind == PROFILE_LUA || frame->kind == PROFILE_PERL) && frame->file[0]) {
+            stack->depth = depth;
+            return;
+        }
+    }
+}
+
+static void print_top(const struct profile *whole, size_t rows, FILE *out)
+{
+    struct profile *cut =
+        weight_is_time(whole) ? copy_profile(whole, end_at_script, (void *)whole) : NULL;
+    const struct profile *profile = cut ? cut : whole;
+    struct tally *tally = tally_new(profile, &(struct tally_options){.charge_unnamed = true});
+    if (tally->count)
+        fprintf(out, "\n    self   total  function\n");
+    for (size_t i = 0; i < tally->count && i < rows && tally->rows[i].self; i++)
+        fprintf(out, "  %5.1f%%  %5.1f%%  %s\n", weight_percent(profile, tally->rows[i].self),
+                weight_percent(profile, tally->rows[i].total), tally->rows[i].text);
+    fputc('\n', out);
+    tally_free(tally);
+    profile_free(cut);
+}
+
+void summary_print(struct session *session, FILE *out)
+{
+    const struct options *options = session_options(session);
+    const struct totals *totals = session_totals(session);
+    const char *path = session_path(session), *remark;
+    bool is_empty = !totals->weight;
+    const struct profile *previous = session_previous_profile(session);
+    if (is_empty)
+        unsampled_print_why_empty(session, out);
+    else
+        print_amount(session, out);
+    unsampled_print_causes(session, out);
+    char *activity = activity_line(totals->activity, totals->unsampled_shown);
+    if (activity && options->mode != MODE_OFFCPU)
+        fprintf(out, "  %s\n", activity);
+    free(activity);
+    if (!is_empty && options->verbose)
+        print_detail(session_totals(session), out);
+    if ((remark = totals_coarse_advice(totals)))
+        fprintf(out, "  %s\n", remark);
+    for (uint32_t i = 0; (remark = session_remark_at(session, i)); i++)
+        fprintf(out, "  %s\n", remark);
+    if (!is_empty && previous)
+        fprintf(out, "  In the last whole period:\n");
+    if (!is_empty)
+        print_top(previous ? previous : session_profile(session),
+                  options->verbose ? VERBOSE_TOP_ROWS : TOP_ROWS, out);
+    if (path && strcmp(path, "-") != 0)
+        fprintf(out, "Wrote %s%s\n", path, previous ? ", and a file for each earlier period" : "");
+}

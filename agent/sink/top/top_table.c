@@ -1,0 +1,180 @@
+#include "agent/sink/top/top_table.h"
+
+#include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
+#include "collapse/model/copy.h"
+#include "collapse/model/tally.h"
+#include "collapse/model/weight.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void add_up(struct profile *sum, const struct profile *part, copy_edit *edit, void *context)
+{
+    struct profile_header *header = profile_header(sum);
+    header->unit = profile_header(part)->unit;
+    header->frequency = profile_header(part)->frequency;
+    header->duration_ns += profile_header(part)->duration_ns;
+    copy_stacks(sum, part, edit, context);
+}
+
+void top_add(struct top_table *table, struct profile *period)
+{
+    if (!table->whole)
+        table->whole = profile_new();
+    add_up(table->whole, period, NULL, NULL);
+    profile_free(table->periods[TOP_PERIODS - 1]);
+    memmove(table->periods + 1, table->periods, (TOP_PERIODS - 1) * sizeof(struct profile *));
+    table->periods[0] = period;
+}
+
+void top_clear(struct top_table *table)
+{
+    for (unsigned i = 0; i < TOP_PERIODS; i++)
+        profile_free(table->periods[i]);
+    profile_free(table->whole);
+    *table = (struct top_table){0};
+}
+
+static void keep_chosen(struct profile_stack *stack, void *context)
+{
+    const struct top_view *view = context;
+    if ((view->tid && stack->labels.tid != view->tid) ||
+        (view->service && strcmp(stack->labels.service, view->service) != 0))
+        stack->weight = 0;
+}
+
+static struct profile *chosen(const struct top_table *table, struct top_view view)
+{
+    struct profile *sum = profile_new();
+    if (!view.periods && table->whole)
+        add_up(sum, table->whole, keep_chosen, &view);
+    for (unsigned i = 0; i < view.periods && i < TOP_PERIODS && table->periods[i]; i++)
+        add_up(sum, table->periods[i], keep_chosen, &view);
+    return sum;
+}
+
+/* As top shows CPU time: 100 is one thread, all the time. */
+static double load_percent(const struct profile *profile, uint64_t weight)
+{
+    const struct profile_header *header = profile_header(profile);
+    double per_second = weight_is_time(profile) ? 1e6 : header->frequency;
+    double full = per_second * (double)header->duration_ns / 1e9;
+    return full > 0 ? 100 * (double)weight / full : 0;
+}
+
+static void list_functions(struct sheet *sheet, const struct profile *profile, bool by_total,
+                           size_t limit)
+{
+    struct tally *tally =
+        tally_new(profile, &(struct tally_options){.charge_unnamed = true, .by_total = by_total});
+    sheet->heading = by_total ? "   Self  *Total  Function" : "  *Self   Total  Function";
+    sheet->count = tally->count < limit ? tally->count : limit;
+    sheet->rows = alloc_zeroed(sheet->count + 1, sizeof *sheet->rows);
+    for (size_t i = 0; i < sheet->count; i++) {
+        const struct tally_row *row = &tally->rows[i];
+        sheet->rows[i].text =
+            alloc_format("%6.1f%% %6.1f%%  %s", weight_percent(profile, row->self),
+                         weight_percent(profile, row->total), row->text);
+    }
+    tally_free(tally);
+}
+
+/* A thread or a service. */
+struct owner {
+    struct profile_labels labels;
+    uint64_t weight;
+};
+
+static int by_weight(const void *left, const void *right)
+{
+    const struct owner *one = left, *other = right;
+    if (one->weight != other->weight)
+        return one->weight < other->weight ? 1 : -1;
+    int order = strcmp(one->labels.service, other->labels.service);
+    return order ? order
+                 : (one->labels.tid > other->labels.tid) - (one->labels.tid < other->labels.tid);
+}
+
+static struct owner *find_owners(const struct profile *profile, bool are_threads, size_t *count)
+{
+    struct table *numbers = table_new(0);
+    struct owner *owners = alloc_zeroed(profile_stack_count(profile) + 1, sizeof *owners);
+    for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
+        struct profile_stack stack = profile_stack(profile, i);
+        const struct profile_labels *labels = &stack.labels;
+        if (!are_threads && !labels->service[0])
+            continue;
+        struct owner *owner =
+            &owners[are_threads
+                        ? table_add(numbers, &labels->tid, sizeof labels->tid, NULL)
+                        : table_add(numbers, labels->service, strlen(labels->service), NULL)];
+        owner->labels = *labels;
+        owner->weight += stack.weight;
+    }
+    *count = table_count(numbers);
+    table_free(numbers);
+    qsort(owners, *count, sizeof *owners, by_weight);
+    return owners;
+}
+
+static struct sheet_row owner_row(const struct profile *profile, const struct owner *owner,
+                                  bool is_thread)
+{
+    struct sheet_row row = {.tid = is_thread ? owner->labels.tid : 0,
+                            .service = is_thread ? NULL : alloc_string(owner->labels.service)};
+    struct profile *own = copy_profile(profile, keep_chosen,
+                                       &(struct top_view){.tid = row.tid, .service = row.service});
+    struct tally *tally = tally_new(own, &(struct tally_options){.charge_unnamed = true});
+    char *name = is_thread ? alloc_format("%-7u %s", row.tid, owner->labels.thread)
+                           : alloc_string(row.service);
+    row.text = alloc_format("%6.1f%% %6.1f%%  %-24s %s", weight_percent(profile, owner->weight),
+                            load_percent(profile, owner->weight), name,
+                            tally->count ? tally->rows[0].text : "");
+    free(name);
+    tally_free(tally);
+    profile_free(own);
+    return row;
+}
+
+static void list_owners(struct sheet *sheet, const struct profile *profile, bool are_threads,
+                        size_t limit)
+{
+    struct owner *owners = find_owners(profile, are_threads, &sheet->count);
+    sheet->heading = are_threads ? " *Share    Load  Thread                   Hottest function"
+                                 : " *Share    Load  Service                  Hottest function";
+    sheet->count = sheet->count < limit ? sheet->count : limit;
+    sheet->rows = alloc_zeroed(sheet->count + 1, sizeof *sheet->rows);
+    for (size_t i = 0; i < sheet->count; i++)
+        sheet->rows[i] = owner_row(profile, &owners[i], are_threads);
+    free(owners);
+}
+
+struct sheet top_sheet(const struct top_table *table, const struct top_view *view, size_t limit)
+{
+    struct profile *profile = chosen(table, *view);
+    uint64_t total = profile_total(profile);
+    const char *mode = weight_mode(profile);
+    struct sheet sheet = {
+        .headline = alloc_format(
+            "%s%s%s in %s %.1f s, load %.0f%%", mode, mode[0] ? ": " : "",
+            weight_with_unit(profile, total).text, view->periods ? "the last" : "all",
+            (double)profile_header(profile)->duration_ns / 1e9, load_percent(profile, total))};
+    if (view->rows == TOP_FUNCTIONS)
+        list_functions(&sheet, profile, view->by_total, limit);
+    else
+        list_owners(&sheet, profile, view->rows == TOP_THREADS, limit);
+    profile_free(profile);
+    return sheet;
+}
+
+void sheet_free(struct sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->count; i++) {
+        free(sheet->rows[i].text);
+        free(sheet->rows[i].service);
+    }
+    free(sheet->rows);
+    free(sheet->headline);
+    *sheet = (struct sheet){0};
+}

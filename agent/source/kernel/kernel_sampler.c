@@ -1,0 +1,250 @@
+/* Kernel frames for CPU samples.
+ *
+ * A sample that falls due in the kernel is taken on the way out, when the kernel's stack is gone.
+ * Letting a perf event trigger it would interrupt system calls. So a perf event samples the same
+ * thread silently, and a sample takes the kernel stack of the nearest perf sample that has the same
+ * user rip and rsp: the same call from the same depth. That one may have none. */
+#include "agent/source/kernel/kernel.h"
+
+#include "agent/os/memory.h"
+#include "agent/os/perf.h"
+#include "agent/source/kernel/kallsyms.h"
+#include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
+#include "preload/wire/clock.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POLL_INTERVAL (20 * MILLISECOND)
+#define MAX_DISTANCE SECOND
+
+enum {
+    RING_SIZE = 32 * 1024,
+    HISTORY = 4096,
+    FREQUENCY = 499,
+};
+
+struct sighting {
+    uint32_t tid;
+    uint64_t time_ns, ip, sp;
+    size_t depth;
+    uint64_t *addresses; /* leaf first */
+};
+
+struct sampled_thread {
+    struct perf_ring ring;
+    bool is_tried;
+};
+
+struct sampler {
+    struct source source;
+    struct kallsyms *symbols; /* NULL without the privilege for whole stacks */
+    struct table *calls;      /* struct call_site to its number */
+    struct memory *memory;
+
+    struct threads *processes;
+    size_t count, capacity;
+    struct sighting history[HISTORY];
+    size_t next;
+};
+
+struct call_site {
+    uint64_t pid, began_ns, ip;
+};
+
+static bool open_ring(struct perf_ring *ring, pid_t tid)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = SECOND / FREQUENCY,
+        .sample_type =
+            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
+        .sample_regs_user = 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+        .exclude_callchain_user = 1,
+    };
+    return perf_open(ring, attributes, tid, RING_SIZE);
+}
+
+static void remember(const struct perf_event_header *header, void *context)
+{
+    const struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t time_ns, count;
+        uint64_t words[]; /* the addresses, the registers' ABI, rsp, rip */
+    } *record = (const void *)header;
+    if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof *record ||
+        header->size != sizeof *record + (record->count + 3) * sizeof *record->words)
+        return;
+    struct sampler *sampler = context;
+    struct sighting *sighting = &sampler->history[sampler->next++ % HISTORY];
+    free(sighting->addresses);
+    *sighting = (struct sighting){
+        .tid = record->tid,
+        .time_ns = record->time_ns,
+        .sp = record->words[record->count + 1],
+        .ip = record->words[record->count + 2],
+        .addresses = alloc_zeroed(record->count + 1, sizeof *record->words),
+    };
+    for (size_t i = 0; i < record->count; i++)
+        if (record->words[i] < PERF_CONTEXT_MAX)
+            sighting->addresses[sighting->depth++] = record->words[i];
+}
+
+static void read_ring(struct sampler *sampler, const struct thread *thread)
+{
+    struct sampled_thread *sampled = thread->data;
+    if (sampled->ring.page)
+        perf_read(&sampled->ring, 0, remember, sampler);
+}
+
+static void thread_ended(struct thread *thread, void *context)
+{
+    read_ring(context, thread);
+    perf_close(&((struct sampled_thread *)thread->data)->ring);
+}
+
+static void poll_sampler(struct source *source, struct session *session)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    for (size_t i = sampler->count; i-- > 0;) {
+        struct threads *threads = &sampler->processes[i];
+        threads_update(threads);
+        for (size_t k = 0; k < threads->count; k++) {
+            struct sampled_thread *sampled = threads->items[k]->data;
+            if (!sampled->is_tried && !open_ring(&sampled->ring, threads->items[k]->tid) &&
+                errno != ESRCH)
+                session_warn(session, "some threads have no kernel stacks: %s",
+                             perf_refusal(errno));
+            sampled->is_tried = true;
+            read_ring(sampler, threads->items[k]);
+        }
+        if (!threads->count) {
+            threads_free(threads);
+            *threads = sampler->processes[--sampler->count];
+        }
+    }
+    source->due_ns = clock_now() + POLL_INTERVAL;
+}
+
+static void follow(struct source *source, struct session *session, pid_t pid)
+{
+    (void)session;
+    struct sampler *sampler = (struct sampler *)source;
+    for (size_t i = 0; i < sampler->count; i++)
+        if (sampler->processes[i].pid == pid)
+            return;
+    if (!sampler->symbols)
+        return;
+    sampler->processes = alloc_grow(sampler->processes, &sampler->capacity, sampler->count + 1,
+                                    sizeof *sampler->processes);
+    sampler->processes[sampler->count++] = (struct threads){
+        .pid = pid,
+        .data_size = sizeof(struct sampled_thread),
+        .ended = thread_ended,
+        .context = sampler,
+    };
+    source->due_ns = clock_now();
+}
+
+static const struct sighting *nearest(struct sampler *sampler, const struct sample *sample)
+{
+    for (size_t i = 0; i < sampler->count; i++)
+        for (size_t k = 0; k < sampler->processes[i].count; k++)
+            if ((uint32_t)sampler->processes[i].items[k]->tid == sample->tid)
+                read_ring(sampler, sampler->processes[i].items[k]);
+    const struct sighting *best = NULL;
+    long long least = MAX_DISTANCE;
+    for (const struct sighting *at = sampler->history; at < sampler->history + HISTORY; at++) {
+        long long distance = llabs((long long)(at->time_ns - sample->time_ns));
+        /* One taken just after a call has returned looks the same, but has no kernel stack. */
+        if (at->tid == sample->tid && at->ip == sample->ip && at->sp == sample->sp &&
+            distance < least && (at->depth || !(sample->flags & SAMPLE_IN_SYSCALL))) {
+            best = at;
+            least = distance;
+        }
+    }
+    return best;
+}
+
+static void push_sighting(struct sampler *sampler, const struct sighting *sighting,
+                          struct program *program, struct kernel_stack *stack)
+{
+    for (size_t i = 0; i < sighting->depth; i++) {
+        char address[32];
+        snprintf(address, sizeof address, "[0x%" PRIx64 "]", sighting->addresses[i]);
+        const char *name = kallsyms_name(sampler->symbols, sighting->addresses[i] - (i ? 1 : 0));
+        kernel_push(stack, program, name ? name : address);
+    }
+}
+
+static long call_before(struct sampler *sampler, const struct program *program, uint64_t ip)
+{
+    const struct program_identity *identity = program_identity(program);
+    struct call_site site = {(uint64_t)identity->pid, identity->began_ns, ip};
+    bool is_new;
+    long *number =
+        table_value(sampler->calls, table_add(sampler->calls, &site, sizeof site, &is_new));
+    if (is_new) {
+        memory_use_thread(sampler->memory, identity->pid);
+        *number = kernel_call_before(sampler->memory, ip);
+    }
+    return *number;
+}
+
+static void amend(struct source *source, struct session *session, struct program *program,
+                  struct sample *sample)
+{
+    struct sampler *sampler = (struct sampler *)source;
+    if (!sample->ip)
+        return;
+    struct kernel_stack stack;
+    stack.depth = 0;
+    const struct sighting *sighting = sampler->symbols ? nearest(sampler, sample) : NULL;
+    if (sighting)
+        push_sighting(sampler, sighting, program, &stack);
+    else if (sample->flags & SAMPLE_IN_SYSCALL)
+        kernel_push_call(&stack, program, call_before(sampler, program, sample->ip));
+    const struct options *options = session_options(session);
+    kernel_place(options, program, &stack, sample);
+    if (!options->user && !stack.depth && options->mode == MODE_CPU)
+        sample->weight = 0;
+}
+
+static void close_sampler(struct source *source, struct session *session)
+{
+    (void)session;
+    struct sampler *sampler = (struct sampler *)source;
+    for (size_t i = 0; i < sampler->count; i++)
+        threads_free(&sampler->processes[i]);
+    for (size_t i = 0; i < HISTORY; i++)
+        free(sampler->history[i].addresses);
+    free(sampler->processes);
+    kallsyms_free(sampler->symbols);
+    table_free(sampler->calls);
+    memory_close(sampler->memory);
+    free(sampler);
+}
+
+void kernel_sampler_start(struct session *session)
+{
+    struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
+    sampler->source = (struct source){
+        .fd = -1, .poll = poll_sampler, .follow = follow, .amend = amend, .close = close_sampler};
+    sampler->calls = table_new(sizeof(long));
+    sampler->memory = memory_open(0, NULL);
+    struct perf_ring trial = {0};
+    if (open_ring(&trial, 0))
+        sampler->symbols = kallsyms_read();
+    perf_close(&trial);
+    if (!sampler->symbols)
+        session_warn(session, "the kernel frames of a running thread are only its system call; "
+                              "root, or kernel.perf_event_paranoid=1 with kernel.kptr_restrict=0, "
+                              "gets whole kernel stacks and page faults");
+    session_add_source(session, &sampler->source);
+}

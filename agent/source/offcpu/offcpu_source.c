@@ -1,0 +1,158 @@
+#include "agent/source/offcpu/offcpu_source.h"
+
+#include "agent/os/trial.h"
+#include "agent/source/kernel/kernel.h"
+#include "agent/source/offcpu/process_waits.h"
+#include "agent/source/offcpu/wait_summary.h"
+#include "agent/source/unsampled/cpu_account.h"
+#include "collapse/base/alloc.h"
+#include "preload/wire/clock.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FLUSH_INTERVAL SECOND
+#define SHORTEST_SLICE (100 * MICROSECOND)
+
+struct poller {
+    struct source source;
+    struct waits_shared shared;
+    struct process_waits **processes;
+    size_t count, capacity;
+    uint64_t flushed_ns;
+    unsigned short random[3];
+};
+
+static void flush(struct source *source, struct session *session)
+{
+    (void)session;
+    struct poller *poller = (struct poller *)source;
+    for (size_t i = 0; i < poller->count; i++)
+        process_waits_flush(poller->processes[i]);
+    poller->flushed_ns = clock_now();
+    poller->shared.sightings = 0;
+}
+
+/* At uneven intervals, so that polls cannot fall into step with the program. */
+static void schedule(struct poller *poller)
+{
+    uint64_t interval_ns = poller->shared.interval_ns, now_ns = clock_now();
+    uint64_t wait_ns = (uint64_t)((0.5 + erand48(poller->random)) * (double)interval_ns);
+    uint64_t due_ns = poller->source.due_ns + wait_ns;
+    poller->source.due_ns = due_ns > now_ns ? due_ns : now_ns + wait_ns;
+}
+
+static void poll_all(struct source *source, struct session *session)
+{
+    struct poller *poller = (struct poller *)source;
+    poller->shared.polls++;
+    poller->shared.lateness_ns += clock_now() - source->due_ns;
+    for (size_t i = poller->count; i-- > 0;) {
+        if (!process_waits_poll(poller->processes[i])) {
+            process_waits_close(poller->processes[i]);
+            poller->processes[i] = poller->processes[--poller->count];
+        }
+    }
+    uint64_t most = poller->shared.options->max_samples;
+    if (clock_now() - poller->flushed_ns >= FLUSH_INTERVAL ||
+        (most && session_totals(session)->observations + poller->shared.sightings >= most))
+        flush(source, session);
+    schedule(poller);
+}
+
+static void follow(struct source *source, struct session *session, pid_t pid)
+{
+    (void)session;
+    struct poller *poller = (struct poller *)source;
+    for (size_t i = 0; i < poller->count; i++)
+        if (process_waits_pid(poller->processes[i]) == pid)
+            return;
+    poller->processes = alloc_grow(poller->processes, &poller->capacity, poller->count + 1,
+                                   sizeof(struct process_waits *));
+    poller->processes[poller->count++] = process_waits_open(&poller->shared, pid);
+    if (poller->count == 1)
+        source->due_ns = clock_now();
+}
+
+static bool is_live(struct source *source)
+{
+    return ((struct poller *)source)->count > 0;
+}
+
+static void mark_running(struct source *source, struct session *session, struct program *program,
+                         struct sample *sample)
+{
+    (void)source, (void)session;
+    if (sample->ip)
+        stack_add_root(sample, stack_state_marker(program, STACK_RUNNING));
+}
+
+static void close_poller(struct source *source, struct session *session)
+{
+    struct poller *poller = (struct poller *)source;
+    while (poller->count)
+        process_waits_close(poller->processes[--poller->count]);
+    wait_summary_remark(session, &poller->shared);
+    free(poller->processes);
+    free(poller);
+}
+
+/* A poll that queues for a CPU behind the threads it watches finds them all just gone to sleep,
+ * which favours short blocks. From Linux 6.12 a task with short slices runs sooner, but no more. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (!trial_allows(SYS_sched_setattr) ||
+        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = SHORTEST_SLICE;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void add_poller(struct session *session, const struct options *options)
+{
+    struct poller *poller = alloc_zeroed(1, sizeof *poller);
+    poller->source = (struct source){
+        .fd = -1,
+        .poll = poll_all,
+        .follow = follow,
+        .amend = options->mode == MODE_WALL ? mark_running : NULL,
+        .flush = flush,
+        .is_live = is_live,
+        .close = close_poller,
+    };
+    poller->shared.credit.session = session;
+    poller->shared.options = options;
+    poller->shared.interval_ns = SECOND / options->settings.frequency;
+    poller->flushed_ns = clock_now();
+    memcpy(poller->random, &poller->flushed_ns, sizeof poller->random);
+    /* Wall mode may hold a thread stopped, and must not be preempted sooner while it does. */
+    if (options->mode == MODE_OFFCPU)
+        ask_for_short_slices();
+    session_add_source(session, &poller->source);
+}
+
+bool offcpu_start(struct session *session, struct error *error)
+{
+    const struct options *options = session_options(session);
+    if (options->mode != MODE_CPU && !options->settings.frequency)
+        return error_set(error, "blocked threads cannot be polled at a frequency of 0");
+    if (options->mode == MODE_CPU && options->settings.frequency && !options->settings.time_calls)
+        cpu_account_add(session);
+    /* In this order, since -K replaces a sample's frames and the state marker must stay. */
+    if (options->kernel && options->mode != MODE_OFFCPU)
+        kernel_sampler_start(session);
+    if (options->mode != MODE_CPU)
+        add_poller(session, options);
+    return true;
+}

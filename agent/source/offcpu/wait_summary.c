@@ -1,0 +1,105 @@
+#include "agent/source/offcpu/wait_summary.h"
+
+#include "collapse/model/weight.h"
+#include "preload/wire/clock.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MUCH_LATENESS MILLISECOND
+
+enum {
+    ENOUGH_POLLS = 100
+};
+
+static struct weight_text time_text(struct session *session, uint64_t microseconds)
+{
+    return weight_rounded(session_profile(session), microseconds);
+}
+
+static void remark_states(struct session *session, const struct waits_shared *shared)
+{
+    uint64_t total = session_totals(session)->weight;
+    uint64_t blocked = shared->credit.microseconds[STACK_BLOCKED];
+    uint64_t ready = shared->credit.microseconds[STACK_READY], running = total - blocked - ready;
+    if (!total)
+        return;
+    double percent = 100 / (double)total;
+    session_remark(session,
+                   "running %s (%.1f%%), blocked %s (%.1f%%), waiting for a CPU %s (%.1f%%)",
+                   time_text(session, running).text, percent * (double)running,
+                   time_text(session, blocked).text, percent * (double)blocked,
+                   time_text(session, ready).text, percent * (double)ready);
+}
+
+static void remark_method(struct session *session, const struct waits_shared *shared)
+{
+    if (shared->saw_goroutines)
+        session_remark(session, "goroutine times are estimates from polls; --min and --distr do "
+                                "not apply to them");
+    else if (!shared->estimated_threads && shared->recorded_threads)
+        session_remark(session,
+                       "%" PRIu64 " blocks timed by the kernel; their stacks come from polls",
+                       shared->lengths.count);
+    if (shared->estimated_threads && shared->recorded_threads)
+        session_remark(
+            session, "the figures for %" PRIu64 " of %" PRIu64 " threads are estimates: %s",
+            shared->estimated_threads, shared->estimated_threads + shared->recorded_threads,
+            perf_refusal(shared->refusal));
+    else if (shared->estimated_threads)
+        session_remark(session, "these figures are estimates: %s", perf_refusal(shared->refusal));
+    if (shared->estimated_threads &&
+        (shared->options->distribution || shared->too_short_ns >= shared->interval_ns))
+        session_remark(session, "estimated block lengths are good to about %s; a higher -F helps",
+                       time_text(session, shared->interval_ns / MICROSECOND).text);
+}
+
+static void remark_lateness(struct session *session, const struct waits_shared *shared)
+{
+    uint64_t mean_ns = shared->lateness_ns / (shared->polls + 1);
+    if (shared->polls >= ENOUGH_POLLS && mean_ns >= MUCH_LATENESS)
+        session_remark(session,
+                       "polls came %s late on average: on a machine so busy the shares of blocks "
+                       "of a few milliseconds are rough",
+                       time_text(session, mean_ns / MICROSECOND).text);
+}
+
+/* Says nothing of less than a hundredth of the profile. */
+static void remark_time(struct session *session, uint64_t time_ns, const char *what)
+{
+    uint64_t microseconds = time_ns / MICROSECOND;
+    if (microseconds > session_totals(session)->weight / 100)
+        session_remark(session, "%s %s", time_text(session, microseconds).text, what);
+}
+
+static void show_histogram(struct session *session, const struct waits_shared *shared)
+{
+    const char *output = shared->options->output;
+    FILE *out = output && strcmp(output, "-") == 0 ? stderr : stdout;
+    char *text = histogram_text(&shared->lengths, "microseconds");
+    if (!*text)
+        session_remark(session, "no histogram: no block began and ended during the profile");
+    fputs(text, out);
+    fflush(out);
+    free(text);
+}
+
+void wait_summary_remark(struct session *session, const struct waits_shared *shared)
+{
+    if (shared->options->mode == MODE_WALL)
+        remark_states(session, shared);
+    remark_method(session, shared);
+    remark_lateness(session, shared);
+    if (shared->options->mode == MODE_OFFCPU)
+        remark_time(session, shared->preempted_ns,
+                    "that threads spent preempted is left out: --mode wall shows it");
+    remark_time(session, shared->too_short_ns, "in blocks shorter than --min is left out");
+    remark_time(session, shared->unsampled_ns,
+                "is [not sampled]: no poll found those threads asleep; a higher -F helps");
+    remark_time(session, shared->unrecorded_ns,
+                "of switches overflowed their buffer and is estimated; a higher -F helps");
+    if (shared->options->distribution)
+        show_histogram(session, shared);
+}

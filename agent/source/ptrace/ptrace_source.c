@@ -1,0 +1,214 @@
+/* At each tick, a thread that is running and has earned a sample is stopped and walked. The sample
+ * carries the CPU time that the thread has used since its last one. */
+#include "agent/source/ptrace/ptrace_source.h"
+
+#include "agent/os/proc.h"
+#include "agent/source/ptrace/ptrace_thread.h"
+#include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
+#include "preload/wire/clock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SEARCH_INTERVAL (50 * MILLISECOND)
+
+struct target {
+    struct process *process;
+    struct threads threads;
+    clockid_t cpu_clock;
+    uint64_t cpu_ns; /* by that clock, when the threads were last looked at */
+    bool is_busy;    /* some thread was running then */
+    struct target *next;
+};
+
+struct ptrace_source {
+    struct source source;
+    struct sampler sampler;
+    struct target *targets;
+    bool finds_children;
+    struct table *children; /* those that have been given to session_follow */
+    uint64_t tick_due_ns, search_due_ns;
+};
+
+static void pass_warning(void *session, const char *text)
+{
+    session_warn(session, "%s", text);
+}
+
+static bool has_target(const struct ptrace_source *self, pid_t pid)
+{
+    for (const struct target *target = self->targets; target; target = target->next)
+        if (process_pid(target->process) == pid)
+            return true;
+    return false;
+}
+
+static void list_threads(struct ptrace_source *self, struct target *target, bool are_new)
+{
+    threads_update(&target->threads);
+    for (size_t i = 0; i < target->threads.count; i++)
+        sampler_meet(&self->sampler, target->threads.items[i], are_new);
+}
+
+static void add_target(struct ptrace_source *self, pid_t pid, bool is_new)
+{
+    struct session *session = self->sampler.session;
+    struct observer observer = {.resolver = session_resolver(session),
+                                .settings = &session_options(session)->settings,
+                                .warn = pass_warning,
+                                .context = session};
+    struct error error;
+    if (has_target(self, pid))
+        return;
+    struct process *process = process_open(pid, &observer, &error);
+    if (!process) {
+        if (proc_live_thread(pid))
+            session_warn(session, "%s", error.text);
+        return;
+    }
+    struct target *target = alloc_zeroed(1, sizeof *target);
+    *target = (struct target){
+        .process = process,
+        .threads = {.pid = pid,
+                    .data_size = sizeof(struct account),
+                    .ended = sampler_part,
+                    .context = &self->sampler},
+        .is_busy = true,
+        .next = self->targets,
+    };
+    clock_getcpuclockid(pid, &target->cpu_clock);
+    if (session_options(session)->mode != MODE_OFFCPU) {
+        process_update(process);
+        list_threads(self, target, is_new);
+    }
+    self->targets = target;
+}
+
+static void free_target(struct target *target)
+{
+    threads_free(&target->threads);
+    process_close(target->process);
+    free(target);
+}
+
+static void follow(struct source *source, struct session *session, pid_t pid)
+{
+    (void)session;
+    add_target((struct ptrace_source *)source, pid, false);
+}
+
+static void find_children(struct ptrace_source *self, pid_t parent, bool are_new)
+{
+    struct session *session = self->sampler.session;
+    const struct options *options = session_options(session);
+    struct pid_list children = {0};
+    proc_children(parent, &children);
+    for (size_t i = 0; i < children.count; i++) {
+        pid_t child = children.ids[i];
+        if (has_target(self, child) || proc_same_executable(child, getpid()) ||
+            (options->pid && !options->all_children && !proc_same_executable(child, parent)))
+            continue;
+        uint64_t identity[] = {(uint64_t)child, proc_stat(child, STAT_START_TIME)};
+        bool is_first;
+        table_add(self->children, identity, sizeof identity, &is_first);
+        if (!is_first)
+            continue;
+        add_target(self, child, are_new);
+        if (!has_target(self, child))
+            continue;
+        session_follow(session, child);
+        find_children(self, child, are_new);
+    }
+    free(children.ids);
+}
+
+static void sample_target(struct ptrace_source *self, struct target *target)
+{
+    if (session_options(self->sampler.session)->mode == MODE_OFFCPU)
+        return;
+    /* One call tells that none of a thousand threads has run. */
+    uint64_t cpu_ns = clock_read(target->cpu_clock);
+    if (cpu_ns && cpu_ns == target->cpu_ns && !target->is_busy)
+        return;
+    target->cpu_ns = cpu_ns;
+    target->is_busy = false;
+    if (!process_update(target->process))
+        return;
+    list_threads(self, target, true);
+    for (size_t i = 0; i < target->threads.count; i++)
+        target->is_busy |= sampler_visit(&self->sampler, target->process, target->threads.items[i]);
+}
+
+static void poll_targets(struct source *source, struct session *session)
+{
+    (void)session;
+    struct ptrace_source *self = (struct ptrace_source *)source;
+    uint64_t now = clock_now();
+    bool is_settled = stop_release_late(0);
+    if (now >= self->tick_due_ns) {
+        if (self->finds_children && now >= self->search_due_ns) {
+            for (const struct target *target = self->targets; target; target = target->next)
+                find_children(self, process_pid(target->process), self->search_due_ns != 0);
+            self->search_due_ns = now + SEARCH_INTERVAL;
+        }
+        for (struct target **link = &self->targets, *target; (target = *link);) {
+            if (process_has_ended(target->process)) {
+                *link = target->next;
+                free_target(target);
+            } else {
+                sample_target(self, target);
+                link = &target->next;
+            }
+        }
+        is_settled = stop_release_late(0);
+        self->tick_due_ns = sampler_next_tick(&self->sampler);
+    }
+    uint64_t soon = clock_now() + MILLISECOND;
+    source->due_ns = is_settled || self->tick_due_ns < soon ? self->tick_due_ns : soon;
+}
+
+static bool is_live(struct source *source)
+{
+    return ((struct ptrace_source *)source)->targets != NULL;
+}
+
+static void close_source(struct source *source, struct session *session)
+{
+    (void)session;
+    struct ptrace_source *self = (struct ptrace_source *)source;
+    stop_release_late(SECOND);
+    for (struct target *target; (target = self->targets);) {
+        self->targets = target->next;
+        free_target(target);
+    }
+    sampler_remark(&self->sampler);
+    table_free(self->children);
+    free(self);
+}
+
+static struct ptrace_source *add_source(struct session *session)
+{
+    struct ptrace_source *self = alloc_zeroed(1, sizeof *self);
+    self->source = (struct source){.due_ns = clock_now(),
+                                   .fd = -1,
+                                   .poll = poll_targets,
+                                   .is_live = is_live,
+                                   .close = close_source};
+    self->children = table_new(0);
+    sampler_start(&self->sampler, session);
+    session_add_source(session, &self->source);
+    return self;
+}
+
+void ptrace_source_add(struct session *session)
+{
+    struct ptrace_source *self = add_source(session);
+    self->source.follow = follow;
+    self->finds_children = session_options(session)->settings.children;
+}
+
+void ptrace_source_add_one(struct session *session, pid_t pid)
+{
+    add_target(add_source(session), pid, false);
+}

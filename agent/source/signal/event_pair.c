@@ -1,0 +1,102 @@
+#include "agent/source/signal/event_pair.h"
+
+#include "agent/os/perf.h"
+#include "preload/wire/rate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* In Hz. An event that falls due while the other's signal is being delivered is lost, and its time
+ * taken for the kernel's. This keeps such losses near 1% of the samples at any rate. */
+#define FASTEST_SECOND 400
+
+/* Holds the place of RATE_DESCRIPTOR between uses. */
+static int placeholder = -1;
+
+/* With system time included, a signal could be raised on the way into a sleep, and end it. */
+int event_pair_open_one(pid_t tid, uint64_t period_ns)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = period_ns,
+        .disabled = 1,
+        .exclude_kernel = 1,
+        .remove_on_exec = 1,
+    };
+    return perf_open_event(attributes, tid);
+}
+
+/* A first real event takes milliseconds, for which the program's start would wait. The kernel looks
+ * for the thread only after it has checked our rights and the attributes. */
+int event_pair_prepare(void)
+{
+    if (event_pair_open_one(INT32_MAX, SECOND) < 0 && errno != ESRCH)
+        return errno;
+    placeholder = eventfd(0, EFD_CLOEXEC);
+    int place = fcntl(placeholder, F_DUPFD_CLOEXEC, RATE_DESCRIPTOR);
+    if (place == RATE_DESCRIPTOR)
+        return 0;
+    close(place);
+    close(placeholder);
+    return EMFILE;
+}
+
+void event_pair_finish(void)
+{
+    close(RATE_DESCRIPTOR);
+    close(placeholder);
+}
+
+/* Returns the event, or -1 with errno set. */
+static int start_event(pid_t tid, uint64_t period_ns, uint64_t lease_ns)
+{
+    int event = event_pair_open_one(tid, period_ns);
+    if (event < 0)
+        return -1;
+    bool is_started = fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
+                      fcntl(event, F_SETSIG, RATE_SIGNAL) == 0 &&
+                      dup3(event, RATE_DESCRIPTOR, O_CLOEXEC) >= 0 &&
+                      fcntl(RATE_DESCRIPTOR, F_SETFL, O_ASYNC) == 0 &&
+                      ioctl(event, PERF_EVENT_IOC_REFRESH, lease_ns / period_ns) == 0;
+    int failure = errno;
+    dup3(placeholder, RATE_DESCRIPTOR, O_CLOEXEC);
+    if (!is_started)
+        close(event);
+    errno = failure;
+    return is_started ? event : -1;
+}
+
+static void replace(int *slot, int event)
+{
+    if (*slot >= 0)
+        close(*slot);
+    *slot = event;
+}
+
+bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, double split,
+                      uint64_t lease_ns)
+{
+    double second = fmin(0.5, FASTEST_SECOND / rate) * (1 + 4 * split) / 5;
+    const double shares[] = {1 - second, second};
+    for (size_t i = 0; i < 2; i++) {
+        int event = start_event(tid, (uint64_t)(SECOND / (rate * shares[i])), lease_ns);
+        if (event < 0) {
+            int failure = errno;
+            event_pair_close(pair);
+            errno = failure;
+            return false;
+        }
+        replace(&pair->events[i], event);
+    }
+    return true;
+}
+
+void event_pair_close(struct event_pair *pair)
+{
+    replace(&pair->events[0], -1);
+    replace(&pair->events[1], -1);
+}

@@ -1,0 +1,289 @@
+#include "agent/source/signal/record_reader.h"
+
+#include "agent/observe/inspector.h"
+#include "agent/os/proc.h"
+#include "agent/source/signal/joined_programs.h"
+#include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
+#include "collapse/base/table.h"
+#include "preload/wire/clock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_WEIGHT = 1 << 20,
+    MAX_MODULES = 1 << 14,
+};
+
+struct record_reader {
+    struct session *session;
+    struct join_server *server;
+    struct joined_programs programs;
+    struct table *examined; /* a fingerprint, and whether there were facts about it */
+    struct buffer names;    /* records that give keys a meaning */
+    struct buffer samples;
+    uint64_t lost;
+    uint64_t writers[REGION_RINGS]; /* at the last sweep */
+    _Alignas(8) uint8_t taken[RING_SIZE];
+};
+
+/* The text after a record's fixed part; NULL if the record is too short for either. */
+static const char *text_after(const struct record *record, size_t fixed)
+{
+    const char *text = (const char *)record + fixed;
+    return record->size > fixed && memchr(text, '\0', record->size - fixed) ? text : NULL;
+}
+
+/* A fork names its own pid, and followers read that process's stacks, perhaps as root. */
+static bool may_follow(const struct record_reader *reader, const struct joined_program *joined)
+{
+    const struct options *options = session_options(reader->session);
+    if (!(uint32_t)joined->id || geteuid() != 0 || (options->mode == MODE_CPU && !options->kernel))
+        return true;
+    struct buffer maps = proc_read(program_identity(joined->program)->pid, "maps");
+    bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");
+    free(maps.bytes);
+    return is_inside;
+}
+
+static void take_program(struct record_reader *reader, const struct record *record)
+{
+    const char *directory = text_after(record, sizeof(struct program_record));
+    struct joined_program *joined = directory
+                                        ? joined_programs_add(&reader->programs, reader->server,
+                                                              session_resolver(reader->session),
+                                                              (const void *)record, directory)
+                                        : NULL;
+    if (joined && may_follow(reader, joined))
+        session_follow(reader->session, program_identity(joined->program)->pid);
+}
+
+static void examine(struct record_reader *reader, struct program *program, uint64_t fingerprint,
+                    const char *path)
+{
+    static struct facts facts;
+    struct region *region = join_server_region(reader->server);
+    uint64_t key[] = {fingerprint, region_facts(region, fingerprint, NULL)};
+    bool is_new;
+    table_add(reader->examined, key, sizeof key, &is_new);
+    if (!is_new)
+        return;
+    if (!region_facts(region, fingerprint, &facts))
+        facts = (struct facts){.module = fingerprint};
+    if ((!facts.walker[0] || facts.problem[0]) && inspect_module(program, &facts)) {
+        region_publish(region, &facts);
+        key[1] = true;
+        table_add(reader->examined, key, sizeof key, NULL);
+    }
+    if (facts.problem[0])
+        session_warn(reader->session, "%s in %s gets native frames only: %s", facts.version, path,
+                     facts.problem);
+    else if (facts.walker[0] && session_options(reader->session)->verbose)
+        session_remark(reader->session, "Runtime: %s in %s", facts.version, path);
+}
+
+static void take_module(struct record_reader *reader, struct program *program,
+                        const struct record *record)
+{
+    const struct module_record *module = (const void *)record;
+    const char *path = text_after(record, sizeof *module);
+    if (!path || table_count(reader->examined) > MAX_MODULES)
+        return;
+    program_add_module(program, module->fingerprint, path, module->start);
+    examine(reader, program, module->fingerprint, path);
+}
+
+static void take_definition(struct record_reader *reader, struct program *program,
+                            const struct record *record)
+{
+    const struct definition *definition = (const void *)record;
+    if (record->size < sizeof *definition ||
+        record->size - sizeof *definition <
+            (size_t)definition->name_size + definition->file_size + definition->evidence_size)
+        return;
+    const char *text = (const char *)(definition + 1);
+    const char *warning = program_define(
+        program, &(struct name){.key = definition->key,
+                                .language = definition->language,
+                                .flags = definition->flags,
+                                .text = text,
+                                .text_size = definition->name_size,
+                                .file = text + definition->name_size,
+                                .file_size = definition->file_size,
+                                .line = definition->line,
+                                .native = definition->native,
+                                .last_line = definition->last_line,
+                                .evidence = text + definition->name_size + definition->file_size,
+                                .evidence_size = definition->evidence_size});
+    if (warning)
+        session_warn(reader->session, "%s", warning);
+}
+
+static void take_name(struct record_reader *reader, const struct record *record)
+{
+    struct joined_program *joined = joined_programs_find(&reader->programs, record->program);
+    if (!joined)
+        return;
+    if (record->type == RECORD_MODULE)
+        take_module(reader, joined->program, record);
+    else if (record->type == RECORD_DEFINITION)
+        take_definition(reader, joined->program, record);
+    else if (record->type == RECORD_WARNING && text_after(record, sizeof *record))
+        session_warn(reader->session, "%s", text_after(record, sizeof *record));
+}
+
+static void take_sample(struct record_reader *reader, const struct sample *taken)
+{
+    static union sample_buffer buffer;
+    const struct options *options = session_options(reader->session);
+    struct joined_program *joined = joined_programs_find(&reader->programs, taken->record.program);
+    size_t size = sizeof *taken + taken->depth * sizeof *taken->frames;
+    if (!joined || taken->depth > SAMPLE_MAX_DEPTH || taken->record.size < size ||
+        taken->weight > MAX_WEIGHT || !options->settings.frequency) {
+        session_totals(reader->session)->lost++;
+        return;
+    }
+    memcpy(&buffer, taken, size);
+    buffer.sample.tid = joined_program_tid(joined, taken->tid);
+    if (options->mode == MODE_WALL)
+        buffer.sample.weight = taken->weight * (SECOND / MICROSECOND) / options->settings.frequency;
+    session_add(reader->session, joined->program, &buffer.sample);
+}
+
+static void take_call(struct record_reader *reader, struct call call)
+{
+    struct joined_program *joined = joined_programs_find(&reader->programs, call.record.program);
+    if (!joined) {
+        session_totals(reader->session)->lost++;
+        return;
+    }
+    call.tid = joined_program_tid(joined, call.tid);
+    session_add_call(reader->session, joined->program, &call);
+}
+
+static bool is_timed(const struct record *record)
+{
+    return record->type == RECORD_SAMPLE || record->type == RECORD_CALL;
+}
+
+/* Checks that the bytes are a run of records, and sorts those by kind. */
+static void split(struct record_reader *reader, uint32_t size)
+{
+    for (uint32_t at = 0; at < size;) {
+        const struct record *record = (const void *)(reader->taken + at);
+        if (size - at < sizeof *record || record->size < sizeof *record ||
+            record->size > size - at || record->size % 8) {
+            session_totals(reader->session)->lost++;
+            return;
+        }
+        if (!is_timed(record))
+            buffer_append(&reader->names, record, record->size);
+        else if (record->size >=
+                 (record->type == RECORD_CALL ? sizeof(struct call) : sizeof(struct sample)))
+            buffer_append(&reader->samples, record, record->size);
+        at += record->size;
+    }
+}
+
+static void empty_rings(struct record_reader *reader)
+{
+    struct region *region = join_server_region(reader->server);
+    uint32_t used = region->rings_used;
+    for (uint32_t i = 0; i < used && i < REGION_RINGS; i++)
+        split(reader, ring_take(&region->rings[i], region->bytes[i], reader->taken));
+}
+
+static int by_time_or_program(const void *left, const void *right)
+{
+    const struct record *one = *(const void *const *)left, *other = *(const void *const *)right;
+    uint64_t first = is_timed(one) ? ((const struct sample *)one)->time_ns : one->program;
+    uint64_t second = is_timed(other) ? ((const struct sample *)other)->time_ns : other->program;
+    if (first != second)
+        return first < second ? -1 : 1;
+    /* A program's own record goes before its others. */
+    if ((one->type == RECORD_PROGRAM) != (other->type == RECORD_PROGRAM))
+        return one->type == RECORD_PROGRAM ? -1 : 1;
+    return one < other ? -1 : 1;
+}
+
+/* Takes the first `size` bytes of records out of the buffer. */
+static void consume(struct record_reader *reader, struct buffer *buffer, size_t size)
+{
+    if (!size)
+        return;
+    const struct record **order = alloc_zeroed(size / sizeof **order, sizeof(void *));
+    size_t count = 0;
+    for (size_t at = 0; at < size; at += order[count++]->size)
+        order[count] = (const void *)(buffer->bytes + at);
+    qsort(order, count, sizeof(void *), by_time_or_program);
+    for (size_t i = 0; i < count; i++) {
+        if (order[i]->type == RECORD_CALL)
+            take_call(reader, *(const struct call *)order[i]);
+        else if (order[i]->type == RECORD_SAMPLE)
+            take_sample(reader, (const void *)order[i]);
+        else if (order[i]->type == RECORD_PROGRAM)
+            take_program(reader, order[i]);
+        else
+            take_name(reader, order[i]);
+    }
+    free(order);
+    memmove(buffer->bytes, buffer->bytes + size, buffer->size -= size);
+}
+
+/* What a record needs was written before it, but perhaps to a ring that had just been emptied. So
+ * each kind is used only once the rings were emptied again: samples need names, names a program. */
+void record_reader_take(struct record_reader *reader)
+{
+    empty_rings(reader);
+    size_t samples = reader->samples.size;
+    empty_rings(reader);
+    size_t names = reader->names.size;
+    empty_rings(reader);
+    for (size_t at = names; at < reader->names.size;) {
+        const struct record *record = (const void *)(reader->names.bytes + at);
+        if (record->type == RECORD_PROGRAM)
+            take_program(reader, record);
+        at += record->size;
+    }
+    consume(reader, &reader->names, names);
+    consume(reader, &reader->samples, samples);
+
+    uint64_t lost = join_server_region(reader->server)->lost;
+    if (lost - reader->lost < UINT32_MAX)
+        session_totals(reader->session)->lost += lost - reader->lost;
+    reader->lost = lost;
+}
+
+void record_reader_sweep(struct record_reader *reader)
+{
+    struct region *region = join_server_region(reader->server);
+    joined_programs_sweep(&reader->programs, reader->server);
+    for (uint32_t i = 0; i < region->rings_used && i < REGION_RINGS; i++) {
+        uint64_t writer = region->rings[i].writer, expected = writer;
+        bool is_alive =
+            joined_programs_find(&reader->programs, writer) ||
+            (!(uint32_t)writer && join_server_is_inside(reader->server, (uint32_t)(writer >> 32)));
+        if (writer && writer == reader->writers[i] && !is_alive)
+            atomic_compare_exchange_strong(&region->rings[i].writer, &expected, 0);
+        reader->writers[i] = writer;
+    }
+}
+
+struct record_reader *record_reader_new(struct session *session, struct join_server *server)
+{
+    struct record_reader *reader = alloc_zeroed(1, sizeof *reader);
+    reader->session = session;
+    reader->server = server;
+    reader->examined = table_new(0);
+    return reader;
+}
+
+void record_reader_free(struct record_reader *reader)
+{
+    joined_programs_free(&reader->programs);
+    table_free(reader->examined);
+    free(reader->names.bytes);
+    free(reader->samples.bytes);
+    free(reader);
+}

@@ -1,0 +1,289 @@
+#include "agent/source/signal/step_watch.h"
+
+#include "agent/os/cpu_clocks.h"
+#include "agent/os/proc.h"
+#include "agent/session/stack.h"
+#include "agent/source/signal/lockstep.h"
+#include "collapse/base/alloc.h"
+#include "collapse/model/margin.h"
+#include "preload/walk/hash.h"
+#include "preload/wire/rate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define JUDGING_INTERVAL (10 * SECOND)
+
+enum {
+    LEAF_FRAMES = 8, /* a call that reads the clock ends no deeper than this */
+    KNOWN_FRAMES = 1024,
+    DOUBT_TOLERATED = 10, /* one part in so many of a process's weight */
+};
+
+struct watched {
+    pid_t pid, last_tid;
+    struct cpu_clocks before; /* when it was last judged */
+    bool has_had_event;
+    struct lockstep *window; /* NULL until its first sample */
+    bool has_had_window, is_in_doubt;
+    struct sample *at_clock; /* the last event in a call that reads the clock, or NULL */
+    uint64_t at_clock_program, lent_weight;
+};
+
+enum role {
+    ROLE_OTHER,
+    ROLE_CLOCK,        /* may or may not enter the kernel */
+    ROLE_KERNEL_CLOCK, /* always does */
+    ROLE_SCRIPT,
+};
+
+struct step_watch {
+    struct source source;
+    uint64_t tick_ns;
+    struct watched *items;
+    size_t count, capacity;
+    struct sample *lender; /* of a stack for the sample that was last observed, or NULL */
+    struct known_frame {
+        uint64_t function;
+        enum role role;
+    } known[KNOWN_FRAMES];
+};
+
+static uint64_t function_of(const struct frame *frame)
+{
+    bool has_start = frame->kind == FRAME_NATIVE && frame->past_start != FRAME_NO_START;
+    return hash_word(frame->key, has_start ? frame->position - frame->past_start : 0);
+}
+
+static enum role role_by_name(const char *name)
+{
+    static const struct {
+        const char *ending;
+        enum role role;
+    } clocks[] = {
+        {"clock", ROLE_KERNEL_CLOCK},     {"times", ROLE_KERNEL_CLOCK},
+        {"getrusage", ROLE_KERNEL_CLOCK}, {"clock_gettime", ROLE_CLOCK},
+        {"gettimeofday", ROLE_CLOCK},     {"HiRes::time", ROLE_CLOCK},
+    };
+    size_t size = strlen(name);
+    for (size_t i = 0; i < sizeof clocks / sizeof *clocks; i++) {
+        size_t ending = strlen(clocks[i].ending);
+        bool is_word = size == ending || (size > ending && strchr("_.:", name[size - ending - 1]));
+        if (is_word && strcmp(name + size - ending, clocks[i].ending) == 0)
+            return clocks[i].role;
+    }
+    return ROLE_OTHER;
+}
+
+static enum role role_of(struct step_watch *self, struct program *program,
+                         const struct frame *frame)
+{
+    uint64_t function = function_of(frame);
+    struct known_frame *known = &self->known[(function >> 32) % KNOWN_FRAMES];
+    if (known->function != function) {
+        struct profile_frame named[PROGRAM_MAX_INLINED];
+        const struct profile_frame *outer =
+            &named[program_resolve(program, frame, false, named) - 1];
+        bool is_script = (outer->kind == PROFILE_LUA || outer->kind == PROFILE_PERL) &&
+                         outer->file && outer->file[0];
+        *known =
+            (struct known_frame){function, is_script ? ROLE_SCRIPT : role_by_name(outer->name)};
+    }
+    return known->role;
+}
+
+/* A sample's function is its last script function, or else its path down to any call that reads
+ * the clock. Sets `is_in_call` if that is known to be a system call. */
+static struct lockstep_sample describe(struct step_watch *self, struct program *program,
+                                       const struct sample *sample, bool *is_in_call)
+{
+    struct lockstep_sample described = {
+        .tick = (sample->time_ns + self->tick_ns / 8) / self->tick_ns,
+        .weight = sample->weight,
+        .tid = sample->tid,
+        .is_at_tick = sample->flags & SAMPLE_AT_TICK,
+    };
+    for (size_t i = 0; i < sample->depth; i++) {
+        const struct frame *frame = &sample->frames[i];
+        enum role role = i < LEAF_FRAMES || frame->kind == FRAME_NAMED
+                             ? role_of(self, program, frame)
+                             : ROLE_OTHER;
+        if (role == ROLE_SCRIPT) {
+            described.function = function_of(frame);
+            break;
+        }
+        described.is_reading_clock |= role != ROLE_OTHER;
+        *is_in_call |= role == ROLE_KERNEL_CLOCK;
+        described.function =
+            role != ROLE_OTHER ? 0 : hash_word(described.function, function_of(frame));
+    }
+    return described;
+}
+
+static void report(struct session *session, const struct watched *watched)
+{
+    profile_header(session_profile(session))->keeps_step = true;
+    session_warn(session, "%s",
+                 watched->has_had_event
+                     ? "A thread may have kept step with the kernel's tick, which alone can sample "
+                       "time in the kernel, so shares may be wrong: record with `--engine ptrace`."
+                     : MARGIN_KEEPS_STEP);
+}
+
+static bool sleeps(const struct watched *watched)
+{
+    struct proc_status status;
+    return !proc_status(watched->last_tid, &status) || 4 * status.sleeps > status.preemptions;
+}
+
+static void judge_samples(struct session *session, const struct watched *watched)
+{
+    const struct lockstep *window = watched->window;
+    if (DOUBT_TOLERATED * (window->tick_weight - watched->lent_weight) >=
+            window->tick_weight + window->event_weight &&
+        lockstep_shows_in_samples(window, rate_of_tick(), sleeps(watched)))
+        report(session, watched);
+}
+
+static struct watched *find_or_add(struct step_watch *self, pid_t pid)
+{
+    for (size_t i = self->count; i-- > 0;)
+        if (self->items[i].pid == pid)
+            return &self->items[i];
+    struct watched watched = {.pid = pid};
+    if (!cpu_clocks_read(pid, &watched.before))
+        return NULL;
+    self->items = alloc_grow(self->items, &self->capacity, self->count + 1, sizeof *self->items);
+    self->items[self->count] = watched;
+    return &self->items[self->count++];
+}
+
+/* Returns the sample whose stack this one should take, if any. */
+static struct sample *note_clock_call(struct watched *watched, const struct program *program,
+                                      const struct sample *sample)
+{
+    if (!(sample->flags & SAMPLE_AT_TICK)) {
+        free(watched->at_clock);
+        watched->at_clock = stack_copy(sample);
+        watched->at_clock_program = program_serial(program);
+        return NULL;
+    }
+    if (!watched->is_in_doubt || watched->at_clock_program != program_serial(program) ||
+        watched->at_clock->tid != sample->tid)
+        return NULL;
+    watched->lent_weight += sample->weight;
+    return watched->at_clock;
+}
+
+static void observe(struct source *source, struct session *session, struct program *program,
+                    const struct sample *sample)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    self->lender = NULL;
+    bool is_the_library_s =
+        !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
+    struct watched *watched =
+        is_the_library_s ? find_or_add(self, program_identity(program)->pid) : NULL;
+    uint32_t wanted = session_options(session)->tid;
+    if (!watched || !sample->weight || (wanted && wanted != sample->tid))
+        return;
+    if (!watched->window)
+        watched->window = alloc_zeroed(1, sizeof *watched->window);
+    bool is_in_call = sample->flags & SAMPLE_IN_SYSCALL;
+    struct lockstep_sample described = describe(self, program, sample, &is_in_call);
+    watched->has_had_event |= !described.is_at_tick;
+    if (described.is_at_tick)
+        watched->last_tid = (pid_t)sample->tid;
+    if (described.is_reading_clock && is_in_call)
+        self->lender = note_clock_call(watched, program, sample);
+    bool is_full = lockstep_add(watched->window, &described);
+    /* The first window decides as it fills, and later ones when they are full. */
+    if (watched->at_clock && (is_full || (!watched->has_had_window && described.is_at_tick)))
+        watched->is_in_doubt =
+            lockstep_is_in_doubt(watched->window, rate_of_tick(), sleeps(watched));
+    watched->has_had_window |= is_full;
+    if (is_full) {
+        judge_samples(session, watched);
+        *watched->window = (struct lockstep){0};
+        watched->lent_weight = 0;
+    }
+}
+
+static void lend_stack(struct source *source, struct session *session, struct program *program,
+                       struct sample *sample)
+{
+    (void)program;
+    struct step_watch *self = (struct step_watch *)source;
+    struct sample *lender = self->lender;
+    self->lender = NULL;
+    if (!lender)
+        return;
+    struct sample tick = *sample;
+    session_note_repeat(session, tick.weight, lender->weight);
+    lender->weight += tick.weight;
+    memcpy(sample, lender, stack_size(lender));
+    sample->time_ns = tick.time_ns;
+    sample->weight = tick.weight;
+    sample->cpu = tick.cpu;
+    sample->ip = tick.ip;
+    sample->flags |= tick.flags & SAMPLE_IN_SYSCALL;
+}
+
+/* False once the process is gone. */
+static bool judge_clocks(struct step_watch *self, struct session *session, struct watched *watched)
+{
+    struct cpu_clocks now;
+    if (!cpu_clocks_read(watched->pid, &now) || now.began_ns != watched->before.began_ns)
+        return false;
+    if (!watched->has_had_event && strcmp(now.name, watched->before.name) == 0 &&
+        lockstep_shows_in_clocks(now.used_ns - watched->before.used_ns,
+                                 now.ticked_ns - watched->before.ticked_ns, self->tick_ns))
+        report(session, watched);
+    watched->before = now;
+    return true;
+}
+
+static void forget(struct watched *watched)
+{
+    free(watched->window);
+    free(watched->at_clock);
+}
+
+static void judge_all(struct source *source, struct session *session)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    for (size_t i = self->count; i-- > 0;) {
+        struct watched *watched = &self->items[i];
+        if (watched->window)
+            judge_samples(session, watched);
+        if (judge_clocks(self, session, watched))
+            continue;
+        forget(watched);
+        *watched = self->items[--self->count];
+    }
+    source->due_ns = clock_now() + JUDGING_INTERVAL;
+}
+
+static void close_watch(struct source *source, struct session *session)
+{
+    struct step_watch *self = (struct step_watch *)source;
+    judge_all(source, session);
+    for (size_t i = 0; i < self->count; i++)
+        forget(&self->items[i]);
+    free(self->items);
+    free(self);
+}
+
+void step_watch_add(struct session *session)
+{
+    struct step_watch *self = alloc_zeroed(1, sizeof *self);
+    self->source = (struct source){.due_ns = clock_now() + JUDGING_INTERVAL,
+                                   .fd = -1,
+                                   .poll = judge_all,
+                                   .observe = observe,
+                                   .amend = lend_stack,
+                                   .flush = judge_all,
+                                   .close = close_watch};
+    self->tick_ns = rate_tick_ns();
+    session_add_source(session, &self->source);
+}

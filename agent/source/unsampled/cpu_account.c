@@ -1,0 +1,243 @@
+/* Each live process has an account of its own. One that has been waited for is in its parent's
+ * figure for children, along with all that came and went unseen, so those share one account. */
+#include "agent/source/unsampled/cpu_account.h"
+
+#include "agent/os/cpu_clocks.h"
+#include "agent/os/proc.h"
+#include "collapse/base/alloc.h"
+#include "preload/wire/rate.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define READING_INTERVAL (2 * SECOND)
+
+enum {
+    /* A gap of less than one part in so many is left for later: it may be only rounding. */
+    TOLERANCE = 50,
+    /* So many periods of a running process may yet be claimed by its next samples. */
+    CLAIMABLE = 10,
+};
+
+struct account {
+    pid_t pid;
+    struct cpu_clocks clocks; /* the last reading */
+    /* How much of `used_ns` and of `children_ns` is in the profile, or came before it. */
+    uint64_t own_covered_ns, children_covered_ns;
+    char sampled_as[THREAD_NAME_SIZE]; /* its name when the library last spoke in it; or empty */
+    bool is_gone;
+};
+
+struct accounts {
+    struct source source;
+    struct account *items; /* parents before their children */
+    size_t count, capacity;
+    uint64_t period_ns, began_ns;
+    uint64_t reserve_ns; /* left open in each account by this settlement */
+    bool counts_children, has_settled_in_full;
+    /* Covered in the accounts of processes that are gone, and yet to show in a parent's figure. */
+    uint64_t inherited_ns, inherited_earlier_ns;
+};
+
+static struct account *find(struct accounts *self, pid_t pid)
+{
+    for (size_t i = self->count; i-- > 0;)
+        if (self->items[i].pid == pid)
+            return &self->items[i];
+    return NULL;
+}
+
+static void follow(struct source *source, struct session *session, pid_t pid)
+{
+    struct accounts *self = (struct accounts *)source;
+    struct account account = {.pid = pid};
+    const struct account *known = find(self, pid);
+    if ((known && !known->is_gone) || !cpu_clocks_read(pid, &account.clocks))
+        return;
+    if (!session_options(session)->command && account.clocks.began_ns < self->began_ns) {
+        account.own_covered_ns = account.clocks.used_ns;
+        account.children_covered_ns = account.clocks.children_ns;
+    }
+    self->items = alloc_grow(self->items, &self->capacity, self->count + 1, sizeof *self->items);
+    self->items[self->count++] = account;
+}
+
+static void observe(struct source *source, struct session *session, struct program *program,
+                    const struct sample *sample)
+{
+    (void)session;
+    struct accounts *self = (struct accounts *)source;
+    const struct program_identity *identity = program_identity(program);
+    struct account *account = find(self, identity->pid);
+    if (!account) {
+        self->inherited_ns += sample->weight * self->period_ns;
+        return;
+    }
+    account->own_covered_ns += sample->weight * self->period_ns;
+    strncpy(account->sampled_as, identity->name, sizeof account->sampled_as - 1);
+}
+
+/* Some never announce themselves: a static program, or one with a cleared environment. */
+static void find_children(struct accounts *self, struct session *session, pid_t parent)
+{
+    struct pid_list children = {0};
+    proc_children(parent, &children);
+    for (size_t i = 0; i < children.count; i++)
+        if (children.ids[i] != getpid())
+            follow(&self->source, session, children.ids[i]);
+    free(children.ids);
+}
+
+static void read_one(struct account *account)
+{
+    struct cpu_clocks now;
+    account->is_gone = account->is_gone || !cpu_clocks_read(account->pid, &now) ||
+                       now.began_ns != account->clocks.began_ns;
+    if (!account->is_gone)
+        account->clocks = now;
+}
+
+/* If the first process is killed, its parent may wait for it before we can look again. */
+static void read_first(struct source *source, struct session *session)
+{
+    (void)session;
+    struct accounts *self = (struct accounts *)source;
+    if (self->count)
+        read_one(self->items);
+    source->due_ns = clock_now() + READING_INTERVAL;
+}
+
+/* In this order, a child that is waited for meanwhile is never counted twice. */
+static void read_all(struct source *source, struct session *session)
+{
+    struct accounts *self = (struct accounts *)source;
+    for (size_t i = 0; i < self->count; i++) {
+        read_one(&self->items[i]);
+        if (self->counts_children && !self->items[i].is_gone)
+            find_children(self, session, self->items[i].pid);
+    }
+}
+
+static uint64_t less(uint64_t amount, uint64_t part)
+{
+    return amount > part ? amount - part : 0;
+}
+
+/* Takes what samples in its late children have covered off a process's figure for those. */
+static void inherit(struct accounts *self, struct account *account)
+{
+    uint64_t open_ns = less(account->clocks.children_ns, account->children_covered_ns);
+    uint64_t taken_ns = open_ns < self->inherited_ns ? open_ns : self->inherited_ns;
+    account->children_covered_ns += taken_ns;
+    self->inherited_ns -= taken_ns;
+    self->inherited_earlier_ns = less(self->inherited_earlier_ns, taken_ns);
+}
+
+static uint64_t own_gap(const struct accounts *self, const struct account *account)
+{
+    return less(account->clocks.used_ns, account->own_covered_ns + self->reserve_ns);
+}
+
+static uint64_t children_gap(const struct accounts *self, const struct account *account)
+{
+    return self->counts_children ? less(account->clocks.children_ns, account->children_covered_ns)
+                                 : 0;
+}
+
+/* A process that is gone may be in its parent's figure. Without one, its last reading stands. */
+static bool is_open(const struct accounts *self, const struct account *account)
+{
+    return !account->is_gone || !self->counts_children || account == self->items;
+}
+
+/* Rounds the running sum, so that many small gaps add up. */
+static void book(struct accounts *self, struct session *session, struct account *account,
+                 enum unsampled_cause cause, uint64_t gap_ns, uint64_t *sum_ns)
+{
+    uint64_t before = *sum_ns / self->period_ns;
+    uint64_t weight = (*sum_ns += gap_ns) / self->period_ns - before;
+    if (weight)
+        session_add_unsampled(session, account->pid, account->clocks.name, cause, weight);
+    *(cause == UNSAMPLED_CHILDREN ? &account->children_covered_ns : &account->own_covered_ns) +=
+        weight * self->period_ns;
+}
+
+/* Returns the part of a period that is left over. */
+static uint64_t book_all(struct accounts *self, struct session *session)
+{
+    uint64_t sum_ns = 0;
+    for (struct account *account = self->items; account < self->items + self->count; account++) {
+        if (!is_open(self, account))
+            continue;
+        bool has_library = strcmp(account->sampled_as, account->clocks.name) == 0;
+        book(self, session, account, has_library ? UNSAMPLED_THREADS : UNSAMPLED_PROCESS,
+             own_gap(self, account), &sum_ns);
+        book(self, session, account, UNSAMPLED_CHILDREN, children_gap(self, account), &sum_ns);
+    }
+    return sum_ns % self->period_ns;
+}
+
+static void drop_gone(struct accounts *self)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < self->count; i++)
+        if (!self->items[i].is_gone || i == 0)
+            self->items[kept++] = self->items[i];
+    self->count = kept;
+}
+
+static void settle(struct source *source, struct session *session)
+{
+    struct accounts *self = (struct accounts *)source;
+    struct account *end = self->items + self->count;
+    for (struct account *account = self->items; account < end; account++)
+        if (!is_open(self, account))
+            self->inherited_ns += account->own_covered_ns + account->children_covered_ns;
+    /* A file that a process has waited for is not written again for the sake of its last moments.
+     */
+    bool is_interim = session_is_interim(session);
+    uint64_t unit_ns = self->period_ns > rate_tick_ns() ? self->period_ns : rate_tick_ns();
+    self->reserve_ns = is_interim || self->has_settled_in_full ? CLAIMABLE * unit_ns : 0;
+    self->has_settled_in_full = !is_interim;
+    uint64_t gap_ns = 0;
+    for (struct account *account = self->items; account < end; account++) {
+        if (!is_open(self, account))
+            continue;
+        inherit(self, account);
+        gap_ns += own_gap(self, account) + children_gap(self, account);
+    }
+    /* What no parent has shown by now was an orphan's. */
+    self->inherited_earlier_ns = self->inherited_ns -= self->inherited_earlier_ns;
+
+    uint64_t total = profile_total(session_profile(session));
+    if (gap_ns * TOLERANCE > total * self->period_ns)
+        gap_ns = book_all(self, session);
+    session_totals(session)->unbooked_ns = gap_ns;
+    drop_gone(self);
+}
+
+static void close_accounts(struct source *source, struct session *session)
+{
+    settle(source, session);
+    free(((struct accounts *)source)->items);
+    free(source);
+}
+
+void cpu_account_add(struct session *session)
+{
+    const struct options *options = session_options(session);
+    struct accounts *self = alloc_zeroed(1, sizeof *self);
+    self->source = (struct source){.due_ns = clock_now() + READING_INTERVAL,
+                                   .fd = -1,
+                                   .poll = read_first,
+                                   .follow = follow,
+                                   .observe = observe,
+                                   .prepare = read_all,
+                                   .flush = settle,
+                                   .close = close_accounts};
+    self->period_ns = SECOND / options->settings.frequency;
+    self->began_ns = clock_read(CLOCK_BOOTTIME);
+    self->counts_children = options->settings.children && (!options->pid || options->all_children);
+    session_add_source(session, &self->source);
+}

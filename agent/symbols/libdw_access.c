@@ -1,0 +1,55 @@
+#include "agent/symbols/libdw_access.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#define REPLACES(name) __asm__(name) __attribute__((used, visibility("default")))
+
+int open_for_libdw(const char *path, int flags, mode_t mode) REPLACES("open");
+int open64_for_libdw(const char *path, int flags, mode_t mode) REPLACES("open64");
+void *dlopen_for_libdw(const char *name, int flags) REPLACES("dlopen");
+
+static _Thread_local const struct owner *acting_for;
+
+void libdw_access_begin(const struct owner *owner)
+{
+    /* An older libdw has loaded its client already. The profiled command has its own copy. */
+    unsetenv("DEBUGINFOD_URLS");
+    acting_for = owner;
+}
+
+void libdw_access_end(void)
+{
+    acting_for = NULL;
+}
+
+int open_for_libdw(const char *path, int flags, mode_t mode)
+{
+    const struct owner *owner = acting_for;
+    if (!owner)
+        return openat(AT_FDCWD, path, flags, mode);
+    acting_for = NULL;
+    int fd = owner_open(owner, path);
+    /* A container's debug files may be installed outside it. They still have to match. */
+    if (fd < 0 && owner->root >= 0) {
+        struct owner outside = *owner;
+        outside.root = -1;
+        fd = owner_open(&outside, path);
+    }
+    acting_for = owner;
+    errno = fd < 0 ? ENOENT : 0; /* any other error would end the search */
+    return fd;
+}
+
+int open64_for_libdw(const char *path, int flags, mode_t mode)
+{
+    return open_for_libdw(path, flags, mode);
+}
+
+void *dlopen_for_libdw(const char *name, int flags)
+{
+    void *(*next)(const char *, int) = acting_for ? NULL : dlsym(RTLD_NEXT, "dlopen");
+    return next ? next(name, flags) : NULL;
+}

@@ -1,0 +1,189 @@
+#include "preload/wire/executable.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    HEAD_SIZE = 256, /* as much of a script as the kernel reads */
+    MAX_INTERPRETERS = 5,
+    LARGEST_LOADER = 4 << 20,
+};
+
+static struct stat own_loader;
+
+static bool is_file(int folder, const char *path, struct stat *status)
+{
+    return syscall(SYS_newfstatat, folder, path, status, *path ? 0 : AT_EMPTY_PATH) == 0 &&
+           S_ISREG(status->st_mode);
+}
+
+void executable_note_loader(void)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (map->l_addr == _r_debug.r_ldbase)
+            is_file(AT_FDCWD, map->l_name, &own_loader);
+}
+
+void executable_find(const char *name, const char *folders, char found[EXECUTABLE_PATH_SIZE])
+{
+    size_t name_size = strlen(name) + 1;
+    struct stat status;
+    for (const char *at = strchr(name, '/') ? "" : folders ? folders : "/bin:/usr/bin"; at;) {
+        const char *colon = strchr(at, ':');
+        size_t size = colon ? (size_t)(colon - at) : strlen(at);
+        if (size + 1 + name_size <= EXECUTABLE_PATH_SIZE) {
+            memcpy(found, at, size);
+            found[size] = '/';
+            memcpy(found + size + (size > 0), name, name_size);
+            if (is_file(AT_FDCWD, found, &status) && syscall(SYS_access, found, X_OK) == 0)
+                return;
+        }
+        at = colon ? colon + 1 : NULL;
+    }
+    *found = '\0';
+}
+
+static bool read_at(int fd, void *out, size_t size, uint64_t offset)
+{
+    return syscall(SYS_pread64, fd, out, size, offset) == (long)size;
+}
+
+/* glibc's loader has held its version in this form since 2.33. */
+static bool is_recent_glibc(int fd, size_t size)
+{
+    static const char label[] = " release version 2.";
+    const char *file =
+        size > LARGEST_LOADER
+            ? MAP_FAILED
+            : (const char *)syscall(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, fd, 0L);
+    if (file == MAP_FAILED)
+        return false;
+    const char *at = memmem(file, size, label, sizeof label - 1);
+    unsigned minor = 0;
+    for (at = at ? at + sizeof label - 1 : file + size;
+         at < file + size && *at >= '0' && *at <= '9';)
+        minor = 10 * minor + (unsigned)(*at++ - '0');
+    syscall(SYS_munmap, file, size);
+    return minor >= __GLIBC_MINOR__;
+}
+
+static enum executable_kind judge_loader(int fd)
+{
+    struct stat status;
+    bool suits = is_file(fd, "", &status) &&
+                 ((status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino) ||
+                  is_recent_glibc(fd, (size_t)status.st_size));
+    return suits ? EXECUTABLE_LOADS : EXECUTABLE_OTHER_LIBC;
+}
+
+/* Opening a device or a pipe would have an effect. */
+static enum executable_kind open_file(int folder, const char *path, int *fd)
+{
+    struct stat status;
+    if (!is_file(folder, path, &status))
+        return EXECUTABLE_MISSING;
+    *fd = (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return *fd < 0 ? EXECUTABLE_UNREADABLE : EXECUTABLE_LOADS;
+}
+
+static enum executable_kind judge_loader_of(int program, const Elf64_Phdr *segment)
+{
+    char path[2 * HEAD_SIZE] = {0};
+    int fd;
+    if (segment->p_filesz >= sizeof path ||
+        !read_at(program, path, segment->p_filesz, segment->p_offset))
+        return EXECUTABLE_UNREADABLE;
+    enum executable_kind kind = open_file(AT_FDCWD, path, &fd);
+    if (kind != EXECUTABLE_LOADS)
+        return kind;
+    kind = judge_loader(fd);
+    syscall(SYS_close, fd);
+    return kind;
+}
+
+/* Among files that name no loader, only a loader has no DT_DEBUG and no DF_1_PIE. */
+static bool is_static_pie(int fd, const Elf64_Phdr *dynamic)
+{
+    Elf64_Dyn entry;
+    for (uint64_t at = 0; at < dynamic->p_filesz &&
+                          read_at(fd, &entry, sizeof entry, dynamic->p_offset + at) && entry.d_tag;
+         at += sizeof entry)
+        if (entry.d_tag == DT_DEBUG || (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
+            return true;
+    return false;
+}
+
+static enum executable_kind judge_elf(int fd, const Elf64_Ehdr *header)
+{
+    Elf64_Phdr segment, dynamic = {0};
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+        return EXECUTABLE_OTHER_MACHINE;
+    for (unsigned i = 0; i < header->e_phnum; i++) {
+        if (!read_at(fd, &segment, sizeof segment, header->e_phoff + i * sizeof segment))
+            return EXECUTABLE_UNREADABLE;
+        if (segment.p_type == PT_INTERP)
+            return judge_loader_of(fd, &segment);
+        if (segment.p_type == PT_DYNAMIC)
+            dynamic = segment;
+    }
+    return header->e_type != ET_DYN || !dynamic.p_filesz || is_static_pie(fd, &dynamic)
+               ? EXECUTABLE_STATIC
+               : judge_loader(fd);
+}
+
+/* What has no #! line goes to the shell, if it is run at all. */
+static const char *interpreter_of(char *head)
+{
+    if (head[0] != '#' || head[1] != '!')
+        return "/bin/sh";
+    char *start = head + 2, *end;
+    while (*start == ' ' || *start == '\t')
+        start++;
+    for (end = start; !strchr(" \t\n", *end);)
+        end++;
+    *end = '\0';
+    return *start ? start : "/bin/sh";
+}
+
+/* The descriptor itself may be one of O_PATH, which cannot be read. */
+static const char *name_descriptor(int fd, char *end)
+{
+    static const char folder[] = "/proc/self/fd/";
+    *--end = '\0';
+    do
+        *--end = (char)('0' + fd % 10);
+    while (fd /= 10);
+    return memcpy(end - (sizeof folder - 1), folder, sizeof folder - 1);
+}
+
+enum executable_kind executable_judge(int folder, const char *path)
+{
+    union {
+        Elf64_Ehdr elf;
+        char text[HEAD_SIZE + 1];
+    } head;
+    if (!*path && folder >= 0)
+        path = name_descriptor(folder, head.text + sizeof head.text);
+    for (unsigned depth = 0; depth <= MAX_INTERPRETERS; depth++, folder = AT_FDCWD) {
+        int fd;
+        enum executable_kind kind = open_file(folder, path, &fd);
+        if (kind != EXECUTABLE_LOADS)
+            return kind;
+        memset(&head, 0, sizeof head);
+        syscall(SYS_pread64, fd, head.text, (size_t)HEAD_SIZE, 0L);
+        bool is_elf = memcmp(head.text, ELFMAG, SELFMAG) == 0;
+        if (is_elf)
+            kind = judge_elf(fd, &head.elf);
+        syscall(SYS_close, fd);
+        if (is_elf)
+            return kind;
+        path = interpreter_of(head.text);
+    }
+    return EXECUTABLE_MISSING;
+}
