@@ -48,14 +48,21 @@ static uint64_t began_ns(pid_t pid)
     return boot_ns + (ticks + 1) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+static void forget_runtimes(struct process *process)
+{
+    memset(process->facts, 0, sizeof process->facts);
+    process->facts_count = process->runtime_count = 0;
+}
+
 static bool begin_program(struct process *process)
 {
     struct proc_status status;
     uint64_t address = proc_auxiliary(process->reader, AT_RANDOM);
     if (!proc_status(process->reader, &status) ||
-        !memory_read_now(process->memory, address, &process->token, sizeof process->token))
+        !memory_read_now(process->memory, address, &process->token.bytes,
+                         sizeof process->token.bytes))
         return false;
-    process->token_address = address;
+    process->token.address = address;
     process->first_stack = proc_stat(process->reader, STAT_START_STACK);
     struct buffer name = proc_read(process->pid, "comm");
     char *directory = proc_link(process->reader, "cwd");
@@ -77,27 +84,27 @@ static bool begin_program(struct process *process)
     free(directory);
     modules_free(&process->modules);
     memory_forget_constants(process->memory);
-    process->facts_count = process->runtime_count = 0;
+    forget_runtimes(process);
     process_read_modules(process);
     return true;
 }
 
-static bool is_same_program(struct process *process)
+bool process_runs(const struct process *process, struct exec_token token)
 {
-    uint64_t token;
-    return memory_read_now(process->memory, process->token_address, &token, sizeof token) &&
-           token == process->token;
+    uint64_t bytes;
+    return memory_read_now(process->memory, token.address, &bytes, sizeof bytes) &&
+           bytes == token.bytes;
 }
 
 static bool catch_up(struct process *process)
 {
-    if (process->program && is_same_program(process))
+    if (process->program && process_runs(process, process->token))
         return true;
     if (process_has_ended(process))
         return false;
     process->reader = proc_live_thread(process->pid);
     memory_use_thread(process->memory, process->reader);
-    return (process->program && is_same_program(process)) || begin_program(process);
+    return (process->program && process_runs(process, process->token)) || begin_program(process);
 }
 
 struct process *process_open(pid_t pid, const struct observer *observer, struct error *error)
@@ -155,7 +162,7 @@ static void add_runtime(struct process *process, const struct loaded_module *loa
 static void find_runtimes(struct process *process)
 {
     process->has_news = process->has_notes = false;
-    process->facts_count = process->runtime_count = 0;
+    forget_runtimes(process);
     for (size_t i = 0; i < process->modules.count; i++)
         add_runtime(process, process->modules.items[i]);
 }

@@ -18,7 +18,30 @@ struct observer {
     void (*leaving)(void *context); /* optional; after exec, before the old program is freed */
 };
 
-struct process;
+/* What the public fields point to holds until the next process_update. */
+struct process {
+    pid_t pid;
+    int pidfd;               /* readable once the process has ended; -1 before Linux 5.3 */
+    struct program *program; /* names the frames of its samples. Each exec begins a new one */
+    struct memory *memory;
+    struct modules modules;
+    /* Of each runtime recognised, usable or not, and then NULL. Needs process_update. */
+    const struct facts *facts[WALK_MAX_RUNTIMES + 1];
+    /* The kernel puts random bytes on each new program's stack: they change with exec. */
+    struct exec_token {
+        uint64_t address, bytes;
+    } token;
+
+    /* Private. */
+    pid_t reader; /* memory is read through this thread */
+    struct observer observer;
+    uint64_t first_stack; /* where the first thread's stack began */
+    uint64_t maps_read_ns, walks;
+    bool has_news;  /* modules have changed since runtimes were looked for */
+    bool has_notes; /* the notes in the shared walk are about these runtimes */
+    struct runtime runtimes[WALK_MAX_RUNTIMES];
+    unsigned facts_count, runtime_count;
+};
 
 /* NULL, with cause and fix, if the process is not ours to read. `observer` is copied. */
 struct process *process_open(pid_t pid, const struct observer *observer, struct error *error);
@@ -26,12 +49,13 @@ void process_close(struct process *process);
 
 /* Catches up with exec and with modules loaded or unloaded, and learns the facts of new runtimes.
  * Call it before each round of walks, with no thread stopped: it usually takes a microsecond, but
- * a new runtime takes milliseconds. False if the process has ended or cannot be read just now.
- *
- * What the functions below return holds until the next call. */
+ * a new runtime takes milliseconds. False if the process has ended or cannot be read just now. */
 bool process_update(struct process *process);
 
 bool process_has_ended(const struct process *process);
+
+/* Whether the process still runs the program that had this token. Reads it, and changes nothing. */
+bool process_runs(const struct process *process, struct exec_token token);
 
 pid_t process_pid(const struct process *process);
 

@@ -23,15 +23,15 @@ static int if_matching(int fd, uint64_t fingerprint)
     return -1;
 }
 
-int binary_open(const struct owner *owner, uint64_t fingerprint, const char *path)
+int binary_open(const struct file_view *view, uint64_t fingerprint, const char *path)
 {
     /* The maps of a process in a chroot show paths from our root. */
-    struct owner outside = *owner;
+    struct file_view outside = *view;
     outside.root = -1;
-    int fd = if_matching(owner_open(owner, path), fingerprint);
-    if (fd < 0 && owner->root >= 0)
-        fd = if_matching(owner_open(&outside, path), fingerprint);
-    return fd >= 0 ? fd : if_matching(proc_open(owner->pid, "exe"), fingerprint);
+    int fd = if_matching(file_view_open(view, path), fingerprint);
+    if (fd < 0 && view->root >= 0)
+        fd = if_matching(file_view_open(&outside, path), fingerprint);
+    return fd >= 0 ? fd : if_matching(proc_open(view->pid, "exe"), fingerprint);
 }
 
 static void set_label(struct binary *binary, const char *label)
@@ -58,22 +58,22 @@ static void take_soname(struct binary *binary, Elf *elf)
     }
 }
 
-static void read_debug_file(struct binary *binary, const struct owner *owner, int stripped_fd,
+static void read_debug_file(struct binary *binary, const struct file_view *view, int stripped_fd,
                             Elf *stripped)
 {
-    int fd = debug_file_open(owner, stripped_fd, stripped, &binary->symbols);
+    int fd = debug_file_open(view, stripped_fd, stripped, &binary->symbols);
     if (fd < 0)
         return;
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     if (elf) {
         symbols_read_file(&binary->symbols, elf);
-        binary->inlines = inlines_open(owner, fd);
+        binary->inlines = inlines_open(view, fd);
     }
     elf_end(elf);
     close(fd);
 }
 
-static bool read_file(struct binary *binary, const struct owner *owner, int fd)
+static bool read_file(struct binary *binary, const struct file_view *view, int fd)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
@@ -81,9 +81,9 @@ static bool read_file(struct binary *binary, const struct owner *owner, int fd)
         return false;
     take_soname(binary, elf);
     symbols_read_file(&binary->symbols, elf);
-    binary->inlines = inlines_open(owner, fd);
+    binary->inlines = inlines_open(view, fd);
     if (!binary->inlines)
-        read_debug_file(binary, owner, fd, elf);
+        read_debug_file(binary, view, fd, elf);
     elf_end(elf);
     return true;
 }
@@ -99,7 +99,7 @@ static bool read_memory(struct binary *binary, pid_t pid, uint64_t fingerprint, 
     return is_there;
 }
 
-void binary_read(struct binary *binary, const struct owner *owner, uint64_t fingerprint,
+void binary_read(struct binary *binary, const struct file_view *view, uint64_t fingerprint,
                  const char *path, uint64_t start)
 {
     if (binary->is_read)
@@ -110,12 +110,12 @@ void binary_read(struct binary *binary, const struct owner *owner, uint64_t fing
         return;
     }
     set_label(binary, basename(path));
-    int fd = binary_open(owner, fingerprint, path);
+    int fd = binary_open(view, fingerprint, path);
     if (fd < 0) {
-        binary->is_read = read_memory(binary, owner->pid, fingerprint, start);
+        binary->is_read = read_memory(binary, view->pid, fingerprint, start);
         return;
     }
-    binary->is_read = read_file(binary, owner, fd);
+    binary->is_read = read_file(binary, view, fd);
     close(fd);
 }
 

@@ -1,7 +1,7 @@
 /* One ELF file, as a source of names for native frames. A zeroed struct has none. */
 #pragma once
 
-#include "agent/os/owner.h"
+#include "agent/os/file_view.h"
 #include "agent/symbols/inlines.h"
 #include "agent/symbols/symbols.h"
 #include "preload/wire/record.h"
@@ -16,11 +16,11 @@ struct binary {
 
 /* Opens the file with this fingerprint that the process has loaded from `path`; -1 if it is gone.
  */
-int binary_open(const struct owner *owner, uint64_t fingerprint, const char *path);
+int binary_open(const struct file_view *view, uint64_t fingerprint, const char *path);
 
 /* Reads the names, unless that is done: from the file and its debug file, or else from the
  * process's memory at `start`. */
-void binary_read(struct binary *binary, const struct owner *owner, uint64_t fingerprint,
+void binary_read(struct binary *binary, const struct file_view *view, uint64_t fingerprint,
                  const char *path, uint64_t start);
 
 void binary_release(struct binary *binary);

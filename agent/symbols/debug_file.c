@@ -60,7 +60,7 @@ static int search(Dwfl_Module *module, Elf *elf, struct symbols *symbols)
     return debug;
 }
 
-int debug_file_open(const struct owner *owner, int fd, Elf *elf, struct symbols *symbols)
+int debug_file_open(const struct file_view *view, int fd, Elf *elf, struct symbols *symbols)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find};
     char *entry = alloc_format("fd/%d", fd), *path = proc_link(getpid(), entry);
@@ -68,7 +68,7 @@ int debug_file_open(const struct owner *owner, int fd, Elf *elf, struct symbols 
     int copy = session ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1, debug = -1;
     Dwfl_Module *module = copy < 0 ? NULL : dwfl_report_elf(session, "", path, copy, 0, true);
     if (module) {
-        libdw_access_begin(owner);
+        libdw_access_begin(view);
         debug = search(module, elf, symbols);
         libdw_access_end();
     } else if (copy >= 0) {

@@ -37,7 +37,7 @@ struct unit_range {
 };
 
 struct inlines {
-    struct owner owner;
+    struct file_view view;
     int fd;
     off_t size;
     Elf *elf;
@@ -59,15 +59,15 @@ static bool has_cheap_dwarf(Elf *elf)
                        (gelf_getchdr(section, &packed) && packed.ch_size <= MAX_UNPACKED));
 }
 
-struct inlines *inlines_open(const struct owner *owner, int fd)
+struct inlines *inlines_open(const struct file_view *view, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return NULL;
     struct inlines *inlines = alloc_zeroed(1, sizeof *inlines);
-    inlines->owner = *owner;
-    inlines->owner.directory = "";
-    inlines->owner.root = owner->root < 0 ? -1 : fcntl(owner->root, F_DUPFD_CLOEXEC, 0);
+    inlines->view = *view;
+    inlines->view.directory = "";
+    inlines->view.root = view->root < 0 ? -1 : fcntl(view->root, F_DUPFD_CLOEXEC, 0);
     inlines->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     inlines->size = status.st_size;
     inlines->units = table_new(sizeof(struct spans));
@@ -93,7 +93,7 @@ void inlines_close(struct inlines *inlines)
     dwarf_end(inlines->dwarf);
     elf_end(inlines->elf);
     close(inlines->fd);
-    owner_release(&inlines->owner);
+    file_view_release(&inlines->view);
     free(inlines);
 }
 
@@ -183,7 +183,7 @@ static void read_unit(struct inlines *inlines, struct spans *spans, Dwarf_Die *u
 {
     uint8_t type;
     Dwarf_Die split;
-    libdw_access_begin(&inlines->owner);
+    libdw_access_begin(&inlines->view);
     if (!inlines->is_checked)
         inlines->is_sound = has_right_shared_part(inlines->dwarf);
     inlines->is_checked = true;

@@ -1,7 +1,7 @@
 /* The calls that a compiler inlined, from a file's DWARF. */
 #pragma once
 
-#include "agent/os/owner.h"
+#include "agent/os/file_view.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -10,7 +10,7 @@ struct inlines;
 
 /* Keeps a copy of the descriptor. NULL if the file has no DWARF, or more than is worth unpacking.
  * The files that the DWARF refers to are opened for `owner`, when they are first needed. */
-struct inlines *inlines_open(const struct owner *owner, int fd);
+struct inlines *inlines_open(const struct file_view *view, int fd);
 void inlines_close(struct inlines *inlines);
 
 /* The functions inlined at an address, outermost first; returns how many. The names hold until

@@ -11,13 +11,13 @@ int open_for_libdw(const char *path, int flags, mode_t mode) REPLACES("open");
 int open64_for_libdw(const char *path, int flags, mode_t mode) REPLACES("open64");
 void *dlopen_for_libdw(const char *name, int flags) REPLACES("dlopen");
 
-static _Thread_local const struct owner *acting_for;
+static _Thread_local const struct file_view *acting_for;
 
-void libdw_access_begin(const struct owner *owner)
+void libdw_access_begin(const struct file_view *view)
 {
     /* An older libdw has loaded its client already. The profiled command has its own copy. */
     unsetenv("DEBUGINFOD_URLS");
-    acting_for = owner;
+    acting_for = view;
 }
 
 void libdw_access_end(void)
@@ -27,18 +27,18 @@ void libdw_access_end(void)
 
 int open_for_libdw(const char *path, int flags, mode_t mode)
 {
-    const struct owner *owner = acting_for;
-    if (!owner)
+    const struct file_view *view = acting_for;
+    if (!view)
         return openat(AT_FDCWD, path, flags, mode);
     acting_for = NULL;
-    int fd = owner_open(owner, path);
+    int fd = file_view_open(view, path);
     /* A container's debug files may be installed outside it. They still have to match. */
-    if (fd < 0 && owner->root >= 0) {
-        struct owner outside = *owner;
+    if (fd < 0 && view->root >= 0) {
+        struct file_view outside = *view;
         outside.root = -1;
-        fd = owner_open(&outside, path);
+        fd = file_view_open(&outside, path);
     }
-    acting_for = owner;
+    acting_for = view;
     errno = fd < 0 ? ENOENT : 0; /* any other error would end the search */
     return fd;
 }

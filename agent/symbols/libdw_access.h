@@ -3,8 +3,8 @@
  * either, so the agent defines `open` and `dlopen`, which do as ever outside these two calls. */
 #pragma once
 
-#include "agent/os/owner.h"
+#include "agent/os/file_view.h"
 
-/* Until libdw_access_end, this thread opens files through owner_open, and loads no library. */
-void libdw_access_begin(const struct owner *owner);
+/* Until libdw_access_end, this thread opens files through file_view_open, and loads no library. */
+void libdw_access_begin(const struct file_view *view);
 void libdw_access_end(void);

@@ -33,19 +33,6 @@ struct meaning {
     struct frame native; /* a FRAME_NATIVE whose symbol is the better name; or a key of 0 */
 };
 
-struct program {
-    struct resolver *resolver;
-    struct program_identity identity;
-    struct owner owner;
-    uint64_t serial;
-    char name[THREAD_NAME_SIZE + 1];
-    char *executable;
-    uint64_t name_due_ns; /* when to ask the kernel for it again */
-    struct table *strings;
-    struct table *paths;    /* fingerprint -> its path */
-    struct table *meanings; /* key -> struct meaning */
-};
-
 struct resolver *resolver_new(void)
 {
     struct resolver *resolver = alloc_zeroed(1, sizeof *resolver);
@@ -104,17 +91,17 @@ struct program *program_new(struct resolver *resolver, const struct program_iden
     program->identity.name = program->name;
     program->executable = proc_link(identity->pid, "exe");
     program->identity.directory = keep_text(program, identity->directory);
-    program->owner = (struct owner){.pid = identity->pid,
-                                    .uid = identity->uid,
-                                    .gid = identity->gid,
-                                    .directory = program->identity.directory};
-    owner_find_root(&program->owner);
+    program->view = (struct file_view){.pid = identity->pid,
+                                       .uid = identity->uid,
+                                       .gid = identity->gid,
+                                       .directory = program->identity.directory};
+    file_view_find_root(&program->view);
     return program;
 }
 
 void program_free(struct program *program)
 {
-    owner_release(&program->owner);
+    file_view_release(&program->view);
     table_free(program->strings);
     table_free(program->paths);
     table_free(program->meanings);
@@ -160,7 +147,7 @@ void program_add_module(struct program *program, uint64_t fingerprint, const cha
                         uint64_t start)
 {
     *(const char **)find_or_add(program->paths, fingerprint) = keep_text(program, path);
-    binary_read(find_or_add(program->resolver->binaries, fingerprint), &program->owner, fingerprint,
+    binary_read(find_or_add(program->resolver->binaries, fingerprint), &program->view, fingerprint,
                 path, start);
 }
 
@@ -170,7 +157,7 @@ int program_open_module(const struct program *program, uint64_t fingerprint, con
     if (!known)
         return -1;
     *path = *known;
-    return binary_open(&program->owner, fingerprint, *path);
+    return binary_open(&program->view, fingerprint, *path);
 }
 
 bool program_knows(const struct program *program, uint64_t key)
@@ -196,7 +183,7 @@ static const char *name_lua(struct program *program, const struct name *running,
 {
     struct resolver *resolver = program->resolver;
     char name[NAME_MAX_SIZE];
-    enum source_answer answer = sources_name(resolver->sources, &program->owner, frame->file,
+    enum source_answer answer = sources_name(resolver->sources, &program->view, frame->file,
                                              running, program->identity.began_ns, name);
     if (answer == SOURCE_NAMES) {
         frame->name = keep_text(program, name);

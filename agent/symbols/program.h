@@ -1,6 +1,7 @@
 /* One run of one program in one process, and what its samples' keys stand for. */
 #pragma once
 
+#include "agent/os/file_view.h"
 #include "collapse/model/profile.h"
 #include "preload/walk/names.h"
 
@@ -21,7 +22,20 @@ struct program_identity {
     uint64_t began_ns;     /* since the epoch; see sources_name */
 };
 
-struct program;
+struct program {
+    struct program_identity identity;
+    uint64_t serial; /* no other program of this resolver has had it; never 0 */
+
+    /* Private. */
+    struct resolver *resolver;
+    struct file_view view;
+    char name[THREAD_NAME_SIZE + 1];
+    char *executable;
+    uint64_t name_due_ns; /* when to ask the kernel for the name again */
+    struct table *strings;
+    struct table *paths;    /* fingerprint -> its path */
+    struct table *meanings; /* key -> struct meaning */
+};
 
 /* Files are looked for under the process's own root while it lives. */
 struct program *program_new(struct resolver *resolver, const struct program_identity *identity);

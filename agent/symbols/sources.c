@@ -67,11 +67,11 @@ static const struct outline *outline_of(struct sources *sources, int fd)
     return outline->text ? outline : NULL;
 }
 
-enum source_answer sources_name(struct sources *sources, const struct owner *owner,
+enum source_answer sources_name(struct sources *sources, const struct file_view *view,
                                 const char *path, const struct name *running, uint64_t began_ns,
                                 char name[NAME_MAX_SIZE])
 {
-    int fd = owner_open(owner, path);
+    int fd = file_view_open(view, path);
     if (fd < 0)
         return SOURCE_SILENT;
     const struct outline *outline = outline_of(sources, fd);
@@ -86,7 +86,7 @@ enum source_answer sources_name(struct sources *sources, const struct owner *own
         return SOURCE_SILENT;
     enum proof proof = function ? proof_judge(outline, function, running) : PROOF_REFUTED;
     if (proof == PROOF_REFUTED ||
-        (proof == PROOF_OF_BODY && owner_path_has_changed(owner, path, began_ns)))
+        (proof == PROOF_OF_BODY && file_view_has_changed(view, path, began_ns)))
         return SOURCE_DIFFERS;
     struct text text = text_begin(name, NAME_MAX_SIZE);
     if (function->name_size)

@@ -1,7 +1,7 @@
 /* The names that Lua source files give their functions. */
 #pragma once
 
-#include "agent/os/owner.h"
+#include "agent/os/file_view.h"
 #include "preload/walk/names.h"
 
 struct sources;
@@ -17,6 +17,6 @@ enum source_answer {
 
 /* Where a VM keeps no trace of a function's name, a path that has changed since `began_ns` may
  * lead to a file in which only that name differs. So it is not believed. */
-enum source_answer sources_name(struct sources *sources, const struct owner *owner,
+enum source_answer sources_name(struct sources *sources, const struct file_view *view,
                                 const char *path, const struct name *running, uint64_t began_ns,
                                 char name[NAME_MAX_SIZE]);

@@ -1,4 +1,4 @@
-#include "agent/os/owner.h"
+#include "agent/os/file_view.h"
 
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -30,39 +30,38 @@ static bool differs_from_ours(pid_t pid, const char *name)
     return stat(path, &ours) == 0 && (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
 }
 
-void owner_find_root(struct owner *owner)
+void file_view_find_root(struct file_view *view)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/root", owner->pid);
-    bool is_apart =
-        differs_from_ours(owner->pid, "root") || differs_from_ours(owner->pid, "ns/mnt");
-    owner->root = is_apart ? open(path, O_PATH | O_CLOEXEC) : -1;
+    snprintf(path, sizeof path, "/proc/%d/root", view->pid);
+    bool is_apart = differs_from_ours(view->pid, "root") || differs_from_ours(view->pid, "ns/mnt");
+    view->root = is_apart ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
-void owner_release(struct owner *owner)
+void file_view_release(struct file_view *view)
 {
-    if (owner->root >= 0)
-        close(owner->root);
+    if (view->root >= 0)
+        close(view->root);
 }
 
-static int locate(const struct owner *owner, const char *path, int flags)
+static int locate(const struct file_view *view, const char *path, int flags)
 {
     flags |= O_PATH | O_CLOEXEC;
-    if (owner->root < 0)
+    if (view->root < 0)
         return open(path, flags);
     struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT};
-    int place = (int)syscall(SYS_openat2, owner->root, path, &how, sizeof how);
+    int place = (int)syscall(SYS_openat2, view->root, path, &how, sizeof how);
     if (place >= 0 || (errno != ENOSYS && errno != EPERM))
         return place;
     while (*path == '/')
         path++;
-    return openat(owner->root, path, flags);
+    return openat(view->root, path, flags);
 }
 
 /* Looks before it opens: opening a device or a pipe does things. */
-static int open_regular(const struct owner *owner, const char *path)
+static int open_regular(const struct file_view *view, const char *path)
 {
-    int place = locate(owner, path, 0), fd = -1;
+    int place = locate(view, path, 0), fd = -1;
     if (place < 0)
         return -1;
     struct stat status;
@@ -75,15 +74,15 @@ static int open_regular(const struct owner *owner, const char *path)
 }
 
 /* These calls change only the calling thread. */
-static int open_as_owner(const struct owner *owner, const char *path)
+static int open_as_owner(const struct file_view *view, const char *path)
 {
     gid_t groups[MAX_GROUPS];
     int count = getgroups(MAX_GROUPS, groups);
     if (count > 0)
         syscall(SYS_setgroups, 0, NULL);
-    setfsgid(owner->gid);
-    setfsuid(owner->uid);
-    int fd = open_regular(owner, path);
+    setfsgid(view->gid);
+    setfsuid(view->uid);
+    int fd = open_regular(view, path);
     setfsuid(geteuid());
     setfsgid(getegid());
     if (count > 0)
@@ -91,27 +90,28 @@ static int open_as_owner(const struct owner *owner, const char *path)
     return fd;
 }
 
-static char *whole_path(const struct owner *owner, const char *path)
+static char *whole_path(const struct file_view *view, const char *path)
 {
-    return path[0] == '/' ? alloc_string(path) : alloc_format("%s/%s", owner->directory, path);
+    return path[0] == '/' ? alloc_string(path) : alloc_format("%s/%s", view->directory, path);
 }
 
-int owner_open(const struct owner *owner, const char *path)
+int file_view_open(const struct file_view *view, const char *path)
 {
-    if (path[0] != '/' && owner->directory[0] != '/')
+    if (path[0] != '/' && view->directory[0] != '/')
         return -1;
-    char *whole = whole_path(owner, path);
-    int fd = geteuid() == 0 && owner->uid != 0 ? open_as_owner(owner, whole)
-                                               : open_regular(owner, whole);
+    char *whole = whole_path(view, path);
+    int fd =
+        geteuid() == 0 && view->uid != 0 ? open_as_owner(view, whole) : open_regular(view, whole);
     free(whole);
     return fd;
 }
 
 /* A folder's two times move together when it gains an entry, and apart when it is renamed. */
-static bool has_changed(const struct owner *owner, const char *path, int flags, uint64_t since_ns)
+static bool has_changed(const struct file_view *view, const char *path, int flags,
+                        uint64_t since_ns)
 {
     struct stat status;
-    int place = locate(owner, path, flags);
+    int place = locate(view, path, flags);
     bool is_known = place >= 0 && fstat(place, &status) == 0;
     if (place >= 0)
         close(place);
@@ -122,14 +122,14 @@ static bool has_changed(const struct owner *owner, const char *path, int flags, 
              status.st_ctim.tv_nsec != status.st_mtim.tv_nsec));
 }
 
-bool owner_path_has_changed(const struct owner *owner, const char *path, uint64_t since_ns)
+bool file_view_has_changed(const struct file_view *view, const char *path, uint64_t since_ns)
 {
-    char *whole = whole_path(owner, path);
-    bool is_changed = has_changed(owner, whole, 0, since_ns);
+    char *whole = whole_path(view, path);
+    bool is_changed = has_changed(view, whole, 0, since_ns);
     for (char *end = strchr(whole, 0); !is_changed && end && end > whole;
          end = strrchr(whole, '/')) {
         *end = 0;
-        is_changed = has_changed(owner, whole, O_NOFOLLOW, since_ns);
+        is_changed = has_changed(view, whole, O_NOFOLLOW, since_ns);
     }
     free(whole);
     return is_changed;

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct owner {
+struct file_view {
     pid_t pid;
     uid_t uid;
     gid_t gid;
@@ -15,12 +15,12 @@ struct owner {
 };
 
 /* Fills in `root`, while the process lives. */
-void owner_find_root(struct owner *owner);
-void owner_release(struct owner *owner);
+void file_view_find_root(struct file_view *view);
+void file_view_release(struct file_view *view);
 
 /* Opens a regular file for reading; -1 for anything else. */
-int owner_open(const struct owner *owner, const char *path);
+int file_view_open(const struct file_view *view, const char *path);
 
 /* Whether the file, or a link or a folder on the way to it, is seen to have changed since a time
  * after the epoch. False proves nothing. */
-bool owner_path_has_changed(const struct owner *owner, const char *path, uint64_t since_ns);
+bool file_view_has_changed(const struct file_view *view, const char *path, uint64_t since_ns);
