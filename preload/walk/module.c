@@ -1,5 +1,6 @@
 #include "preload/walk/module.h"
 
+#include "preload/arch/arch.h"
 #include "preload/walk/hash.h"
 
 #include <elf.h>
@@ -33,7 +34,7 @@ bool module_describe(struct memory *memory, uint64_t start, struct module *modul
         return false;
     memcpy(&header, head, sizeof header);
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != EM_X86_64 || header.e_phnum > MAX_SEGMENTS)
+        header.e_machine != CPU_ELF_MACHINE || header.e_phnum > MAX_SEGMENTS)
         return false;
 
     uint64_t low = UINT64_MAX, high = 0, eh_frame_hdr = 0, dynamic = 0;

@@ -166,9 +166,9 @@ void walk_merge(struct walk *walk, struct sample *sample)
     sample->labels = walk->labels;
     sample->activity = walk->activity;
     sample->flags = walk->flags | (walk->native_gap ? SAMPLE_TRUNCATED : 0);
-    sample->ip = walk->registers.value[CPU_RIP];
-    sample->sp = walk->registers.value[CPU_RSP];
-    if (registers_after_syscall(&walk->registers))
+    sample->ip = walk->registers.value[CPU_IP];
+    sample->sp = walk->registers.value[CPU_SP];
+    if (cpu_is_after_syscall(walk->registers.value, walk->registers.known))
         sample->flags |= SAMPLE_IN_SYSCALL;
     finish(&collector, sample);
 }

@@ -6,9 +6,9 @@
  * take it from mmap or calloc, and use it from one thread at a time. */
 #pragma once
 
+#include "preload/arch/arch.h"
 #include "preload/walk/module.h"
 #include "preload/walk/native/rules.h"
-#include "preload/walk/registers_x86_64.h"
 #include "preload/wire/facts.h"
 #include "preload/wire/record.h"
 #include "preload/wire/settings.h"

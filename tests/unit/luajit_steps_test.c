@@ -66,7 +66,7 @@ static void compare_blocked(const ucontext_t *context, const char *expected)
 {
     char text[RIG_TEXT_SIZE];
     memset(rig.walk.notes, 0, sizeof rig.walk.notes);
-    rig_describe(rig_sample(context, 1u << CPU_RSP | 1u << CPU_RIP), text);
+    rig_describe(rig_sample(context, 1u << CPU_SP | 1u << CPU_IP), text);
     if (rig.buffer.sample.flags & SAMPLE_NATIVE_FAILED) /* some C function needed rbp */
         remove_all(text, "[unwind failed];");
     if (strcmp(text, expected) != 0)

@@ -224,7 +224,7 @@ void fuzz_here(void)
     for (unsigned round = 0; round < FUZZ_ROUNDS / 10; round++) {
         begin_damage(round);
         const struct sample *sample = rig_sample(
-            &context, round % 3 ? CPU_ALL_KNOWN : 1u << CPU_RSP | 1u << CPU_RIP | 1u << CPU_RBP);
+            &context, round % 3 ? CPU_ALL_KNOWN : 1u << CPU_SP | 1u << CPU_IP | 1u << CPU_FP);
         assert_in_range(sample->depth, 1, SAMPLE_MAX_DEPTH);
         assert_in_range(rig.reads, 1, MAX_READS);
         marked_walks += (sample->flags & SAMPLE_SCRIPT_FAILED) != 0;

@@ -1,6 +1,6 @@
 /* The native walk against libgcc's unwinder, at every instruction that some code runs; and the
  * reading of loaded modules against the loader's answers. */
-#include "preload/walk/context_x86_64.h"
+#include "preload/arch/arch.h"
 #include "preload/walk/native/learn.h"
 #include "preload/walk/walk.h"
 

@@ -41,8 +41,8 @@ static void walk_once(const ucontext_t *context, unsigned round)
         rig_forget_names();
     if (round % 16 == 0)
         memset(rig.walk.notes, 0, sizeof rig.walk.notes);
-    const struct sample *sample = rig_sample(
-        context, round % 3 ? CPU_ALL_KNOWN : 1u << CPU_RSP | 1u << CPU_RIP | 1u << CPU_RBP);
+    const struct sample *sample =
+        rig_sample(context, round % 3 ? CPU_ALL_KNOWN : 1u << CPU_SP | 1u << CPU_IP | 1u << CPU_FP);
     assert_in_range(sample->depth, 1, SAMPLE_MAX_DEPTH);
     assert_in_range(rig.reads, 1, MAX_READS);
     walks.marked += (sample->flags & SAMPLE_SCRIPT_FAILED) != 0;

@@ -1,10 +1,10 @@
 /* Unwind rules, learnt from libunwind without letting it near a real stack or the loader. */
 #pragma once
 
+#include "preload/arch/arch.h"
 #include "preload/walk/module.h"
-#include "preload/walk/registers_x86_64.h"
 
-#define LEARN_LIBRARY "libunwind-x86_64.so.8"
+#define LEARN_LIBRARY "libunwind-" CPU_UNWIND_NAME ".so.8"
 
 /* Not async-signal-safe; once, before any walk. `library` is LEARN_LIBRARY opened with RTLD_LOCAL
  * and `lookup` is dlsym. libunwind opens a pipe in this call that it will never use. Without a

@@ -23,13 +23,13 @@ enum outcome {
 static bool register_of(struct walk *walk, struct native_frame *frame, unsigned number,
                         uint64_t *value)
 {
-    if (number == CPU_RSP) {
+    if (number == CPU_SP) {
         *value = frame->sp;
         return true;
     }
-    if (number == CPU_RBP && !(frame->known & 1 << SAVED_RBP) && walk->guess_frame_pointer &&
-        walk->guess_frame_pointer(walk, frame, &frame->saved[SAVED_RBP]))
-        frame->known |= 1 << SAVED_RBP;
+    if (number == CPU_FP && !(frame->known & 1 << SAVED_FP) && walk->guess_frame_pointer &&
+        walk->guess_frame_pointer(walk, frame, &frame->saved[SAVED_FP]))
+        frame->known |= 1 << SAVED_FP;
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         if (saved_register_number(i) == number) {
             *value = frame->saved[i];
@@ -63,7 +63,7 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
                                const struct native_frame *frame, struct native_frame *caller)
 {
     uint64_t words[RULE_PUSHED_WORDS + SAVED_COUNT], *kept = words + RULE_PUSHED_WORDS;
-    uint64_t base = rule->base == CPU_RSP ? frame->sp : frame->saved[SAVED_RBP];
+    uint64_t base = rule->base == CPU_SP ? frame->sp : frame->saved[SAVED_FP];
     uint64_t sp = base + (uint64_t)(int64_t)rule->offset;
     size_t size = RULE_PUSHED_WORDS * sizeof *words;
     if (sp < frame->sp + 8 || !memory_read(walk->memory, sp - size, words, size))
@@ -99,8 +99,8 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         int64_t slot = (int)rule->saved[i];
         bool from_rbp = rule->saved_from_rbp & 1 << i;
-        bool known = slot != RULE_LOST && (!from_rbp || frame->known & 1 << SAVED_RBP);
-        uint64_t origin = from_rbp ? frame->saved[SAVED_RBP] : sp;
+        bool known = slot != RULE_LOST && (!from_rbp || frame->known & 1 << SAVED_FP);
+        uint64_t origin = from_rbp ? frame->saved[SAVED_FP] : sp;
         if (slot == RULE_SAME)
             caller->saved[i] = frame->saved[i], known = frame->known & 1 << i;
         else if (known)
@@ -115,15 +115,15 @@ static __attribute__((noinline)) enum outcome
 step_frame_pointer(struct walk *walk, struct native_frame *frame, struct native_frame *caller)
 {
     uint64_t rbp, record[2];
-    if (!register_of(walk, frame, CPU_RBP, &rbp))
+    if (!register_of(walk, frame, CPU_FP, &rbp))
         return FAILED;
     if (!rbp)
         return AT_ROOT;
     if (!memory_is_pointer(rbp) || rbp < frame->sp ||
         !memory_read(walk->memory, rbp, record, sizeof record))
         return FAILED;
-    caller->saved[SAVED_RBP] = record[0];
-    caller->known = 1 << SAVED_RBP;
+    caller->saved[SAVED_FP] = record[0];
+    caller->known = 1 << SAVED_FP;
     caller->ip = record[1];
     caller->sp = rbp + sizeof record;
     /* Code built without frame pointers keeps anything in rbp. */
@@ -160,7 +160,7 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
         if (runtime->walker->step && runtime->walker->step(walk, runtime, frame, caller))
             return STEPPED;
     }
-    bool is_plain = rule.is_plain && (rule.base == CPU_RSP || frame->known & 1 << SAVED_RBP);
+    bool is_plain = rule.is_plain && (rule.base == CPU_SP || frame->known & 1 << SAVED_FP);
     if (is_plain && !walk->settings->frame_pointer)
         return step_plain(walk, &rule, frame, caller);
     if (rule.kind == RULE_ROOT || (rule.kind == RULE_NONE && is_entry_code(walk, module, address)))
@@ -171,7 +171,7 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
         return walk->settings->frame_pointer ? step_frame_pointer(walk, frame, caller) : FAILED;
     /* An interrupted function may not have set up its frame pointer, and libc keeps none. */
     if (walk->settings->frame_pointer && !(frame->flags & NATIVE_INTERRUPTED) &&
-        frame->known & 1 << SAVED_RBP && step_frame_pointer(walk, frame, caller) == STEPPED)
+        frame->known & 1 << SAVED_FP && step_frame_pointer(walk, frame, caller) == STEPPED)
         return STEPPED;
     return step_rule(walk, &rule, frame, caller);
 }
@@ -191,8 +191,8 @@ void walk_native(struct walk *walk)
 {
     const struct registers *registers = &walk->registers;
     struct native_frame *frame = walk->native;
-    *frame = (struct native_frame){.ip = registers->value[CPU_RIP],
-                                   .sp = registers->value[CPU_RSP],
+    *frame = (struct native_frame){.ip = registers->value[CPU_IP],
+                                   .sp = registers->value[CPU_SP],
                                    .flags = NATIVE_INTERRUPTED};
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         frame->saved[i] = registers->value[saved_register_number(i)];

@@ -106,7 +106,7 @@ static int compare_with_traceback(lua_State *state)
     getcontext(&context);
     outline_traceback(lua_tostring(state, 1), expected);
     /* From outside, a blocked thread shows only two registers. */
-    uint32_t known = checks++ % 2 ? CPU_ALL_KNOWN : 1 << CPU_RIP | 1 << CPU_RSP | 1 << CPU_RBP;
+    uint32_t known = checks++ % 2 ? CPU_ALL_KNOWN : 1 << CPU_IP | 1 << CPU_SP | 1 << CPU_FP;
     const struct sample *sample = rig_sample(&context, known);
     outline_sample(sample, found);
     assert_string_equal(found, expected);

@@ -1,7 +1,7 @@
 #include "tests/unit/rig/rig.h"
 
+#include "preload/arch/arch.h"
 #include "preload/life/calibrator.h"
-#include "preload/walk/context_x86_64.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"

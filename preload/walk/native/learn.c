@@ -125,10 +125,10 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 {
     (void)space;
     struct lesson *lesson = argument;
-    if (write || number < 0 || number > CPU_RIP)
+    if (write || number < 0 || number > CPU_IP)
         return -UNW_EBADREG;
     *value =
-        number == CPU_RIP ? lesson->shown_ip : tag_pack((struct tag){.source = (unsigned)number});
+        number == CPU_IP ? lesson->shown_ip : tag_pack((struct tag){.source = (unsigned)number});
     return 0;
 }
 
@@ -163,7 +163,7 @@ static void decode_saved(unw_cursor_t *cursor, struct tag frame, struct rule *ru
             rule->saved[i] = RULE_SAME;
         } else if (loaded_from_frame(value, frame, &offset)) {
             rule->saved[i] = slot_of(offset);
-        } else if (value.loads == 1 && value.source == CPU_RBP) {
+        } else if (value.loads == 1 && value.source == CPU_FP) {
             rule->saved[i] = slot_of(value.loaded_at);
             rule->saved_from_rbp |= (uint8_t)(1 << i);
         }
@@ -173,7 +173,7 @@ static void decode_saved(unw_cursor_t *cursor, struct tag frame, struct rule *ru
 static void note_if_plain(struct rule *rule)
 {
     rule->is_plain = rule->kind == RULE_OFFSET && !rule->return_in_register &&
-                     !rule->saved_from_rbp && (rule->base == CPU_RSP || rule->base == CPU_RBP);
+                     !rule->saved_from_rbp && (rule->base == CPU_SP || rule->base == CPU_FP);
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         if (rule->saved[i] < 0 && rule->saved[i] >= -RULE_PUSHED_WORDS)
             rule->pushed |= (uint8_t)(1 << i);
@@ -193,7 +193,7 @@ static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
         (frame.loads && frame.added))
         return RULE_NONE;
     /* Not so in longjmp, whose frame is the jump buffer: libunwind ignores its rule for rsp. */
-    if (!caller.loads && !caller.added && frame.source == CPU_RSP)
+    if (!caller.loads && !caller.added && frame.source == CPU_SP)
         rule->return_in_register = (uint8_t)(1 + caller.source);
     else if (!loaded_from_frame(caller, frame, &offset) || offset != -8)
         return RULE_NONE;
