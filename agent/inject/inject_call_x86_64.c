@@ -3,7 +3,7 @@
 #include "agent/os/memory.h"
 #include "agent/os/proc.h"
 #include "preload/wire/clock.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <signal.h>
 #include <stddef.h>
@@ -177,7 +177,7 @@ static bool prepare(struct borrowed *thread, struct remote_call call,
 static bool is_sample(const siginfo_t *signal)
 {
     return signal->si_code == SI_TIMER ||
-           (signal->si_fd == RATE_DESCRIPTOR &&
+           (signal->si_fd == EVENT_DESCRIPTOR &&
             (signal->si_code == POLL_IN || signal->si_code == POLL_HUP));
 }
 

@@ -1,7 +1,7 @@
 #include "agent/session/totals.h"
 
 #include "agent/session/activity.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 /* A sample that has waited for a long system call to end is as good as all that it stands for. */
 void totals_add(struct totals *totals, const struct sample *sample, uint64_t observations,

@@ -5,10 +5,10 @@
 
 #include "preload/hooks/hook.h"
 #include "preload/hooks/jump_x86_64.h"
-#include "preload/life/bequest.h"
-#include "preload/life/preloading.h"
-#include "preload/life/real.h"
-#include "preload/life/room.h"
+#include "preload/host/limits.h"
+#include "preload/host/preloading.h"
+#include "preload/loader/next.h"
+#include "preload/threads/inherited_signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,10 +34,10 @@ static int start_program(const struct start *start, char *const variables[])
     char *changed[change == PRELOADING_KEEP ? 1 : preloading_room(variables)];
     if (change != PRELOADING_KEEP)
         preloading_apply(change, variables, changed);
-    struct bequest bequest = bequest_begin(true);
+    struct inherited_signals inherited = inherited_signals_begin(true);
     errno = saved_errno;
     int result = start->run(start, change == PRELOADING_KEEP ? variables : changed);
-    bequest_end(bequest);
+    inherited_signals_end(inherited);
     return result;
 }
 
@@ -45,13 +45,13 @@ static int run_exec(const struct start *start, char *const variables[])
 {
     const struct new_program *program = &start->program;
     if (start->call == SYS_execveat)
-        return (int)REAL(syscall)(SYS_execveat, program->folder, program->path, start->arguments,
+        return (int)NEXT(syscall)(SYS_execveat, program->folder, program->path, start->arguments,
                                   variables, start->flags);
     if (start->call == SYS_execve)
-        return (int)REAL(syscall)(SYS_execve, program->path, start->arguments, variables);
+        return (int)NEXT(syscall)(SYS_execve, program->path, start->arguments, variables);
     if (program->folder != AT_FDCWD)
-        return REAL(fexecve)(program->folder, start->arguments, variables);
-    return (program->is_searched ? REAL(execvpe) : REAL(execve))(program->path, start->arguments,
+        return NEXT(fexecve)(program->folder, start->arguments, variables);
+    return (program->is_searched ? NEXT(execvpe) : NEXT(execve))(program->path, start->arguments,
                                                                  variables);
 }
 
@@ -104,7 +104,7 @@ HOOK int execveat(int folder, const char *path, char *const arguments[], char *c
 HOOK int fexecve(int fd, char *const arguments[], char *const variables[])
 {
     if (fd < 0)
-        return REAL(fexecve)(fd, arguments, variables);
+        return NEXT(fexecve)(fd, arguments, variables);
     return start_program(
         &(struct start){.run = run_exec, .program = {fd, "", false}, .arguments = arguments},
         variables);
@@ -146,10 +146,10 @@ static int run_spawn(const struct start *start, char *const variables[])
 {
     int status;
     do
-        status = (start->program.is_searched ? REAL(posix_spawnp) : REAL(posix_spawn))(
+        status = (start->program.is_searched ? NEXT(posix_spawnp) : NEXT(posix_spawn))(
             start->pid, start->program.path, start->actions, start->attributes, start->arguments,
             variables);
-    while (status == EAGAIN && room_make());
+    while (status == EAGAIN && limits_free_tasks());
     return status;
 }
 
@@ -170,45 +170,46 @@ static int run_spawn(const struct start *start, char *const variables[])
 SPAWN_HOOK(posix_spawn, false)
 SPAWN_HOOK(posix_spawnp, true)
 
-static struct bequest before_shell(bool is_brief)
+static struct inherited_signals before_shell(bool is_brief)
 {
     int saved_errno = errno;
     preloading_suit_shell();
-    room_prepare();
-    struct bequest bequest = bequest_begin(is_brief);
+    limits_prepare_task();
+    struct inherited_signals inherited = inherited_signals_begin(is_brief);
     errno = saved_errno;
-    return bequest;
+    return inherited;
 }
 
 HOOK int system(const char *command)
 {
-    struct bequest bequest = before_shell(false);
-    int status = REAL(system)(command);
-    bequest_end(bequest);
+    struct inherited_signals inherited = before_shell(false);
+    int status = NEXT(system)(command);
+    inherited_signals_end(inherited);
     return status;
 }
 
 HOOK FILE *popen(const char *command, const char *mode)
 {
-    struct bequest bequest = before_shell(true);
-    FILE *stream = REAL(popen)(command, mode);
-    bequest_end(bequest);
+    struct inherited_signals inherited = before_shell(true);
+    FILE *stream = NEXT(popen)(command, mode);
+    inherited_signals_end(inherited);
     return stream;
 }
 
 HOOK int wordexp(const char *words, wordexp_t *result, int flags)
 {
-    struct bequest bequest = flags & WRDE_NOCMD ? (struct bequest){0} : before_shell(false);
-    int status = REAL(wordexp)(words, result, flags);
-    bequest_end(bequest);
+    struct inherited_signals inherited =
+        flags & WRDE_NOCMD ? (struct inherited_signals){0} : before_shell(false);
+    int status = NEXT(wordexp)(words, result, flags);
+    inherited_signals_end(inherited);
     return status;
 }
 
 /* The child returns through the caller's frame, so there can be none of ours. */
 __attribute__((used)) static void *before_vfork(void)
 {
-    room_prepare();
-    return real_address(REAL_vfork);
+    limits_prepare_task();
+    return next_address(NEXT_vfork);
 }
 
 JUMPING_HOOK(vfork);
@@ -217,7 +218,7 @@ HOOK pid_t fork(void)
 {
     pid_t child;
     do
-        child = REAL(fork)();
-    while (child < 0 && errno == EAGAIN && room_make());
+        child = NEXT(fork)();
+    while (child < 0 && errno == EAGAIN && limits_free_tasks());
     return child;
 }

@@ -1,7 +1,7 @@
 #include "preload/hooks/injected.h"
 
-#include "preload/hooks/slots.h"
-#include "preload/life/real.h"
+#include "preload/loader/imports.h"
+#include "preload/loader/next.h"
 #include "preload/signal/process.h"
 
 #include <string.h>
@@ -34,11 +34,11 @@ static bool look_up(struct memory *memory)
     struct module own;
     if (is_done || !module_describe(memory, (uint64_t)__ehdr_start, &own))
         return is_done;
-    void *program = REAL(dlopen)(NULL, RTLD_LAZY);
+    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
     for (struct binding *binding = bindings; binding < BINDINGS_END; binding++) {
         binding->hook = (void *)module_export(memory, &own, binding->name);
-        binding->real = REAL(dlsym)(RTLD_NEXT, binding->name);
-        binding->is_default = REAL(dlsym)(program, binding->name) == binding->real;
+        binding->real = NEXT(dlsym)(RTLD_NEXT, binding->name);
+        binding->is_default = NEXT(dlsym)(program, binding->name) == binding->real;
     }
     dlerror();
     dlclose(program);
@@ -56,11 +56,11 @@ static void *choose(const struct import *import, void *context)
     return NULL;
 }
 
-void injected_bind(struct memory *memory, const struct loaded_module *modules, uint32_t count)
+void hooks_bind_injected(struct memory *memory, const struct loaded_module *modules, uint32_t count)
 {
     if (!process.attached || !look_up(memory))
         return;
     for (uint32_t i = 0; i < count; i++)
         if (modules[i].module.start != (uint64_t)__ehdr_start)
-            slots_rewrite(memory, &modules[i], "", choose, NULL);
+            imports_rewrite(memory, &modules[i], "", choose, NULL);
 }

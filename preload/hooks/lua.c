@@ -2,10 +2,10 @@
  * `luasamp latency` binds other hooks, so that these need not even ask whether to time a call. */
 #include "preload/hooks/lua.h"
 
-#include "preload/hooks/slots.h"
-#include "preload/hooks/timed.h"
-#include "preload/life/puc/api.h"
-#include "preload/life/real.h"
+#include "preload/calibrate/puc/api.h"
+#include "preload/hooks/lua_timing.h"
+#include "preload/loader/imports.h"
+#include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
 
@@ -63,14 +63,14 @@ static __attribute__((noinline)) int time_call(uint64_t state, uint64_t b, uint6
         .provider = provider.module.start,
     };
     note(state, site.sp);
-    return timed_call(&site, originals[which], (uint64_t[]){b, c, d, e, f});
+    return timing_call(&site, originals[which], (uint64_t[]){b, c, d, e, f});
 }
 
 #define TIMED_HOOK(name, plain, which)                                                             \
     static int name(uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)    \
     {                                                                                              \
-        return timed_is_on() ? time_call(state, b, c, d, e, f, which)                              \
-                             : plain(state, b, c, d, e, f);                                        \
+        return timing_is_on() ? time_call(state, b, c, d, e, f, which)                             \
+                              : plain(state, b, c, d, e, f);                                       \
     }
 
 TIMED_HOOK(timed_resume, hook_resume, RESUME)
@@ -115,8 +115,8 @@ static bool would_resolve_to(const char *name, void *function)
 {
     if (has_rival || !(provider.is_original || process.settings.time_calls))
         return false;
-    void *program = REAL(dlopen)(NULL, RTLD_LAZY);
-    void *global = REAL(dlsym)(program, name);
+    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
+    void *global = NEXT(dlsym)(program, name);
     dlerror();
     dlclose(program);
     return global ? global == function : !provider.is_original;
@@ -145,7 +145,7 @@ static void *choose(const struct import *import, void *context)
     return NULL;
 }
 
-void luahooks_bind(struct memory *memory, const struct loaded_module *modules, uint32_t count)
+void hooks_bind_lua(struct memory *memory, const struct loaded_module *modules, uint32_t count)
 {
     bool times_any = false;
     for (uint32_t i = 0; i < count; i++)
@@ -154,9 +154,9 @@ void luahooks_bind(struct memory *memory, const struct loaded_module *modules, u
         return;
     const char *prefix = api_is_mangled(memory, &provider.module) ? "_Z" : "lua_";
     for (uint32_t i = 0; i < count; i++)
-        slots_rewrite(memory, &modules[i], prefix, choose, &times_any);
+        imports_rewrite(memory, &modules[i], prefix, choose, &times_any);
     if (times_any) {
-        timed_start(memory, &provider);
+        timing_start(memory, &provider);
         calls_announce();
     }
 }

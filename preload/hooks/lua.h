@@ -2,6 +2,6 @@
  * host that looks for Lua by name never finds ours. They serve one Lua library in a process. */
 #pragma once
 
-#include "preload/life/loaded.h"
+#include "preload/loader/loaded.h"
 
-void luahooks_bind(struct memory *memory, const struct loaded_module *modules, uint32_t count);
+void hooks_bind_lua(struct memory *memory, const struct loaded_module *modules, uint32_t count);

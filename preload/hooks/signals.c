@@ -1,10 +1,10 @@
 /* Signal actions, masks and alternate stacks: the host sees what it set, and sampling goes on. */
 #include "preload/signal/signals.h"
 #include "preload/hooks/hook.h"
-#include "preload/life/masks.h"
-#include "preload/life/real.h"
-#include "preload/life/threads.h"
+#include "preload/loader/next.h"
 #include "preload/signal/process.h"
+#include "preload/threads/masks.h"
+#include "preload/threads/threads.h"
 
 #include <errno.h>
 
@@ -50,13 +50,13 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
 static sighandler_t set_lasting(int number, sighandler_t handler)
 {
     return signals_owns(number) ? set_handler(number, handler, SA_RESTART)
-                                : REAL(signal)(number, handler);
+                                : NEXT(signal)(number, handler);
 }
 
 static sighandler_t set_once(int number, sighandler_t handler)
 {
     return signals_owns(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
-                                : REAL(sysv_signal)(number, handler);
+                                : NEXT(sysv_signal)(number, handler);
 }
 
 #define HANDLER_HOOK(name, body)                                                                   \
@@ -73,12 +73,12 @@ HANDLER_HOOK(__sysv_signal, set_once)
 
 HOOK int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
-    return masks_exchange(REAL(sigprocmask), how, set, old);
+    return masks_exchange(NEXT(sigprocmask), how, set, old);
 }
 
 HOOK int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
-    return masks_exchange(REAL(pthread_sigmask), how, set, old);
+    return masks_exchange(NEXT(pthread_sigmask), how, set, old);
 }
 
 HOOK sighandler_t sigset(int number, sighandler_t disposition)
@@ -92,7 +92,7 @@ HOOK sighandler_t sigset(int number, sighandler_t disposition)
                        : set_action(number, NULL, &held) == 0 ? held.sa_handler
                                                               : SIG_ERR;
     if (old == SIG_ERR ||
-        masks_exchange(REAL(sigprocmask), holds ? SIG_BLOCK : SIG_UNBLOCK, &one, &before) != 0)
+        masks_exchange(NEXT(sigprocmask), holds ? SIG_BLOCK : SIG_UNBLOCK, &one, &before) != 0)
         return SIG_ERR;
     return sigismember(&before, number) ? SIG_HOLD : old;
 }
@@ -107,5 +107,5 @@ HOOK int sigaltstack(const stack_t *stack, stack_t *old)
     struct thread *thread = current_thread;
     return thread && !process.is_confined && process_is_self()
                ? threads_exchange_stack(thread, stack, old)
-               : REAL(sigaltstack)(stack, old);
+               : NEXT(sigaltstack)(stack, old);
 }

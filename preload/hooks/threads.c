@@ -1,10 +1,10 @@
 /* The start of threads, and the end of the process. */
-#include "preload/life/threads.h"
+#include "preload/threads/threads.h"
 #include "preload/hooks/hook.h"
-#include "preload/life/profiler.h"
-#include "preload/life/real.h"
-#include "preload/life/room.h"
+#include "preload/host/limits.h"
+#include "preload/loader/next.h"
 #include "preload/signal/process.h"
+#include "preload/start/profile.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,11 +40,11 @@ HOOK int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(
 {
     struct thread *thread = reserve(start, argument);
     if (!thread)
-        return REAL(pthread_create)(id, attributes, start, argument);
+        return NEXT(pthread_create)(id, attributes, start, argument);
     int status;
     do
-        status = REAL(pthread_create)(id, attributes, run_thread, thread);
-    while (status == EAGAIN && room_make());
+        status = NEXT(pthread_create)(id, attributes, run_thread, thread);
+    while (status == EAGAIN && limits_free_tasks());
     if (status != 0)
         threads_release(thread);
     return status;
@@ -54,11 +54,11 @@ HOOK int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
 {
     struct thread *thread = reserve(start, argument);
     if (!thread)
-        return REAL(thrd_create)(id, start, argument);
+        return NEXT(thrd_create)(id, start, argument);
     int status;
     do
-        status = REAL(thrd_create)(id, (thrd_start_t)(void *)run_thread, thread);
-    while (status == thrd_error && room_make());
+        status = NEXT(thrd_create)(id, (thrd_start_t)(void *)run_thread, thread);
+    while (status == thrd_error && limits_free_tasks());
     if (status != thrd_success)
         threads_release(thread);
     return status;
@@ -66,8 +66,8 @@ HOOK int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
 
 HOOK void _exit(int status)
 {
-    profiler_exit();
-    REAL(_exit)(status);
+    profile_exit();
+    NEXT(_exit)(status);
     __builtin_unreachable();
 }
 

@@ -1,7 +1,7 @@
 /* libunwind's own imports. A host that uses the same file shares its pipe and its locks with us. */
-#include "preload/life/unwinder.h"
-#include "preload/hooks/slots.h"
-#include "preload/life/real.h"
+#include "preload/loader/unwinder.h"
+#include "preload/loader/imports.h"
+#include "preload/loader/next.h"
 #include "preload/signal/sampler.h"
 
 #include <errno.h>
@@ -35,7 +35,7 @@ static int find_resident_pages(void *start, size_t size, unsigned char *pages)
  * In the handler they are blocked already. */
 static int set_mask(int how, const sigset_t *set, sigset_t *old)
 {
-    return current_thread && current_thread->busy ? 0 : REAL(sigprocmask)(how, set, old);
+    return current_thread && current_thread->busy ? 0 : NEXT(sigprocmask)(how, set, old);
 }
 
 static void *choose(const struct import *import, void *context)
@@ -60,7 +60,7 @@ bool hooks_start_unwinder(void *library, bool (*start)(void *library))
     if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 &&
         module_describe(&memory, map->l_addr, &loaded.module)) {
         loaded.path = (uint64_t)map->l_name;
-        slots_rewrite(&memory, &loaded, "", choose, NULL);
+        imports_rewrite(&memory, &loaded, "", choose, NULL);
     }
     is_starting = true;
     bool started = start(library);

@@ -29,10 +29,10 @@ static void wake_agent(struct region *region)
 void announce_thread(const struct thread *thread)
 {
     struct region *region = process_region();
-    bool wants_event =
-        atomic_load_explicit(&thread->pace.wants_event, memory_order_relaxed) && !thread->is_paused;
+    bool wants_event = atomic_load_explicit(&thread->schedule.wants_event, memory_order_relaxed) &&
+                       !thread->is_paused;
     if (region && send(thread, wants_event) && wants_event &&
-        atomic_exchange_explicit(&region->pacing.is_listening, false, memory_order_relaxed))
+        atomic_exchange_explicit(&region->schedule.is_listening, false, memory_order_relaxed))
         wake_agent(region);
 }
 
@@ -40,16 +40,16 @@ void announce_no_events(struct thread *thread)
 {
     struct region *region = process_region();
     uint64_t now = clock_now(), deadline = now + PATIENCE;
-    if (!atomic_exchange_explicit(&thread->pace.wants_event, false, memory_order_relaxed) ||
+    if (!atomic_exchange_explicit(&thread->schedule.wants_event, false, memory_order_relaxed) ||
         !region || process.is_confined || !send(thread, false) || process_is_orphaned(region, now))
         return;
-    uint32_t wanted = atomic_fetch_add(&region->pacing.asked, 1) + 1;
+    uint32_t wanted = atomic_fetch_add(&region->schedule.asked, 1) + 1;
     for (; now < deadline && !region->stopped; now = clock_now()) {
-        uint32_t answered = region->pacing.answered;
+        uint32_t answered = region->schedule.answered;
         if ((int32_t)(answered - wanted) >= 0)
             break;
         struct timespec moment = clock_timespec(10 * MILLISECOND);
         wake_agent(region);
-        syscall(SYS_futex, &region->pacing.answered, FUTEX_WAIT, answered, &moment);
+        syscall(SYS_futex, &region->schedule.answered, FUTEX_WAIT, answered, &moment);
     }
 }

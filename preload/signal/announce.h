@@ -1,4 +1,5 @@
-/* Telling the agent which threads want perf events: see preload/wire/rate.h. Async-signal-safe. */
+/* Telling the agent which threads want perf events: see preload/wire/schedule.h. Async-signal-safe.
+ */
 #pragma once
 
 #include "preload/signal/thread.h"

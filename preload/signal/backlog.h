@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 /* Adds time, or with a negative amount takes some back. Returns how much is written off. */
 uint64_t backlog_add(struct backlog *backlog, int64_t time_ns);

@@ -110,9 +110,9 @@ static void take_sample(struct tick *tick)
     if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)
         syscall(SYS_prctl, PR_GET_NAME, sample->thread);
     walk_sample(walk, sample);
-    if (atomic_load_explicit(&thread->pace.wants_event, memory_order_relaxed))
+    if (atomic_load_explicit(&thread->schedule.wants_event, memory_order_relaxed))
         sample->flags |= SAMPLE_WANTS_EVENT;
-    if (thread->pace.is_at_tick)
+    if (thread->schedule.is_at_tick)
         sample->flags |= SAMPLE_AT_TICK;
     sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
     if (!emit_record(&sample->record))
@@ -138,7 +138,7 @@ void sampler_on_signal(struct thread *thread, const siginfo_t *info, ucontext_t 
         thread_disarm(thread);
         return;
     }
-    uint64_t weight = pace_weigh(thread, info, context);
+    uint64_t weight = schedule_weigh(thread, info, context);
     if (!weight)
         return;
     if (is_orphaned) {

@@ -254,7 +254,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 static bool is_sample(const siginfo_t *info)
 {
     return (info->si_code == SI_TIMER && info->si_value.sival_ptr == signals_mark()) ||
-           pace_is_event(info);
+           schedule_is_event(info);
 }
 
 static __attribute__((cold)) void queue_again(int number, siginfo_t *info)

@@ -15,7 +15,7 @@ void thread_pause(struct thread *thread)
     struct itimerspec left;
     int timer = atomic_load_explicit(&thread->timer, memory_order_relaxed);
     thread->is_paused = true;
-    pace_pause(&thread->pace);
+    schedule_pause(&thread->schedule);
     if (timer != THREAD_NO_TIMER && syscall(SYS_timer_settime, timer, 0, &never, &left) == 0 &&
         (left.it_value.tv_sec || left.it_value.tv_nsec))
         thread->left_ns = (uint64_t)left.it_value.tv_sec * SECOND + (uint64_t)left.it_value.tv_nsec;
@@ -27,7 +27,7 @@ void thread_resume(struct thread *thread)
 {
     if (!thread->is_paused)
         return;
-    pace_resume(&thread->pace);
+    schedule_resume(&thread->schedule);
     atomic_signal_fence(memory_order_seq_cst);
     thread->is_paused = false;
     thread_postpone(thread, thread->left_ns ? thread->left_ns : process.period_ns);
@@ -50,5 +50,5 @@ void thread_replace_timer(struct thread *thread, int timer)
         syscall(SYS_timer_delete, old);
     atomic_fetch_add_explicit(&process.timers, change, memory_order_relaxed);
     if (region && change)
-        atomic_fetch_add_explicit(&region->pacing.queued_signals, change, memory_order_relaxed);
+        atomic_fetch_add_explicit(&region->schedule.queued_signals, change, memory_order_relaxed);
 }

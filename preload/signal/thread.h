@@ -2,8 +2,8 @@
 #pragma once
 
 #include "preload/signal/calls.h"
-#include "preload/signal/pace.h"
 #include "preload/signal/reader.h"
+#include "preload/signal/schedule.h"
 #include "preload/walk/walk.h"
 
 #include <stdatomic.h>
@@ -18,7 +18,7 @@ enum {
 struct thread {
     /* Any thread reads these. */
     struct thread *next;
-    _Atomic int state; /* see preload/life/threads.c */
+    _Atomic int state; /* see preload/threads/threads.c */
     _Atomic pid_t tid;
     _Atomic int timer; /* whoever swaps an id out deletes that timer */
 
@@ -33,7 +33,7 @@ struct thread {
     bool unblocks_after_fork;
     uint64_t carried; /* the weight of signals that were skipped */
     uint64_t last_cost_ns, quiet_until_ns;
-    struct pace pace;
+    struct schedule schedule;
 
     struct memory memory;
     struct runtime runtimes[WALK_MAX_RUNTIMES];

@@ -8,7 +8,7 @@ SECTIONS
     HIDDEN(warm_common = .);
     *preload/signal/warm.o(.text .text.*)
     *preload/signal/signals.o(.text.on_sampling_signal .text.signals_guard_is_ours)
-    *preload/signal/pace*.o(.text.pace_weigh .text.pace_is_event)
+    *preload/signal/schedule.o(.text.schedule_weigh .text.schedule_is_event)
     *preload/signal/backlog.o(.text.backlog_add .text.backlog_is_overdrawn)
     *preload/signal/process.o(.text.process_is_orphaned)
     *preload/signal/runtimes.o(.text.runtimes_list)

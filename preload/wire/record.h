@@ -77,7 +77,7 @@ enum sample_flag {
     SAMPLE_IN_SYSCALL = 16,   /* the thread had just returned from a system call */
     SAMPLE_COARSE = 32,       /* in compiled code, which may be charged to a neighbour in it */
     SAMPLE_AT_TICK = 64,      /* taken by the CPU-time timer, and so at the kernel's tick */
-    SAMPLE_WANTS_EVENT = 128, /* see preload/wire/rate.h */
+    SAMPLE_WANTS_EVENT = 128, /* see preload/wire/schedule.h */
 };
 
 /* What a sample stands for, and so what its two values count. */
@@ -98,7 +98,7 @@ struct wire_labels {
     uint64_t of[WIRE_LABELS];
 };
 
-/* One of weight 0 and depth 0 only announces its thread: see preload/wire/rate.h. */
+/* One of weight 0 and depth 0 only announces its thread: see preload/wire/schedule.h. */
 struct sample {
     struct record record;
     uint64_t time_ns; /* CLOCK_MONOTONIC */

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "preload/wire/facts.h"
-#include "preload/wire/rate.h"
 #include "preload/wire/ring.h"
+#include "preload/wire/schedule.h"
 #include "preload/wire/settings.h"
 
 #include <stddef.h>
@@ -36,7 +36,7 @@ struct region {
     _Atomic uint32_t facts_claimed;
     _Atomic uint64_t facts_for[REGION_FACTS]; /* the fingerprint, once facts[i] is complete */
 
-    _Alignas(64) struct rate_shared pacing;
+    _Alignas(64) struct shared_schedule schedule;
 
     struct ring rings[REGION_RINGS];
     struct facts facts[REGION_FACTS];

@@ -21,7 +21,7 @@ struct settings {
     uint8_t children;
     uint8_t jit_exact;
     uint8_t signal;     /* the one to sample on; 0 for the default */
-    uint8_t has_events; /* the agent gives each thread perf events: see preload/wire/rate.h */
+    uint8_t has_events; /* the agent gives each thread perf events: see preload/wire/schedule.h */
     uint8_t is_watched; /* the agent also reads the process from outside */
     uint8_t time_calls; /* for `luasamp latency` */
 };

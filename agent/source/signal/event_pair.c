@@ -1,7 +1,7 @@
 #include "agent/source/signal/event_pair.h"
 
 #include "agent/os/perf.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
  * taken for the kernel's. This keeps such losses near 1% of the samples at any rate. */
 #define FASTEST_SECOND 400
 
-/* Holds the place of RATE_DESCRIPTOR between uses. */
+/* Holds the place of EVENT_DESCRIPTOR between uses. */
 static int placeholder = -1;
 
 /* With system time included, a signal could be raised on the way into a sleep, and end it. */
@@ -37,8 +37,8 @@ int event_pair_prepare(void)
     if (event_pair_open_one(INT32_MAX, SECOND) < 0 && errno != ESRCH)
         return errno;
     placeholder = eventfd(0, EFD_CLOEXEC);
-    int place = fcntl(placeholder, F_DUPFD_CLOEXEC, RATE_DESCRIPTOR);
-    if (place == RATE_DESCRIPTOR)
+    int place = fcntl(placeholder, F_DUPFD_CLOEXEC, EVENT_DESCRIPTOR);
+    if (place == EVENT_DESCRIPTOR)
         return 0;
     close(place);
     close(placeholder);
@@ -47,7 +47,7 @@ int event_pair_prepare(void)
 
 void event_pair_finish(void)
 {
-    close(RATE_DESCRIPTOR);
+    close(EVENT_DESCRIPTOR);
     close(placeholder);
 }
 
@@ -58,12 +58,12 @@ static int start_event(pid_t tid, uint64_t period_ns, uint64_t lease_ns)
     if (event < 0)
         return -1;
     bool is_started = fcntl(event, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
-                      fcntl(event, F_SETSIG, RATE_SIGNAL) == 0 &&
-                      dup3(event, RATE_DESCRIPTOR, O_CLOEXEC) >= 0 &&
-                      fcntl(RATE_DESCRIPTOR, F_SETFL, O_ASYNC) == 0 &&
+                      fcntl(event, F_SETSIG, EVENT_SIGNAL) == 0 &&
+                      dup3(event, EVENT_DESCRIPTOR, O_CLOEXEC) >= 0 &&
+                      fcntl(EVENT_DESCRIPTOR, F_SETFL, O_ASYNC) == 0 &&
                       ioctl(event, PERF_EVENT_IOC_REFRESH, lease_ns / period_ns) == 0;
     int failure = errno;
-    dup3(placeholder, RATE_DESCRIPTOR, O_CLOEXEC);
+    dup3(placeholder, EVENT_DESCRIPTOR, O_CLOEXEC);
     if (!is_started)
         close(event);
     errno = failure;

@@ -15,7 +15,7 @@ struct event_pair {
 
 #define EVENT_PAIR_NONE ((struct event_pair){{-1, -1}})
 
-/* 0 if events are allowed and RATE_DESCRIPTOR is now held for them; else an errno. */
+/* 0 if events are allowed and EVENT_DESCRIPTOR is now held for them; else an errno. */
 int event_pair_prepare(void);
 void event_pair_finish(void);
 

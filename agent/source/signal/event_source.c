@@ -4,7 +4,7 @@
 #include "agent/os/proc.h"
 #include "agent/source/signal/event_pair.h"
 #include "collapse/base/alloc.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -240,14 +240,14 @@ void event_source_add(struct session *session, struct settings *settings)
         return;
     }
     if (settings->frequency > rate_of_tick())
-        settings->signal = RATE_SIGNAL;
+        settings->signal = EVENT_SIGNAL;
     rlim_t descriptors = raise_descriptor_limit();
     int refusal = event_pair_prepare();
     if (refusal) {
         add_excuse(session, cause_of(refusal));
         return;
     }
-    settings->signal = RATE_SIGNAL;
+    settings->signal = EVENT_SIGNAL;
     settings->has_events = true;
     struct event_source *self = alloc_zeroed(1, sizeof *self);
     self->source = (struct source){.due_ns = clock_now() + SWEEP_PERIOD,

@@ -1,4 +1,4 @@
-/* The perf events that signal the threads of a profiled process: see preload/wire/rate.h. */
+/* The perf events that signal the threads of a profiled process: see preload/wire/schedule.h. */
 #pragma once
 
 #include "agent/session/session.h"

@@ -3,7 +3,7 @@
 #include "agent/os/access.h"
 #include "agent/os/trace.h"
 #include "agent/source/signal/event_source.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <errno.h>
 #include <fcntl.h>

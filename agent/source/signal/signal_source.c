@@ -6,7 +6,7 @@
 #include "agent/source/signal/record_reader.h"
 #include "agent/source/signal/step_watch.h"
 #include "collapse/base/alloc.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -57,7 +57,7 @@ static void release_waiters(struct signal_source *self, uint32_t wanted)
 /* New threads are to get their events at once, but a stream of them must not keep us awake. */
 static uint64_t listen_for_threads(struct signal_source *self, bool was_woken)
 {
-    _Atomic uint32_t *is_listening = &join_server_region(self->server)->pacing.is_listening;
+    _Atomic uint32_t *is_listening = &join_server_region(self->server)->schedule.is_listening;
     if (!self->settings.has_events)
         return UINT64_MAX;
     if (was_woken && !*is_listening) {
@@ -73,17 +73,17 @@ static void share_queued_signals(struct signal_source *self)
 {
     struct proc_status status;
     if (proc_status(getpid(), &status))
-        join_server_region(self->server)->pacing.queued_signals = (int32_t)status.queued_signals;
+        join_server_region(self->server)->schedule.queued_signals = (int32_t)status.queued_signals;
 }
 
 static void take(struct signal_source *self, struct session *session)
 {
-    struct rate_shared *pacing = &join_server_region(self->server)->pacing;
-    uint32_t asked = pacing->asked;
+    struct shared_schedule *schedule = &join_server_region(self->server)->schedule;
+    uint32_t asked = schedule->asked;
     record_reader_take(self->reader);
-    if (atomic_exchange(&pacing->answered, asked) != asked)
-        syscall(SYS_futex, &pacing->answered, FUTEX_WAKE, INT32_MAX);
-    session_totals(session)->unplaced_kernel_ns = pacing->unplaced_kernel_ns;
+    if (atomic_exchange(&schedule->answered, asked) != asked)
+        syscall(SYS_futex, &schedule->answered, FUTEX_WAKE, INT32_MAX);
+    session_totals(session)->unplaced_kernel_ns = schedule->unplaced_kernel_ns;
 }
 
 static void signal_source_poll(struct source *source, struct session *session)

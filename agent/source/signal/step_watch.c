@@ -7,7 +7,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/model/margin.h"
 #include "preload/walk/hash.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "agent/os/cpu_clocks.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
-#include "preload/wire/rate.h"
+#include "preload/wire/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>

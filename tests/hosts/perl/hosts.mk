@@ -20,12 +20,12 @@ $(PERL_HOSTS)/loader: tests/hosts/perl/loader.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) -O2 -o $@ $< -ldl
 
-$(BUILD)/no-tables/calibrator.o: preload/life/perl/calibrator.c
+$(BUILD)/no-tables/calibrator.o: preload/calibrate/perl/calibrator.c
 	@mkdir -p $(@D)
 	echo '{0},' >$(@D)/perl_layouts.inc
 	$(COMPILE) -iquote $(@D) -fPIC -fvisibility=hidden -c -o $@ $<
 
 $(PERL_HOSTS)/libluasamp.so: $(BUILD)/no-tables/calibrator.o \
-		$(call objects,$(filter-out preload/life/perl/calibrator.c,$(LIBRARY_SOURCES)))
+		$(call objects,$(filter-out preload/calibrate/perl/calibrator.c,$(LIBRARY_SOURCES)))
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY)

@@ -1,4 +1,4 @@
 PERL_UNITS := $(filter $(BUILD)/unit/perl_%,$(UNITS))
-$(PERL_UNITS): $(call sanitized,$(call sources,tests/unit/rig tests/unit/perl preload/life/perl))
+$(PERL_UNITS): $(call sanitized,$(call sources,tests/unit/rig tests/unit/perl preload/calibrate/perl))
 $(PERL_UNITS): UNIT_LIBS := -lperl
 $(foreach kind,sanitized lint,$(BUILD)/$(kind)/tests/unit/perl/script.o): TEST_FLAGS += $(EMBED_FLAGS)

@@ -5,7 +5,7 @@ UNITS += $(PUC_UNITS)
 $(BUILD)/lint/tests/unit/puc/%.o: TEST_FLAGS += -isystem /usr/include/lua5.4
 
 $(PUC_UNITS): $(BUILD)/unit/puc_lua%: tests/unit/puc/walk_test.c $(BUILD)/sanitized/agent.a \
-		$(call sanitized,$(call sources,tests/unit/rig preload/life/puc preload/walk/puc))
+		$(call sanitized,$(call sources,tests/unit/rig preload/calibrate/puc preload/walk/puc))
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -isystem /usr/include/lua$* -o $@ $< $(filter %.o,$^) $(filter %.a,$^) \
 		-llua$* -lcmocka $(AGENT_LIBS)

@@ -1,7 +1,7 @@
 /* The PUC Lua walker, against the liblua that this is linked with. */
 #include "tests/unit/rig/rig.h"
 
-#include "preload/life/real.h"
+#include "preload/loader/next.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
 #include "preload/walk/puc/survey.h"
@@ -25,9 +25,9 @@ enum {
     DAMAGED_FILES = 40
 };
 
-void *real_address(enum real_function function)
+void *next_address(enum next_function function)
 {
-    assert_int_equal(function, REAL_sigaction);
+    assert_int_equal(function, NEXT_sigaction);
     return sigaction;
 }
 

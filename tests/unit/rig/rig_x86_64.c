@@ -1,7 +1,7 @@
 #include "tests/unit/rig/rig.h"
 
 #include "preload/arch/arch.h"
-#include "preload/life/calibrator.h"
+#include "preload/calibrate/calibrator.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"
@@ -162,9 +162,9 @@ const struct sample *rig_sample(const ucontext_t *context, uint32_t known)
     return &rig.buffer.sample;
 }
 
-struct walk *probe_backtrace(const struct probe *probe)
+struct walk *calibrate_backtrace(const struct candidate *candidate)
 {
-    (void)probe;
+    (void)candidate;
     ucontext_t context;
     getcontext(&context);
     rig_sample(&context, CPU_ALL_KNOWN);
@@ -211,14 +211,14 @@ void rig_calibrate(const struct walker *walker, uint64_t function)
     __asm__("mov %%fs:0, %0" : "=r"(rig.walk.thread_pointer));
 
     const struct calibrator *calibrator = __start_luasamp_calibrators[0];
-    struct probe probe = {NULL, module_find(NULL, function), &rig.settings};
+    struct candidate candidate = {NULL, module_find(NULL, function), &rig.settings};
     for (unsigned i = 0; i < module_count; i++) {
-        struct probe other = {NULL, &modules[i], &rig.settings};
-        assert_int_equal(calibrator->detect(&other), other.module == probe.module);
+        struct candidate other = {NULL, &modules[i], &rig.settings};
+        assert_int_equal(calibrator->detect(&other), other.module == candidate.module);
     }
-    calibrator->calibrate(&probe, &rig.facts);
+    calibrator->calibrate(&candidate, &rig.facts);
     assert_string_equal(rig.facts.problem, "");
-    rig.runtime = (struct runtime){walker, &rig.facts, *probe.module, 0};
+    rig.runtime = (struct runtime){walker, &rig.facts, *candidate.module, 0};
     rig.walk.runtimes = &rig.runtime;
     rig.walk.runtime_count = 1;
 }

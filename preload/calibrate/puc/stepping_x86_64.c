@@ -1,0 +1,82 @@
+/* Finding the register in which luaV_execute keeps the program counter, by single steps through an
+ * arithmetic loop. No callback can show it: it may be one that calls do not preserve. */
+#include "preload/calibrate/puc/scratch.h"
+#include "preload/loader/next.h"
+#include "preload/walk/context_x86_64.h"
+#include "preload/walk/puc/calls.h"
+
+#include <ucontext.h>
+
+enum {
+    TRAP_FLAG = 0x100,
+    MAX_STEPS = 400,
+    MIN_STEPS = 50,
+    MIN_VALUES = 4,
+    MIN_PERCENT = 75,
+};
+
+static const char source[] = "local start = ...\n"
+                             "local x, y = 1, 2\n"
+                             "start()\n"
+                             "for i = 1, 40 do x = x + i y = y - x x = x * 1 y = y + 1 end\n";
+
+static struct puc_function loop;
+static struct module_function execute;
+static unsigned steps, counted;
+static struct {
+    unsigned hits;
+    uint64_t values; /* a bit for each instruction that it pointed to */
+} tallies[CPU_RIP];
+
+static void on_step(int number, siginfo_t *info, void *argument)
+{
+    (void)number, (void)info;
+    greg_t *registers = ((ucontext_t *)argument)->uc_mcontext.gregs;
+    uint64_t ip = (uint64_t)registers[REG_RIP];
+    if (++steps == MAX_STEPS)
+        registers[REG_EFL] &= ~TRAP_FLAG;
+    if (ip < execute.start || ip >= execute.end)
+        return;
+    counted++;
+    for (unsigned i = 0; i < CPU_RIP; i++) {
+        uint64_t value = context_register(argument, i);
+        if (puc_function_holds(&loop, value)) {
+            tallies[i].hits++;
+            tallies[i].values |= UINT64_C(1) << puc_function_index(&loop, value) % 64;
+        }
+    }
+}
+
+static int start(scratch_state *address)
+{
+    struct puc_state state;
+    struct puc_cursor cursor;
+    if (!puc_state_read(&scratch.vm, (uint64_t)address, &state))
+        return 0;
+    puc_cursor_open(&scratch.vm, &state, &cursor);
+    loop = cursor.caller.function;
+    __asm__ volatile(
+        "lea -128(%%rsp), %%rsp\n pushf\n orl %0, (%%rsp)\n popf\n lea 128(%%rsp), %%rsp"
+        :
+        : "i"(TRAP_FLAG)
+        : "memory", "cc");
+    return 0;
+}
+
+void stepping_find_pc(void)
+{
+    struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO};
+    const struct module *module = scratch.vm.module;
+    if (!module_function_at(scratch.vm.memory, module, module->start + scratch.facts->execute,
+                            &execute) ||
+        NEXT(sigaction)(SIGTRAP, &action, NULL) != 0 ||
+        !scratch_run(source, (scratch_function *[]){start, NULL}) || counted < MIN_STEPS)
+        return;
+    unsigned best = counted * MIN_PERCENT / 100;
+    for (unsigned i = 0; i < CPU_RIP; i++) {
+        if (tallies[i].hits > best && __builtin_popcountll(tallies[i].values) >= MIN_VALUES) {
+            best = tallies[i].hits;
+            scratch.facts->pc_register = (uint8_t)(i + 1);
+        }
+    }
+}

@@ -1,0 +1,33 @@
+#include "preload/loader/next.h"
+
+#include <stdatomic.h>
+
+/* Relaxed: every thread that fills a place puts the same value there. */
+static void *_Atomic addresses[NEXT_COUNT];
+
+void *next_if_resolved(enum next_function function)
+{
+    return atomic_load_explicit(&addresses[function], memory_order_relaxed);
+}
+
+void *next_address(enum next_function function)
+{
+    static const char *const names[] = {
+#define X(name) #name,
+        NEXT_FUNCTIONS(X)
+#undef X
+    };
+    void *address = next_if_resolved(function);
+    if (address)
+        return address;
+    address = function == NEXT_dlsym ? dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5")
+                                     : NEXT(dlsym)(RTLD_NEXT, names[function]);
+    atomic_store_explicit(&addresses[function], address, memory_order_relaxed);
+    return address;
+}
+
+void next_resolve_all(void)
+{
+    for (unsigned i = 0; i < NEXT_COUNT; i++)
+        next_address(i);
+}

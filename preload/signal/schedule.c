@@ -1,0 +1,182 @@
+#include "preload/signal/schedule.h"
+
+#include "preload/signal/backlog.h"
+#include "preload/signal/interrupted_x86_64.h"
+#include "preload/signal/process.h"
+#include "preload/signal/thread.h"
+
+/* No signal takes longer to deliver and handle, as a rule. Later, equal registers are a loop's. */
+#define DELIVERY (100 * MICROSECOND)
+
+enum {
+    /* The calling thread's clocks, in the kernel's encoding. They advance by whole ticks. */
+    CLOCK_USER_AND_SYSTEM = -4,
+    CLOCK_USER = -3,
+
+    LONGEST_SILENCE = 12,
+    LONGEST_GAP =
+        8, /* in ticks or periods: what chance may put between two of the timer's signals */
+};
+
+bool schedule_is_event(const siginfo_t *info)
+{
+    return info->si_signo == EVENT_SIGNAL && info->si_fd == EVENT_DESCRIPTOR &&
+           (info->si_code == POLL_IN || info->si_code == POLL_HUP);
+}
+
+static uint64_t roll(struct schedule *schedule)
+{
+    schedule->dice = hash_word(schedule->dice, schedule->seen_ns);
+    return schedule->dice >> 16;
+}
+
+static uint64_t used(const struct schedule *schedule)
+{
+    return clock_read(atomic_load_explicit(&schedule->clock, memory_order_relaxed));
+}
+
+static void start_if_armed(struct schedule *schedule)
+{
+    if (!atomic_load_explicit(&schedule->armed_ns, memory_order_relaxed))
+        return;
+    schedule->counted_ns = atomic_exchange_explicit(&schedule->armed_ns, 0, memory_order_acquire);
+    schedule->seen_ns = schedule->counted_ns;
+    schedule->dice = clock_now();
+    schedule->has_ticked = false;
+    schedule->silence = 0;
+    schedule->kernel = (struct backlog){0};
+}
+
+static struct backlog *short_lived(const struct schedule *schedule, struct region *region)
+{
+    return &region->schedule
+                .short_lived[atomic_load_explicit(&schedule->kind, memory_order_relaxed)];
+}
+
+static void write_off(struct region *region, uint64_t time_ns)
+{
+    if (time_ns)
+        atomic_fetch_add_explicit(&region->schedule.unplaced_kernel_ns, time_ns,
+                                  memory_order_relaxed);
+}
+
+static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context)
+{
+    /* Until now the timer has spoken for all but the last period. */
+    if (!schedule->silence) {
+        uint64_t rest =
+            schedule->seen_ns > schedule->counted_ns ? schedule->seen_ns - schedule->counted_ns : 0;
+        backlog_add(&schedule->kernel,
+                    (int64_t)(rest < process.period_ns ? rest : process.period_ns));
+    }
+    schedule->silence = LONGEST_SILENCE;
+    schedule->has_ticked = true;
+    schedule->place = interrupted_place(context);
+    schedule->event_ns = schedule->seen_ns;
+    /* The events' clock also counts what a hypervisor takes away. */
+    if (backlog_is_overdrawn(&schedule->kernel))
+        return 0;
+    backlog_add(&schedule->kernel, -(int64_t)process.period_ns);
+    return 1;
+}
+
+/* 0 unless the tick found the thread in the kernel; then the most that it can have spent there. One
+ * that has not moved since an event's signal was there only to get that signal. */
+static uint64_t time_in_kernel(struct schedule *schedule, const ucontext_t *context)
+{
+    if (!interrupted_may_be_kernel(context) || (interrupted_place(context) == schedule->place &&
+                                                schedule->seen_ns - schedule->event_ns < DELIVERY))
+        return 0;
+    uint64_t before = schedule->system_ns;
+    schedule->system_ns = clock_read(CLOCK_USER_AND_SYSTEM) - clock_read(CLOCK_USER);
+    return schedule->system_ns > before ? schedule->system_ns - before : 0;
+}
+
+/* A thread may live for less than a period, so its first tick always signals. That stands for one
+ * tick's time, not for the thread's life so far: ticks miss as many short threads as they meet. */
+static uint64_t weigh_first_tick(struct schedule *schedule, struct region *region)
+{
+    struct backlog *backlog = short_lived(schedule, region);
+    backlog_add(backlog, (int64_t)(schedule->seen_ns - schedule->counted_ns));
+    schedule->counted_ns = schedule->seen_ns;
+    schedule->has_ticked = true;
+    return backlog_claim(backlog, process.tick_ns, roll(schedule));
+}
+
+/* A long system call holds the signal back, and is where the time went. After any other long gap,
+ * as when the signal was blocked, there is no telling: that time is left unsampled. */
+static uint64_t weigh_tick(struct schedule *schedule, const ucontext_t *context)
+{
+    uint64_t behind =
+        schedule->seen_ns > schedule->counted_ns ? schedule->seen_ns - schedule->counted_ns : 0;
+    uint64_t whole = behind / process.period_ns, periods = whole ? whole : behind > 0;
+    schedule->counted_ns += periods * process.period_ns;
+    if (!periods || (!schedule->silence && periods <= LONGEST_GAP))
+        return periods;
+    uint64_t kernel_ns = time_in_kernel(schedule, context);
+    uint64_t most = (LONGEST_GAP * process.unit_ns + kernel_ns) / process.period_ns;
+    periods = periods < most ? periods : most;
+    if (!schedule->silence)
+        return periods;
+    if (kernel_ns)
+        return backlog_claim(&schedule->kernel, periods * process.period_ns, roll(schedule));
+    schedule->silence--;
+    return 0;
+}
+
+uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
+{
+    struct schedule *schedule = &thread->schedule;
+    struct region *region = process_region();
+    if (!region || !process.settings.frequency || thread->is_paused)
+        return 0;
+    start_if_armed(schedule);
+    uint64_t now = used(schedule);
+    if (now < schedule->seen_ns)
+        return 0;
+    if (schedule->silence)
+        write_off(region, backlog_add(&schedule->kernel, (int64_t)(now - schedule->seen_ns)));
+    schedule->seen_ns = now;
+    schedule->is_at_tick = info->si_code == SI_TIMER;
+    if (!schedule->is_at_tick)
+        return weigh_event(schedule, context);
+    uint64_t weight =
+        schedule->has_ticked ? weigh_tick(schedule, context) : weigh_first_tick(schedule, region);
+    if (process.period_ns > process.tick_ns) {
+        uint64_t due = schedule->counted_ns + roll(schedule) % process.period_ns;
+        thread_postpone(thread, due > now ? due - now : 1);
+    }
+    return weight;
+}
+
+void schedule_pause(struct schedule *schedule)
+{
+    if (!atomic_load_explicit(&schedule->paused_ns, memory_order_relaxed))
+        atomic_store_explicit(&schedule->paused_ns, used(schedule), memory_order_relaxed);
+}
+
+void schedule_resume(struct schedule *schedule)
+{
+    uint64_t since = atomic_exchange_explicit(&schedule->paused_ns, 0, memory_order_relaxed);
+    uint64_t now = used(schedule);
+    start_if_armed(schedule);
+    if (!since || now < since)
+        return;
+    schedule->counted_ns += now - since;
+    schedule->seen_ns += now - since;
+}
+
+void schedule_finish(struct schedule *schedule)
+{
+    struct region *region = process_region();
+    if (!region || !process.settings.frequency ||
+        atomic_load_explicit(&schedule->paused_ns, memory_order_relaxed))
+        return;
+    start_if_armed(schedule);
+    uint64_t now = used(schedule);
+    if (!schedule->silence && now >= schedule->seen_ns)
+        backlog_add(short_lived(schedule, region), (int64_t)(now - schedule->counted_ns));
+    int64_t owed = atomic_exchange_explicit(&schedule->kernel.owed_ns, 0, memory_order_relaxed);
+    write_off(region, owed > 0 ? (uint64_t)owed : 0);
+    schedule->counted_ns = schedule->seen_ns = now;
+}

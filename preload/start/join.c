@@ -1,0 +1,157 @@
+#include "preload/start/join.h"
+
+#include "preload/loader/unwinder.h"
+#include "preload/wire/region.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    JOIN_PATIENCE_MS = 2000,
+    SLICE_MS = 10,
+};
+
+void join_complain(const char *text)
+{
+    static const char before[] = "luasamp: ", after[] = "; the program runs unprofiled\n";
+    struct iovec parts[] = {{(char *)before, sizeof before - 1},
+                            {(char *)text, strlen(text)},
+                            {(char *)after, sizeof after - 1}};
+    if (writev(STDERR_FILENO, parts, 3) < 0)
+        return;
+}
+
+/* Not getenv: a shell's own does not work yet when the library starts. */
+char *session_variable(const char *name)
+{
+    size_t size = strlen(name);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=' && (*entry)[size + 1])
+            return *entry + size + 1;
+    return NULL;
+}
+
+void session_renounce(void)
+{
+    char *value = session_variable(SESSION_VARIABLE);
+    if (value)
+        memset(value, NOWHERE, strlen(value));
+}
+
+bool session_is_renounced(const char *value)
+{
+    return value && *value == NOWHERE;
+}
+
+void join_ask_sender(int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){true}, sizeof(int));
+}
+
+/* A stopped agent must not hold up every program that the host starts. */
+static bool peer_is_stopped(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    char text[128];
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return false;
+    snprintf(text, sizeof text, "/proc/%d/stat", peer.pid);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    const char *end = strrchr(text, ')');
+    return end && end[1] && end[2] == 'T';
+}
+
+static bool await(int socket, int patience_ms)
+{
+    struct pollfd watched = {.fd = socket, .events = POLLIN};
+    for (int waited = 0; waited < patience_ms; waited += SLICE_MS) {
+        if (poll(&watched, 1, SLICE_MS) > 0)
+            return true;
+        if (peer_is_stopped(socket))
+            break;
+    }
+    return false;
+}
+
+enum join_result join_receive(int socket, int patience_ms, struct greeting *greeting,
+                              struct membership *membership)
+{
+    _Alignas(
+        struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+    struct iovec body = {greeting, sizeof *greeting};
+    struct msghdr message = {.msg_iov = &body,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    *greeting = (struct greeting){0};
+    if (!await(socket, patience_ms) ||
+        recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) <= 0)
+        return JOIN_NO_ANSWER;
+    *membership = (struct membership){
+        .region = -1, .ticket = greeting->ticket, .waits_at_exit = greeting->waits_at_exit};
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
+        if (part->cmsg_type == SCM_RIGHTS)
+            memcpy(&membership->region, CMSG_DATA(part), sizeof(int));
+        else if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&membership->agent, CMSG_DATA(part) + offsetof(struct ucred, pid),
+                   sizeof(pid_t));
+    }
+    if (greeting->version == REGION_VERSION)
+        return membership->region < 0 ? JOIN_DECLINED : JOIN_DONE;
+    close(membership->region);
+    return JOIN_OTHER_VERSION;
+}
+
+/* Loading libunwind takes longer than the agent does to wake up and answer. */
+static enum join_result receive_meanwhile(int socket, struct greeting *greeting,
+                                          struct membership *membership)
+{
+    void *unwinder = unwinder_open();
+    enum join_result result = join_receive(socket, JOIN_PATIENCE_MS, greeting, membership);
+    if (unwinder && result != JOIN_DONE)
+        dlclose(unwinder);
+    return result;
+}
+
+enum join_result join_session(const char *value, struct membership *membership)
+{
+    struct invitation invitation;
+    if (strlen(value) != sizeof invitation - 1)
+        return JOIN_OTHER_VERSION;
+    memcpy(&invitation, value, sizeof invitation);
+    struct sockaddr_un address;
+    socklen_t size = invitation_address(&invitation, &address);
+    struct knock knock = {.version = REGION_VERSION};
+    memcpy(knock.password, invitation.password, TOKEN_SIZE);
+
+    struct greeting greeting;
+    enum join_result result = JOIN_DECLINED;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return result;
+    if (connect(fd, (struct sockaddr *)&address, size) == 0) {
+        join_ask_sender(fd);
+        if (send(fd, &knock, sizeof knock, MSG_NOSIGNAL) == sizeof knock)
+            result = receive_meanwhile(fd, &greeting, membership);
+    }
+    close(fd);
+    if (result == JOIN_DONE && memcmp(&greeting.invitation, &invitation, sizeof invitation) != 0) {
+        close(membership->region);
+        return JOIN_DECLINED;
+    }
+    /* A child's stderr is not ours to write to, unless something needs mending. */
+    return result == JOIN_NO_ANSWER ? JOIN_DECLINED : result;
+}

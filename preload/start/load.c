@@ -1,0 +1,79 @@
+/* What happens when the library is loaded, and when the program ends. */
+#include "preload/host/limits.h"
+#include "preload/host/preloading.h"
+#include "preload/loader/loaded.h"
+#include "preload/loader/next.h"
+#include "preload/loader/unwinder.h"
+#include "preload/signal/signals.h"
+#include "preload/start/join.h"
+#include "preload/threads/threads.h"
+#include "preload/wire/facts.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
+extern const char luasamp_is_agent __attribute__((weak, visibility("default")));
+
+__attribute__((visibility("default"))) const char luasamp_version[] = LUASAMP_VERSION;
+
+/* An injected library is not among the program's own. */
+static bool is_preloaded(void)
+{
+    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
+    Dl_info found, own;
+    void *symbol = program ? NEXT(dlsym)(program, "luasamp_version") : NULL;
+    if (!symbol)
+        dlerror();
+    return symbol && dladdr(symbol, &found) && dladdr((void *)is_preloaded, &own) &&
+           found.dli_fbase == own.dli_fbase;
+}
+
+static bool join(const char *session)
+{
+    struct membership membership;
+    const char *problem = NULL;
+    preloading_start();
+    /* When pid 1 ends, the kernel kills the sidecar. */
+    if (getpid() == 1)
+        signals_on_fatal_fault(profile_exit);
+    enum join_result result =
+        session ? join_session(session, &membership) : sidecar_start(&membership, &problem);
+    if (result == JOIN_DONE)
+        problem = profile_start(&membership);
+    else if (!session)
+        sidecar_forgo();
+    preloading_remember_session();
+    if (result == JOIN_DONE && !problem)
+        limits_check_address_space();
+    if (result == JOIN_OTHER_VERSION)
+        problem = "libluasamp.so and luasamp are of different versions";
+    if (problem && result != JOIN_DECLINED)
+        join_complain(problem);
+    return result == JOIN_DONE && !problem;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    next_resolve_all();
+    const char *session = session_variable(SESSION_VARIABLE);
+    const char *report_to = session_variable(CALIBRATE_VARIABLE);
+    /* A set-user-id program must not write where its caller's variables say. */
+    bool is_wanted = !&luasamp_is_agent && !getauxval(AT_SECURE) &&
+                     (report_to || !session_is_renounced(session)) && is_preloaded();
+    if (is_wanted && report_to) {
+        unwinder_start();
+        loaded_report((int)strtol(report_to, NULL, 10));
+        syscall(SYS_exit_group, 0);
+    }
+    if (!is_wanted || !join(session))
+        threads_decline(true);
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    profile_exit();
+}
