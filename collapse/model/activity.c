@@ -1,6 +1,7 @@
 #include "collapse/model/activity.h"
 
 #include "collapse/base/buffer.h"
+#include "collapse/model/profile.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,20 @@
 /* What the VMs were doing during a profile. */
 #pragma once
 
-#include "collapse/model/profile.h"
+#include <stdint.h>
+
+struct profile;
+
+enum profile_activity {
+    PROFILE_ACTIVITY_UNKNOWN,
+    PROFILE_COMPILED,
+    PROFILE_INTERPRETED,
+    PROFILE_IN_C,
+    PROFILE_IN_COLLECTOR,
+    PROFILE_IN_COMPILER,
+    PROFILE_OUTSIDE,
+    PROFILE_ACTIVITIES
+};
 
 /* As a label's value: "compiled", "gc" and so on; "" if unknown. */
 const char *activity_label(enum profile_activity activity);

@@ -65,6 +65,7 @@ static void copy_all(struct profile *into, const struct profile *from, copy_edit
     }
     for (size_t i = 0; edited && i < event_count; i++) {
         struct profile_stack stack = edited[events[i].stack];
+        stack.time_ns = events[i].time_ns;
         stack.weight = (uint64_t)((__uint128_t)events[i].weight * stack.weight /
                                   profile_stack(from, events[i].stack).weight);
         add_stack(&copier, stack);

@@ -5,6 +5,7 @@
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,18 +18,21 @@ struct stored_frame {
     const char *text;
 };
 
-struct labels_key {
-    uint32_t pid, tid, thread, service, activity;
+/* A set as it was given, which may be unclean or out of order, or one that the profile holds. */
+struct stored_labels {
+    uint32_t number;      /* of the set that the profile holds for it */
+    struct labels labels; /* of such a set */
 };
 
 struct profile {
     struct profile_header header;
-    struct table *strings;  /* text, clean or not -> the number of its clean form */
-    struct table *frames;   /* frame_key -> stored_frame */
-    struct table *labels;   /* labels_key -> profile_labels */
-    struct table *stacks;   /* the labels' number, then the frames' -> weight */
-    struct table *comments; /* a set, in order */
-    struct buffer stack_key;
+    struct table *strings;     /* text, clean or not -> the number of its clean form */
+    struct table *frames;      /* frame_key -> stored_frame */
+    struct table *labels;      /* a set's texts, end to end -> stored_labels */
+    struct table *label_texts; /* a set */
+    struct table *stacks;      /* the labels' number, then the frames' -> weight */
+    struct table *comments;    /* a set, in order */
+    struct buffer key;         /* for a look-up */
     struct profile_event *events;
     size_t event_count, event_capacity;
     uint64_t total, unsampled;
@@ -62,7 +66,8 @@ struct profile *profile_new(void)
     struct profile *profile = alloc_zeroed(1, sizeof *profile);
     profile->strings = table_new(sizeof(uint32_t));
     profile->frames = table_new(sizeof(struct stored_frame));
-    profile->labels = table_new(sizeof(struct profile_labels));
+    profile->labels = table_new(sizeof(struct stored_labels));
+    profile->label_texts = table_new(0);
     profile->stacks = table_new(sizeof(uint64_t));
     profile->comments = table_new(0);
     table_add(profile->strings, "", 0, NULL);
@@ -75,17 +80,25 @@ void profile_free(struct profile *profile)
         return;
     table_free(profile->strings);
     table_free(profile->frames);
+    for (uint32_t i = 0; i < table_count(profile->labels); i++)
+        free((void *)((struct stored_labels *)table_value(profile->labels, i))->labels.items);
     table_free(profile->labels);
+    table_free(profile->label_texts);
     table_free(profile->stacks);
     table_free(profile->comments);
-    free(profile->stack_key.bytes);
+    free(profile->key.bytes);
     free(profile->events);
     free(profile);
 }
 
 struct profile_header *profile_header(const struct profile *profile)
 {
-    return (struct profile_header *)&profile->header;
+    struct profile_header *header = (struct profile_header *)&profile->header;
+    if (header->unit && !header->mode)
+        header->mode = &modes[header->unit - 1];
+    if (header->mode && !header->unit)
+        header->unit = (enum profile_unit)(header->mode - modes + 1);
+    return header;
 }
 
 /* Readers of folded lines drop spaces at either end, and take "worker 3" for a name and a count.
@@ -142,17 +155,78 @@ uint32_t profile_intern(struct profile *profile, const struct profile_frame *fra
     return number;
 }
 
-static uint32_t intern_labels(struct profile *profile, const struct profile_labels *labels)
+static uint32_t add_labels(struct profile *profile, struct labels labels, bool *added)
 {
-    struct labels_key key = {labels->pid, labels->tid, intern_string(profile, labels->thread),
-                             intern_string(profile, labels->service), labels->activity};
+    struct buffer *key = &profile->key;
+    key->size = 0;
+    for (size_t i = 0; i < labels.count; i++) {
+        const struct label *label = &labels.items[i];
+        if (!label->value || !*label->value)
+            continue;
+        buffer_append(key, label->key, strlen(label->key) + 1);
+        buffer_append(key, label->value, strlen(label->value) + 1);
+        buffer_append_text(key, label->unit ? "#" : "");
+        buffer_append(key, label->unit ? label->unit : "",
+                      label->unit ? strlen(label->unit) + 1 : 1);
+    }
+    return table_add(profile->labels, key->bytes, key->size, added);
+}
+
+/* Takes the text. */
+static const char *keep_text(struct profile *profile, char *text)
+{
+    uint32_t number = table_add(profile->label_texts, text, strlen(text), NULL);
+    free(text);
+    return table_key(profile->label_texts, number, NULL);
+}
+
+/* luasamp's own labels read as their frames do. Others keep their semicolons. */
+static struct label keep_label(struct profile *profile, struct label label)
+{
+    char *(*clean)(const char *, size_t) =
+        labels_rank(label.key) == LABELS_OTHER_RANK ? text_printable : text_clean;
+    return (struct label){
+        keep_text(profile, clean(label.key, strlen(label.key))),
+        keep_text(profile, clean(label.value, strlen(label.value))),
+        label.unit ? keep_text(profile, clean(label.unit, strlen(label.unit))) : NULL,
+    };
+}
+
+static int by_key(const void *left_label, const void *right_label)
+{
+    const struct label *left = left_label, *right = right_label;
+    size_t left_rank = labels_rank(left->key), right_rank = labels_rank(right->key);
+    if (left_rank != right_rank)
+        return left_rank < right_rank ? -1 : 1;
+    int order = strcmp(left->key, right->key);
+    return order ? order : strcmp(left->value, right->value);
+}
+
+/* A set that was seen before costs one look-up. */
+static uint32_t intern_labels(struct profile *profile, struct labels given)
+{
     bool added;
-    uint32_t number = table_add(profile->labels, &key, sizeof key, &added);
-    if (added)
-        *(struct profile_labels *)table_value(profile->labels, number) =
-            (struct profile_labels){key.pid, key.tid, string_at(profile, key.thread),
-                                    string_at(profile, key.service), labels->activity};
-    return number;
+    struct stored_labels *seen = table_value(profile->labels, add_labels(profile, given, &added));
+    if (!added)
+        return seen->number;
+    struct label *items = alloc_zeroed(given.count, sizeof *items);
+    struct labels labels = {.items = items};
+    for (size_t i = 0; i < given.count; i++)
+        if (given.items[i].value && *given.items[i].value)
+            items[labels.count++] = keep_label(profile, given.items[i]);
+    qsort(items, labels.count, sizeof *items, by_key);
+    labels.pid = (uint32_t)strtoul(labels_value(labels, LABEL_PID), NULL, 10); /* OLD */
+    labels.tid = (uint32_t)strtoul(labels_value(labels, LABEL_TID), NULL, 10); /* OLD */
+    labels.thread = labels_value(labels, LABEL_THREAD);                        /* OLD */
+    labels.service = labels_value(labels, LABEL_SERVICE);                      /* OLD */
+    labels.activity = activity_of_label(labels_value(labels, LABEL_ACTIVITY)); /* OLD */
+    seen->number = add_labels(profile, labels, NULL);
+    struct stored_labels *held = table_value(profile->labels, seen->number);
+    if (held->labels.items)
+        free(items);
+    else
+        *held = (struct stored_labels){seen->number, labels};
+    return seen->number;
 }
 
 bool profile_is_unsampled(const struct profile *profile, const struct profile_stack *stack)
@@ -170,13 +244,23 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     uint64_t weight = stack->weight < room ? stack->weight : room;
     if (!weight)
         return;
-    struct profile_labels given = stack->labels;
-    if (profile_is_unsampled(profile, stack)) {
-        given.activity = PROFILE_ACTIVITY_UNKNOWN;
-        profile->unsampled += weight;
+    bool is_unsampled = profile_is_unsampled(profile, stack);
+    profile->unsampled += is_unsampled ? weight : 0;
+    struct labels given = stack->labels; /* OLD */
+    char pid[16], tid[16];               /* OLD */
+    struct label old[] = {
+        {LABEL_PID, given.pid ? pid : NULL, NULL},
+        {LABEL_TID, given.tid ? tid : NULL, NULL},
+        {LABEL_THREAD, given.thread, NULL},
+        {LABEL_SERVICE, given.service, NULL},
+        {LABEL_ACTIVITY, is_unsampled ? NULL : activity_label(given.activity), NULL}};
+    if (!given.items) {
+        snprintf(pid, sizeof pid, "%u", given.pid);
+        snprintf(tid, sizeof tid, "%u", given.tid);
+        given = (struct labels){.items = old, .count = 5};
     }
-    uint32_t labels = intern_labels(profile, &given);
-    struct buffer *key = &profile->stack_key;
+    uint32_t labels = intern_labels(profile, given);
+    struct buffer *key = &profile->key;
     key->size = 0;
     buffer_append(key, &labels, sizeof labels);
     buffer_append(key, stack->frames, stack->depth * sizeof *stack->frames);
@@ -190,7 +274,8 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
     if (profile->header.keep_order) {
         profile->events = alloc_grow(profile->events, &profile->event_capacity,
                                      profile->event_count + 1, sizeof *profile->events);
-        profile->events[profile->event_count++] = (struct profile_event){number, weight};
+        profile->events[profile->event_count++] =
+            (struct profile_event){number, weight, stack->time_ns};
     }
 }
 
@@ -269,7 +354,7 @@ struct profile_stack profile_stack(const struct profile *profile, uint32_t numbe
     return (struct profile_stack){
         .frames = key + 1,
         .depth = size / sizeof *key - 1,
-        .labels = *(const struct profile_labels *)table_value(profile->labels, key[0]),
+        .labels = ((const struct stored_labels *)table_value(profile->labels, key[0]))->labels,
         .weight = *(const uint64_t *)table_value(profile->stacks, number),
     };
 }

@@ -4,6 +4,9 @@
  * has no NULL string, no empty stack and no zero weight. */
 #pragma once
 
+#include "collapse/model/labels.h"
+#include "collapse/model/mode.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -38,36 +41,21 @@ struct profile_frame {
     uint32_t start_line; /* the line of definition */
 };
 
-/* What the VM was doing. */
-enum profile_activity {
-    PROFILE_ACTIVITY_UNKNOWN,
-    PROFILE_COMPILED,
-    PROFILE_INTERPRETED,
-    PROFILE_IN_C,
-    PROFILE_IN_COLLECTOR,
-    PROFILE_IN_COMPILER,
-    PROFILE_OUTSIDE,
-    PROFILE_ACTIVITIES
-};
-
-/* Where a stack was seen. Zero, NULL and "" mean unknown. */
-struct profile_labels {
-    uint32_t pid, tid;
-    const char *thread, *service;
-    enum profile_activity activity; /* always unknown for PROFILE_NOT_SAMPLED */
-};
+#define profile_labels labels /* OLD */
 
 struct profile_stack {
     const uint32_t *frames; /* root first */
     size_t depth;
-    struct profile_labels labels;
+    struct labels labels;
     uint64_t weight;
+    uint64_t time_ns; /* since the epoch; 0 if unknown. Kept under profile_header.keep_order */
 };
 
 struct profile_header {
-    enum profile_unit unit;
-    uint32_t frequency;   /* in Hz; 0 if unknown */
-    uint64_t start_ns;    /* since the epoch; 0 if unknown */
+    enum profile_unit unit;          /* OLD */
+    const struct profile_mode *mode; /* NULL if it is not known, or is none of luasamp's */
+    uint32_t frequency;              /* in Hz; 0 if unknown */
+    uint64_t start_ns;               /* since the epoch; 0 if unknown */
     uint64_t duration_ns; /* 0 if unknown; without the gaps between files that were added up */
     /* Sightings behind the weights, for the sampling error; 0 if unknown. Where their weights
      * differ, it is the number of equal ones that would tell as much. */
@@ -126,7 +114,7 @@ const char *profile_comment_text(const struct profile *profile, uint32_t number)
 /* One call of profile_add. */
 struct profile_event {
     uint32_t stack;
-    uint64_t weight;
+    uint64_t weight, time_ns;
 };
 
 /* The calls made under profile_header.keep_order, oldest first. */

@@ -80,13 +80,8 @@ struct weight_text weight_with_unit(const struct profile *profile, uint64_t weig
 
 const char *weight_mode(const struct profile *profile)
 {
-    static const char *const modes[] = {
-        [PROFILE_UNKNOWN] = "",
-        [PROFILE_CPU_SAMPLES] = "CPU",
-        [PROFILE_OFFCPU_MICROSECONDS] = "Off-CPU",
-        [PROFILE_WALL_MICROSECONDS] = "Wall-clock",
-    };
-    return modes[profile_header(profile)->unit];
+    const struct profile_mode *mode = profile_header(profile)->mode;
+    return mode ? mode->title : "";
 }
 
 char *weight_headline(const struct profile *profile)

@@ -184,8 +184,8 @@ static bool add_sample(struct reader *reader, uint64_t value, struct profile_lab
         reader->frames[low] = reader->frames[high - 1];
         reader->frames[high - 1] = frame;
     }
-    profile_add(reader->index.profile,
-                &(struct profile_stack){reader->frames, reader->depth, labels, (uint64_t)scaled});
+    profile_add(reader->index.profile, &(struct profile_stack){reader->frames, reader->depth,
+                                                               labels, (uint64_t)scaled, 0});
     return true;
 }
 

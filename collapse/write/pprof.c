@@ -55,9 +55,11 @@ static void put_columns(struct encoder *encoder)
     uint64_t total = profile_total(encoder->profile);
     uint64_t period =
         header->frequency ? (NANOSECONDS + header->frequency / 2) / header->frequency : 0;
-    const char *clock = header->unit == PROFILE_CPU_SAMPLES         ? "cpu"
-                        : header->unit == PROFILE_WALL_MICROSECONDS ? "wall"
-                                                                    : encoder->dialect.offcpu_type;
+    const struct profile_mode *mode = header->mode;
+    bool is_push_api =
+        encoder->dialect.is_push_api ||
+        (encoder->dialect.offcpu_type && !encoder->dialect.offcpu_has_period); /* OLD */
+    const char *clock = !mode ? "" : is_push_api ? mode->push_api.type : mode->pprof_type;
     if (!weight_is_time(encoder->profile))
         add_column(encoder, "samples", "count", 1);
     else if (total <= WEIGHT_MAX / 1000)
@@ -66,29 +68,23 @@ static void put_columns(struct encoder *encoder)
         add_column(encoder, clock, "microseconds", 1);
     if (header->unit == PROFILE_CPU_SAMPLES && period && total <= WEIGHT_MAX / period)
         add_column(encoder, clock, "nanoseconds", period);
-    if (header->unit &&
-        (header->unit != PROFILE_OFFCPU_MICROSECONDS || encoder->dialect.offcpu_has_period)) {
+    if (mode && (!is_push_api || mode->push_api.has_period)) {
         put_type(encoder, PPROF_PERIOD_TYPE, clock, "nanoseconds");
         protobuf_put_number(&encoder->out, PPROF_PERIOD, period);
     }
 }
 
-static void put_label(struct encoder *encoder, const char *key, const char *text)
+static void put_label(struct encoder *encoder, const struct label *label)
 {
-    if (!*text)
-        return;
-    put_text(encoder, &encoder->inner, PPROF_LABEL_KEY, key);
-    put_text(encoder, &encoder->inner, PPROF_LABEL_TEXT, text);
+    char *key = alloc_format(
+        "%s%s", *labels_value(encoder->dialect.taken, label->key) ? "sample_" : "", label->key);
+    const char *old = !strcmp(key, "thread")    ? encoder->dialect.thread_key
+                      : !strcmp(key, "service") ? encoder->dialect.service_key
+                                                : NULL;
+    put_text(encoder, &encoder->inner, PPROF_LABEL_KEY, old ? old : key);
+    put_text(encoder, &encoder->inner, PPROF_LABEL_TEXT, label->value);
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_LABEL, &encoder->inner);
-}
-
-/* As text, because pprof takes a numeric label for a quantity. */
-static void put_id_label(struct encoder *encoder, const char *key, uint32_t id)
-{
-    char text[16] = "";
-    if (id)
-        snprintf(text, sizeof text, "%u", id);
-    put_label(encoder, key, text);
+    free(key);
 }
 
 static void put_sample(struct encoder *encoder, struct profile_stack stack)
@@ -99,11 +95,8 @@ static void put_sample(struct encoder *encoder, struct profile_stack stack)
     for (size_t i = 0; i < encoder->columns; i++)
         protobuf_put_varint(&encoder->inner, stack.weight * encoder->factors[i]);
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_VALUE, &encoder->inner);
-    put_id_label(encoder, "pid", stack.labels.pid);
-    put_id_label(encoder, "tid", stack.labels.tid);
-    put_label(encoder, encoder->dialect.thread_key, stack.labels.thread);
-    put_label(encoder, encoder->dialect.service_key, stack.labels.service);
-    put_label(encoder, "activity", activity_label(stack.labels.activity));
+    for (size_t i = 0; i < stack.labels.count; i++)
+        put_label(encoder, &stack.labels.items[i]);
     protobuf_put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
 }
 
@@ -172,7 +165,8 @@ static void put_header(struct encoder *encoder)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_KEEPS_STEP MARGIN_KEEPS_STEP);
 }
 
-const struct pprof_dialect pprof_own_dialect = {PPROF_OFFCPU_TYPE, true, "thread", "service"};
+const struct pprof_dialect pprof_own_dialect = {
+    .offcpu_type = PPROF_OFFCPU_TYPE, true, "thread", "service"};
 
 struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect)
 {

@@ -6,9 +6,11 @@
 
 /* What a receiver may want named its own way. */
 struct pprof_dialect {
-    const char *offcpu_type;
-    bool offcpu_has_period;
-    const char *thread_key, *service_key; /* of the samples' labels */
+    const char *offcpu_type;              /* OLD */
+    bool offcpu_has_period;               /* OLD */
+    const char *thread_key, *service_key; /* OLD */
+    bool is_push_api;                     /* the types are those of profile_mode.push_api */
+    struct labels taken; /* a sample's label with one of these keys is written as sample_KEY */
 };
 
 /* That of luasamp's files. */

@@ -44,7 +44,7 @@ static struct table *split_by_thread(const struct profile *profile)
     for (size_t i = 0; i < count; i++)
         add_event(threads, profile, events[i]);
     for (uint32_t i = 0; !count && i < profile_stack_count(profile); i++)
-        add_event(threads, profile, (struct profile_event){i, profile_stack(profile, i).weight});
+        add_event(threads, profile, (struct profile_event){i, profile_stack(profile, i).weight, 0});
     /* speedscope refuses a file with no profile in it. */
     if (!table_count(threads))
         table_add(threads, "", 0, NULL);

@@ -66,6 +66,11 @@ const struct format *format_named(const char *name, struct error *error)
     return NULL;
 }
 
+const char *format_name(size_t index)
+{
+    return formats + index < formats_end ? formats[index].name : NULL;
+}
+
 const struct format *format_for_path(const char *path)
 {
     for (const struct format *format = formats; format < formats_end; format++)

@@ -12,6 +12,9 @@ struct format;
 /* By its --format name; NULL, with the known names in the error, if there is none. */
 const struct format *format_named(const char *name, struct error *error);
 
+/* Each --format name in turn, and then NULL. */
+const char *format_name(size_t index);
+
 /* By the path's extension; folded if that says nothing. */
 const struct format *format_for_path(const char *path);
 
