@@ -1,9 +1,9 @@
 /* `luasamp doctor [PID]`: what works here, and the fix for what does not. */
 #include "agent/cmd/command.h"
-#include "agent/inject/inject_port.h"
+#include "agent/inject/port.h"
 #include "agent/options/options.h"
 #include "agent/os/access.h"
-#include "agent/os/library.h"
+#include "agent/os/library_path.h"
 #include "agent/snapshot/snapshot.h"
 #include "agent/source/signal/machine.h"
 #include "collapse/base/text.h"
@@ -126,10 +126,10 @@ static void check_unproven(struct process *process, const char *version, const c
 static void check_runtimes(struct process *process)
 {
     const struct facts *facts;
-    if (!process_facts(process, 0))
+    if (!process->facts[0])
         report(NOTE, "runtime",
                "no Lua, LuaJIT or Perl found: stacks will have native frames only");
-    for (unsigned i = 0; (facts = process_facts(process, i)); i++) {
+    for (unsigned i = 0; (facts = process->facts[i]); i++) {
         const char *version = facts->version[0] ? facts->version : "an interpreter";
         const struct walker *walker = walker_for(facts);
         const char *shortfall = walker && walker->shortfall ? walker->shortfall(facts) : NULL;
@@ -165,8 +165,7 @@ static void check_process(pid_t pid)
     const struct observer observer = {.resolver = resolver_new(), .settings = &options.settings};
     struct process *process = process_open(pid, &observer, &error);
     if (process && process_update(process)) {
-        report(GOOD, "process", "%s, pid %d", program_identity(process_program(process))->name,
-               pid);
+        report(GOOD, "process", "%s, pid %d", process->program->identity.name, pid);
         check_runtimes(process);
         check_engine(process);
     } else if (may_trace) {

@@ -100,7 +100,7 @@ static bool dump(const struct request *request, struct process *process, struct 
     struct output output;
     if (process_update(process))
         snapshot_threads(&snapshot, process);
-    bool is_done = has_stack(&snapshot, process_pid(process), error);
+    bool is_done = has_stack(&snapshot, process->pid, error);
     if (is_done && request->coroutines) {
         snapshot_coroutines(&snapshot, process);
         if (!snapshot.has_coroutines)

@@ -1,10 +1,10 @@
 #include "agent/inject/inject.h"
 
-#include "agent/inject/inject_load.h"
-#include "agent/inject/inject_point.h"
-#include "agent/inject/inject_port.h"
-#include "agent/os/apart.h"
-#include "agent/os/trial.h"
+#include "agent/inject/load_library.h"
+#include "agent/inject/port.h"
+#include "agent/inject/safe_point.h"
+#include "agent/os/seccomp.h"
+#include "agent/os/tracer.h"
 #include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
@@ -28,7 +28,7 @@ struct job {
     struct attach_request request;
     bool may_take_sockets, has_started;
 
-    struct borrowed thread;
+    struct remote_thread thread;
     uint64_t entry, request_address;
 };
 
@@ -71,13 +71,13 @@ static bool greet(struct job *job)
     int socket = -1;
     errno = EPERM;
     if (job->request.other_end < 0)
-        socket = accept_from(job->listener, process_pid(process));
+        socket = accept_from(job->listener, process->pid);
     else if (job->may_take_sockets)
-        socket = (int)syscall(SYS_pidfd_getfd, process_pidfd(process), job->request.other_end, 0);
+        socket = (int)syscall(SYS_pidfd_getfd, process->pidfd, job->request.other_end, 0);
     if (socket < 0)
         return error_set(job->reason, "it cannot reach our socket, nor we one of its own (%s)",
                          strerror(errno));
-    job->injection->greet(job->injection->context, socket, process_pid(process));
+    job->injection->greet(job->injection->context, socket, process->pid);
     close(socket);
     return true;
 }
@@ -86,9 +86,9 @@ static bool take_step(struct job *job, enum attach_step step)
 {
     struct attach_request *request = &job->request;
     uint64_t result;
-    if (!borrow_call(&job->thread, (struct remote_call){job->entry, {step, job->request_address}},
+    if (!remote_call(&job->thread, (struct remote_call){job->entry, {step, job->request_address}},
                      &result) ||
-        !memory_read_now(process_memory(job->host->process), job->request_address, request,
+        !memory_read_now(job->host->process->memory, job->request_address, request,
                          sizeof *request))
         return error_set(job->reason, "the library did not return");
     if ((enum attach_result)result == ATTACH_DONE)
@@ -96,7 +96,7 @@ static bool take_step(struct job *job, enum attach_step step)
     job->injection->is_taken = (enum attach_result)result == ATTACH_TAKEN;
     if (job->injection->is_taken)
         return error_set(job->reason, "another luasamp has just attached to process %d",
-                         process_pid(job->host->process));
+                         job->host->process->pid);
     char *problem =
         text_printable(request->problem, strnlen(request->problem, sizeof request->problem));
     error_set(job->reason, "%s", problem);
@@ -111,7 +111,7 @@ static bool find_entry(struct job *job)
     if (!host->port) {
         if (!inject_load(host, &job->thread, job->injection->library, &host->library, job->reason))
             return false;
-        host->port = module_export(process_memory(host->process), &host->library, ATTACH_PORT);
+        host->port = module_export(host->process->memory, &host->library, ATTACH_PORT);
     }
     if (!port_read(host, &port))
         return error_set(job->reason, "it has another version of libluasamp.so loaded");
@@ -121,15 +121,15 @@ static bool find_entry(struct job *job)
 
 static bool start_library(struct job *job)
 {
-    struct borrowed *thread = &job->thread;
+    struct remote_thread *thread = &job->thread;
     if (!inject_keep_errno(job->host, thread))
         return error_set(job->reason, "a call into its libc did not return");
     if (!find_entry(job))
         return false;
     job->request.mask = thread->mask;
-    job->request_address = borrow_push(thread, &job->request, sizeof job->request);
+    job->request_address = remote_push(thread, &job->request, sizeof job->request);
     if (!job->request_address ||
-        !borrow_defer(thread,
+        !remote_defer(thread,
                       (struct remote_call){job->entry, {ATTACH_FINISH, job->request_address}}))
         return error_set(job->reason, "its stack cannot be written to");
     if (!take_step(job, ATTACH_CONNECT) || !greet(job))
@@ -148,25 +148,24 @@ static void work(void *context)
     struct stopped stopped;
     if (!inject_find_point(job->host, job->threads, &stopped, job->reason))
         return;
-    if (borrow_begin(&job->thread, &stopped, process_memory(job->host->process), &job->host->path,
-                     0))
+    if (remote_begin(&job->thread, &stopped, job->host->process->memory, &job->host->path, 0))
         job->has_started = start_library(job);
     else
         error_set(job->reason, "the state of its thread %d cannot be saved", stopped.tid);
-    borrow_end(&job->thread);
+    remote_end(&job->thread);
     job->injection->pause_ns = clock_now() - stopped.since_ns;
 }
 
 bool inject_start(struct inject_host *host, struct threads *threads, struct injection *injection,
                   struct error *reason)
 {
-    const struct program_identity *identity = program_identity(process_program(host->process));
+    const struct program_identity *identity = &host->process->program->identity;
     struct job job = {
         .host = host,
         .threads = threads,
         .injection = injection,
         .reason = reason,
-        .may_take_sockets = trial_allows(SYS_pidfd_getfd),
+        .may_take_sockets = seccomp_allows(SYS_pidfd_getfd),
         .request = {.owner = port_own_identity(),
                     .began_ns = identity->began_ns,
                     .own_end = -1,
@@ -181,7 +180,7 @@ bool inject_start(struct inject_host *host, struct threads *threads, struct inje
         return false;
 
     job.listener = listen_for_library(&job.request.invitation);
-    if (!apart_run(work, &job))
+    if (!tracer_run(work, &job))
         error_set(reason, "the process that we inject from could not run to its end");
     if (job.listener >= 0)
         close(job.listener);

@@ -1,7 +1,7 @@
 /* Starting a profile inside a running process: the agent's half of preload/wire/attach.h. */
 #pragma once
 
-#include "agent/inject/inject_host.h"
+#include "agent/inject/host.h"
 #include "agent/os/threads.h"
 
 struct injection {
@@ -17,6 +17,6 @@ struct injection {
 
 /* Loads the library if need be, and has it sample the thread that was borrowed for that, the
  * threads that it knows from an earlier profile, and those that start from now on. For the rest see
- * inject_adopt.h. Unless `is_taken`, `reason` completes "cannot inject into process N: ". */
+ * adopt_threads.h. Unless `is_taken`, `reason` completes "cannot inject into process N: ". */
 bool inject_start(struct inject_host *host, struct threads *threads, struct injection *injection,
                   struct error *reason);

@@ -2,7 +2,7 @@
 
 #include "agent/observe/inert_copy.h"
 #include "agent/os/confine.h"
-#include "agent/os/library.h"
+#include "agent/os/library_path.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/text.h"
@@ -170,9 +170,9 @@ static enum calibration_outcome try_loaders(const struct process *process, struc
                                             uint64_t module, struct facts *facts,
                                             struct error *error)
 {
-    const struct modules *modules = process_modules(process);
+    const struct modules *modules = &process->modules;
     const struct loaded_module *theirs =
-        modules_find(modules, proc_auxiliary(proc_live_thread(process_pid(process)), AT_BASE));
+        modules_find(modules, proc_auxiliary(proc_live_thread(process->pid), AT_BASE));
     enum calibration_outcome outcome = CALIBRATION_FAILED;
     struct error later;
     for (int turn = 0; turn < (theirs ? 2 : 1) && outcome == CALIBRATION_FAILED; turn++) {
@@ -201,7 +201,7 @@ enum calibration_outcome calibration_child_run(const struct process *process,
     if (replica < 0)
         return CALIBRATION_FAILED;
     struct stage stage = {
-        .owner = program_identity(process_program(process)),
+        .owner = &process->program->identity,
         .binds_now = is_from_memory,
         .fds = {[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC),
                 [STDOUT_FILENO] = open("/dev/null", O_WRONLY | O_CLOEXEC),
@@ -209,7 +209,7 @@ enum calibration_outcome calibration_child_run(const struct process *process,
                 [CHILD_FACTS] = -1,
                 [CHILD_LIBRARY] = open(library, O_RDONLY | O_CLOEXEC),
                 [CHILD_REPLICA] = replica,
-                [CHILD_ROOT] = proc_open(proc_live_thread(process_pid(process)), "root")},
+                [CHILD_ROOT] = proc_open(proc_live_thread(process->pid), "root")},
     };
     enum calibration_outcome outcome =
         try_loaders(process, &stage, loaded->module.fingerprint, facts, error);

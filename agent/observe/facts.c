@@ -1,7 +1,7 @@
 #include "agent/observe/facts.h"
 
 #include "agent/observe/calibration_child.h"
-#include "agent/observe/inspector.h"
+#include "agent/observe/file_facts.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
@@ -39,7 +39,7 @@ static void explain_failure(const struct process *process, const struct error *e
                             struct facts *facts)
 {
     char program[32];
-    snprintf(program, sizeof program, "/proc/%d/exe", proc_live_thread(process_pid(process)));
+    snprintf(program, sizeof program, "/proc/%d/exe", proc_live_thread(process->pid));
     if (executable_judge(AT_FDCWD, program) == EXECUTABLE_LOADS)
         snprintf(facts->problem, sizeof facts->problem,
                  "its layout cannot be learnt from outside (%.140s): start it with "
@@ -56,11 +56,11 @@ static struct facts *learn(const struct process *process, const struct loaded_mo
 {
     struct facts *facts = alloc_zeroed(1, sizeof *facts);
     struct error error;
-    bool is_tried = may_be_runtime(process_memory(process), &loaded->module);
+    bool is_tried = may_be_runtime(process->memory, &loaded->module);
     enum calibration_outcome outcome =
         is_tried ? calibration_child_run(process, loaded, facts, &error) : CALIBRATION_NO_RUNTIME;
     facts->module = loaded->module.fingerprint;
-    bool is_inspected = inspect_module(process_program(process), facts);
+    bool is_inspected = file_facts_learn(process->program, facts);
     bool is_unknown = strncmp(facts->walker, WALKER_UNKNOWN, sizeof facts->walker) == 0;
     /* A calibrator may know an interpreter that exports nothing. */
     if (is_unknown && !is_tried)
@@ -84,13 +84,13 @@ const struct facts *facts_of_module(const struct process *process,
     static struct table *known;
     if (!known)
         known = table_new(sizeof(struct facts *));
-    uint64_t key[] = {loaded->module.fingerprint, program_identity(process_program(process))->uid};
+    uint64_t key[] = {loaded->module.fingerprint, process->program->identity.uid};
     uint32_t number = table_find(known, key, sizeof key);
     if (number != TABLE_ABSENT)
         return *(struct facts **)table_value(known, number);
     struct facts *facts = learn(process, loaded);
     /* A failure says nothing about the file if the process has let go of it meanwhile. */
-    if ((!facts || facts->problem[0]) && !modules_still_loaded(process_memory(process), loaded)) {
+    if ((!facts || facts->problem[0]) && !modules_still_loaded(process->memory, loaded)) {
         free(facts);
         return NULL;
     }

@@ -59,7 +59,7 @@ static void build(struct memory *memory, struct module *module, const Elf_Data *
 void frame_index_supply(const struct process *process, struct loaded_module *loaded)
 {
     struct module *module = &loaded->module;
-    const struct maps *maps = &process_modules(process)->maps;
+    const struct maps *maps = &process->modules.maps;
     bool is_lowest = !module->base || maps->items[0].start == module->start;
     if (module->eh_frame_hdr || !is_lowest || module->end - module->start + INDEX_BELOW > INT32_MAX)
         return;
@@ -72,7 +72,7 @@ void frame_index_supply(const struct process *process, struct loaded_module *loa
     Elf_Scn *section = sections_find(elf, ".eh_frame", &header);
     const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     if (data && data->d_buf)
-        build(process_memory(process), module, data, module->base + header.sh_addr);
+        build(process->memory, module, data, module->base + header.sh_addr);
     elf_end(elf);
     close(fd);
 }

@@ -50,7 +50,7 @@ static int open_if_same(pid_t id, const char *name, uint64_t fingerprint)
 
 int inert_copy_open_original(const struct process *process, const struct loaded_module *loaded)
 {
-    pid_t id = proc_live_thread(process_pid(process));
+    pid_t id = proc_live_thread(process->pid);
     int fd = open_if_same(id, "exe", loaded->module.fingerprint);
     if (fd >= 0 || loaded->deleted)
         return fd;
@@ -184,7 +184,7 @@ static bool write_replica(struct replica *replica, int original, int fd, struct 
 int inert_copy_make(const struct process *process, const struct loaded_module *loaded,
                     bool *is_from_memory, struct error *error)
 {
-    struct replica replica = {loaded, process_memory(process), .size = loaded_size(loaded)};
+    struct replica replica = {loaded, process->memory, .size = loaded_size(loaded)};
     int original = inert_copy_open_original(process, loaded);
     int fd = memfd_create("luasamp-replica", MFD_CLOEXEC);
     bool is_made = write_replica(&replica, original, fd, error);

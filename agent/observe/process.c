@@ -185,33 +185,3 @@ bool process_has_ended(const struct process *process)
         return !proc_live_thread(process->pid);
     return poll(&(struct pollfd){.fd = process->pidfd, .events = POLLIN}, 1, 0) > 0;
 }
-
-pid_t process_pid(const struct process *process)
-{
-    return process->pid;
-}
-
-int process_pidfd(const struct process *process)
-{
-    return process->pidfd;
-}
-
-struct program *process_program(const struct process *process)
-{
-    return process->program;
-}
-
-struct memory *process_memory(const struct process *process)
-{
-    return process->memory;
-}
-
-const struct modules *process_modules(const struct process *process)
-{
-    return &process->modules;
-}
-
-const struct facts *process_facts(const struct process *process, unsigned index)
-{
-    return index < process->facts_count ? process->facts[index] : NULL;
-}

@@ -57,21 +57,6 @@ bool process_has_ended(const struct process *process);
 /* Whether the process still runs the program that had this token. Reads it, and changes nothing. */
 bool process_runs(const struct process *process, struct exec_token token);
 
-pid_t process_pid(const struct process *process);
-
-/* Readable once the process has ended; -1 before Linux 5.3. */
-int process_pidfd(const struct process *process);
-
-/* Names the frames of its samples, and has its name and owner. Each exec begins a new one. */
-struct program *process_program(const struct process *process);
-
-struct memory *process_memory(const struct process *process);
-const struct modules *process_modules(const struct process *process);
-
-/* The facts of each runtime recognised, usable or not; NULL after the last. Needs process_update.
- */
-const struct facts *process_facts(const struct process *process, unsigned index);
-
 /* Walks a thread that is stopped or blocked, and fills in the sample as walk_sample does; the rest
  * is zeroed but for `tid`. `registers` may hold only CPU_RSP and CPU_RIP: then rbp is searched for
  * where a frame needs it. `thread_pointer` is looked up if it is 0. Define the sample as a

@@ -1,8 +1,8 @@
 #include "agent/observe/stop_and_walk.h"
 
 #include "agent/os/access.h"
-#include "agent/os/apart.h"
 #include "agent/os/proc.h"
+#include "agent/os/tracer.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
@@ -148,10 +148,10 @@ static void walk_and_release(struct process *process, struct visit *visit, struc
     release(halt);
     report->pause_ns = (visit->is_elsewhere ? clock_now() : released_ns) - visit->paused_ns;
     if (is_enough) {
-        memory_seal(process_memory(process), true);
+        memory_seal(process->memory, true);
         process_walk_copy(process, halt->tid, sample);
     }
-    memory_end(process_memory(process));
+    memory_end(process->memory);
 }
 
 struct job {
@@ -203,7 +203,7 @@ enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, 
     process_walk_state(process); /* its first call loads libunwind */
     if (!stop_release_late(0))
         return STOP_LATE;
-    if (!apart_run(visit_apart, &job)) {
+    if (!tracer_run(visit_apart, &job)) {
         late.count = 0;
         error_set(error, job.has_begun
                              ? "the helper that stops a thread has died"

@@ -1,7 +1,7 @@
 #include "agent/os/access.h"
 
 #include "agent/os/proc.h"
-#include "agent/os/trial.h"
+#include "agent/os/seccomp.h"
 #include "collapse/base/text.h"
 
 #include <elf.h>
@@ -146,7 +146,7 @@ bool access_may_read(pid_t pid, struct error *error)
 
 bool access_has_ptrace(struct error *error)
 {
-    return trial_allows(SYS_ptrace) ||
+    return seccomp_allows(SYS_ptrace) ||
            error_set(
                error,
                "luasamp runs under a seccomp filter that forbids ptrace: run it outside, "

@@ -1,6 +1,6 @@
 #include "agent/os/perf.h"
 
-#include "agent/os/trial.h"
+#include "agent/os/seccomp.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 
 int perf_open_event(struct perf_event_attr attributes, pid_t tid)
 {
-    bool is_safe = trial_allows(SYS_perf_event_open);
+    bool is_safe = seccomp_allows(SYS_perf_event_open);
     attributes.size = sizeof attributes;
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.exclude_hv = 1;

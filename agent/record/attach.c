@@ -1,8 +1,8 @@
 /* Keeps the list of processes: finds children, and notices exec, ends and new threads. */
 #include "agent/record/attach.h"
 
-#include "agent/inject/inject_adopt.h"
-#include "agent/inject/inject_port.h"
+#include "agent/inject/adopt.h"
+#include "agent/inject/port.h"
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
 #include "agent/record/attached_process.h"
@@ -40,7 +40,7 @@ static bool is_attached(const struct attachment *self, pid_t pid)
 {
     for (const struct attached_process *attached = self->processes; attached;
          attached = attached->next)
-        if (process_pid(attached->process) == pid)
+        if (attached->process->pid == pid)
             return true;
     return false;
 }
@@ -57,11 +57,11 @@ static void find_children(struct attachment *self, struct session *session,
 {
     struct pid_list children = {0};
     struct error error;
-    proc_children(process_pid(parent->process), &children);
+    proc_children(parent->process->pid, &children);
     for (size_t i = 0; i < children.count; i++) {
         pid_t pid = children.ids[i];
         if (is_attached(self, pid) ||
-            !is_wanted(session_options(session), pid, process_pid(parent->process)))
+            !is_wanted(session_options(session), pid, parent->process->pid))
             continue;
         table_add(candidates, &pid, sizeof pid, NULL);
         if (self->has_scanned && table_find(self->candidates, &pid, sizeof pid) == TABLE_ABSENT)
@@ -81,7 +81,7 @@ static void find_children(struct attachment *self, struct session *session,
 static bool has_left(const struct attached_process *attached, const struct options *options)
 {
     return process_has_ended(attached->process) ||
-           (process_pid(attached->process) != options->pid && attached->state != ATTACHED_NEW &&
+           (attached->process->pid != options->pid && attached->state != ATTACHED_NEW &&
             attached->state != ATTACHED_TRACED && !inject_host_is_current(&attached->host));
 }
 
@@ -102,7 +102,7 @@ static bool tend(struct attachment *self, struct session *session,
         attached->state = ATTACHED_NEW;
     }
     return attached->state == ATTACHED_INJECTED &&
-           inject_adopt(&attached->host, &attached->threads);
+           adopt_threads(&attached->host, &attached->threads);
 }
 
 static void drop_departed(struct attachment *self, struct session *session)

@@ -1,10 +1,10 @@
 #include "agent/record/attached_process.h"
 
+#include "agent/inject/adopt.h"
 #include "agent/inject/inject.h"
-#include "agent/inject/inject_adopt.h"
-#include "agent/inject/inject_port.h"
+#include "agent/inject/port.h"
 #include "agent/os/access.h"
-#include "agent/os/library.h"
+#include "agent/os/library_path.h"
 #include "agent/os/proc.h"
 #include "agent/source/ptrace/ptrace_source.h"
 #include "collapse/base/alloc.h"
@@ -50,7 +50,7 @@ struct attached_process *attached_process_open(struct session *session, pid_t pi
             return NULL;
     struct attached_process *attached = alloc_zeroed(1, sizeof *attached);
     attached->process = process;
-    attached->threads = (struct threads){.pid = pid, .data_size = sizeof(struct adoptee)};
+    attached->threads = (struct threads){.pid = pid, .data_size = sizeof(struct adoption)};
     return attached;
 }
 
@@ -58,14 +58,14 @@ void attached_process_close(struct attached_process *attached, struct session *s
 {
     size_t missed = 0;
     for (size_t i = 0; i < attached->threads.count; i++) {
-        const struct adoptee *adoptee = attached->threads.items[i]->data;
-        missed += adoptee->misses && !adoptee->is_done;
+        const struct adoption *adoption = attached->threads.items[i]->data;
+        missed += adoption->misses && !adoption->is_done;
     }
     if (missed)
         session_remark(session,
                        "%zu busy thread%s of process %d could not be stopped safely and went "
                        "unsampled: try --engine ptrace",
-                       missed, missed == 1 ? "" : "s", process_pid(attached->process));
+                       missed, missed == 1 ? "" : "s", attached->process->pid);
     threads_free(&attached->threads);
     process_close(attached->process);
     free(attached);
@@ -75,7 +75,7 @@ void attached_process_close(struct attached_process *attached, struct session *s
 static void publish_facts(const struct process *process, struct region *region)
 {
     const struct facts *facts;
-    for (unsigned i = 0; (facts = process_facts(process, i)); i++)
+    for (unsigned i = 0; (facts = process->facts[i]); i++)
         if (!facts->problem[0] && !region_facts(region, facts->module, NULL))
             region_publish(region, facts);
 }
@@ -103,8 +103,8 @@ static bool inject(struct attached_process *attached, struct join_server *server
 {
     for (unsigned i = 0; i < MAX_TRIES; i++) {
         threads_free(&attached->threads);
-        attached->threads = (struct threads){.pid = process_pid(attached->process),
-                                             .data_size = sizeof(struct adoptee)};
+        attached->threads =
+            (struct threads){.pid = attached->process->pid, .data_size = sizeof(struct adoption)};
         if (survey(attached, reason)) {
             /* A child that was forked during the profile has brought it along. */
             if (port_is_ours(&attached->host))
@@ -140,7 +140,7 @@ bool attached_process_start(struct attached_process *attached, struct session *s
     const struct options *options = session_options(session);
     struct injection injection = {.greet = greet, .context = server};
     struct error reason;
-    pid_t pid = process_pid(attached->process);
+    pid_t pid = attached->process->pid;
     attached->state = ATTACHED_WATCHED;
     inject_identify(attached->process, &attached->host);
     if (!server) {

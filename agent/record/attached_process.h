@@ -1,7 +1,7 @@
 /* One process of an attached recording, and the engine that samples it. */
 #pragma once
 
-#include "agent/inject/inject_host.h"
+#include "agent/inject/host.h"
 #include "agent/os/threads.h"
 #include "agent/session/session.h"
 #include "agent/source/signal/join_server.h"

@@ -1,7 +1,7 @@
 #include "agent/record/launch.h"
 
 #include "agent/os/access.h"
-#include "agent/os/library.h"
+#include "agent/os/library_path.h"
 #include "agent/record/relay.h"
 #include "agent/runtime/go/detect.h"
 #include "agent/source/offcpu/offcpu_source.h"

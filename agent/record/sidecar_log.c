@@ -1,6 +1,6 @@
 #include "agent/record/sidecar_log.h"
 
-#include "agent/os/trial.h"
+#include "agent/os/seccomp.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -48,7 +48,7 @@ static int borrow_stderr(void)
     if (stat(path, &file) != 0 || !is_hosts_stderr(&file))
         return -1;
     int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0 || !trial_allows(SYS_pidfd_getfd))
+    if (fd >= 0 || !seccomp_allows(SYS_pidfd_getfd))
         return fd;
     int host = (int)syscall(SYS_pidfd_open, logbook.host, 0);
     fd = (int)syscall(SYS_pidfd_getfd, host, STDERR_FILENO, 0);

@@ -75,7 +75,7 @@ push_root(struct stacks *stacks, struct profile *profile, const char *format, ..
 static void push_frame(struct stacks *stacks, struct profile *profile, struct program *program,
                        const struct frame *frame)
 {
-    uint64_t serial = program_serial(program);
+    uint64_t serial = program->serial;
     uint64_t hash = hash_word(hash_word(serial, frame->key), frame->position);
     struct cached *cached = &stacks->cache[(hash >> 32) % CACHE_SIZE];
     uint32_t *numbers = stacks->frames + stacks->depth;
@@ -100,7 +100,7 @@ void stacks_add(struct stacks *stacks, struct profile *profile, struct program *
                 const struct sample *sample)
 {
     program_update_name(program, sample);
-    const struct program_identity *identity = program_identity(program);
+    const struct program_identity *identity = &program->identity;
     char thread[THREAD_NAME_SIZE + 1] = {0};
     memcpy(thread, sample->thread, THREAD_NAME_SIZE);
     struct profile_labels labels = {

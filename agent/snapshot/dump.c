@@ -95,12 +95,12 @@ static void put_coroutines(struct page *page, const struct snapshot *snapshot)
 
 void dump_text(const struct snapshot *snapshot, const struct process *process, FILE *out)
 {
-    struct page page = {.out = out, .program = process_program(process), .names = profile_new()};
-    char *command = proc_command_line(process_pid(process));
-    fprintf(out, "Process %d", process_pid(process));
+    struct page page = {.out = out, .program = process->program, .names = profile_new()};
+    char *command = proc_command_line(process->pid);
+    fprintf(out, "Process %d", process->pid);
     put_text(&page, ": ", command, "\n");
     const struct facts *facts;
-    for (unsigned i = 0; (facts = process_facts(process, i)); i++)
+    for (unsigned i = 0; (facts = process->facts[i]); i++)
         if (facts->version[0])
             put_text(&page, "Runtime: ", facts->version, "\n");
     for (size_t i = 0; i < snapshot->thread_count; i++) {
@@ -167,13 +167,13 @@ static void put_json_coroutines(struct page *page, const struct snapshot *snapsh
 
 void dump_json(const struct snapshot *snapshot, const struct process *process, FILE *out)
 {
-    struct page page = {.out = out, .program = process_program(process), .names = profile_new()};
-    char *command = proc_command_line(process_pid(process));
-    fprintf(out, "{\n  \"pid\": %d", process_pid(process));
+    struct page page = {.out = out, .program = process->program, .names = profile_new()};
+    char *command = proc_command_line(process->pid);
+    fprintf(out, "{\n  \"pid\": %d", process->pid);
     put_member(&page, ",\n  ", "command", command);
     fputs(",\n  \"runtimes\": [", out);
     const struct facts *facts;
-    for (unsigned i = 0; (facts = process_facts(process, i)); i++) {
+    for (unsigned i = 0; (facts = process->facts[i]); i++) {
         put_member(&page, i ? ", {" : "{", "version", facts->version);
         put_member(&page, ", ", "problem", facts->problem[0] ? facts->problem : NULL);
         fputc('}', out);

@@ -73,7 +73,7 @@ static bool take(struct process *process, struct thread *thread, struct snapshot
 
 void snapshot_threads(struct snapshot *snapshot, struct process *process)
 {
-    struct threads threads = {.pid = process_pid(process)};
+    struct threads threads = {.pid = process->pid};
     threads_update(&threads);
     snapshot->threads = alloc_zeroed(threads.count + 1, sizeof *snapshot->threads);
     for (size_t i = 0; i < threads.count; i++)

@@ -25,14 +25,14 @@ static int find(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr b
     return fd;
 }
 
-static void add_symbols(Dwfl_Module *module, struct symbols *symbols)
+static void add_symbols(Dwfl_Module *module, struct symbol_table *symbols)
 {
     for (int i = 0, count = dwfl_module_getsymtab(module); i < count; i++) {
         GElf_Sym entry;
         GElf_Addr address;
         const char *name = dwfl_module_getsym_info(module, i, &entry, &address, NULL, NULL, NULL);
         if (name)
-            symbols_add(symbols, &entry, name);
+            symbol_table_add(symbols, &entry, name);
     }
 }
 
@@ -43,7 +43,7 @@ static bool has_section(Elf *elf, const char *name)
 }
 
 /* libdw looks when it is asked for what the file lacks. Asking for DWARF also unpacks that. */
-static int search(Dwfl_Module *module, Elf *elf, struct symbols *symbols)
+static int search(Dwfl_Module *module, Elf *elf, struct symbol_table *symbols)
 {
     int debug = -1;
     void **data;
@@ -60,7 +60,7 @@ static int search(Dwfl_Module *module, Elf *elf, struct symbols *symbols)
     return debug;
 }
 
-int debug_file_open(const struct file_view *view, int fd, Elf *elf, struct symbols *symbols)
+int debug_file_open(const struct file_view *view, int fd, Elf *elf, struct symbol_table *symbols)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find};
     char *entry = alloc_format("fd/%d", fd), *path = proc_link(getpid(), entry);

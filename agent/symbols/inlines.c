@@ -2,7 +2,7 @@
 
 #include "agent/symbols/libdw_access.h"
 #include "agent/symbols/sections.h"
-#include "agent/symbols/symbols.h"
+#include "agent/symbols/symbol_table.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 
@@ -105,7 +105,7 @@ static void add_call(struct inlines *inlines, struct spans *spans, Dwarf_Die *ca
     const char *raw = linkage && strncmp(linkage, "_Z", 2) == 0 ? linkage : dwarf_diename(call);
     if (!raw)
         return;
-    char *readable = symbols_readable(raw);
+    char *readable = symbol_readable(raw);
     const char *name = table_key(inlines->names,
                                  table_add(inlines->names, readable, strlen(readable), NULL), NULL);
     free(readable);

@@ -1,8 +1,8 @@
 #include "agent/symbols/program.h"
 
 #include "agent/os/proc.h"
-#include "agent/symbols/binary.h"
-#include "agent/symbols/sources.h"
+#include "agent/symbols/lua/source_names.h"
+#include "agent/symbols/native_names.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "preload/walk/hash.h"
@@ -21,10 +21,10 @@ enum {
 };
 
 struct resolver {
-    struct table *binaries;    /* fingerprint -> struct binary */
+    struct table *files;       /* fingerprint -> struct native_names */
     struct table *first_names; /* key of a Lua function from a file -> its name */
     struct table *differing;   /* warnings about source files */
-    struct sources *sources;
+    struct source_names *sources;
     uint64_t programs;
 };
 
@@ -36,23 +36,23 @@ struct meaning {
 struct resolver *resolver_new(void)
 {
     struct resolver *resolver = alloc_zeroed(1, sizeof *resolver);
-    resolver->binaries = table_new(sizeof(struct binary));
+    resolver->files = table_new(sizeof(struct native_names));
     resolver->first_names = table_new(sizeof(char *));
     resolver->differing = table_new(0);
-    resolver->sources = sources_new();
+    resolver->sources = source_names_new();
     return resolver;
 }
 
 void resolver_free(struct resolver *resolver)
 {
-    for (uint32_t i = 0; i < table_count(resolver->binaries); i++)
-        binary_release(table_value(resolver->binaries, i));
+    for (uint32_t i = 0; i < table_count(resolver->files); i++)
+        native_names_release(table_value(resolver->files, i));
     for (uint32_t i = 0; i < table_count(resolver->first_names); i++)
         free(*(char **)table_value(resolver->first_names, i));
-    table_free(resolver->binaries);
+    table_free(resolver->files);
     table_free(resolver->first_names);
     table_free(resolver->differing);
-    sources_free(resolver->sources);
+    source_names_free(resolver->sources);
     free(resolver);
 }
 
@@ -109,11 +109,6 @@ void program_free(struct program *program)
     free(program);
 }
 
-const struct program_identity *program_identity(const struct program *program)
-{
-    return &program->identity;
-}
-
 /* After an exec the name is that of another program. */
 static void read_name(struct program *program)
 {
@@ -138,17 +133,12 @@ void program_update_name(struct program *program, const struct sample *sample)
     program->name_due_ns = now + NAME_PERIOD;
 }
 
-uint64_t program_serial(const struct program *program)
-{
-    return program->serial;
-}
-
 void program_add_module(struct program *program, uint64_t fingerprint, const char *path,
                         uint64_t start)
 {
     *(const char **)find_or_add(program->paths, fingerprint) = keep_text(program, path);
-    binary_read(find_or_add(program->resolver->binaries, fingerprint), &program->view, fingerprint,
-                path, start);
+    native_names_read(find_or_add(program->resolver->files, fingerprint), &program->view,
+                      fingerprint, path, start);
 }
 
 int program_open_module(const struct program *program, uint64_t fingerprint, const char **path)
@@ -183,8 +173,8 @@ static const char *name_lua(struct program *program, const struct name *running,
 {
     struct resolver *resolver = program->resolver;
     char name[NAME_MAX_SIZE];
-    enum source_answer answer = sources_name(resolver->sources, &program->view, frame->file,
-                                             running, program->identity.began_ns, name);
+    enum source_answer answer = source_names_find(resolver->sources, &program->view, frame->file,
+                                                  running, program->identity.began_ns, name);
     if (answer == SOURCE_NAMES) {
         frame->name = keep_text(program, name);
         return NULL;
@@ -249,16 +239,17 @@ const char *program_text(const struct program *program, uint64_t key)
 static size_t resolve_native(struct program *program, const struct frame *frame,
                              struct profile_frame *out)
 {
-    struct binary *binary = find(program->resolver->binaries, frame->key);
-    if (!binary)
+    struct native_names *names = find(program->resolver->files, frame->key);
+    if (!names)
         return 0;
     const char *inlined[PROGRAM_MAX_INLINED - 1];
-    size_t count = binary->inlines ? inlines_at(binary->inlines, frame->position, inlined,
-                                                PROGRAM_MAX_INLINED - 1)
-                                   : 0;
+    size_t count = names->inlines ? inlines_at(names->inlines, frame->position, inlined,
+                                               PROGRAM_MAX_INLINED - 1)
+                                  : 0;
     for (size_t i = 0; i < count; i++)
         out[i] = (struct profile_frame){.kind = PROFILE_NATIVE, .name = inlined[count - 1 - i]};
-    out[count] = (struct profile_frame){.kind = PROFILE_NATIVE, .name = binary_name(binary, frame)};
+    out[count] =
+        (struct profile_frame){.kind = PROFILE_NATIVE, .name = native_names_label(names, frame)};
     return count + 1;
 }
 
@@ -268,10 +259,10 @@ static size_t resolve_named(struct program *program, const struct frame *frame, 
     const struct meaning *meaning = find(program->meanings, frame->key);
     if (!meaning)
         return 0;
-    struct binary *binary = find(program->resolver->binaries, meaning->native.key);
-    const char *symbol = !binary                  ? NULL
-                         : meaning->frame.name[0] ? binary_symbol(binary, &meaning->native)
-                                                  : binary_name(binary, &meaning->native);
+    struct native_names *names = find(program->resolver->files, meaning->native.key);
+    const char *symbol = !names                   ? NULL
+                         : meaning->frame.name[0] ? native_names_symbol(names, &meaning->native)
+                                                  : native_names_label(names, &meaning->native);
     *out = symbol ? (struct profile_frame){.kind = PROFILE_NATIVE, .name = symbol} : meaning->frame;
     if (lines && frame->position && !symbol)
         out->line = frame->position;

@@ -19,7 +19,7 @@ struct program_identity {
     gid_t gid;
     const char *name;      /* the root frame: the latest name of the process */
     const char *directory; /* where relative paths start, as the process sees it */
-    uint64_t began_ns;     /* since the epoch; see sources_name */
+    uint64_t began_ns;     /* since the epoch; see source_names_find */
 };
 
 struct program {
@@ -40,14 +40,10 @@ struct program {
 /* Files are looked for under the process's own root while it lives. */
 struct program *program_new(struct resolver *resolver, const struct program_identity *identity);
 void program_free(struct program *program);
-const struct program_identity *program_identity(const struct program *program);
 
 /* Follows a process that renames itself. Its name is that of its first thread, which a sample of
  * that thread may bring. */
 void program_update_name(struct program *program, const struct sample *sample);
-
-/* A number that no other program of this resolver has had; never 0. */
-uint64_t program_serial(const struct program *program);
 
 /* `path` is as the process sees it, and `start` is where it is mapped. The file is used only if it
  * has this fingerprint; one that was replaced is read from /proc, or from the process's memory. */

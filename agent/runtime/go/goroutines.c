@@ -58,7 +58,7 @@ bool goroutines_find(struct goroutines *goroutines, struct process *process)
         return false;
     if (goroutines->list)
         return true;
-    uint64_t entry = proc_auxiliary(process_pid(process), AT_ENTRY);
+    uint64_t entry = proc_auxiliary(process->pid, AT_ENTRY);
     if (entry && (entry < runtime->module.start || entry >= runtime->module.end))
         return give_up(goroutines, process, runtime, "Go runs here as a library");
     const struct go_release *release = go_release(runtime->facts->version);
@@ -66,7 +66,7 @@ bool goroutines_find(struct goroutines *goroutines, struct process *process)
         return give_up(goroutines, process, runtime, "only Go " GO_KNOWN_RELEASES " are known");
 
     struct go_tables tables;
-    if (go_sites_tables(process_memory(process), runtime, &tables))
+    if (go_sites_tables(process->memory, runtime, &tables))
         goroutines->list = go_find_goroutines(&tables, release);
     if (goroutines->list)
         goroutines->reasons = go_find_wait_reasons(&tables);
@@ -112,7 +112,7 @@ struct census {
 static bool describe(const struct census *census, const struct standing *standing,
                      struct goroutine *goroutine)
 {
-    struct memory *memory = process_memory(census->process);
+    struct memory *memory = census->process->memory;
     uint64_t reasons = census->goroutines->reasons, thread = 0;
     goroutine->reason[0] = '\0';
     switch (standing->status) {
@@ -154,7 +154,7 @@ static bool walked_only_housekeeping(const struct census *census)
 static uint64_t instruction_of(const struct census *census, uint64_t pc)
 {
     const struct go_site *site =
-        go_site_of(process_memory(census->process), census->runtime,
+        go_site_of(census->process->memory, census->runtime,
                    &(struct native_frame){.ip = pc, .flags = NATIVE_INTERRUPTED});
     return site && census->runtime->module.base + site->function == pc ? pc : pc - 1;
 }
@@ -162,7 +162,7 @@ static uint64_t instruction_of(const struct census *census, uint64_t pc)
 static bool read_goroutine(const struct census *census, uint64_t address,
                            struct goroutine *goroutine)
 {
-    struct memory *memory = process_memory(census->process);
+    struct memory *memory = census->process->memory;
     bool has_failed = false;
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct standing before, after;
@@ -188,7 +188,7 @@ static bool read_goroutine(const struct census *census, uint64_t address,
 void goroutines_each(const struct goroutines *goroutines, struct process *process,
                      void (*visit)(struct goroutine *goroutine, void *context), void *context)
 {
-    struct memory *memory = process_memory(process);
+    struct memory *memory = process->memory;
     const struct runtime *runtime = runtime_of(process);
     uint64_t slice[2];
     if (!runtime || !goroutines->list ||

@@ -1,6 +1,6 @@
 #include "agent/runtime/go/release.h"
 
-#include "agent/observe/inspector.h"
+#include "agent/observe/file_facts.h"
 #include "agent/runtime/go/detect.h"
 #include "collapse/base/text.h"
 

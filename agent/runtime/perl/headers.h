@@ -2,7 +2,7 @@
  * that embeds one. */
 #pragma once
 
-#include "agent/observe/inspector.h"
+#include "agent/observe/file_facts.h"
 
 enum {
     PERL_MAX_DEFINES = 64

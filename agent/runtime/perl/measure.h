@@ -2,7 +2,7 @@
  * against that perl's headers. */
 #pragma once
 
-#include "agent/observe/inspector.h"
+#include "agent/observe/file_facts.h"
 #include "collapse/base/error.h"
 #include "preload/walk/perl/layout.h"
 

@@ -35,7 +35,7 @@ void recent_free(struct recent *recent)
 void recent_add(struct recent *recent, const struct program *program, const struct sample *sample)
 {
     struct sighting *sighting = &recent->sightings[recent->count++ % CAPACITY];
-    *sighting = (struct sighting){.program = program_serial(program),
+    *sighting = (struct sighting){.program = program->serial,
                                   .time_ns = sample->time_ns,
                                   .weight = sample->weight,
                                   .tid = sample->tid};
@@ -47,7 +47,7 @@ void recent_add(struct recent *recent, const struct program *program, const stru
 struct finding recent_find(const struct recent *recent, const struct program *program,
                            const struct call *call)
 {
-    uint64_t start_ns = call->time_ns - call->duration_ns, serial = program_serial(program);
+    uint64_t start_ns = call->time_ns - call->duration_ns, serial = program->serial;
     struct finding finding = {0};
     struct table *leaves = table_new(sizeof(uint64_t));
     for (uint64_t i = recent->count; i-- > 0 && recent->count - i <= CAPACITY;) {

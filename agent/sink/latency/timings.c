@@ -62,7 +62,7 @@ static char *describe(struct keeper *keeper, unsigned by, struct program *progra
     char pid[32] = "", thread[32] = "", handle[32] = "";
     const char *service = program_text(program, call->labels.of[WIRE_LABEL_SERVICE]);
     if (by & BY_PID)
-        snprintf(pid, sizeof pid, "[pid %d] ", program_identity(program)->pid);
+        snprintf(pid, sizeof pid, "[pid %d] ", program->identity.pid);
     if (by & BY_THREAD)
         snprintf(thread, sizeof thread, "[thread %u] ", call->tid);
     if (by & BY_HANDLE && call->labels.of[WIRE_LABEL_HANDLE])
@@ -94,7 +94,7 @@ static struct timings_row *row_named(struct table *rows, bool is_resume, const c
 static struct timings_row *row_of(struct keeper *keeper, unsigned by, struct program *program,
                                   const struct call *call)
 {
-    struct shortcut key = {.program = program_serial(program),
+    struct shortcut key = {.program = program->serial,
                            .service = call->labels.of[WIRE_LABEL_SERVICE],
                            .function = call->function,
                            .handle =
@@ -135,8 +135,7 @@ static void count(struct keeper *keeper, struct program *program, const struct c
     struct slow_call *slow = slow_place(&keeper->timings.slowest, call);
     if (!slow)
         return;
-    *slow = (struct slow_call){
-        .row = row, .call = *call, .pid = (uint32_t)program_identity(program)->pid};
+    *slow = (struct slow_call){.row = row, .call = *call, .pid = (uint32_t)program->identity.pid};
     inspect(slow, call, program, keeper);
 }
 

@@ -80,9 +80,9 @@ static struct thread_calls *thread_of(struct unfinished *unfinished, const struc
 {
     struct thread_calls *thread =
         table_value(unfinished->threads, table_add(unfinished->threads, &tid, sizeof tid, NULL));
-    if (thread->program != program_serial(program)) {
+    if (thread->program != program->serial) {
         settle(unfinished->report, thread);
-        *thread = (struct thread_calls){.program = program_serial(program)};
+        *thread = (struct thread_calls){.program = program->serial};
     }
     return thread;
 }
@@ -99,7 +99,7 @@ void unfinished_take_call(struct unfinished *unfinished, struct program *program
     thread->open =
         alloc_grow(thread->open, &thread->capacity, thread->count + 1, sizeof *thread->open);
     thread->open[thread->count++] = (struct watched){
-        .slow = {.row = row, .call = *call, .pid = (uint32_t)program_identity(program)->pid},
+        .slow = {.row = row, .call = *call, .pid = (uint32_t)program->identity.pid},
         .began_ns = call->time_ns};
 }
 
@@ -138,7 +138,7 @@ void unfinished_take_sample(struct unfinished *unfinished, struct program *progr
     }
     struct watched *outside = &thread->outside;
     outside->began_ns = outside->began_ns ? outside->began_ns : sample->time_ns;
-    outside->slow.pid = (uint32_t)program_identity(program)->pid;
+    outside->slow.pid = (uint32_t)program->identity.pid;
     outside->slow.call.tid = sample->tid;
     outside->slow.call.time_ns = sample->time_ns;
     outside->slow.call.duration_ns += cpu_ns;

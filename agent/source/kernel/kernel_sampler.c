@@ -185,7 +185,7 @@ static void push_sighting(struct sampler *sampler, const struct sighting *sighti
 
 static long call_before(struct sampler *sampler, const struct program *program, uint64_t ip)
 {
-    const struct program_identity *identity = program_identity(program);
+    const struct program_identity *identity = &program->identity;
     struct call_site site = {(uint64_t)identity->pid, identity->began_ns, ip};
     bool is_new;
     long *number =

@@ -27,7 +27,7 @@ struct census {
 static bool look_at_thread(const struct census *census, const struct goroutine *goroutine,
                            struct thread *thread, long *call)
 {
-    *thread = (struct thread){process_pid(census->process), goroutine->thread, NULL, {-1, -1, -1}};
+    *thread = (struct thread){census->process->pid, goroutine->thread, NULL, {-1, -1, -1}};
     struct thread_block block;
     struct thread_state state;
     bool is_blocked = thread_block(thread, &block);
@@ -52,7 +52,7 @@ static void count(struct goroutine *goroutine, void *context)
         (in_call && !look_at_thread(census, goroutine, &thread, &call)))
         return;
 
-    struct program *program = process_program(census->process);
+    struct program *program = census->process->program;
     struct sample *sample = goroutine->sample;
     sample->ip = sample->sp = 0;
     if (options->settings.thread_names)
@@ -78,9 +78,9 @@ void goroutine_waits_flush(struct goroutine_waits *waits, struct waits_shared *s
     for (uint32_t i = 0; waits->stacks && i < table_count(waits->stacks); i++) {
         const struct counts *counts = table_value(waits->stacks, i);
         for (enum stack_state state = 0; state < STACK_STATE_COUNT; state++)
-            stack_credit(
-                &shared->credit, process_program(process), table_key(waits->stacks, i, NULL), state,
-                counts->in[state] * (now_ns - waits->paid_ns), counts->in[state] * waits->polls);
+            stack_credit(&shared->credit, process->program, table_key(waits->stacks, i, NULL),
+                         state, counts->in[state] * (now_ns - waits->paid_ns),
+                         counts->in[state] * waits->polls);
     }
     waits->paid_ns = now_ns;
     waits->polls = 0;

@@ -1,6 +1,6 @@
 #include "agent/source/offcpu/offcpu_source.h"
 
-#include "agent/os/trial.h"
+#include "agent/os/seccomp.h"
 #include "agent/source/kernel/kernel.h"
 #include "agent/source/offcpu/process_waits.h"
 #include "agent/source/offcpu/wait_summary.h"
@@ -111,7 +111,7 @@ static void ask_for_short_slices(void)
         uint32_t priority;
         uint64_t slice_ns, deadline_ns, period_ns;
     } attributes = {0};
-    if (!trial_allows(SYS_sched_setattr) ||
+    if (!seccomp_allows(SYS_sched_setattr) ||
         syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;

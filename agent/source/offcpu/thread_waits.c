@@ -33,7 +33,7 @@ static void pay(void *context, const struct sample *stack, uint64_t time_ns, uin
     struct thread_waits *waits = context;
     if (is_hidden(waits))
         return;
-    struct program *program = process_program(waits->process);
+    struct program *program = waits->process->program;
     union sample_buffer unknown;
     if (!stack) {
         unknown.sample = (struct sample){.record.type = RECORD_SAMPLE};
@@ -53,8 +53,7 @@ static void pay_ready(struct thread_waits *waits)
         return;
     struct sample sample = {.record.type = RECORD_SAMPLE};
     label(waits, &sample);
-    stack_credit(&waits->shared->credit, process_program(waits->process), &sample, STACK_READY,
-                 time_ns, 0);
+    stack_credit(&waits->shared->credit, waits->process->program, &sample, STACK_READY, time_ns, 0);
     waits->ready_paid_ns = waits->times.ready_ns;
 }
 
@@ -78,8 +77,8 @@ struct sample *thread_waits_look(struct thread_waits *waits)
     sample->ip = sample->sp = 0;
     label(waits, sample);
     if (waits->shared->options->kernel)
-        kernel_add_blocked(waits->shared->credit.session, process_program(waits->process),
-                           waits->thread, block.call, sample);
+        kernel_add_blocked(waits->shared->credit.session, waits->process->program, waits->thread,
+                           block.call, sample);
     return stack_copy(sample);
 }
 

@@ -39,7 +39,7 @@ static void pass_warning(void *session, const char *text)
 static bool has_target(const struct ptrace_source *self, pid_t pid)
 {
     for (const struct target *target = self->targets; target; target = target->next)
-        if (process_pid(target->process) == pid)
+        if (target->process->pid == pid)
             return true;
     return false;
 }
@@ -149,7 +149,7 @@ static void poll_targets(struct source *source, struct session *session)
     if (now >= self->tick_due_ns) {
         if (self->finds_children && now >= self->search_due_ns) {
             for (const struct target *target = self->targets; target; target = target->next)
-                find_children(self, process_pid(target->process), self->search_due_ns != 0);
+                find_children(self, target->process->pid, self->search_due_ns != 0);
             self->search_due_ns = now + SEARCH_INTERVAL;
         }
         for (struct target **link = &self->targets, *target; (target = *link);) {

@@ -121,7 +121,7 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     account->owed_ns -= (int64_t)(sample->weight * sampler->period_ns);
     if (options->mode != MODE_CPU)
         sample->weight = sample->weight * sampler->period_ns / MICROSECOND;
-    session_add(sampler->session, process_program(process), sample);
+    session_add(sampler->session, process->program, sample);
 }
 
 bool sampler_visit(struct sampler *sampler, struct process *process, struct thread *thread)

@@ -90,10 +90,10 @@ static bool renew(struct event_source *self, struct session *session, const stru
 {
     uint64_t round_ns = thread->used_ns > self->round_ns ? thread->used_ns : self->round_ns;
     double rate = (double)SECOND / (double)self->period_ns + (double)SECOND / (double)round_ns;
-    thread->pid = program_identity(program)->pid;
-    thread->program = program_serial(program);
+    thread->pid = program->identity.pid;
+    thread->program = program->serial;
     thread->used_ns = 0;
-    if (!is_within_reach(program_identity(program), thread->tid))
+    if (!is_within_reach(&program->identity, thread->tid))
         return false;
     if (self->keeper < 0)
         self->keeper = event_source_trial_event(SECOND);
@@ -155,7 +155,7 @@ static void pace(struct source *source, struct session *session, struct program 
     }
     thread->was_seen = true;
     thread->used_ns += sample->weight * (options->mode == MODE_CPU ? self->period_ns : MICROSECOND);
-    if ((!sample->weight || thread->program != program_serial(program) ||
+    if ((!sample->weight || thread->program != program->serial ||
          thread->used_ns >= self->round_ns) &&
         !renew(self, session, program, thread))
         forget(self, thread);

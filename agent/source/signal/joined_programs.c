@@ -60,8 +60,7 @@ static struct joined_program of_fork(const struct joined_programs *programs, siz
         const struct joined_program *relative = &programs->items[place];
         if (!(joined.is_apart = relative->is_apart))
             break;
-        pid_t found =
-            outer_id(proc_children, program_identity(relative->program)->pid, record->pid);
+        pid_t found = outer_id(proc_children, relative->program->identity.pid, record->pid);
         if (found) {
             *pid = found;
             break;
@@ -87,8 +86,7 @@ struct joined_program *joined_programs_add(struct joined_programs *programs,
         /* A fork of a program that joined long ago. */
         if (!place || ticket_of(programs->items[place - 1].id) != ticket_of(id))
             return NULL;
-        const struct program_identity *relative =
-            program_identity(programs->items[place - 1].program);
+        const struct program_identity *relative = &programs->items[place - 1].program->identity;
         guest = (struct guest){relative->pid, relative->uid, relative->gid};
     }
     struct joined_program joined =
@@ -122,8 +120,8 @@ static void release(struct joined_program *joined)
 /* The one that was given the ticket stays as long as any fork, which may need to know its owner. */
 static bool has_ended(const struct joined_program *joined, const struct join_server *server)
 {
-    if ((uint32_t)joined->id && !joined->is_apart &&
-        kill(program_identity(joined->program)->pid, 0) != 0 && errno == ESRCH)
+    if ((uint32_t)joined->id && !joined->is_apart && kill(joined->program->identity.pid, 0) != 0 &&
+        errno == ESRCH)
         return true;
     return !join_server_is_inside(server, ticket_of(joined->id));
 }
@@ -160,6 +158,6 @@ uint32_t joined_program_tid(struct joined_program *joined, uint32_t inner)
     pid_t *outer =
         table_value(joined->tids, table_add(joined->tids, &inner, sizeof inner, &is_new));
     if (is_new)
-        *outer = outer_id(proc_threads, program_identity(joined->program)->pid, inner);
+        *outer = outer_id(proc_threads, joined->program->identity.pid, inner);
     return *outer ? (uint32_t)*outer : inner;
 }

@@ -1,6 +1,6 @@
 #include "agent/source/signal/record_reader.h"
 
-#include "agent/observe/inspector.h"
+#include "agent/observe/file_facts.h"
 #include "agent/os/proc.h"
 #include "agent/source/signal/joined_programs.h"
 #include "collapse/base/alloc.h"
@@ -41,7 +41,7 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
     const struct options *options = session_options(reader->session);
     if (!(uint32_t)joined->id || geteuid() != 0 || (options->mode == MODE_CPU && !options->kernel))
         return true;
-    struct buffer maps = proc_read(program_identity(joined->program)->pid, "maps");
+    struct buffer maps = proc_read(joined->program->identity.pid, "maps");
     bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");
     free(maps.bytes);
     return is_inside;
@@ -56,7 +56,7 @@ static void take_program(struct record_reader *reader, const struct record *reco
                                                               (const void *)record, directory)
                                         : NULL;
     if (joined && may_follow(reader, joined))
-        session_follow(reader->session, program_identity(joined->program)->pid);
+        session_follow(reader->session, joined->program->identity.pid);
 }
 
 static void examine(struct record_reader *reader, struct program *program, uint64_t fingerprint,
@@ -71,7 +71,7 @@ static void examine(struct record_reader *reader, struct program *program, uint6
         return;
     if (!region_facts(region, fingerprint, &facts))
         facts = (struct facts){.module = fingerprint};
-    if ((!facts.walker[0] || facts.problem[0]) && inspect_module(program, &facts)) {
+    if ((!facts.walker[0] || facts.problem[0]) && file_facts_learn(program, &facts)) {
         region_publish(region, &facts);
         key[1] = true;
         table_add(reader->examined, key, sizeof key, NULL);

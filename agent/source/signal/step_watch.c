@@ -165,10 +165,10 @@ static struct sample *note_clock_call(struct watched *watched, const struct prog
     if (!(sample->flags & SAMPLE_AT_TICK)) {
         free(watched->at_clock);
         watched->at_clock = stack_copy(sample);
-        watched->at_clock_program = program_serial(program);
+        watched->at_clock_program = program->serial;
         return NULL;
     }
-    if (!watched->is_in_doubt || watched->at_clock_program != program_serial(program) ||
+    if (!watched->is_in_doubt || watched->at_clock_program != program->serial ||
         watched->at_clock->tid != sample->tid)
         return NULL;
     watched->lent_weight += sample->weight;
@@ -182,8 +182,7 @@ static void observe(struct source *source, struct session *session, struct progr
     self->lender = NULL;
     bool is_the_library_s =
         !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
-    struct watched *watched =
-        is_the_library_s ? find_or_add(self, program_identity(program)->pid) : NULL;
+    struct watched *watched = is_the_library_s ? find_or_add(self, program->identity.pid) : NULL;
     uint32_t wanted = session_options(session)->tid;
     if (!watched || !sample->weight || (wanted && wanted != sample->tid))
         return;

@@ -68,7 +68,7 @@ static void observe(struct source *source, struct session *session, struct progr
 {
     (void)session;
     struct accounts *self = (struct accounts *)source;
-    const struct program_identity *identity = program_identity(program);
+    const struct program_identity *identity = &program->identity;
     struct account *account = find(self, identity->pid);
     if (!account) {
         self->inherited_ns += sample->weight * self->period_ns;

@@ -1,0 +1,147 @@
+#include "agent/inject/load_library.h"
+
+#include "collapse/base/text.h"
+#include "preload/walk/native/learn.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MAX_NESTING = 4
+};
+
+bool inject_keep_errno(const struct inject_host *host, struct remote_thread *thread)
+{
+    _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
+    uint64_t address, copy;
+    int value;
+    return remote_call(thread, (struct remote_call){host->errno_location, {0}}, &address) &&
+           memory_read_now(host->process->memory, address, &value, sizeof value) &&
+           (copy = remote_push(thread, &value, sizeof value)) &&
+           remote_defer(thread, (struct remote_call){host->wmemcpy, {address, copy, 1}});
+}
+
+static bool open_library(const struct inject_host *host, struct remote_thread *thread,
+                         const char *path, struct module *loaded, struct error *reason)
+{
+    struct memory *memory = host->process->memory;
+    uint64_t name = remote_push(thread, path, strlen(path) + 1), handle, base, message;
+    if (!name ||
+        !remote_call(thread, (struct remote_call){host->dlopen, {name, RTLD_NOW}}, &handle))
+        return error_set(reason, "dlopen did not return");
+    if (handle && memory_u64(memory, handle + offsetof(struct link_map, l_addr), &base) &&
+        module_describe(memory, base, loaded))
+        return true;
+
+    char text[512] = "";
+    size_t length = 0;
+    if (!remote_call(thread, (struct remote_call){host->dlerror, {0}}, &message) ||
+        !memory_string(memory, message, text, sizeof text, &length))
+        length = 0;
+    char *printable = text_printable(text, length);
+    error_set(reason, "dlopen failed there: %s", printable);
+    free(printable);
+    return false;
+}
+
+static bool sees_same_file(pid_t tid, const char *path)
+{
+    char theirs[PATH_MAX + 32];
+    struct stat one, other;
+    snprintf(theirs, sizeof theirs, "/proc/%d/root%s", tid, path);
+    return stat(path, &one) == 0 && stat(theirs, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+/* The process can put any file under that number. We write only to one that is empty and has no
+ * name, and open no other. */
+static int open_memory_file(pid_t tid, int theirs)
+{
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, theirs);
+    int place = open(path, O_PATH | O_CLOEXEC), fd = -1;
+    if (place < 0)
+        return -1;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", place);
+    if (fstat(place, &file) == 0 && S_ISREG(file.st_mode) && !file.st_nlink && !file.st_size)
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+    close(place);
+    return fd;
+}
+
+static bool fill(pid_t tid, int theirs, const char *path)
+{
+    int from = open(path, O_RDONLY | O_CLOEXEC), to = open_memory_file(tid, theirs);
+    ssize_t copied = -1;
+    while (from >= 0 && to >= 0 && (copied = sendfile(to, from, NULL, INT_MAX)) > 0) {
+    }
+    if (from >= 0)
+        close(from);
+    if (to >= 0)
+        close(to);
+    return copied == 0;
+}
+
+static bool open_copy(const struct inject_host *host, struct remote_thread *thread,
+                      const char *path, struct module *loaded, struct error *reason)
+{
+    const char *label = basename(path);
+    uint64_t name = remote_push(thread, label, strlen(label) + 1), fd;
+    struct remote_call create = {host->syscall, {SYS_memfd_create, name, MFD_CLOEXEC}};
+    if (!name || !remote_call(thread, create, &fd) || (int)fd < 0)
+        return error_set(reason, "it cannot see %s, and cannot create a file in memory", path);
+    if (!remote_defer(thread, (struct remote_call){host->syscall, {SYS_close, fd}}) ||
+        !fill(thread->found.tid, (int)fd, path))
+        return error_set(reason, "it cannot see %s, and copying that failed", path);
+    /* The loader knows a library by its name for good: this is none that the host would use. */
+    char copy[64];
+    snprintf(copy, sizeof copy, "/proc/thread-self/fd/./%d", (int)fd);
+    return open_library(host, thread, copy, loaded, reason);
+}
+
+bool inject_load(const struct inject_host *host, struct remote_thread *thread, const char *path,
+                 struct module *loaded, struct error *reason)
+{
+    return (sees_same_file(thread->found.tid, path) &&
+            open_library(host, thread, path, loaded, reason)) ||
+           open_copy(host, thread, path, loaded, reason);
+}
+
+/* The loader finds a copy again by the name inside it. */
+static bool lend(const struct inject_host *host, struct remote_thread *thread, const char *name,
+                 unsigned nesting)
+{
+    struct module loaded;
+    struct error ignored;
+    const struct link_map *ours = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (open_library(host, thread, name, &loaded, &ignored))
+        return true;
+    if (!ours || nesting == MAX_NESTING)
+        return false;
+    const char *strings = NULL;
+    for (const ElfW(Dyn) *entry = ours->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB)
+            strings = (const char *)entry->d_un.d_ptr;
+    for (const ElfW(Dyn) *entry = ours->l_ld; strings && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED &&
+            !lend(host, thread, strings + entry->d_un.d_val, nesting + 1))
+            return false;
+    return open_copy(host, thread, ours->l_name, &loaded, &ignored);
+}
+
+void inject_lend_unwinder(const struct inject_host *host, struct remote_thread *thread)
+{
+    lend(host, thread, LEARN_LIBRARY, 0);
+}

@@ -1,0 +1,275 @@
+#include "agent/inject/safe_point.h"
+
+#include "agent/inject/remote_call.h"
+#include "collapse/base/table.h"
+#include "preload/walk/loader.h"
+#include "preload/walk/walk.h"
+#include "preload/wire/clock.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#define SEARCH_TIME (1500 * MILLISECOND)
+#define REST (200 * MICROSECOND)
+
+enum {
+    MIN_TRIES = 300, /* on a busy machine, however long they take */
+    STACK_NEEDED = 64 * 1024,
+    ROOT_FRAMES = 3, /* _start and two of libc's, or clone and start_thread */
+};
+
+/* Later ones say more. */
+enum verdict {
+    SAFE,
+    UNREACHED,
+    JOB_STOPPED,
+    IN_LIBC,
+    IN_ALLOCATOR,
+    UNKNOWN_STACK,
+    SMALL_STACK,
+    LOADER_BUSY,
+};
+
+static const char *const explanations[] = {
+    [UNREACHED] = "its threads are blocked in calls that a stop would disturb",
+    [JOB_STOPPED] = "it is stopped",
+    [IN_LIBC] = "its threads stay inside libc, a callback from it or a signal handler",
+    [IN_ALLOCATOR] = "its threads stay in code that may be its own malloc",
+    [UNKNOWN_STACK] = "its stacks cannot be unwound",
+    [SMALL_STACK] = "its threads run on small stacks",
+    [LOADER_BUSY] = "one of its threads keeps the dynamic loader locked",
+};
+
+/* The plain futex wait is how a thread queues for a lock, perhaps holding another of libc's. */
+static bool is_idle_wait(pid_t tid, const struct thread_block *block)
+{
+    return inject_survives_stop(tid, block) &&
+           (block->call != SYS_futex ||
+            ((int)block->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+}
+
+static bool was_waiting(const struct stopped *stopped)
+{
+    const struct user_regs_struct *registers = &stopped->registers;
+    const struct thread_block block = {
+        .call = (long)registers->orig_rax,
+        .arguments = {registers->rdi, registers->rsi, registers->rdx, registers->r10},
+    };
+    return inject_is_restarting(registers) && is_idle_wait(stopped->tid, &block);
+}
+
+static enum verdict judge_leaf(const struct inject_host *host, const struct stopped *stopped)
+{
+    const struct user_regs_struct *registers = &stopped->registers;
+    if (module_holds(&host->libc, registers->rip))
+        return was_waiting(stopped) ? SAFE : IN_LIBC;
+    if (module_holds(&host->loader, registers->rip) || module_holds(&host->library, registers->rip))
+        return IN_LIBC;
+    for (unsigned i = 0; i < host->allocator_count; i++)
+        if (module_holds(&host->allocators[i], registers->rip))
+            return IN_ALLOCATOR;
+    return SAFE;
+}
+
+static const struct walk *walk_of(const struct inject_host *host, const struct stopped *stopped)
+{
+    static union sample_buffer buffer;
+    struct registers registers = trace_walk_registers(&stopped->registers);
+    process_walk(host->process, stopped->tid, &registers, stopped->registers.fs_base,
+                 &buffer.sample);
+    return process_walk_state(host->process);
+}
+
+static bool is_in_allocator_library(const struct inject_host *host, uint64_t address)
+{
+    for (unsigned i = 0; i < host->allocator_count; i++)
+        if (module_holds(&host->allocators[i], address))
+            return !module_holds(&host->allocators[i], host->program_entry);
+    return false;
+}
+
+static enum verdict judge_callers(const struct inject_host *host, const struct walk *walk)
+{
+    bool is_whole = !(walk->flags & SAMPLE_NATIVE_FAILED);
+    uint32_t at = 0;
+    while (at < walk->native_count && module_holds(&host->libc, walk->native[at].ip))
+        at++;
+    for (; at < walk->native_count; at++) {
+        uint64_t address = walk->native[at].ip;
+        if (is_whole && at + ROOT_FRAMES >= walk->native_count)
+            break;
+        if (module_holds(&host->libc, address) || module_holds(&host->loader, address))
+            return IN_LIBC;
+        if (is_in_allocator_library(host, address))
+            return IN_ALLOCATOR;
+    }
+    if (is_whole)
+        return SAFE;
+    /* A JIT's code has no unwind tables, and is not what libc or a signal calls. */
+    const struct mapping *last =
+        maps_find(&host->process->modules.maps, walk->native[walk->native_count - 1].ip);
+    return last && last->executable && !last->inode ? SAFE : UNKNOWN_STACK;
+}
+
+/* Before a thread's function and after it. By then it may have run its destructors. */
+static bool is_starting_or_ending(const struct inject_host *host, const struct walk *walk)
+{
+    for (uint32_t at = 0; at < walk->native_count; at++)
+        if (!module_holds(&host->libc, walk->native[at].ip) &&
+            !module_holds(&host->loader, walk->native[at].ip))
+            return false;
+    return !(walk->flags & SAMPLE_NATIVE_FAILED);
+}
+
+enum inject_position inject_position(const struct inject_host *host, const struct stopped *stopped)
+{
+    const struct walk *walk = walk_of(host, stopped);
+    if (is_starting_or_ending(host, walk))
+        return POSITION_UNSETTLED;
+    for (uint32_t at = 0; at < walk->native_count; at++)
+        if (walk->native[at].ip == host->path.restorer ||
+            (!at && module_holds(&host->library, walk->native[at].ip)))
+            return POSITION_UNSETTLED;
+    return judge_leaf(host, stopped) == SAFE && judge_callers(host, walk) == SAFE
+               ? POSITION_MAY_ALLOCATE
+               : POSITION_ANY;
+}
+
+/* Only of the two kinds of stack whose end is known: the first thread's, which a read makes grow,
+ * and one of libc's, between a guard page and the thread's descriptor. */
+static bool has_room(const struct inject_host *host, const struct stopped *stopped)
+{
+    const struct maps *maps = &host->process->modules.maps;
+    uint64_t sp = stopped->registers.rsp, descriptor = stopped->registers.fs_base;
+    const struct mapping *stack = maps_find(maps, sp);
+    if (!stack)
+        return false;
+    if (strcmp(stack->path, "[stack]") == 0) {
+        errno = 0;
+        ptrace(PTRACE_PEEKDATA, stopped->tid, sp - STACK_NEEDED, 0);
+        return errno == 0;
+    }
+    const struct mapping *guard = maps_find(maps, stack->start - 1);
+    return guard && !guard->readable && sp - stack->start >= STACK_NEEDED && sp < descriptor &&
+           descriptor < stack->end;
+}
+
+/* Its holder may be waiting for the very thread that we would send after it. */
+static bool is_loader_locked(const struct inject_host *host)
+{
+    uint8_t state[LOADER_STATE_SIZE];
+    size_t size = loader_state_size(host->loader_state, &host->loader);
+    return !memory_read_now(host->process->memory, host->loader_state, state, size) ||
+           loader_is_locked(state, size, LOADER_ANY_THREAD);
+}
+
+static enum verdict judge(const struct inject_host *host, const struct stopped *stopped)
+{
+    enum verdict verdict = judge_leaf(host, stopped);
+    if (verdict == SAFE && !inject_host_is_current(host))
+        verdict = UNREACHED;
+    if (verdict == SAFE)
+        verdict = judge_callers(host, walk_of(host, stopped));
+    if (verdict == SAFE && !has_room(host, stopped))
+        verdict = SMALL_STACK;
+    if (verdict == SAFE && !inject_can_resume(host->process->memory, stopped))
+        verdict = UNREACHED;
+    return verdict == SAFE && is_loader_locked(host) ? LOADER_BUSY : verdict;
+}
+
+struct search {
+    const struct inject_host *host;
+    /* What not to disturb: a wait that was tried before, by thread and stack pointer; and with 0
+     * for the latter a thread seen in a call that a stop cuts short, which it may be in when
+     * running. */
+    struct table *spared;
+    struct stopped *stopped;
+};
+
+static bool is_spared(const struct search *search, pid_t tid, uint64_t sp)
+{
+    const uint64_t place[] = {(uint64_t)tid, sp};
+    return table_find(search->spared, place, sizeof place) != TABLE_ABSENT;
+}
+
+static void spare(struct search *search, pid_t tid, uint64_t sp)
+{
+    const uint64_t place[] = {(uint64_t)tid, sp};
+    table_add(search->spared, place, sizeof place, NULL);
+}
+
+static bool may_stop(struct search *search, struct thread *thread, bool is_blocked)
+{
+    struct thread_block block;
+    if (!is_blocked)
+        return !is_spared(search, thread->tid, 0);
+    if (!thread_block(thread, &block) || block.call < 0)
+        return false;
+    if (!inject_survives_stop(thread->tid, &block))
+        spare(search, thread->tid, 0);
+    return is_idle_wait(thread->tid, &block) &&
+           !is_spared(search, thread->tid, block.registers.value[CPU_RSP]);
+}
+
+static enum verdict try_thread(struct search *search, struct thread *thread, bool wants_blocked)
+{
+    struct thread_state state = {0};
+    if (!thread_state(thread, &state) || state.state != (wants_blocked ? 'S' : 'R'))
+        return state.state == 'T' ? JOB_STOPPED : UNREACHED;
+    if (!may_stop(search, thread, wants_blocked) || !inject_stop(thread->tid, search->stopped))
+        return UNREACHED;
+    enum verdict verdict = judge(search->host, search->stopped);
+    if (verdict == SAFE)
+        return SAFE;
+    /* A wait that was over before the stop came deserves another try. */
+    if (inject_is_restarting(&search->stopped->registers))
+        spare(search, thread->tid, search->stopped->registers.rsp);
+    trace_detach(thread->tid, 0);
+    return verdict;
+}
+
+/* Blocked threads come first: nothing is waiting for them. */
+static enum verdict try_round(struct search *search, struct threads *threads)
+{
+    enum verdict worst = UNREACHED;
+    threads_update(threads);
+    const size_t count = threads->count;
+    for (size_t i = 0; i < 2 * count; i++) {
+        if (is_loader_locked(search->host))
+            return LOADER_BUSY;
+        enum verdict verdict =
+            try_thread(search, threads->items[i < count ? i : i - count], i < count);
+        if (verdict == SAFE)
+            return SAFE;
+        if (verdict > worst)
+            worst = verdict;
+    }
+    return worst;
+}
+
+bool inject_find_point(const struct inject_host *host, struct threads *threads,
+                       struct stopped *stopped, struct error *reason)
+{
+    struct search search = {host, table_new(0), stopped};
+    enum verdict worst = UNREACHED, verdict = UNREACHED;
+    const struct timespec rest = clock_timespec(REST);
+    uint64_t deadline = clock_now() + SEARCH_TIME;
+    process_walk_state(host->process); /* loads libunwind before any thread is kept waiting */
+    for (size_t tries = 0; tries < MIN_TRIES || clock_now() < deadline; tries += threads->count) {
+        if (!process_update(host->process) || !inject_host_is_current(host))
+            break;
+        verdict = try_round(&search, threads);
+        if (verdict == SAFE || verdict == JOB_STOPPED || !threads->count)
+            break;
+        if (verdict > worst)
+            worst = verdict;
+        nanosleep(&rest, NULL);
+    }
+    table_free(search.spared);
+    return verdict == SAFE || error_set(reason, "no safe point: %s",
+                                        explanations[verdict == JOB_STOPPED ? verdict : worst]);
+}
