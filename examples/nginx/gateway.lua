@@ -46,4 +46,43 @@ function gateway.wait_for_stock()
   send_json({ in_stock = true })
 end
 
+-- The rest have a fault each, which docs/start.md finds.
+
+-- Never ends when the size is 0.
+local function count_pages(orders, size)
+  local pages = 0
+  while pages * size < #orders do pages = pages + 1 end
+  return pages
+end
+
+function gateway.pages()
+  send_json({ pages = count_pages(fetch_orders(), tonumber(ngx.var.arg_size) or 10) })
+end
+
+-- Copies the whole text for each row.
+local function to_csv(orders, rows)
+  local text = ""
+  for row = 1, rows do
+    local order = orders[row % #orders + 1]
+    text = text .. order.sku .. "," .. order.cents .. "\n"
+  end
+  return text
+end
+
+function gateway.export()
+  ngx.print(to_csv(fetch_orders(), 10000))
+end
+
+-- Blocks the whole worker while another program runs.
+local function ask_carrier()
+  local pipe = assert(io.popen("sleep 0.2; echo 495"))
+  local cents = pipe:read("*n")
+  pipe:close()
+  return cents
+end
+
+function gateway.shipping()
+  send_json({ cents = ask_carrier() })
+end
+
 return gateway
