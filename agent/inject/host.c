@@ -2,7 +2,7 @@
 
 #include "agent/os/proc.h"
 #include "agent/runtime/go/detect.h"
-#include "preload/walk/loader.h"
+#include "preload/libc/loader_glibc.h"
 #include "preload/wire/attach.h"
 
 #include <elf.h>

@@ -2,7 +2,7 @@
 
 #include "agent/inject/remote_call.h"
 #include "collapse/base/table.h"
-#include "preload/walk/loader.h"
+#include "preload/libc/loader_glibc.h"
 #include "preload/walk/walk.h"
 #include "preload/wire/clock.h"
 
@@ -162,7 +162,7 @@ static bool has_room(const struct inject_host *host, const struct stopped *stopp
 static bool is_loader_locked(const struct inject_host *host)
 {
     uint8_t state[LOADER_STATE_SIZE];
-    size_t size = loader_state_size(host->loader_state, &host->loader);
+    size_t size = loader_state_size(host->loader_state, host->loader.end);
     return !memory_read_now(host->process->memory, host->loader_state, state, size) ||
            loader_is_locked(state, size, LOADER_ANY_THREAD);
 }

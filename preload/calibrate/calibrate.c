@@ -1,5 +1,6 @@
 #include "preload/calibrate/calibrate.h"
 
+#include "preload/arch/self.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
 #include "preload/signal/process.h"
@@ -51,16 +52,7 @@ __attribute__((noinline)) struct walk *calibrate_backtrace(const struct candidat
 {
     static const struct settings settings = {.max_depth = SAMPLE_MAX_DEPTH};
     struct walk *walk = scratch_walk;
-    uint64_t *value = walk->registers.value;
-    __asm__ volatile("mov %%rbx, %c[rbx](%[out])\n mov %%rbp, %c[rbp](%[out])\n"
-                     "mov %%r12, %c[r12](%[out])\n mov %%r13, %c[r12] + 8(%[out])\n"
-                     "mov %%r14, %c[r12] + 16(%[out])\n mov %%r15, %c[r12] + 24(%[out])\n"
-                     "mov %%rsp, %c[rsp](%[out])\n"
-                     "lea (%%rip), %%rax\n mov %%rax, %c[rip](%[out])\n"
-                     :
-                     : [out] "D"(value), [rbx] "i"(CPU_RBX * 8), [rbp] "i"(CPU_RBP * 8),
-                       [r12] "i"(CPU_R12 * 8), [rsp] "i"(CPU_RSP * 8), [rip] "i"(CPU_RIP * 8)
-                     : "rax", "memory");
+    cpu_capture(walk->registers.value);
     walk->registers.known = CPU_ALL_KNOWN;
     walk->memory = candidate->memory;
     walk->settings = &settings;

@@ -1,7 +1,7 @@
 /* dlopen and dlsym. Both depend on who called them (RUNPATH, RTLD_NEXT), so the hooks do their work
  * first and then jump to the real function, with the host's return address in place. A module is
  * thus looked at on the dlsym that follows its dlopen: before any of its functions is called. */
-#include "preload/hooks/jump_x86_64.h"
+#include "preload/arch/self.h"
 #include "preload/loader/loaded.h"
 #include "preload/loader/next.h"
 #include "preload/signal/thread.h"
@@ -9,7 +9,7 @@
 #include <errno.h>
 
 /* Whether this thread has called dlopen since it last caught up. */
-static __thread bool has_opened __attribute__((tls_model("initial-exec")));
+static LIBC_THREAD_LOCAL bool has_opened;
 
 static void catch_up(void)
 {

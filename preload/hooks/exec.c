@@ -3,8 +3,8 @@
  * pass no hook, so each needs one. */
 #include "preload/hooks/exec.h"
 
+#include "preload/arch/self.h"
 #include "preload/hooks/hook.h"
-#include "preload/hooks/jump_x86_64.h"
 #include "preload/host/limits.h"
 #include "preload/host/preloading.h"
 #include "preload/loader/next.h"

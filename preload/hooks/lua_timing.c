@@ -11,8 +11,6 @@
 
 enum {
     STATUS_YIELDED = 1, /* LUA_YIELD, in every version */
-    JUMP_SP = 6,        /* glibc's jmp_buf: the word, and how it is scrambled */
-    JUMP_ROTATION = 17,
     OWN_FRAME_SIZE = 4096,
 };
 
@@ -61,17 +59,10 @@ int timing_call(const struct call_site *site, api_function *function, const uint
     return status;
 }
 
-static uint64_t sp_of(const jmp_buf target)
-{
-    uint64_t word = (uint64_t)target->__jmpbuf[JUMP_SP], guard;
-    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
-    return (word >> JUMP_ROTATION | word << (64 - JUMP_ROTATION)) ^ guard;
-}
-
 static __attribute__((noinline)) bool can_read_jumps(void)
 {
     jmp_buf here;
-    return _setjmp(here) == 0 && (uint64_t)here - sp_of(here) < OWN_FRAME_SIZE;
+    return _setjmp(here) == 0 && (uint64_t)here - libc_jump_sp(here) < OWN_FRAME_SIZE;
 }
 
 #define JUMP_HOOK(name, which)                                                                     \
@@ -79,7 +70,7 @@ static __attribute__((noinline)) bool can_read_jumps(void)
     {                                                                                              \
         struct thread *thread = current_thread;                                                    \
         if (thread && thread->calls.open_count)                                                    \
-            calls_jump(thread, (uint64_t)__builtin_dwarf_cfa(), sp_of(target));                    \
+            calls_jump(thread, (uint64_t)__builtin_dwarf_cfa(), libc_jump_sp(target));             \
         real_jumps[which](target, value);                                                          \
     }
 

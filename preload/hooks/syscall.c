@@ -1,10 +1,10 @@
 /* prctl and syscall, by which a host enters a sandbox, sets an action or calls exec behind the C
  * library's back. All else goes straight on, the library's own calls too. */
+#include "preload/arch/self.h"
 #include "preload/hooks/exec.h"
 #include "preload/hooks/hook.h"
 #include "preload/host/seccomp.h"
 #include "preload/loader/next.h"
-#include "preload/signal/kernel_x86_64.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
 
@@ -59,7 +59,7 @@ static __attribute__((noinline)) void exchange_action(int number, const struct k
                                                       struct kernel_action *old)
 {
     struct sigaction action = {.sa_handler = given->handler, .sa_flags = (int)given->flags}, before;
-    action.sa_mask.__val[0] = given->mask;
+    signals_add(&action.sa_mask, given->mask);
     action.sa_restorer = given->restorer;
     signals_exchange(number, &action, &before);
     if (old)

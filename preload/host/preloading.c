@@ -1,5 +1,6 @@
 #include "preload/host/preloading.h"
 
+#include "preload/arch/arch.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/start/join.h"
@@ -142,7 +143,7 @@ static const char *find_obstacle(const struct new_program *program, const char *
     case EXECUTABLE_UNREADABLE:
         return "it cannot be read, so it may be unable to load libluasamp.so";
     case EXECUTABLE_OTHER_MACHINE:
-        return "it is no x86-64 program";
+        return "it is no " CPU_NAME " program";
     case EXECUTABLE_OTHER_LIBC:
         return "it has musl or an older glibc, and cannot load libluasamp.so" TRY_PTRACE;
     default:

@@ -1,5 +1,6 @@
 #include "preload/host/seccomp.h"
 
+#include "preload/arch/self.h"
 #include "preload/host/preloading.h"
 #include "preload/host/seccomp_filter.h"
 #include "preload/signal/emit.h"
@@ -44,13 +45,13 @@ static const uint32_t optional[] = {SYS_process_vm_readv,
                                     SYS_futex,
                                     SYS_clone,
                                     SYS_wait4,
-                                    SYS_alarm,
+                                    CPU_CALL_ALARM,
                                     SYS_kill,
                                     END};
-static const uint32_t joining[] = {SYS_socket,     SYS_connect, SYS_sendto,     SYS_recvmsg,
-                                   SYS_getsockopt, SYS_poll,    SYS_readlink,   SYS_getcwd,
-                                   SYS_setsockopt, SYS_madvise, SYS_newfstatat, SYS_access,
-                                   SYS_openat,     SYS_pread64, SYS_close,      END};
+static const uint32_t joining[] = {
+    SYS_socket,        SYS_connect, SYS_sendto,     SYS_recvmsg, SYS_getsockopt, CPU_CALL_POLL,
+    CPU_CALL_READLINK, SYS_getcwd,  SYS_setsockopt, SYS_madvise, SYS_newfstatat, CPU_CALL_ACCESS,
+    SYS_openat,        SYS_pread64, SYS_close,      END};
 
 static bool permits(struct memory *memory, uint64_t program, const uint32_t *calls, bool may_fail)
 {

@@ -1,6 +1,7 @@
 #include "preload/host/seccomp_filter.h"
 
-#include <linux/audit.h>
+#include "preload/arch/self.h"
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
@@ -60,8 +61,7 @@ static bool advance(struct search *search, const struct sock_filter *step)
     case BPF_RET | BPF_K:
         return finish(search, step->k & SECCOMP_RET_ACTION_FULL);
     case BPF_LD | BPF_W | BPF_ABS:
-        path->value =
-            step->k == offsetof(struct seccomp_data, nr) ? search->call : AUDIT_ARCH_X86_64;
+        path->value = step->k == offsetof(struct seccomp_data, nr) ? search->call : CPU_AUDIT_ARCH;
         path->is_known = step->k <= offsetof(struct seccomp_data, arch);
         return true;
     case BPF_ALU | BPF_AND:

@@ -1,12 +1,13 @@
 #include "preload/loader/imports.h"
 
+#include "preload/arch/self.h"
+
 #include <elf.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 
 enum {
-    PAGE = 4096,
     IMPORT_NAME_SIZE = 64,
 };
 
@@ -20,6 +21,11 @@ struct rewrite {
     void *pin; /* taken at the first slot that is wanted */
 };
 
+static uint64_t page_of(uint64_t address)
+{
+    return address & -(uint64_t)arch_page_size();
+}
+
 /* The protection that the loader has left on an address, or 0 if it was never writable. */
 static int protection_of(const struct module *module, uint64_t address)
 {
@@ -28,7 +34,7 @@ static int protection_of(const struct module *module, uint64_t address)
     int protection = 0;
     for (unsigned i = 0; i < header->e_phnum; i++) {
         uint64_t start = module->base + segments[i].p_vaddr, end = start + segments[i].p_memsz;
-        if (segments[i].p_type == PT_GNU_RELRO && start <= address && address < end / PAGE * PAGE)
+        if (segments[i].p_type == PT_GNU_RELRO && start <= address && address < page_of(end))
             return PROT_READ;
         if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_W && start <= address &&
             address < end)
@@ -39,14 +45,15 @@ static int protection_of(const struct module *module, uint64_t address)
 
 static void store(const struct module *module, uint64_t slot, void *hook)
 {
-    void *page = (void *)(slot / PAGE * PAGE);
+    void *page = (void *)page_of(slot);
     int protection = protection_of(module, slot);
-    if (!protection || (protection == PROT_READ && mprotect(page, PAGE, PROT_READ | PROT_WRITE)))
+    if (!protection ||
+        (protection == PROT_READ && mprotect(page, sizeof hook, PROT_READ | PROT_WRITE)))
         return;
     /* Release: whoever calls through the slot finds the hook's own data in place. */
     atomic_store_explicit((void *_Atomic *)slot, hook, memory_order_release);
     if (protection == PROT_READ)
-        mprotect(page, PAGE, PROT_READ);
+        mprotect(page, sizeof hook, PROT_READ);
 }
 
 static void *ask(const struct rewrite *rewrite, const char *name, const Elf64_Rela *relocation)
@@ -56,7 +63,7 @@ static void *ask(const struct rewrite *rewrite, const char *name, const Elf64_Re
     if (!memory_u64(rewrite->memory, module->base + relocation->r_offset, &import.target))
         return NULL;
     void *if_bound = rewrite->choose(&import, rewrite->context);
-    import.is_lazy = ELF64_R_TYPE(relocation->r_info) == R_X86_64_JUMP_SLOT &&
+    import.is_lazy = ELF64_R_TYPE(relocation->r_info) == CPU_RELOCATION_CALL &&
                      import.target >= module->start && import.target < module->end;
     void *if_lazy = import.is_lazy ? rewrite->choose(&import, rewrite->context) : if_bound;
     /* Telling a stub from the module's own function is slow, and seldom matters. */
@@ -73,7 +80,7 @@ static bool offer(struct rewrite *rewrite, const Elf64_Rela *relocation)
     char name[IMPORT_NAME_SIZE];
     uint32_t name_at;
     size_t size;
-    if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+    if (type != CPU_RELOCATION_CALL && type != CPU_RELOCATION_ADDRESS)
         return true;
     if (!memory_u32(rewrite->memory, symbol + offsetof(Elf64_Sym, st_name), &name_at))
         return false;

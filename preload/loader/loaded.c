@@ -1,16 +1,15 @@
 #include "preload/loader/loaded.h"
 
 #include "preload/calibrate/calibrate.h"
+#include "preload/libc/libc.h"
 #include "preload/loader/next.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/sampler.h"
 #include "preload/walk/hash.h"
-#include "preload/walk/loader.h"
 #include "preload/walk/walker.h"
 
-#include <link.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -35,9 +34,6 @@ static struct identities before, now;
 static struct loaded_module fresh[MAX_NEW];
 static uint32_t fresh_count;
 static bool are_original;
-
-static const uint8_t *loader_state;
-static size_t loader_size;
 
 void *loaded_pin(struct memory *memory, const struct loaded_module *loaded)
 {
@@ -70,27 +66,21 @@ static bool was_there(uint64_t identity)
     return false;
 }
 
-static bool note(const struct loader_entry *entry, void *context)
-{
-    (void)context;
-    uint64_t identity = hash_word(hash_word(entry->link_map, entry->start), entry->path);
-    if (!was_there(identity)) {
-        struct loaded_module *loaded = &fresh[fresh_count];
-        if (fresh_count == MAX_NEW || !module_describe(&reader, entry->start, &loaded->module))
-            return false;
-        loaded->path = entry->path;
-        loaded->is_original = are_original;
-        fresh_count++;
-    }
-    now.values[now.count++] = identity;
-    return now.count == MAX_MODULES;
-}
-
 static void list_fresh(void)
 {
     reader_begin(&reader, sampler_can_guard());
     now.count = fresh_count = 0;
-    modules_each(&reader, note, NULL);
+    for (struct loader_entry entry = {0};
+         now.count < MAX_MODULES && modules_next(&reader, &entry);) {
+        uint64_t identity = hash_word(hash_word(entry.link_map, entry.start), entry.path);
+        if (!was_there(identity)) {
+            struct module module;
+            if (fresh_count == MAX_NEW || !module_describe(&reader, entry.start, &module))
+                continue;
+            fresh[fresh_count++] = (struct loaded_module){module, entry.path, are_original};
+        }
+        now.values[now.count++] = identity;
+    }
     before.count = now.count;
     memcpy(before.values, now.values, now.count * sizeof *now.values);
 }
@@ -133,18 +123,7 @@ static bool catch_up(struct region *region)
 bool loaded_catch_up(void)
 {
     struct region *region = process_region();
-    return !region || (!loader_is_locked(loader_state, loader_size, (pid_t)syscall(SYS_gettid)) &&
-                       catch_up(region));
-}
-
-static void find_loader(void)
-{
-    struct module loader;
-    reader_begin(&reader, sampler_can_guard());
-    if (loader_state || !module_describe(&reader, _r_debug.r_ldbase, &loader))
-        return;
-    loader_state = (const uint8_t *)module_export(&reader, &loader, LOADER_STATE);
-    loader_size = loader_state ? loader_state_size((uint64_t)loader_state, &loader) : 0;
+    return !region || (!libc_is_in_loader((pid_t)syscall(SYS_gettid)) && catch_up(region));
 }
 
 void loaded_start(void)
@@ -152,7 +131,6 @@ void loaded_start(void)
     struct region *region = process_region();
     before.count = 0;
     are_original = !process.attached;
-    find_loader();
     if (region)
         catch_up(region);
 }

@@ -1,5 +1,7 @@
 #include "preload/loader/next.h"
 
+#include "preload/libc/libc.h"
+
 #include <stdatomic.h>
 
 /* Relaxed: every thread that fills a place puts the same value there. */
@@ -20,8 +22,7 @@ void *next_address(enum next_function function)
     void *address = next_if_resolved(function);
     if (address)
         return address;
-    address = function == NEXT_dlsym ? dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5")
-                                     : NEXT(dlsym)(RTLD_NEXT, names[function]);
+    address = function == NEXT_dlsym ? libc_next_dlsym() : NEXT(dlsym)(RTLD_NEXT, names[function]);
     atomic_store_explicit(&addresses[function], address, memory_order_relaxed);
     return address;
 }

@@ -1,5 +1,6 @@
 #include "preload/loader/unwinder.h"
 
+#include "preload/libc/libc.h"
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/reader.h"
@@ -9,13 +10,6 @@
 #include <sched.h>
 
 #define LESSON_PATIENCE (100 * MILLISECOND) /* its thread may be waiting for a CPU */
-
-/* A build with this defined takes the path of glibc before 2.35. */
-#ifdef WITHOUT_FIND_OBJECT
-#define FIND_OBJECT NULL
-#else
-#define FIND_OBJECT dlvsym(RTLD_DEFAULT, "_dl_find_object", "GLIBC_2.35")
-#endif
 
 static bool start(void *library)
 {
@@ -35,7 +29,7 @@ bool unwinder_start(void)
     if (tried)
         return started;
     tried = true;
-    modules_start(FIND_OBJECT);
+    libc_start();
     void *library = unwinder_open();
     started = library && hooks_start_unwinder(library, start);
     dlerror();

@@ -85,7 +85,7 @@ static void report(struct thread *thread, struct open_call *open, enum call_outc
     measure(call, thread);
     if ((call->duration_ns < SHORT_CALL && !open->is_announced && is_crowded(region)) ||
         !send(&thread->calls, region, call))
-        atomic_fetch_add_explicit(&region->lost, 1, memory_order_relaxed);
+        emit_lost();
     errno = saved_errno;
 }
 

@@ -21,19 +21,19 @@ enum {
  * sample that uses it goes into another. */
 static _Atomic uint64_t sent[SENT_SLOTS];
 
-static _Atomic uint64_t *sent_slot(uint64_t mark, unsigned candidate)
+static _Atomic uint64_t *sent_slot(uint64_t mark, unsigned probe)
 {
-    uint64_t place = candidate < SENT_WAYS
+    uint64_t place = probe < SENT_WAYS
                          ? (mark >> 32) % SENT_FIRST_SLOTS
                          : SENT_FIRST_SLOTS + (mark >> 32) % (SENT_SLOTS - SENT_FIRST_SLOTS);
-    return &sent[place ^ candidate % SENT_WAYS];
+    return &sent[place ^ probe % SENT_WAYS];
 }
 
 static bool was_sent(uint64_t key)
 {
     uint64_t mark = hash_word(process.program, key);
-    for (unsigned candidate = 0; candidate < SENT_PROBES; candidate++) {
-        uint64_t found = atomic_load_explicit(sent_slot(mark, candidate), memory_order_acquire);
+    for (unsigned probe = 0; probe < SENT_PROBES; probe++) {
+        uint64_t found = atomic_load_explicit(sent_slot(mark, probe), memory_order_acquire);
         if (found == mark || !found)
             return found;
     }
@@ -45,12 +45,12 @@ static bool send_once(struct record *record, uint64_t key)
     if (!emit_record(record))
         return false;
     uint64_t mark = hash_word(process.program, key);
-    unsigned candidate = 0;
-    while (candidate < SENT_PROBES &&
-           atomic_load_explicit(sent_slot(mark, candidate), memory_order_relaxed))
-        candidate++;
-    atomic_store_explicit(sent_slot(mark, candidate < SENT_PROBES ? candidate : mark % SENT_PROBES),
-                          mark, memory_order_release);
+    unsigned probe = 0;
+    while (probe < SENT_PROBES &&
+           atomic_load_explicit(sent_slot(mark, probe), memory_order_relaxed))
+        probe++;
+    atomic_store_explicit(sent_slot(mark, probe < SENT_PROBES ? probe : mark % SENT_PROBES), mark,
+                          memory_order_release);
     return true;
 }
 
@@ -93,6 +93,13 @@ bool emit_program(void)
 bool emit_record(struct record *record)
 {
     return emit_program() && append(record);
+}
+
+void emit_lost(void)
+{
+    struct region *region = process_region();
+    if (region)
+        atomic_fetch_add_explicit(&region->lost, 1, memory_order_relaxed);
 }
 
 bool emit_module(struct memory *memory, const struct module *module, uint64_t path, bool again)

@@ -7,6 +7,9 @@
 /* Fills in the record's program. Its size and type are the caller's. */
 bool emit_record(struct record *record);
 
+/* Counts a sample or a call that the agent will not get. */
+void emit_lost(void);
+
 /* Opens the program, unless that is done. */
 bool emit_program(void);
 

@@ -1,81 +1,51 @@
 /* module_find for this process, without the loader's lock. */
+#include "preload/libc/libc.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/runtimes.h"
 
-#include <link.h>
-#include <string.h>
-#include <sys/auxv.h>
-
 enum {
-    MAX_LOADED = 4096,
-    PAGE = 4096,
+    MAX_LOADED = 4096
 };
 
-/* glibc's struct dl_find_object, which headers before 2.35 lack. */
-struct found_object {
-    uint64_t flags, start, end, link_map, eh_frame, reserved[7];
-};
-
-static int (*find_object)(void *address, struct found_object *found);
-static uint64_t executable_start, loader_start, first_link_map;
-
-void modules_start(void *function)
+static uint64_t executable_start(void)
 {
-    find_object = function;
-    executable_start = getauxval(AT_PHDR) / PAGE * PAGE;
-    loader_start = _r_debug.r_ldbase;
-    first_link_map = (uint64_t)_r_debug.r_map;
+    return getauxval(AT_PHDR) / CPU_MIN_PAGE * CPU_MIN_PAGE;
 }
 
-bool modules_each(struct memory *memory, bool (*visit)(const struct loader_entry *, void *context),
-                  void *context)
+/* The fields of a struct link_map that are read here are those that debuggers rely on. */
+bool modules_next(struct memory *memory, struct loader_entry *entry)
 {
     struct link_map map;
-    uint64_t at = first_link_map;
-    for (unsigned i = 0; at && i < MAX_LOADED && memory_read(memory, at, &map, sizeof map); i++) {
-        struct loader_entry entry = {i ? map.l_addr : executable_start, (uint64_t)map.l_name, at};
-        if (visit(&entry, context))
-            return true;
-        at = (uint64_t)map.l_next;
-    }
-    return false;
-}
-
-struct nearest {
-    uint64_t address;
-    struct loader_entry entry;
-};
-
-static bool keep_nearest(const struct loader_entry *entry, void *context)
-{
-    struct nearest *nearest = context;
-    if (entry->start <= nearest->address && entry->start > nearest->entry.start)
-        nearest->entry = *entry;
-    return false;
+    uint64_t at = entry->count ? entry->next : (uint64_t)libc_modules();
+    if (!at || entry->count == MAX_LOADED || !memory_read(memory, at, &map, sizeof map))
+        return false;
+    *entry =
+        (struct loader_entry){entry->count ? map.l_addr : executable_start(), (uint64_t)map.l_name,
+                              at, (uint64_t)map.l_next, entry->count + 1};
+    return true;
 }
 
 /* The only module that could hold the address. */
-static bool ask_loader(struct memory *memory, uint64_t address, struct loader_entry *entry)
+static bool ask_loader(struct memory *memory, uint64_t address, struct loader_entry *found)
 {
-    if (!find_object) {
-        struct nearest nearest = {.address = address};
-        modules_each(memory, keep_nearest, &nearest);
-        *entry = nearest.entry;
-        return entry->start;
+    *found = (struct loader_entry){0};
+    if (!libc_can_find_module()) {
+        for (struct loader_entry entry = {0}; modules_next(memory, &entry);)
+            if (entry.start <= address && entry.start > found->start)
+                *found = entry;
+        return found->start;
     }
-    struct found_object found;
-    if (find_object((void *)address, &found) != 0)
-        return false;
     struct link_map map;
-    if (!memory_read(memory, found.link_map, &map, sizeof map))
+    uint64_t at = libc_find_module(address, &found->start);
+    if (!at || !memory_read(memory, at, &map, sizeof map))
         return false;
-    /* For an executable or a loader with gaps, glibc gives the start of a segment. */
-    entry->start = found.link_map == first_link_map ? executable_start
-                   : map.l_addr == loader_start     ? loader_start
-                                                    : found.start / PAGE * PAGE;
-    entry->path = (uint64_t)map.l_name;
+    if (at == (uint64_t)libc_modules())
+        found->start = executable_start();
+    else if (map.l_addr == libc_loader_start())
+        found->start = map.l_addr;
+    found->path = (uint64_t)map.l_name;
     return true;
 }
 
@@ -130,7 +100,7 @@ static __attribute__((cold, noinline)) struct cached_module *load(struct memory 
     if (!cached)
         return NULL;
     *cached = (struct cached_module){
-        .module = module, .path = entry.path, .is_executable = entry.start == executable_start};
+        .module = module, .path = entry.path, .is_executable = entry.start == executable_start()};
     find_build_id(memory, cached);
     return cached;
 }

@@ -49,14 +49,12 @@ static inline void reader_begin(struct memory *memory, bool guarded)
 /* For the handler of SIGSEGV and SIGBUS. If the fault is a read's, makes that read fail. */
 bool reader_recover(const siginfo_t *info, ucontext_t *context);
 
-/* Not async-signal-safe; before any walk. Takes glibc's _dl_find_object, or NULL. */
-void modules_start(void *find_object);
-
-/* Calls `visit` with the ELF header, name and list entry of each module in the loader's list, until
- * it returns true. Takes no lock, so a module may be half loaded or gone. */
 struct loader_entry {
-    uint64_t start, path, link_map;
+    uint64_t start, path; /* the addresses of a module's ELF header and name */
+    uint64_t link_map, next;
+    unsigned count; /* of entries so far */
 };
 
-bool modules_each(struct memory *memory, bool (*visit)(const struct loader_entry *, void *context),
-                  void *context);
+/* Steps through the loader's list, from an entry that is all zero. Takes no lock, so a module may
+ * be half loaded or gone. */
+bool modules_next(struct memory *memory, struct loader_entry *entry);

@@ -1,18 +1,15 @@
 #include "preload/signal/schedule.h"
 
+#include "preload/arch/self.h"
 #include "preload/signal/backlog.h"
-#include "preload/signal/interrupted_x86_64.h"
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
+#include "preload/walk/hash.h"
 
 /* No signal takes longer to deliver and handle, as a rule. Later, equal registers are a loop's. */
 #define DELIVERY (100 * MICROSECOND)
 
 enum {
-    /* The calling thread's clocks, in the kernel's encoding. They advance by whole ticks. */
-    CLOCK_USER_AND_SYSTEM = -4,
-    CLOCK_USER = -3,
-
     LONGEST_SILENCE = 12,
     LONGEST_GAP =
         8, /* in ticks or periods: what chance may put between two of the timer's signals */
@@ -60,6 +57,12 @@ static void write_off(struct region *region, uint64_t time_ns)
                                   memory_order_relaxed);
 }
 
+/* Equal for two signals if the thread has not moved between them. */
+static uint64_t place_of(const ucontext_t *context)
+{
+    return hash_bytes(0, (const char *)context + CPU_CONTEXT_REGISTERS, CPU_CONTEXT_REGISTERS_SIZE);
+}
+
 static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context)
 {
     /* Until now the timer has spoken for all but the last period. */
@@ -71,7 +74,7 @@ static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context
     }
     schedule->silence = LONGEST_SILENCE;
     schedule->has_ticked = true;
-    schedule->place = interrupted_place(context);
+    schedule->place = place_of(context);
     schedule->event_ns = schedule->seen_ns;
     /* The events' clock also counts what a hypervisor takes away. */
     if (backlog_is_overdrawn(&schedule->kernel))
@@ -84,11 +87,12 @@ static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context
  * that has not moved since an event's signal was there only to get that signal. */
 static uint64_t time_in_kernel(struct schedule *schedule, const ucontext_t *context)
 {
-    if (!interrupted_may_be_kernel(context) || (interrupted_place(context) == schedule->place &&
-                                                schedule->seen_ns - schedule->event_ns < DELIVERY))
+    if (!cpu_may_be_in_kernel(context) ||
+        (place_of(context) == schedule->place && schedule->seen_ns - schedule->event_ns < DELIVERY))
         return 0;
     uint64_t before = schedule->system_ns;
-    schedule->system_ns = clock_read(CLOCK_USER_AND_SYSTEM) - clock_read(CLOCK_USER);
+    schedule->system_ns = clock_read(clock_of_thread(0, CLOCK_BY_TICKS)) -
+                          clock_read(clock_of_thread(0, CLOCK_USER_BY_TICKS));
     return schedule->system_ns > before ? schedule->system_ns - before : 0;
 }
 

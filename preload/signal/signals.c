@@ -1,8 +1,8 @@
 #include "preload/signal/signals.h"
 
-#include "preload/signal/kernel_x86_64.h"
+#include "preload/arch/self.h"
 #include "preload/signal/process.h"
-#include "preload/signal/sampler.h"
+#include "preload/signal/tick.h"
 
 #include <errno.h>
 #include <string.h>
@@ -100,11 +100,9 @@ static bool install(int number, const struct sigaction *host, int sampling)
         .sa_flags =
             SA_SIGINFO | (is_handler(host) ? host->sa_flags & kept : SA_ONSTACK | SA_RESTART),
     };
-    if (!is_fault)
-        ours.sa_mask.__val[0] = ~SIGNALS_FAULTS;
-    else
-        ours.sa_mask.__val[0] =
-            signals_of(&host->sa_mask) | (ours.sa_flags & SA_ONSTACK ? signals_bit(sampling) : 0);
+    signals_add(&ours.sa_mask, is_fault ? signals_of(&host->sa_mask) : ~SIGNALS_FAULTS);
+    if (ours.sa_flags & SA_ONSTACK)
+        signals_add(&ours.sa_mask, signals_bit(sampling));
     return set_real_action(number, &ours, NULL) == 0;
 }
 
@@ -286,7 +284,7 @@ static __attribute__((cold, noinline)) void hold(struct thread *thread, int numb
 {
     thread->blocks_signal = false;
     thread_pause(thread);
-    context->uc_sigmask.__val[0] |= signals_bit(number);
+    signals_add(&context->uc_sigmask, signals_bit(number));
     if (!process.is_confined)
         discard_samples(number);
     queue_again(number, info);
@@ -299,7 +297,7 @@ static void on_sampling_signal(int number, siginfo_t *info, void *argument)
     int saved_errno = errno;
     if (is_sample(info)) {
         if (thread && !process.is_confined)
-            sampler_on_signal(thread, info, context);
+            tick_handle(thread, info, context);
     } else if (thread && thread_pretends(thread, signals_of(&context->uc_sigmask))) {
         hold(thread, number, info, context);
     } else {

@@ -68,7 +68,16 @@ static inline uint64_t signals_bit(int number)
 /* Returns the old mask. */
 uint64_t signals_mask(int how, uint64_t mask);
 
+/* The kernel's mask is the start of a set, which is how the C library can hand it one. */
 static inline uint64_t signals_of(const sigset_t *set)
 {
-    return set->__val[0];
+    uint64_t mask;
+    __builtin_memcpy(&mask, set, sizeof mask);
+    return mask;
+}
+
+static inline void signals_add(sigset_t *set, uint64_t mask)
+{
+    mask |= signals_of(set);
+    __builtin_memcpy(set, &mask, sizeof mask);
 }

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-__thread struct thread *current_thread __attribute__((tls_model("initial-exec")));
+LIBC_THREAD_LOCAL struct thread *current_thread;
 
 void thread_pause(struct thread *thread)
 {

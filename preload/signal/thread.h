@@ -1,10 +1,12 @@
 /* What the library keeps for one thread: a block from mmap, recycled but never unmapped. */
 #pragma once
 
+#include "preload/libc/libc.h"
 #include "preload/signal/calls.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/schedule.h"
 #include "preload/walk/walk.h"
+#include "preload/wire/back_off.h"
 
 #include <stdatomic.h>
 #include <sys/types.h>
@@ -32,7 +34,7 @@ struct thread {
     void *start, *argument;      /* the host's thread function */
     bool unblocks_after_fork;
     uint64_t carried; /* the weight of signals that were skipped */
-    uint64_t last_cost_ns, quiet_until_ns;
+    struct back_off back_off;
     struct schedule schedule;
 
     struct memory memory;
@@ -43,7 +45,7 @@ struct thread {
 };
 
 /* NULL in a thread that the library has not adopted. */
-extern __thread struct thread *current_thread __attribute__((tls_model("initial-exec")));
+extern LIBC_THREAD_LOCAL struct thread *current_thread;
 
 /* The thread's alternate stack lies just below its block. */
 static inline void *thread_stack(struct thread *thread)

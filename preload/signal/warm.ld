@@ -3,7 +3,7 @@
 SECTIONS
 {
   .text.seldom : { *(.text.unlikely .text.unlikely.*) }
-  .text.sampling : ALIGN(4096)
+  .text.sampling : ALIGN(CONSTANT(COMMONPAGESIZE))
   {
     HIDDEN(warm_common = .);
     *preload/signal/warm.o(.text .text.*)
@@ -14,8 +14,10 @@ SECTIONS
     *preload/signal/runtimes.o(.text.runtimes_list)
     *preload/signal/modules.o(.text.module_find)
     *preload/signal/emit.o(.text.emit_record .text.names_known)
-    *preload/signal/reader_*.o(.text .text.*)
-    *preload/signal/sampler_*.o(.text .text.*)
+    *preload/signal/reader.o(.text .text.*)
+    *preload/signal/sampler.o(.text .text.*)
+    *preload/signal/tick.o(.text .text.*)
+    *preload/arch/self_*.o(.text .text.*)
     *preload/wire/r*.o(.text.region_append .text.ring_append)
     *preload/walk/native/unwind_*.o(.text .text.*)
     *preload/walk/native/rules.o(.text.rules_* .text.look_up*)

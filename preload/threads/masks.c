@@ -9,7 +9,7 @@
 static _Atomic uint64_t widened;
 
 /* A child of vfork, which has this thread's block, has unblocked the sampling signal for itself. */
-static __thread pid_t unblocking_child __attribute__((tls_model("initial-exec")));
+static LIBC_THREAD_LOCAL pid_t unblocking_child;
 
 /* A thread that starts before the library does is paused if it blocks the likely signal. */
 static int watched_signal(void)
@@ -29,8 +29,7 @@ static bool may_pretend(void)
 /* Neither the kernel nor the C library lets these be blocked. */
 static uint64_t blockable(uint64_t mask)
 {
-    return mask & ~(signals_bit(SIGKILL) | signals_bit(SIGSTOP) | signals_bit(__SIGRTMIN) |
-                    signals_bit(__SIGRTMIN + 1));
+    return mask & ~(signals_bit(SIGKILL) | signals_bit(SIGSTOP) | libc_own_signals());
 }
 
 uint64_t masks_settle(struct thread *thread, uint64_t mask)
@@ -69,10 +68,10 @@ static int block(struct thread *thread, mask_setter *real, int how, const sigset
     sigset_t narrower = *set;
     if (!(before & bit) && process_is_self() &&
         !(masks_settle(thread, mask_after(how, before, signals_of(set))) & bit))
-        narrower.__val[0] &= ~bit;
+        sigdelset(&narrower, watched_signal());
     int status = real(how, &narrower, old);
     if (status == 0 && old && was_pretending)
-        old->__val[0] |= bit;
+        signals_add(old, bit);
     return status;
 }
 
@@ -100,7 +99,7 @@ int masks_exchange(mask_setter *real, int how, const sigset_t *set, sigset_t *ol
         thread->pretended_with = blockable(after);
     int status = real(how, set, old);
     if (status == 0 && old && was_pretending)
-        old->__val[0] |= bit;
+        signals_add(old, bit);
     if (set && is_self && !(after & bit))
         thread_resume(thread);
     return status;

@@ -12,11 +12,9 @@
 #include <sys/syscall.h>
 
 enum {
-    PAGE = 4096,
     SIGNAL_FRAME_GUESS = 4096, /* where the kernel does not say */
     HANDLER_ENTRY_ROOM = 768,  /* what our handler uses before it moves to its own stack */
     AUXV_MINSIGSTKSZ = 51,
-    KEYS_IN_DESCRIPTOR = 32, /* for a later key, pthread_setspecific calls calloc */
 };
 
 /* A block's state. Every access is sequentially consistent: a thread that becomes LIVE and then
@@ -35,7 +33,7 @@ static bool has_exit_key;
 
 /* An injector adopts any thread that has no timer, wherever that is outside this library: also on
  * its way to its own adoption, or past its release. Nothing would take a second timer away. */
-static __thread volatile bool was_adopted __attribute__((tls_model("initial-exec")));
+static LIBC_THREAD_LOCAL volatile bool was_adopted;
 
 bool threads_are_wanted(void)
 {
@@ -49,13 +47,13 @@ void threads_decline(bool declines)
 
 static struct thread *map_block(void)
 {
-    size_t size = PAGE + THREAD_STACK_SIZE + sizeof(struct thread);
+    size_t guard = arch_page_size(), size = guard + THREAD_STACK_SIZE + sizeof(struct thread);
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED)
         return NULL;
-    mprotect(memory, PAGE, PROT_NONE);
-    struct thread *thread = (struct thread *)(memory + PAGE + THREAD_STACK_SIZE);
+    mprotect(memory, guard, PROT_NONE);
+    struct thread *thread = (struct thread *)(memory + guard + THREAD_STACK_SIZE);
     thread->state = RESERVED;
     thread->timer = THREAD_NO_TIMER;
     thread->next = threads_blocks;
@@ -81,7 +79,8 @@ void threads_release(struct thread *thread)
 {
     thread->busy = thread->blocks_signal = thread->is_paused = false;
     thread->pretended_with = 0;
-    thread->carried = thread->last_cost_ns = thread->quiet_until_ns = 0;
+    thread->carried = 0;
+    thread->back_off = (struct back_off){0};
     thread->refused_stack = (stack_t){0};
     reader_begin(&thread->memory, false); /* its trail leads into a stack that is gone */
     memset(thread->walk.hints, 0, sizeof thread->walk.hints);
@@ -201,7 +200,7 @@ bool threads_is_live(const struct thread *thread)
 
 bool threads_adoption_allocates(void)
 {
-    return !has_exit_key || exit_key >= KEYS_IN_DESCRIPTOR;
+    return !has_exit_key || libc_key_allocates(exit_key);
 }
 
 void threads_arm_all(void)

@@ -11,16 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel's encoding, as in pthread_getcpuclockid. */
-static clockid_t cpu_clock_of(pid_t tid)
-{
-    enum {
-        PER_THREAD = 4,
-        SCHEDULER_TIME = 2
-    };
-    return (clockid_t)(~(unsigned)tid << 3 | PER_THREAD | SCHEDULER_TIME);
-}
-
 /* After injection not every sigaction call is hooked, and a SIGPROF that was reset would kill. */
 int timer_signal(void)
 {
@@ -30,10 +20,8 @@ int timer_signal(void)
 /* A function's place in its page is the same in every run of the program. */
 static uint32_t kind_of(const struct thread *thread)
 {
-    enum {
-        PAGE = 4096
-    };
-    uint64_t function = thread->tid == process.pid ? PAGE : (uint64_t)thread->start % PAGE;
+    uint64_t function =
+        thread->tid == process.pid ? CPU_MIN_PAGE : (uint64_t)thread->start % CPU_MIN_PAGE;
     uint64_t hash = hash_bytes(function, process.name, strnlen(process.name, sizeof process.name));
     return (uint32_t)(hash >> 32) % THREAD_KINDS;
 }
@@ -41,7 +29,7 @@ static uint32_t kind_of(const struct thread *thread)
 static void start_schedule(struct thread *thread)
 {
     struct schedule *schedule = &thread->schedule;
-    clockid_t clock = cpu_clock_of(thread->tid);
+    clockid_t clock = clock_of_thread(thread->tid, CLOCK_BY_SCHEDULER);
     bool wants_event = process.settings.has_events && signals_sampling() == EVENT_SIGNAL;
     atomic_store_explicit(&schedule->wants_event, wants_event, memory_order_relaxed);
     atomic_store_explicit(&schedule->clock, clock, memory_order_relaxed);
@@ -66,10 +54,11 @@ static bool create(struct thread *thread)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = signals_sampling(),
-                             .sigev_value.sival_ptr = signals_mark(),
-                             ._sigev_un._tid = thread->tid};
+                             .sigev_value.sival_ptr = signals_mark()};
+    libc_direct_event(&event, thread->tid);
     int timer;
-    if (syscall(SYS_timer_create, cpu_clock_of(thread->tid), &event, &timer) != 0)
+    if (syscall(SYS_timer_create, clock_of_thread(thread->tid, CLOCK_BY_SCHEDULER), &event,
+                &timer) != 0)
         return false;
     struct itimerspec times = {clock_timespec(process.period_ns), clock_timespec(1)};
     syscall(SYS_timer_settime, timer, 0, &times, NULL);

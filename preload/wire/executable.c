@@ -1,8 +1,9 @@
 #include "preload/wire/executable.h"
 
-#include <elf.h>
+#include "preload/arch/arch.h"
+#include "preload/libc/libc.h"
+
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -25,8 +26,8 @@ static bool is_file(int folder, const char *path, struct stat *status)
 
 void executable_note_loader(void)
 {
-    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
-        if (map->l_addr == _r_debug.r_ldbase)
+    for (const struct link_map *map = libc_modules(); map; map = map->l_next)
+        if (map->l_addr == libc_loader_start())
             is_file(AT_FDCWD, map->l_name, &own_loader);
 }
 
@@ -41,7 +42,7 @@ void executable_find(const char *name, const char *folders, char found[EXECUTABL
             memcpy(found, at, size);
             found[size] = '/';
             memcpy(found + size + (size > 0), name, name_size);
-            if (is_file(AT_FDCWD, found, &status) && syscall(SYS_access, found, X_OK) == 0)
+            if (is_file(AT_FDCWD, found, &status) && access(found, X_OK) == 0)
                 return;
         }
         at = colon ? colon + 1 : NULL;
@@ -54,23 +55,17 @@ static bool read_at(int fd, void *out, size_t size, uint64_t offset)
     return syscall(SYS_pread64, fd, out, size, offset) == (long)size;
 }
 
-/* glibc's loader has held its version in this form since 2.33. */
-static bool is_recent_glibc(int fd, size_t size)
+static bool has_suitable_version(int fd, size_t size)
 {
-    static const char label[] = " release version 2.";
     const char *file =
         size > LARGEST_LOADER
             ? MAP_FAILED
             : (const char *)syscall(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, fd, 0L);
     if (file == MAP_FAILED)
         return false;
-    const char *at = memmem(file, size, label, sizeof label - 1);
-    unsigned minor = 0;
-    for (at = at ? at + sizeof label - 1 : file + size;
-         at < file + size && *at >= '0' && *at <= '9';)
-        minor = 10 * minor + (unsigned)(*at++ - '0');
+    bool suits = libc_loader_suits(file, size);
     syscall(SYS_munmap, file, size);
-    return minor >= __GLIBC_MINOR__;
+    return suits;
 }
 
 static enum executable_kind judge_loader(int fd)
@@ -78,7 +73,7 @@ static enum executable_kind judge_loader(int fd)
     struct stat status;
     bool suits = is_file(fd, "", &status) &&
                  ((status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino) ||
-                  is_recent_glibc(fd, (size_t)status.st_size));
+                  has_suitable_version(fd, (size_t)status.st_size));
     return suits ? EXECUTABLE_LOADS : EXECUTABLE_OTHER_LIBC;
 }
 
@@ -122,7 +117,7 @@ static bool is_static_pie(int fd, const Elf64_Phdr *dynamic)
 static enum executable_kind judge_elf(int fd, const Elf64_Ehdr *header)
 {
     Elf64_Phdr segment, dynamic = {0};
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != CPU_ELF_MACHINE)
         return EXECUTABLE_OTHER_MACHINE;
     for (unsigned i = 0; i < header->e_phnum; i++) {
         if (!read_at(fd, &segment, sizeof segment, header->e_phoff + i * sizeof segment))

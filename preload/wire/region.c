@@ -17,13 +17,10 @@ struct region *region_map(int fd, size_t size, struct region *address)
     size_t missing = sizeof *address - size;
     if (size < REGION_LEAST_SIZE || size > sizeof *address || missing % RING_SIZE)
         return NULL;
-    char *start = (char *)address;
-    if (missing && !start)
-        start = map(NULL, sizeof *address, PROT_NONE, blank, -1);
-    if (start == MAP_FAILED ||
-        (missing && map(start + size, missing, usable, blank, -1) == MAP_FAILED))
-        return NULL;
-    start = map(start, size, usable, MAP_SHARED, fd);
+    /* The file goes over the whole, since its end need not be that of a page. */
+    char *start = missing ? map(address, sizeof *address, usable, blank, -1) : (char *)address;
+    if (start != MAP_FAILED)
+        start = map(start, size, usable, MAP_SHARED, fd);
     return start == MAP_FAILED ? NULL : (struct region *)start;
 }
 

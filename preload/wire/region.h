@@ -3,6 +3,7 @@
  * Any of those processes can write anything here, so every reader copies first and checks after. */
 #pragma once
 
+#include "preload/arch/arch.h"
 #include "preload/wire/facts.h"
 #include "preload/wire/ring.h"
 #include "preload/wire/schedule.h"
@@ -40,7 +41,7 @@ struct region {
 
     struct ring rings[REGION_RINGS];
     struct facts facts[REGION_FACTS];
-    _Alignas(4096) uint8_t bytes[REGION_RINGS][RING_SIZE];
+    _Alignas(CPU_MIN_PAGE) uint8_t bytes[REGION_RINGS][RING_SIZE];
 };
 
 #define REGION_LEAST_SIZE (sizeof(struct region) - (size_t)(REGION_RINGS - 1) * RING_SIZE)

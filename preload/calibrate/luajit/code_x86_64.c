@@ -3,12 +3,6 @@
 #include <string.h>
 
 enum {
-    MIN_FUNCTIONS = 500,
-    MIN_SIZE = 10 * 1024,
-    MAX_SIZE = 32 * 1024,
-    TABLE_ENTRIES = 12, /* in .eh_frame_hdr: pairs of a function's start and its entry */
-    ENTRIES_AT_ONCE = 128,
-    FDE_RULES = 17,
     ANY = -1,
     BRANCH_TARGET_SIZE = 4, /* endbr64, in builds that have it */
 };
@@ -16,37 +10,8 @@ enum {
 #define ANY32 ANY, ANY, ANY, ANY
 
 /* From its first byte on: the caller's sp is 80 above; rbp, rbx, r15 and r14 are saved below it. */
-static const uint8_t interpreter_rules[] = {0x0e, 80, 0x86, 2, 0x83, 3, 0x8f, 4, 0x8e, 5};
-
-static bool is_interpreter(struct memory *memory, const struct module *module, uint32_t index,
-                           struct module_function *function)
-{
-    uint8_t rules[sizeof interpreter_rules];
-    return module_function(memory, module, index, function) &&
-           function->end - function->start <= MAX_SIZE &&
-           memory_read(memory, function->fde + FDE_RULES, rules, sizeof rules) &&
-           memcmp(rules, interpreter_rules, sizeof rules) == 0;
-}
-
-bool luajit_code_find(struct memory *memory, const struct module *module,
-                      struct module_function *interpreter)
-{
-    uint32_t count = module_function_count(memory, module);
-    int32_t entries[ENTRIES_AT_ONCE + 1][2];
-    for (uint32_t first = 0; count >= MIN_FUNCTIONS && first + 1 < count;
-         first += ENTRIES_AT_ONCE) {
-        uint32_t read = count - first <= ENTRIES_AT_ONCE ? count - first : ENTRIES_AT_ONCE + 1;
-        if (!memory_read(memory, module->eh_frame_hdr + TABLE_ENTRIES + first * sizeof *entries,
-                         entries, read * sizeof *entries))
-            return false;
-        for (uint32_t i = 0; i + 1 < read; i++) {
-            int64_t size = (int64_t)entries[i + 1][0] - entries[i][0];
-            if (size >= MIN_SIZE && is_interpreter(memory, module, first + i, interpreter))
-                return true;
-        }
-    }
-    return false;
-}
+const uint8_t luajit_code_rules[] = {0x0e, 80, 0x86, 2, 0x83, 3, 0x8f, 4, 0x8e, 5};
+const size_t luajit_code_rules_size = sizeof luajit_code_rules;
 
 /* clang-format off */
 static const short prologue[] = {
@@ -108,7 +73,7 @@ enum {
 };
 
 struct code {
-    uint8_t bytes[MAX_SIZE];
+    uint8_t bytes[LUAJIT_CODE_MAX_SIZE];
     int size;
     unsigned zone_count;
 };

@@ -1,6 +1,7 @@
 /* Recognises a perl by its exports and picks its layout table. Runs none of its code. */
 #include "preload/calibrate/calibrator.h"
 
+#include "preload/arch/self.h"
 #include "preload/walk/perl/layout.h"
 
 #include <elf.h>
@@ -178,7 +179,7 @@ static void find_slots(const struct candidate *candidate, struct perl_global *co
     for (uint64_t i = relative; i < size / sizeof entry && i - relative < MAX_RELOCATIONS; i++) {
         if (!memory_read(candidate->memory, table + i * sizeof entry, &entry, sizeof entry))
             return;
-        if (ELF64_R_TYPE(entry.r_info) != R_X86_64_GLOB_DAT ||
+        if (ELF64_R_TYPE(entry.r_info) != CPU_RELOCATION_ADDRESS ||
             !memory_read(candidate->memory, symbols + ELF64_R_SYM(entry.r_info) * sizeof symbol,
                          &symbol, sizeof symbol) ||
             symbol.st_shndx == SHN_UNDEF)

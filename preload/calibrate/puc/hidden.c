@@ -1,10 +1,10 @@
 #include "preload/calibrate/puc/hidden.h"
 
 #include "preload/calibrate/puc/api.h"
+#include "preload/libc/libc.h"
 #include "preload/walk/puc/survey.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -74,7 +74,7 @@ bool hidden_detect(const struct candidate *candidate)
 /* In the copy no other thread changes the loader's list. */
 static const char *path_of(const struct module *module)
 {
-    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+    for (const struct link_map *map = libc_modules(); map; map = map->l_next)
         if ((uint64_t)map->l_ld == module->dynamic && map->l_name[0])
             return map->l_name;
     return "/proc/self/exe";

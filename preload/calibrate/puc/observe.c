@@ -64,7 +64,7 @@ static struct puc_places places_of(const struct native_frame *frame, uint64_t st
     struct puc_places places = {0};
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         if (frame->known & 1 << i && frame->saved[i] == state)
-            places.registers |= (uint8_t)(1 << i);
+            places.registers |= (saved_set)(1 << i);
     const uint64_t *slots = (const uint64_t *)frame->sp;
     /* The frame's last words are its caller's registers. */
     for (unsigned i = 0; i < PUC_PLACE_SLOTS && (uint64_t)&slots[i + SAVED_COUNT + 1] < frame[1].sp;
@@ -136,7 +136,7 @@ static void find_execute(struct span span)
             scratch.facts->execute_frame_size = (uint32_t)(frame[1].sp - frame->sp);
         }
     }
-    scratch.facts->execute_places = (struct puc_places){UINT32_MAX, UINT8_MAX};
+    scratch.facts->execute_places = (struct puc_places){UINT32_MAX, (saved_set)-1};
 }
 
 /* Notes the frames that hold the state's jump records, and returns the oldest. */

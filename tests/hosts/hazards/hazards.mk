@@ -67,12 +67,12 @@ $(HAZARDS)/%.so: tests/hosts/hazards/plugins/%.cc
 OLD_GLIBC := $(HAZARDS)/old-glibc
 HOSTS += $(OLD_GLIBC)/libluasamp.so
 
-$(BUILD)/obj/old-glibc/unwinder.o: preload/loader/unwinder.c
+$(BUILD)/obj/old-glibc/start_glibc.o: preload/libc/start_glibc.c
 	@mkdir -p $(@D)
 	$(COMPILE) -DWITHOUT_FIND_OBJECT -fPIC -fvisibility=hidden -c -o $@ $<
 
-$(OLD_GLIBC)/libluasamp.so: $(BUILD)/obj/old-glibc/unwinder.o $(BUILD)/luasamp \
-		$(call objects,$(filter-out preload/loader/unwinder.c,$(LIBRARY_SOURCES)))
+$(OLD_GLIBC)/libluasamp.so: $(BUILD)/obj/old-glibc/start_glibc.o $(BUILD)/luasamp \
+		$(call objects,$(filter-out preload/libc/start_glibc.c,$(LIBRARY_SOURCES)))
 	@mkdir -p $(@D)
 	cp $(BUILD)/luasamp $(@D)
 	$(LINK_LIBRARY)

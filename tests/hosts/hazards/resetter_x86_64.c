@@ -1,5 +1,5 @@
 /* Gives SIGPROF its default action where no hook can see it, and computes. */
-#include "preload/signal/kernel_x86_64.h"
+#include "preload/arch/self.h"
 
 #include <signal.h>
 #include <stdint.h>

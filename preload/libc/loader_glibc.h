@@ -2,9 +2,10 @@
  * state a recursive mutex that is held is easy to recognise. */
 #pragma once
 
-#include "preload/walk/module.h"
-
 #include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 #define LOADER_STATE "_rtld_global"
 
@@ -13,9 +14,9 @@ enum {
     LOADER_ANY_THREAD = 0,
 };
 
-static inline size_t loader_state_size(uint64_t state, const struct module *loader)
+static inline size_t loader_state_size(uint64_t state, uint64_t loader_end)
 {
-    return loader->end - state < LOADER_STATE_SIZE ? loader->end - state : LOADER_STATE_SIZE;
+    return loader_end - state < LOADER_STATE_SIZE ? loader_end - state : LOADER_STATE_SIZE;
 }
 
 /* Whether that thread holds one. `state` is the loader's, or a copy of it. */

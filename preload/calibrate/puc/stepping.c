@@ -1,14 +1,11 @@
 /* Finding the register in which luaV_execute keeps the program counter, by single steps through an
  * arithmetic loop. No callback can show it: it may be one that calls do not preserve. */
+#include "preload/arch/self.h"
 #include "preload/calibrate/puc/scratch.h"
 #include "preload/loader/next.h"
-#include "preload/walk/context_x86_64.h"
 #include "preload/walk/puc/calls.h"
 
-#include <ucontext.h>
-
 enum {
-    TRAP_FLAG = 0x100,
     MAX_STEPS = 400,
     MIN_STEPS = 50,
     MIN_VALUES = 4,
@@ -26,19 +23,18 @@ static unsigned steps, counted;
 static struct {
     unsigned hits;
     uint64_t values; /* a bit for each instruction that it pointed to */
-} tallies[CPU_RIP];
+} tallies[CPU_IP];
 
 static void on_step(int number, siginfo_t *info, void *argument)
 {
     (void)number, (void)info;
-    greg_t *registers = ((ucontext_t *)argument)->uc_mcontext.gregs;
-    uint64_t ip = (uint64_t)registers[REG_RIP];
+    uint64_t ip = context_register(argument, CPU_IP);
     if (++steps == MAX_STEPS)
-        registers[REG_EFL] &= ~TRAP_FLAG;
+        cpu_stop_stepping(argument);
     if (ip < execute.start || ip >= execute.end)
         return;
     counted++;
-    for (unsigned i = 0; i < CPU_RIP; i++) {
+    for (unsigned i = 0; i < CPU_IP; i++) {
         uint64_t value = context_register(argument, i);
         if (puc_function_holds(&loop, value)) {
             tallies[i].hits++;
@@ -55,11 +51,7 @@ static int start(scratch_state *address)
         return 0;
     puc_cursor_open(&scratch.vm, &state, &cursor);
     loop = cursor.caller.function;
-    __asm__ volatile(
-        "lea -128(%%rsp), %%rsp\n pushf\n orl %0, (%%rsp)\n popf\n lea 128(%%rsp), %%rsp"
-        :
-        : "i"(TRAP_FLAG)
-        : "memory", "cc");
+    cpu_start_stepping();
     return 0;
 }
 
@@ -73,7 +65,7 @@ void stepping_find_pc(void)
         !scratch_run(source, (scratch_function *[]){start, NULL}) || counted < MIN_STEPS)
         return;
     unsigned best = counted * MIN_PERCENT / 100;
-    for (unsigned i = 0; i < CPU_RIP; i++) {
+    for (unsigned i = 0; i < CPU_IP; i++) {
         if (tallies[i].hits > best && __builtin_popcountll(tallies[i].values) >= MIN_VALUES) {
             best = tallies[i].hits;
             scratch.facts->pc_register = (uint8_t)(i + 1);

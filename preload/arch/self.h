@@ -1,0 +1,49 @@
+/* What the library does on the CPU that it runs on, and C cannot say. All async-signal-safe.
+ *
+ * Beside the functions below, each self_*.h defines:
+ *
+ *   JUMPING_HOOK(name)     a hook that leaves no frame. It calls before_NAME, and jumps to the
+ * address which that returns, with its own first two arguments and its caller's return address in
+ * place CPU_AUDIT_ARCH         the CPU, to a seccomp filter CPU_CALL_ACCESS, CPU_CALL_ALARM,
+ * CPU_CALL_POLL, CPU_CALL_READLINK the system calls behind those functions, for which not every CPU
+ * has one of the same name CPU_RELOCATION_CALL    the relocation of an import slot that may be
+ * filled lazily CPU_RELOCATION_ADDRESS that of one which is filled on loading
+ *   CPU_CONTEXT_REGISTERS, CPU_CONTEXT_REGISTERS_SIZE
+ *                          where a ucontext_t holds all of enum cpu_register, and nothing else */
+#pragma once
+
+#include "preload/arch/arch.h"
+
+/* Goes through neither the C library nor a hook. Returns a negative error number on failure, and
+ * leaves errno alone. */
+static inline long kernel_call(long number, long a, long b, long c, long d, long e, long f);
+
+static inline uint64_t cpu_thread_pointer(void);
+
+/* Stores what an unwinder needs of the calling function's registers, by enum cpu_register. */
+static inline __attribute__((always_inline)) void cpu_capture(uint64_t *values);
+
+/* False if a signal's context proves that the thread was in user code. */
+static inline bool cpu_may_be_in_kernel(const ucontext_t *context);
+
+/* From the first on, the calling thread gets SIGTRAP after each instruction, until a handler calls
+ * the second. */
+static inline void cpu_start_stepping(void);
+static inline void cpu_stop_stepping(ucontext_t *context);
+
+#pragma GCC visibility push(hidden)
+
+void cpu_call_on_stack(void *argument, void (*function)(void *argument), void *top);
+
+/* Reads that may fault. A handler that finds the thread at or after guarded_copy and before
+ * guarded_failed moves it to the latter, and the read returns false. */
+bool guarded_copy(void *out, uint64_t address, size_t size);
+extern const char guarded_failed[];
+
+/* Loads the first and last byte of each span. A span is an address, and in its top byte a size less
+ * one. */
+void guarded_touch(const uint64_t *spans, size_t count);
+
+#pragma GCC visibility pop
+
+#include ARCH_HEADER(self)

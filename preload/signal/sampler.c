@@ -1,0 +1,70 @@
+#include "preload/signal/sampler.h"
+
+#include "preload/arch/self.h"
+#include "preload/signal/emit.h"
+#include "preload/signal/process.h"
+#include "preload/signal/runtimes.h"
+#include "preload/signal/signals.h"
+#include "preload/signal/warm.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool sampler_can_guard(void)
+{
+    return !(signals_mask(SIG_BLOCK, 0) & SIGNALS_FAULTS) && signals_guard_is_ours();
+}
+
+struct walk *sampler_prepare(struct thread *thread, bool guarded)
+{
+    struct walk *walk = &thread->walk;
+    reader_begin(&thread->memory, guarded);
+    walk->memory = &thread->memory;
+    walk->settings = &process.settings;
+    walk->runtimes = thread->runtimes;
+    walk->runtime_count = runtimes_list(&thread->memory, thread->runtimes);
+    walk->thread_pointer = cpu_thread_pointer();
+    return walk;
+}
+
+static void take(void *argument)
+{
+    struct occasion *occasion = argument;
+    struct thread *thread = occasion->thread;
+    struct sample *sample = &thread->buffer.sample;
+    bool is_guarded = occasion->begin(occasion, &thread->walk.registers);
+    if (is_guarded)
+        reader_warm(&thread->memory);
+    struct walk *walk = sampler_prepare(thread, is_guarded);
+    *sample = (struct sample){
+        .record.type = RECORD_SAMPLE,
+        .kind = (uint8_t)occasion->kind,
+        .time_ns = occasion->time_ns,
+        .weight = occasion->weight,
+        .count = 1,
+        .tid = (uint32_t)atomic_load_explicit(&thread->tid, memory_order_relaxed),
+        .cpu = (uint32_t)sched_getcpu(),
+    };
+    /* The main thread's name is the process's, which may change. */
+    if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)
+        syscall(SYS_prctl, PR_GET_NAME, sample->thread);
+    walk_sample(walk, sample);
+    sample->flags |= occasion->flags;
+    sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
+    if (!emit_record(&sample->record))
+        emit_lost();
+}
+
+void sampler_take(struct occasion *occasion)
+{
+    struct thread *thread = occasion->thread;
+    thread->busy = true;
+    warm_up(thread);
+    if ((uint64_t)__builtin_frame_address(0) - (uint64_t)thread_stack(thread) < THREAD_STACK_SIZE)
+        take(occasion);
+    else
+        cpu_call_on_stack(occasion, take, thread);
+    thread->busy = false;
+}
