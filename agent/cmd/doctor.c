@@ -1,7 +1,6 @@
 /* `luasamp doctor [PID]`: what works here, and the fix for what does not. */
 #include "agent/cmd/command.h"
 #include "agent/inject/port.h"
-#include "agent/options/options.h"
 #include "agent/os/access.h"
 #include "agent/os/library_path.h"
 #include "agent/snapshot/snapshot.h"
@@ -11,18 +10,11 @@
 #include "preload/walk/walker.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static const char usage[] =
-    "Usage: luasamp doctor [PID]\n\n"
-    "Checks what luasamp needs on this machine and, given a PID, of that process, which it only\n"
-    "reads. A Lua that exports no API is checked as `dump` would, by stopping running threads for\n"
-    "some microseconds. Each problem comes with its fix. The exit status is 1 if there is one.\n";
 
 enum {
     MAX_LOOKS = 20,
@@ -154,15 +146,14 @@ static void check_engine(struct process *process)
         report(GOOD, "engine", "signal: the library can be injected, given a safe point");
 }
 
-static void check_process(pid_t pid)
+static void check_process(const struct options *options)
 {
-    struct options options;
     struct error error;
-    options_default(&options);
+    pid_t pid = options->pid;
     bool may_trace = access_may_trace(pid, &error);
     report(may_trace ? GOOD : PROBLEM, "attach", "%s", may_trace ? "allowed" : error.text);
 
-    const struct observer observer = {.resolver = resolver_new(), .settings = &options.settings};
+    const struct observer observer = {.resolver = resolver_new(), .settings = &options->settings};
     struct process *process = process_open(pid, &observer, &error);
     if (process && process_update(process)) {
         report(GOOD, "process", "%s, pid %d", process->program->identity.name, pid);
@@ -175,27 +166,15 @@ static void check_process(pid_t pid)
     resolver_free(observer.resolver);
 }
 
-static int run(int argc, char **argv)
+static int doctor(struct options *options)
 {
-    if (argc == 2 && (!strcmp(argv[1], "-h") || !strcmp(argv[1], "--help"))) {
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
-    }
-    char *end = "";
-    int first = argc > 2 && (!strcmp(argv[1], "-p") || !strcmp(argv[1], "--pid")) ? 2 : 1;
-    long pid = argc > first ? strtol(argv[first], &end, 10) : 0;
-    if (argc > first + 1 || (argc > first && (*end || pid <= 0 || pid > INT_MAX))) {
-        command_say("doctor takes one process id or nothing, not '%s'", argv[argc - 1]);
-        return EXIT_USAGE;
-    }
-
     struct error error;
     check_installation();
     check_rate();
     if (!machine_spares_system_calls(&error))
         report(PROBLEM, "kernel", "%s", error.text);
-    if (pid)
-        check_process((pid_t)pid);
+    if (options->pid)
+        check_process(options);
     else if (machine_allows_attach(&error))
         report(GOOD, "attach", "allowed; `luasamp doctor PID` checks one process");
     else
@@ -203,5 +182,13 @@ static int run(int argc, char **argv)
     return has_problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-COMMAND(doctor, .name = "doctor", .summary = "check what works here, and how to fix what does not",
-        .order = 80, .run = run);
+COMMAND(
+    doctor_command, .name = "doctor",
+    .summary = "check what works here, and how to fix what does not", .order = 80,
+    .syntax = {FOR_DOCTOR, OPERANDS_PID}, .usage = "luasamp doctor [PID]\n",
+    .description =
+        "Checks what luasamp needs on this machine and, given a PID, of that process, which it\n"
+        "only reads. A Lua that exports no API is checked as `dump` would, by stopping running\n"
+        "threads for some microseconds. Each problem comes with its fix. The exit status is 1\n"
+        "if there is one.\n",
+    .complaint = "doctor takes one process id or nothing", .execute = doctor);

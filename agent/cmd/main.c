@@ -1,5 +1,5 @@
-/* The luasamp program: picks the subcommand. */
-#include "agent/cmd/command.h"
+/* The luasamp program: picks the subcommand, and reads its arguments. */
+#include "agent/cmd/help.h"
 #include "preload/wire/executable.h"
 
 #include <malloc.h>
@@ -24,6 +24,11 @@ void command_say(const char *format, ...)
     fprintf(stderr, "luasamp: %s\n", text);
 }
 
+void command_note(const char *text)
+{
+    command_say("%s", text);
+}
+
 int command_fail(int status, const struct error *error)
 {
     command_say("%s", error->text);
@@ -36,23 +41,11 @@ static int by_order(const void *left, const void *right)
            (*(const struct command *const *)right)->order;
 }
 
-static void print_help(FILE *out)
+const struct command *command_at(size_t index)
 {
     size_t count = (size_t)(__stop_luasamp_commands - __start_luasamp_commands);
     qsort(__start_luasamp_commands, count, sizeof(void *), by_order);
-    fputs("luasamp, a sampling profiler for script and native code\n\n"
-          "Usage: luasamp COMMAND [OPTIONS]\n\nCommands:\n",
-          out);
-    for (size_t i = 0; i < count; i++) {
-        const struct command *command = __start_luasamp_commands[i];
-        if (command->summary)
-            fprintf(out, "  %-9s %s\n", command->name, command->summary);
-    }
-    fputs("\nExamples:\n"
-          "  luasamp record -- lua5.4 job.lua\n"
-          "  LD_PRELOAD=libluasamp.so skynet config\n\n"
-          "`luasamp COMMAND --help` lists a command's options.\n",
-          out);
+    return index < count ? __start_luasamp_commands[index] : NULL;
 }
 
 static const struct command *find_command(const char *name)
@@ -61,6 +54,37 @@ static const struct command *find_command(const char *name)
         if (strcmp((*at)->name, name) == 0)
             return *at;
     return NULL;
+}
+
+static int complain(const struct command *command, const struct error *error, const char *last)
+{
+    if (command->complaint)
+        command_say("%s, not '%s'", command->complaint, last);
+    else if (command->syntax.taker & FOR_SAMPLING)
+        command_note(error->text);
+    else
+        command_say("%s; see `luasamp %s --help`", error->text, command->name);
+    return EXIT_USAGE;
+}
+
+/* argv[0] is the command's name. */
+static int run(const struct command *command, int argc, char **argv)
+{
+    static struct options options;
+    struct error error;
+    if (command->run) /* OLD */
+        return command->run(argc, argv);
+    options_default(&options);
+    if (command->syntax.taker &&
+        !options_from_arguments(&options, command->syntax, argc, argv, command_note, &error))
+        return complain(command, &error, argv[argc - 1]);
+    if (options.help) {
+        help_print(command);
+        return EXIT_SUCCESS;
+    }
+    if (command->check && !command->check(&options, &error))
+        return complain(command, &error, argv[argc - 1]);
+    return command->execute(&options);
 }
 
 static void carry_on(int number)
@@ -90,14 +114,14 @@ int main(int argc, char **argv)
     if (strncmp(program, prefix, strlen(prefix)) == 0)
         command = find_command(program + strlen(prefix));
     if (command)
-        return command->run(argc, argv);
+        return run(command, argc, argv);
 
     if (argc < 2) {
-        print_help(stderr);
+        help_print_commands(stderr);
         return EXIT_USAGE;
     }
     if (!strcmp(argv[1], "-h") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "help")) {
-        print_help(stdout);
+        help_print_commands(stdout);
         return EXIT_SUCCESS;
     }
     if (!strcmp(argv[1], "--version")) {
@@ -109,5 +133,5 @@ int main(int argc, char **argv)
         command_say("unknown command '%s'; `luasamp --help` lists them", argv[1]);
         return EXIT_USAGE;
     }
-    return command->run(argc - 1, argv + 1);
+    return run(command, argc - 1, argv + 1);
 }

@@ -3,231 +3,215 @@
 #include "preload/wire/clock.h"
 #include "preload/wire/record.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stddef.h>
 
-#define MAX_SECONDS 1e9
 #define MAX_FREQUENCY 10000
 
-static bool read_number(const char *text, uint64_t low, uint64_t high, uint64_t *out,
-                        struct error *error)
-{
-    char *end;
-    errno = 0;
-    *out = strtoull(text, &end, 10);
-    if (isdigit((unsigned char)*text) && !*end && !errno && *out >= low && *out <= high)
-        return true;
-    if (high >= INT32_MAX)
-        return error_set(error, "needs a whole number of %" PRIu64 " or more, not '%s'", low, text);
-    return error_set(error, "needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", low,
-                     high, text);
-}
-
-static bool read_seconds(const char *text, double least, uint64_t *out, struct error *error)
-{
-    char *end;
-    double seconds = strtod(text, &end);
-    if (end == text || *end || !(seconds >= least && seconds <= MAX_SECONDS))
-        return error_set(error, "needs a number of seconds, %g or more, not '%s'", least, text);
-    *out = (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
-    return true;
-}
-
-/* The word's place in a list such as "one, two, three". */
-static bool read_word(const char *text, size_t size, const char *words, uint64_t *out,
-                      struct error *error)
-{
-    *out = 0;
-    for (const char *at = words; *at; ++*out) {
-        size_t length = strcspn(at, ",");
-        if (length == size && memcmp(at, text, size) == 0)
-            return true;
-        at += length + strspn(at + length, ", ");
-    }
-    return error_set(error, "needs one of %s; not '%.*s'", words, (int)size, text);
-}
-
-#define SETTER(name)                                                                               \
-    static bool name(struct options *options __attribute__((unused)),                              \
-                     const char *value __attribute__((unused)),                                    \
-                     struct error *error __attribute__((unused)))
-
-#define FIXED(name, field, constant)                                                               \
-    SETTER(name)                                                                                   \
+#define FIELD(name)                                                                                \
     {                                                                                              \
-        options->field = constant;                                                                 \
-        return true;                                                                               \
+        offsetof(struct options, name), sizeof(__typeof__(((struct options *)NULL)->name))         \
     }
+#define VALUE(type, name, ...) .value = {option_read_##type, FIELD(name), __VA_ARGS__}
+#define TEXT(name) VALUE(text, name, .low = 0)
+#define NUMBER(name, least, most) VALUE(number, name, .low = (least), .high = (most))
+#define WORDS(type, name, ...) VALUE(type, name, .words = (const char *const[]){__VA_ARGS__, NULL})
+#define SETS(name, constant) .sets[0] = {FIELD(name), (constant)}
+#define ALSO_SETS(name, constant) .sets[1] = {FIELD(name), (constant)}
 
-#define READ(name, field, reader, ...)                                                             \
-    SETTER(name)                                                                                   \
-    {                                                                                              \
-        uint64_t number = 0;                                                                       \
-        bool is_good = reader(value, __VA_ARGS__, &number, error);                                 \
-        options->field = (__typeof__(options->field))number;                                       \
-        return is_good;                                                                            \
-    }
+/* Values that several spellings share. */
+#define FREQUENCY NUMBER(settings.frequency, 1, MAX_FREQUENCY)
+#define DEPTH NUMBER(settings.max_depth, 3, SAMPLE_MAX_DEPTH)
+#define FORMAT VALUE(format, format, .word = format_name)
+#define MODE VALUE(mode, new_mode, .word = mode_name)
 
-#define TEXT(name, field)                                                                          \
-    SETTER(name)                                                                                   \
-    {                                                                                              \
-        options->field = value;                                                                    \
-        return *value || error_set(error, "needs a value that is not empty");                      \
-    }
-
-TEXT(set_output, output)
-TEXT(set_service, service)
-TEXT(set_push, push)
-READ(set_pid, pid, read_number, 1, INT32_MAX)
-READ(set_tid, tid, read_number, 1, INT32_MAX)
-READ(set_cpu, cpu, read_number, 0, INT32_MAX)
-READ(set_frequency, settings.frequency, read_number, 1, MAX_FREQUENCY)
-READ(set_depth, settings.max_depth, read_number, 3, SAMPLE_MAX_DEPTH)
-READ(set_max, max_samples, read_number, 0, INT64_MAX)
-READ(set_limit, limit, read_number, 1, INT64_MAX)
-READ(set_min, min_us, read_number, 0, INT64_MAX / MICROSECOND)
-READ(set_every, every_ns, read_seconds, 0.1)
-READ(set_mode, mode, read_word, strlen(value), "cpu, offcpu, wall")
-READ(set_engine, engine, read_word, strlen(value), "auto, signal, ptrace")
-READ(set_frames, settings.frames, read_word, strlen(value), "mixed, all, script, native")
-FIXED(set_wall, mode, MODE_WALL)
-FIXED(set_script_frames, settings.frames, FRAMES_SCRIPT)
-FIXED(set_native_frames, settings.frames, FRAMES_NATIVE)
-FIXED(set_lines, settings.lines, true)
-FIXED(set_jit_exact, settings.jit_exact, true)
-FIXED(set_libunwind, settings.frame_pointer, false)
-FIXED(set_frame_pointer, settings.frame_pointer, true)
-FIXED(set_no_children, settings.children, false)
-FIXED(set_children, settings.children = options->all_children, true)
-FIXED(set_kernel, kernel, true)
-FIXED(set_user, user, true)
-FIXED(set_delimited, delimited, true)
-FIXED(set_distribution, distribution, true)
-FIXED(set_quiet, quiet, true)
-FIXED(set_verbose, verbose, true)
-
-bool option_set_duration(struct options *options, const char *value, struct error *error)
+static const char *mode_name(size_t index)
 {
-    return read_seconds(value, 0.001, &options->duration_ns, error);
+    return modes[index].name;
 }
 
-SETTER(set_format)
-{
-    struct error cause;
-    options->format = format_named(value, &cause);
-    return options->format || error_set(error, "has an %s", cause.text);
-}
-
-SETTER(set_folded)
-{
-    options->output = options->output ? options->output : "-";
-    return set_format(options, "folded", error);
-}
-
-SETTER(set_by)
-{
-    for (const char *at = value, *end;; at = end + 1) {
-        uint64_t place;
-        end = strchrnul(at, ',');
-        if (!read_word(at, (size_t)(end - at), "pid, thread, handle", &place, error))
-            return false;
-        options->by |= 1u << place;
-        if (!*end)
-            return true;
-    }
-}
-
-SETTER(set_signal)
-{
-    uint64_t place = 0;
-    const char *name = strncmp(value, "SIG", 3) == 0 ? value + 3 : value;
-    bool is_good = read_word(name, strlen(name), "PROF, URG", &place, error);
-    options->settings.signal = place ? SIGURG : SIGPROF;
-    return is_good;
-}
-
-SETTER(set_label)
-{
-    if (options->label_count == OPTIONS_MAX_LABELS)
-        return error_set(error, "can be given %d times at most", OPTIONS_MAX_LABELS);
-    options->labels[options->label_count++] = value;
-    return true;
-}
-
-SETTER(set_kernel_only)
-{
-    options->kernel = true;
-    options->user = false;
-    return true;
-}
-
-SETTER(set_user_only)
-{
-    options->kernel = false;
-    options->user = true;
-    return true;
-}
-
-SETTER(refuse_count)
-{
-    return error_set(error, "is not supported: luasamp samples by time, not every so many events; "
-                            "set the rate with -F");
-}
-
+/* A new name must not make a released abbreviation ambiguous. If it would, give the abbreviation a
+ * hidden row. Variables are read in this order. */
 const struct option_row option_rows[] = {
-    {"pid", 'p', "PID", set_pid, "attach to a running process"},
-    {"output", 'o', "FILE", set_output,
-     "- is stdout; %p is the pid, %t the time [luasamp-%p.folded]"},
-    {"format", 0, "F", set_format, "folded, svg, html, pprof, speedscope, bt, text [by extension]"},
-    {"folded", 'f', NULL, set_folded, "folded stacks, to stdout"},
-    {"frequency", 'F', "HZ", set_frequency, "samples per second of each thread [99]"},
-    {"duration", 't', "SECONDS", option_set_duration, "stop after this long [at exit or Ctrl-C]"},
-    {"max", 0, "N", set_max, "stop after N samples; 0 is no limit"},
-    {"limit", 'l', "N", set_limit, "keep the N heaviest stacks"},
-    {"max-depth", 'D', "N", set_depth, "deeper stacks keep their root and leaf [256]"},
-    {"tid", 'L', "TID", set_tid, "only this thread"},
-    {"cpu", 'C', "N", set_cpu, "only this CPU"},
-    {"service", 0, "NAME", set_service, "only this skynet service"},
-    {"mode", 0, "M", set_mode, "cpu, offcpu (time blocked) or wall (both) [cpu]"},
-    {"frames", 0, "K", set_frames, "mixed, all (the VM's dispatch too), script, native [mixed]"},
-    {"lines", 0, NULL, set_lines, "the current line, not the line of definition"},
-    {"by", 0, "LIST", set_by, "extra root frames: pid, thread, handle"},
-    {"children", 0, NULL, set_children,
-     "follow all child processes [with -p, those of the same program]"},
-    {"no-children", 0, NULL, set_no_children, "follow none"},
-    {"engine", 0, "E", set_engine, "signal, or ptrace to sample from outside [auto]"},
-    {"signal", 0, "S", set_signal, "sample on PROF or URG [URG with perf events or -p, else PROF]"},
-    {"libunwind", 0, NULL, set_libunwind, "walk native stacks by unwind tables [default]"},
-    {"framepointer", 0, NULL, set_frame_pointer, "walk them by frame pointers"},
-    {"jit-exact", 0, NULL, set_jit_exact,
-     "have LuaJIT mark the functions that it inlines in traces"},
-    {"kernel", 'k', NULL, set_kernel, "add kernel frames"},
-    {"kernel-stacks-only", 'K', NULL, set_kernel_only, "kernel frames only"},
-    {"user-stacks-only", 'U', NULL, set_user_only, "user frames only [default]"},
-    {"delimited", 'd', NULL, set_delimited, "a - frame between user and kernel frames"},
-    {"min", 0, "US", set_min, "off-CPU: ignore blocks shorter than this many microseconds [4]"},
-    {"distr", 0, NULL, set_distribution, "off-CPU: print a histogram of block lengths"},
-    {"every", 0, "SECONDS", set_every, "one profile per period"},
-    {"push", 0, "URL", set_push, "send each period to a Pyroscope server"},
-    {"label", 0, "K=V", set_label, "a label for --push; may be repeated"},
-    {"quiet", 'q', NULL, set_quiet, "no summary"},
-    {"verbose", 'v', NULL, set_verbose, "more detail in the summary"},
+    {"pid", 'p', "PID", FOR_SAMPLING | FOR_DUMP | FOR_DOCTOR, NUMBER(pid, 1, INT32_MAX),
+     .unlisted = FOR_SIDECAR | FOR_DUMP | FOR_DOCTOR, .completion = "pid",
+     .help = "attach to a running process",
+     .manual = "Attach to a running process, and detach at the end."},
+    {"output", 'o', "FILE", FOR_SAMPLING | FOR_READING, TEXT(output), .refused = FOR_TOP,
+     .completion = "file", .help = "- is stdout; %p is the pid, %t the time [luasamp-%p.folded]",
+     .other_help = {{FOR_LATENCY, "write the report there [stdout]"},
+                    {FOR_READING, "write there, in the format of its extension; - is stdout"}},
+     .manual = "The file to write; - is standard output. For record, %p is the process id and %t "
+               "the time, the default is luasamp-%p.folded, and the file is replaced atomically "
+               "every 10 seconds and at the end. The others write to standard output by default."},
+    {"format", 0, "F", FOR_SAMPLING | FOR_READING, FORMAT, .refused = FOR_TOP | FOR_LATENCY,
+     .help = "{words} [by extension]",
+     .other_help = {{FOR_DIFF, "the format, whatever the extension"}},
+     .manual = "The format: {words}. The default goes by the extension: .folded, .svg, .html, .bt, "
+               ".txt, .speedscope.json or .pb.gz."},
+    {"folded", 'f', NULL, FOR_SAMPLING | FOR_READING, FORMAT, .preset = "folded",
+     SETS(to_stdout, true), .unlisted = FOR_SIDECAR, .refused = FOR_TOP | FOR_LATENCY,
+     .help = "folded stacks, to stdout",
+     .manual = "Write folded stacks, to standard output unless -o says otherwise."},
+    {"frequency", 'F', "HZ", FOR_SAMPLING, FREQUENCY,
+     .help = "samples per second of each thread [99]",
+     .other_help = {{FOR_LATENCY, "CPU samples, which show the inside of slow calls [99]"}},
+     .manual = "Samples a second, for each thread: 1 to 10000, and 99 by default."},
+    {"duration", 't', "SECONDS", FOR_SAMPLING, VALUE(seconds, duration_ns, .low = MILLISECOND),
+     .help = "stop after this long [at exit or Ctrl-C]",
+     .manual = "Stop after this long, not at exit or Ctrl-C."},
+    {"max", 0, "N", FOR_SAMPLING, NUMBER(max_samples, 0, INT64_MAX),
+     .help = "stop after N samples; 0 is no limit",
+     .other_help = {{FOR_LATENCY, "stop after N calls"}},
+     .manual = "Stop after N samples, or for latency N calls. 0 is no limit."},
+    {"limit", 'l', "N", FOR_SAMPLING, NUMBER(limit, 1, INT64_MAX),
+     .help = "keep the N heaviest stacks",
+     .other_help = {{FOR_TOP, "functions in a plain table [15]"},
+                    {FOR_LATENCY, "show the N functions with the longest calls [20]"}},
+     .manual = "Keep the N heaviest stacks. For top and latency, show N functions."},
+    {"limit", 'l', "N", FOR_REPORT, NUMBER(limit, 0, SIZE_MAX),
+     .help = "only the N heaviest stacks", .manual = "Keep the N heaviest stacks; 0 keeps all."},
+    {"max-depth", 'D', "N", FOR_SAMPLING | FOR_DUMP, DEPTH,
+     .help = "deeper stacks keep their root and leaf [256]",
+     .manual = "Deeper stacks keep their root and leaf, around [truncated]: 3 to 1024, and 256 by "
+               "default."},
+    {"tid", 'L', "TID", FOR_SAMPLING, NUMBER(tid, 1, INT32_MAX), .help = "only this thread",
+     .manual = "Keep only the thread with this id."},
+    {"cpu", 'C', "N", FOR_SAMPLING, NUMBER(cpu, 0, INT32_MAX), .refused = FOR_LATENCY,
+     .help = "only this CPU", .manual = "Keep only the samples taken on this CPU."},
+    {"service", 0, "NAME", FOR_SAMPLING | FOR_READING, TEXT(service),
+     .help = "only this skynet service",
+     .manual = "Keep only this skynet service, as --where service=NAME does."},
+    {"where", 0, "KEY=VALUE", FOR_SAMPLING | FOR_READING,
+     VALUE(where, where, .words = labels_own_keys), .is_list = true, .completion = "key",
+     .help = "only samples with that label; may be repeated",
+     .manual = "Keep only the samples whose label KEY has this value, or with no VALUE those that "
+               "lack it. If it is repeated, each must hold. The keys are those of --by."},
+    {"by", 0, "LIST", FOR_SAMPLING | FOR_READING, VALUE(by, new_by, .words = labels_own_keys),
+     .unlisted = FOR_TOP, .completion = "list", .help = "root frames for {words}",
+     .other_help = {{FOR_LATENCY, "split the rows by {words}"},
+                    {FOR_READING, "a root frame for each value of these labels"}},
+     .manual = "Add a root frame [KEY VALUE] for each label in a list with commas; latency splits "
+               "its rows instead. It may be repeated. A recording's keys are {words}. Report and "
+               "diff take any key that their files have."},
+    {"mode", 0, "M", FOR_SAMPLING, MODE, .refused = FOR_LATENCY, .help = "{modes} [cpu]",
+     .manual = "What to measure: {modes}. The first is the default."},
+    {"mode", 0, "M", FOR_READING, VALUE(text, mode_name, .word = mode_name),
+     .help = "what folded and bt files hold: {words}; or a pprof type",
+     .manual = "What folded and bt files hold, since they do not say: {words}. Of a pprof file "
+               "with several sample types, the one to read, such as alloc_space."},
+    {"frames", 0, "K", FOR_SAMPLING | FOR_DUMP | FOR_READING,
+     WORDS(word, settings.frames, "mixed", "all", "script", "native"), .refused = FOR_LATENCY,
+     .help = "mixed, all (the VM's dispatch too), script, native [mixed]",
+     .other_help = {{FOR_READING, "only script or only native frames"}},
+     .manual = "The frames to show: {words}. The default, mixed, leaves out the interpreter's own "
+               "dispatch frames. Report and diff can only choose among those that were recorded."},
+    {"lines", 0, NULL, FOR_SAMPLING, SETS(settings.lines, true),
+     .help = "the current line, not the line of definition",
+     .manual = "Show each script function's current line, not its line of definition."},
+    {"children", 0, NULL, FOR_SAMPLING, SETS(settings.children, true),
+     ALSO_SETS(all_children, true),
+     .help = "follow all child processes [with -p, those of the same program]",
+     .manual = "Follow all child processes. By default all of a command's are followed, and with "
+               "-p those that run the same program."},
+    {"no-children", 0, NULL, FOR_SAMPLING, SETS(settings.children, false), .help = "follow none",
+     .manual = "Follow no child process."},
+    {"engine", 0, "E", FOR_SAMPLING, WORDS(word, engine, "auto", "signal", "ptrace"),
+     .unlisted = FOR_SIDECAR | FOR_LATENCY,
+     .help = "signal, or ptrace to sample from outside [auto]",
+     .manual = "Sample from inside the process (signal), or from outside (ptrace). The default, "
+               "auto, uses ptrace where nothing can be injected."},
+    {"signal", 0, "S", FOR_SAMPLING, WORDS(signal, settings.signal, "PROF", "URG"),
+     .help = "sample on PROF or URG [URG with perf events or -p, else PROF]",
+     .manual = "The signal to sample on: {words}. A program that resets its handlers survives URG. "
+               "That is the default where there are perf events, above the kernel's tick and when "
+               "attaching. PROF rules out perf events."},
+    {"libunwind", 0, NULL, FOR_SAMPLING | FOR_DUMP, SETS(settings.frame_pointer, false),
+     .help = "walk native stacks by unwind tables [default]",
+     .manual = "Walk native stacks by unwind tables. This is the default."},
+    {"framepointer", 0, NULL, FOR_SAMPLING | FOR_DUMP, SETS(settings.frame_pointer, true),
+     .help = "walk them by frame pointers", .manual = "Walk native stacks by frame pointers."},
+    {"jit-exact", 0, NULL, FOR_SAMPLING, SETS(settings.jit_exact, true),
+     .help = "have LuaJIT mark the functions that it inlines in traces",
+     .manual = "Have LuaJIT mark the functions that it inlines in traces."},
+    {"kernel", 'k', NULL, FOR_SAMPLING, SETS(kernel, true), .refused = FOR_LATENCY,
+     .help = "add kernel frames", .manual = "Add kernel frames. Whole kernel stacks need root."},
+    {"kernel-stacks-only", 'K', NULL, FOR_SAMPLING, SETS(kernel, true), ALSO_SETS(user, false),
+     .refused = FOR_LATENCY, .help = "kernel frames only", .manual = "Show only kernel frames."},
+    {"user-stacks-only", 'U', NULL, FOR_SAMPLING, SETS(kernel, false), ALSO_SETS(user, true),
+     .unlisted = FOR_LATENCY, .help = "user frames only [default]",
+     .manual = "Show no kernel frames. This is the default."},
+    {"delimited", 'd', NULL, FOR_SAMPLING, SETS(delimited, true), .unlisted = FOR_TOP | FOR_LATENCY,
+     .help = "a - frame between user and kernel frames",
+     .manual = "Put a frame named - between user and kernel frames."},
+    {"min", 0, "US", FOR_SAMPLING, NUMBER(min_us, 0, INT64_MAX / MICROSECOND),
+     .unlisted = FOR_LATENCY,
+     .help = "off-CPU: ignore blocks shorter than this many microseconds [4]",
+     .manual = "Off the CPU, ignore blocks shorter than this many microseconds; 4 by default."},
+    {"distr", 0, NULL, FOR_SAMPLING, SETS(distribution, true), .unlisted = FOR_SIDECAR | FOR_TOP,
+     .refused = FOR_LATENCY, .help = "off-CPU: print a histogram of block lengths",
+     .manual = "Also print a histogram of the lengths of blocks. The mode is then offcpu, unless "
+               "another that measures blocks is given."},
+    {"every", 0, "SECONDS", FOR_SAMPLING, VALUE(seconds, every_ns, .low = 100 * MILLISECOND),
+     .refused = FOR_LATENCY, .help = "one profile per period",
+     .other_help = {{FOR_TOP, "the refresh period [1]"}},
+     .manual = "Write one profile for each period. For top, refresh this often; 1 by default."},
+    {"push", 0, "URL", FOR_SAMPLING, TEXT(push), .refused = FOR_TOP | FOR_LATENCY,
+     .help = "send each period to a Pyroscope server",
+     .manual = "Send each period to a Pyroscope server. A period is 10 seconds by default."},
+    {"label", 0, "K=V", FOR_SAMPLING, .value.read = option_read_label, .is_list = true,
+     .unlisted = FOR_TOP | FOR_LATENCY, .help = "a label for --push; may be repeated",
+     .manual = "A label for what --push sends. It may be repeated."},
+    {"quiet", 'q', NULL, FOR_SAMPLING, SETS(quiet, true), .unlisted = FOR_TOP | FOR_LATENCY,
+     .help = "no summary", .manual = "Print no summary."},
+    {"verbose", 'v', NULL, FOR_SAMPLING, SETS(verbose, true), .unlisted = FOR_TOP | FOR_LATENCY,
+     .help = "more detail in the summary", .manual = "Print a longer summary."},
+
+    {"coroutines", 0, NULL, FOR_DUMP, SETS(coroutines, true),
+     .help = "add suspended coroutines, grouped by equal stack",
+     .manual = "Add the suspended coroutines or goroutines, grouped by equal stack."},
+    {"json", 0, NULL, FOR_DUMP, SETS(json, true), .help = "JSON instead of text",
+     .manual = "Print JSON instead of text."},
+
+    {"focus", 0, "REGEX", FOR_READING, .value.read = option_read_focus,
+     .help = "only stacks with a matching frame",
+     .manual = "Keep only the stacks with a frame that matches, as an extended regular expression "
+               "or as plain text. It may be repeated."},
+    {"ignore", 0, "REGEX", FOR_READING, .value.read = option_read_ignore,
+     .help = "only stacks without one",
+     .manual = "Keep only the stacks without such a frame. It may be repeated."},
+    {"skip-malformed", 0, NULL, FOR_READING, SETS(skips_malformed, true),
+     .help = "skip and count bad lines of folded and bt files",
+     .manual = "Skip the malformed lines of folded and bt files, and say how many there were."},
+    {"top", 0, "N", FOR_READING, NUMBER(text.top, 0, SIZE_MAX), SETS(has_top, true),
+     .help = "rows of text; 0 is all [25, or all with -o]",
+     .manual = "The number of rows of text; 0 is all. The default is 25, or all with -o."},
+    {"sort", 0, "KEY", FOR_READING, WORDS(word, text.by_total, "self", "total"),
+     .help = "order of the table: {words} [self]",
+     .manual = "Order the table by each function's own share (self, the default), or by its share "
+               "with all that it calls (total)."},
+    {"unnamed", 0, NULL, FOR_READING, SETS(text.unnamed, true),
+     .help = "list native code without a symbol on its own",
+     .manual = "List native code without a symbol, instead of counting it for its caller."},
+    {"source", 0, NULL, FOR_REPORT, SETS(source, true),
+     .help = "the hot lines of a --lines profile, with their source",
+     .manual = "Print the hot lines of a profile recorded with --lines, beside their source."},
+    {"source-root", 0, "DIR", FOR_REPORT, TEXT(source_root), SETS(source, true),
+     .completion = "folder", .help = "the same, with the source files under DIR",
+     .manual = "As --source, but look for the source files under DIR first."},
+
+    {"help", 'h', NULL, ~(unsigned)FOR_SIDECAR, SETS(help, true), .help = "this text",
+     .manual = "Print the command's usage and options."},
 
     /* Other profilers' spellings. */
-    {"freq", 0, "HZ", set_frequency, NULL},
-    {"include-idle", 'I', NULL, set_wall, NULL},
-    {"lua-user-stacks-only", 0, NULL, set_script_frames, NULL},
-    {"disable-lua-user-trace", 0, NULL, set_native_frames, NULL},
-    {"max-frame-depth", 0, "N", set_depth, NULL},
-    {"perf-max-stack-depth", 0, "N", set_depth, NULL},
-    {"stack-storage-size", 0, "N", NULL, NULL},
-    {NULL, 'u', NULL, set_user, NULL},
-    {NULL, 'a', "ARGS", NULL, NULL},
-    {NULL, 'c', "COUNT", refuse_count, NULL},
+    {"freq", 0, "HZ", FOR_SAMPLING, FREQUENCY},
+    {"include-idle", 'I', NULL, FOR_SAMPLING, MODE, .preset = "wall"},
+    {"lua-user-stacks-only", 0, NULL, FOR_SAMPLING, SETS(settings.frames, FRAMES_SCRIPT)},
+    {"disable-lua-user-trace", 0, NULL, FOR_SAMPLING, SETS(settings.frames, FRAMES_NATIVE)},
+    {"max-frame-depth", 0, "N", FOR_SAMPLING, DEPTH},
+    {"perf-max-stack-depth", 0, "N", FOR_SAMPLING, DEPTH},
+    {"stack-storage-size", 0, "N", .takers = FOR_SAMPLING},
+    {NULL, 'u', NULL, FOR_SAMPLING, SETS(user, true)},
+    {NULL, 'a', "ARGS", .takers = FOR_SAMPLING},
+    {NULL, 'c', "COUNT", FOR_SAMPLING, .value.read = option_refuse_count},
+    {0},
 };
-
-const size_t option_row_count = sizeof option_rows / sizeof *option_rows;

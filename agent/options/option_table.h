@@ -1,22 +1,46 @@
-/* Every option: its spellings, its help, and how its value is read. */
+/* Every option of every command. Parsing, --help, the LUASAMP_ variables, the man page and the
+ * shells' completions all come from these rows. */
 #pragma once
 
-#include "agent/options/options.h"
-
-struct option_row;
-
-/* `value` is NULL for an option that takes none. The error need not name the option. */
-typedef bool option_setter(struct options *options, const char *value, struct error *error);
+#include "agent/options/option_values.h"
 
 struct option_row {
     const char *name;     /* NULL if there is only a letter */
     char letter;          /* or 0 */
     const char *argument; /* its name in the help; NULL if it takes none */
-    option_setter *set;   /* NULL for one that is accepted, and has no effect */
-    const char *help;     /* NULL hides it */
+    unsigned takers;      /* FOR_ flags */
+
+    /* What it does. One that does nothing is accepted, with a note that says so. */
+    struct option_value value;
+    const char *preset; /* read in place of an argument */
+    struct {
+        struct option_field field;
+        int constant;
+    } sets[2];
+    bool is_list; /* as a variable, commas stand for repeating it */
+
+    unsigned unlisted; /* takers that have no use for it, and do not show it */
+    unsigned refused;  /* the same, and they learn from options.refused if it changed anything */
+
+    /* In these texts {words} stands for the value's words, and {modes} for the modes. */
+    const char *help; /* NULL hides the option everywhere */
+    struct {
+        unsigned takers;
+        const char *text;
+    } other_help[3];
+    const char *manual;
+
+    /* "file", "folder" or "pid"; or, of the value's words, a "list" with commas or a "key" before
+     * `=`. NULL completes one of those words, if there are any. */
+    const char *completion;
 };
 
+/* Ends with a row that has no takers. */
 extern const struct option_row option_rows[];
-extern const size_t option_row_count;
 
-option_setter option_set_duration;
+enum {
+    OPTION_VARIABLE_SIZE = 64
+};
+
+/* LUASAMP_MAX_DEPTH for --max-depth. */
+void option_variable(const struct option_row *row, char variable[OPTION_VARIABLE_SIZE]);

@@ -1,7 +1,7 @@
 #include "agent/options/option_table.h"
 
 #include "collapse/base/alloc.h"
-#include "collapse/base/buffer.h"
+#include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
 #include <ctype.h>
@@ -14,122 +14,195 @@
 #define DEFAULT_PUSH_PERIOD (10 * SECOND)
 
 enum {
-    MAX_ROWS = 64,
+    MAX_ROWS = 128,
     FIRST_ROW = 256, /* getopt's value for option_rows[0] */
-    HELP_COLUMN = 24,
+};
+
+struct parser {
+    struct options *options;
+    struct syntax syntax;
+    void (*note)(const char *text);
+    struct error *error;
 };
 
 void options_default(struct options *options)
 {
     *options = (struct options){
         .settings = {.frequency = 99, .max_depth = 256, .children = true},
+        .new_mode = modes,
         .cpu = -1,
         .user = true,
         .min_us = 4,
     };
 }
 
-static bool reconcile(struct options *options, struct error *error)
+/* By its name, or else by its letter. */
+static const struct option_row *find_row(unsigned taker, const char *name, int letter)
 {
+    for (const struct option_row *row = option_rows; row->takers; row++)
+        if (row->takers & taker &&
+            (name ? row->name && strcmp(row->name, name) == 0 : row->letter == letter))
+            return row;
+    return NULL;
+}
+
+static bool apply(const struct parser *parser, const struct option_row *row, const char *spelling,
+                  const char *text)
+{
+    if (row->letter == 'p' && parser->options->pid && !(parser->syntax.taker & FOR_SAMPLING))
+        return error_set(parser->error, "give the id of one process");
+    for (size_t i = 0; i < sizeof row->sets / sizeof *row->sets; i++)
+        option_store(parser->options, row->sets[i].field, (uint64_t)row->sets[i].constant);
+    struct option_use use = {&row->value, spelling, row->preset ? row->preset : text,
+                             parser->syntax.taker, parser->options};
+    return !row->value.read || row->value.read(&use, parser->error);
+}
+
+static bool has_effect(const struct option_row *row)
+{
+    return row->value.read || row->sets[0].field.size;
+}
+
+static const char *find_refused(const struct options *options, unsigned taker)
+{
+    struct options plain;
+    options_default(&plain);
+    for (const struct option_row *row = option_rows; row->takers; row++) {
+        struct option_field field = row->value.read ? row->value.field : row->sets[0].field;
+        if (row->refused & taker && memcmp((const char *)options + field.offset,
+                                           (const char *)&plain + field.offset, field.size) != 0)
+            return row->name;
+    }
+    return NULL;
+}
+
+static bool reconcile(const struct parser *parser)
+{
+    struct options *options = parser->options;
+    struct error *error = parser->error;
+    options->refused = find_refused(options, parser->syntax.taker);
     if (options->pid && options->command)
         return error_set(error, "give either -p PID or a command, not both");
     if (options->pid && options->settings.signal == SIGPROF)
         return error_set(error, "--signal PROF could kill a process that is attached to, since its "
                                 "handlers cannot all be watched; leave the option out");
-    if (options->distribution && options->mode == MODE_CPU)
-        options->mode = MODE_OFFCPU;
     if (options->label_count && !options->push)
         return error_set(error, "--label goes with --push URL");
+    if (options->distribution && !(options->new_mode->counts & MODE_COUNTS_WAITS))
+        options->new_mode = mode_counting(MODE_COUNTS_WAITS);
     if (options->push && !options->every_ns)
         options->every_ns = DEFAULT_PUSH_PERIOD;
-    return true;
+    if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
+        options->output = "-";
+    options->mode = (enum mode)(options->new_mode - modes); /* OLD */
+    for (size_t i = 0; i < options->new_by.count; i++)      /* OLD */
+        options->by |= !strcmp(options->new_by.keys[i], "pid")      ? BY_PID
+                       : !strcmp(options->new_by.keys[i], "thread") ? BY_THREAD
+                       : !strcmp(options->new_by.keys[i], "handle") ? BY_HANDLE
+                                                                    : 0;
+    /* Only now, since a later --service replaces an earlier one. */
+    return !options->service || apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
+                                      alloc_format(LABEL_SERVICE "=%s", options->service));
 }
 
-static bool apply(const struct option_row *row, const char *spelling, const char *value,
-                  struct options *options, struct error *error)
-{
-    struct error cause;
-    return row->set(options, value, &cause) || error_set(error, "%s %s", spelling, cause.text);
-}
-
-struct syntax {
-    char letters[3 * MAX_ROWS];
+struct getopt_tables {
+    char letters[2 * MAX_ROWS];
     struct option words[MAX_ROWS];
 };
 
-static void describe(struct syntax *syntax)
+static void fill_tables(struct getopt_tables *tables, unsigned taker)
 {
-    *syntax = (struct syntax){.letters = "+:h", .words = {{"help", no_argument, NULL, 'h'}}};
-    size_t letters = strlen(syntax->letters), words = 1;
-    for (size_t i = 0; i < option_row_count; i++) {
-        const struct option_row *row = &option_rows[i];
+    *tables = (struct getopt_tables){.letters = "+:"};
+    size_t letters = strlen(tables->letters), words = 0;
+    for (const struct option_row *row = option_rows; row->takers; row++) {
+        if (!(row->takers & taker))
+            continue;
         if (row->letter)
-            syntax->letters[letters++] = row->letter;
+            tables->letters[letters++] = row->letter;
         if (row->letter && row->argument)
-            syntax->letters[letters++] = ':';
+            tables->letters[letters++] = ':';
         if (row->name)
-            syntax->words[words++] =
-                (struct option){row->name, row->argument != NULL, NULL, FIRST_ROW + (int)i};
+            tables->words[words++] = (struct option){row->name, row->argument != NULL, NULL,
+                                                     FIRST_ROW + (int)(row - option_rows)};
     }
 }
 
-static bool take_option(struct options *options, int found, void (*note)(const char *text),
-                        struct error *error)
+/* `word` is the argument in which getopt found the fault. */
+static bool refuse(const struct parser *parser, int found, const char *word)
 {
-    const struct option_row *row = option_rows;
-    char spelling[64];
-    if (found >= FIRST_ROW) {
-        row += found - FIRST_ROW;
-        snprintf(spelling, sizeof spelling, "--%s", row->name);
-    } else {
-        while (row->letter != found)
-            row++;
-        snprintf(spelling, sizeof spelling, "-%c", row->letter);
+    char letter[] = {'-', (char)optopt, '\0'};
+    bool is_letter = optopt && optopt < FIRST_ROW && parser->syntax.taker != FOR_DUMP;
+    const char *spelling = is_letter ? letter : word;
+    if (found == ':')
+        return error_set(parser->error, "%s needs a value", spelling);
+    if (!(parser->syntax.taker & FOR_SAMPLING))
+        return error_set(parser->error, "unknown option %s", spelling);
+    if (optopt >= FIRST_ROW)
+        return error_set(parser->error, "%s takes no value", spelling);
+    return error_set(parser->error, "unknown option '%s'; --help lists the options", spelling);
+}
+
+static bool take_option(const struct parser *parser, int found, const char *text)
+{
+    unsigned taker = parser->syntax.taker;
+    const struct option_row *row =
+        found >= FIRST_ROW ? &option_rows[found - FIRST_ROW] : find_row(taker, NULL, found);
+    char *spelling = found >= FIRST_ROW || taker & FOR_READING ? alloc_format("--%s", row->name)
+                                                               : alloc_format("-%c", found);
+    /* ps pads the ids that it prints. */
+    if (taker == FOR_DOCTOR && text)
+        text += strspn(text, " \t+");
+    bool is_good = apply(parser, row, spelling, text);
+    if (!has_effect(row)) {
+        char *note = alloc_format("%s has no effect in luasamp", spelling);
+        parser->note(note);
+        free(note);
     }
-    if (row->set)
-        return apply(row, spelling, optarg, options, error);
-    char *text = alloc_format("%s has no effect in luasamp", spelling);
-    note(text);
-    free(text);
+    free(spelling);
+    return is_good;
+}
+
+/* Takes words[0], or all of them if they are a command. */
+static bool take_operand(const struct parser *parser, char **words)
+{
+    struct options *options = parser->options;
+    unsigned taker = parser->syntax.taker;
+    if (parser->syntax.operands == OPERANDS_FILES)
+        options->files[options->file_count++] = *words;
+    else if (parser->syntax.operands == OPERANDS_PID && !(options->pid && taker & FOR_SAMPLING))
+        return take_option(parser, 'p', *words);
+    else if (options->pid && isdigit((unsigned char)**words))
+        return apply(parser, find_row(taker, "duration", 0), "the duration", *words);
+    else
+        options->command = words;
     return true;
 }
 
-static bool refuse(int found, const char *word, struct error *error)
+bool options_from_arguments(struct options *options, struct syntax syntax, int argc, char **argv,
+                            void (*note)(const char *text), struct error *error)
 {
-    char letter[] = {'-', (char)optopt, '\0'};
-    const char *spelling = optopt && optopt < FIRST_ROW ? letter : word;
-    if (found == ':')
-        return error_set(error, "%s needs a value", spelling);
-    if (optopt >= FIRST_ROW)
-        return error_set(error, "%s takes no value", spelling);
-    return error_set(error, "unknown option '%s'; --help lists the options", spelling);
-}
-
-bool options_parse(struct options *options, int argc, char **argv, bool *help,
-                   void (*note)(const char *text), struct error *error)
-{
-    struct syntax syntax;
-    describe(&syntax);
-    *help = false;
-    for (optind = 0; !*help;) {
-        int found = getopt_long(argc, argv, syntax.letters, syntax.words, NULL);
+    const struct parser parser = {options, syntax, note, error};
+    struct getopt_tables tables;
+    fill_tables(&tables, syntax.taker);
+    options->files = argv + 1; /* over the words that are done with */
+    bool has_options = true, is_good = true;
+    for (optind = 0; is_good && optind < argc && !options->command && !options->help;) {
+        int place = optind ? optind : 1;
+        int found = has_options ? getopt_long(argc, argv, tables.letters, tables.words, NULL) : -1;
         if (found == '?' || found == ':')
-            return refuse(found, argv[optind - 1], error);
-        if (found == -1 && optind < argc && options->needs_pid && !options->pid) {
-            optarg = argv[optind++];
-            found = 'p';
-        }
-        if (found == -1 && (optind == argc || !options->pid || !isdigit((uint8_t)*argv[optind])))
-            break;
-        struct error cause;
-        *help = found == 'h';
-        if (found == -1 && !option_set_duration(options, argv[optind++], &cause))
-            return error_set(error, "the duration %s", cause.text);
-        if (found != -1 && !*help && !take_option(options, found, note, error))
-            return false;
+            return refuse(&parser, found, argv[place]);
+        /* Or else dump would take record's --max for its own --max-depth. */
+        if (found >= FIRST_ROW && syntax.taker == FOR_DUMP &&
+            !text_starts_with(argv[place] + strlen("--"), option_rows[found - FIRST_ROW].name))
+            return error_set(error, "unknown option %s", argv[place]);
+        if (found == -1 && optind > place) /* it has passed `--` */
+            has_options = false;
+        if (found != -1)
+            is_good = take_option(&parser, found, optarg);
+        else if (optind < argc)
+            is_good = take_operand(&parser, argv + optind++);
     }
-    options->command = optind < argc && !*help ? argv + optind : NULL;
-    return reconcile(options, error);
+    return is_good && (options->help || reconcile(&parser));
 }
 
 static bool is_among(const char *value, const char *const words[4])
@@ -140,54 +213,53 @@ static bool is_among(const char *value, const char *const words[4])
     return false;
 }
 
-static bool take_variable(const struct option_row *row, const char *variable, char *value,
-                          struct options *options, struct error *error)
+static bool take_variable(const struct parser *parser, const struct option_row *row,
+                          const char *variable, char *value)
 {
-    static const char *const yes[] = {"1", "yes", "true", "on"}, *const no[] = {"0", "no", "false",
-                                                                                "off"};
-    if (strcmp(row->name, "label") == 0) {
-        for (char *rest = value, *label; (label = strsep(&rest, ","));)
-            if (!apply(row, variable, label, options, error))
+    static const char *const yes[] = {"1", "yes", "true", "on"};
+    static const char *const no[] = {"0", "no", "false", "off"};
+    if (row->argument || is_among(value, yes)) {
+        for (char *item; (item = strsep(&value, row->is_list ? "," : ""));)
+            if (!apply(parser, row, variable, item))
                 return false;
         return true;
     }
-    if (row->argument || is_among(value, yes))
-        return apply(row, variable, value, options, error);
     if (!is_among(value, no))
-        return error_set(error, "%s needs 1 or 0, not '%s'", variable, value);
-    if (strcmp(row->name, "children") == 0)
-        options->settings.children = false;
-    return true;
+        return error_set(parser->error, "%s needs 1 or 0, not '%s'", variable, value);
+    char *name = alloc_format("no-%s", row->name);
+    const struct option_row *opposite = find_row(FOR_SIDECAR, name, 0);
+    free(name);
+    return !opposite || apply(parser, opposite, variable, NULL);
+}
+
+void option_variable(const struct option_row *row, char variable[OPTION_VARIABLE_SIZE])
+{
+    snprintf(variable, OPTION_VARIABLE_SIZE, "LUASAMP_%s", row->name);
+    for (char *at = variable; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
 }
 
 bool options_from_environment(struct options *options, struct error *error)
 {
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
-        if (!row->name || !row->set)
+    const struct parser parser = {options, {.taker = FOR_SIDECAR}, NULL, error};
+    for (const struct option_row *row = option_rows; row->takers; row++) {
+        if (!(row->takers & FOR_SIDECAR) || !row->name)
             continue;
-        char variable[64];
-        snprintf(variable, sizeof variable, "LUASAMP_%s", row->name);
-        for (char *at = variable; *at; at++)
-            *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+        char variable[OPTION_VARIABLE_SIZE];
+        option_variable(row, variable);
         char *value = getenv(variable);
-        if (value && *value && !take_variable(row, variable, value, options, error))
+        if (value && *value && !take_variable(&parser, row, variable, value))
             return false;
     }
-    return reconcile(options, error);
+    return reconcile(&parser);
 }
 
-char *options_help(void)
+/* OLD */
+bool options_parse(struct options *options, int argc, char **argv, bool *help,
+                   void (*note)(const char *text), struct error *error)
 {
-    struct buffer help = {0};
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
-        if (!row->help)
-            continue;
-        char letter[] = {'-', row->letter, ',', '\0'}, spelling[64];
-        snprintf(spelling, sizeof spelling, "%3s --%s %s", row->letter ? letter : "", row->name,
-                 row->argument ? row->argument : "");
-        char *line = alloc_format("  %-*s %s\n", HELP_COLUMN + 1, spelling, row->help);
-        buffer_append_text(&help, line);
-        free(line);
-    }
-    return help.bytes;
+    struct syntax syntax = {FOR_RECORD, options->needs_pid ? OPERANDS_PID : OPERANDS_COMMAND};
+    bool is_good = options_from_arguments(options, syntax, argc, argv, note, error);
+    *help = options->help;
+    return is_good;
 }

@@ -1,12 +1,17 @@
-/* The options of a profile, from the command line or from LUASAMP_ variables. */
+/* What the user asked for, on the command line or in LUASAMP_ variables. option_table.c has a row
+ * for each option. */
 #pragma once
 
+#include "collapse/model/filter.h"
+#include "collapse/model/labels.h"
+#include "collapse/model/mode.h"
+#include "collapse/write/text.h"
 #include "collapse/write/write.h"
 #include "preload/wire/settings.h"
 
 #include <sys/types.h>
 
-enum mode {
+enum mode { /* OLD */
     MODE_CPU,
     MODE_OFFCPU,
     MODE_WALL,
@@ -18,7 +23,7 @@ enum engine {
     ENGINE_PTRACE,
 };
 
-enum by {
+enum by { /* OLD */
     BY_PID = 1,
     BY_THREAD = 2,
     BY_HANDLE = 4,
@@ -30,12 +35,13 @@ enum {
 
 struct options {
     struct settings settings;
-    enum mode mode;
+    const struct profile_mode *new_mode;
+    enum mode mode; /* OLD */
     enum engine engine;
 
     pid_t pid;         /* -p, or 0 */
     char **command;    /* after --, or NULL */
-    bool needs_pid;    /* set before parsing: the first bare word is the pid */
+    bool needs_pid;    /* OLD */
     bool all_children; /* --children was given; with -p the default is those of one executable */
 
     const char *output;          /* with %p and %t still in it; NULL for the default */
@@ -46,26 +52,69 @@ struct options {
     const char *labels[OPTIONS_MAX_LABELS];
     size_t label_count;
 
-    uint32_t tid; /* 0 for all */
-    int32_t cpu;  /* -1 for all */
-    const char *service;
-    unsigned by; /* enum by */
+    uint32_t tid;        /* 0 for all */
+    int32_t cpu;         /* -1 for all */
+    const char *service; /* `where` has this condition too */
+    struct labels_where where;
+    struct labels_by new_by;
+    unsigned by; /* OLD */
 
     bool kernel, user, delimited;
     uint64_t min_us;
     bool distribution;
-    bool quiet, verbose;
+    bool to_stdout, quiet, verbose, help;
+    const char *refused; /* the name of an option of record that this command cannot honour */
+
+    bool coroutines, json; /* of dump */
+
+    /* Of report and diff. */
+    char **files;
+    int file_count;
+    const char *mode_name; /* unchecked, since it may be a type in a pprof file; or NULL */
+    struct filter filter;  /* for filter_free */
+    struct text_options text;
+    bool has_top, skips_malformed, source;
+    const char *source_root;
+};
+
+/* Who takes an option. */
+enum {
+    FOR_RECORD = 1 << 0,
+    FOR_SIDECAR = 1 << 1, /* as a variable */
+    FOR_TOP = 1 << 2,
+    FOR_LATENCY = 1 << 3,
+    FOR_DUMP = 1 << 4,
+    FOR_DOCTOR = 1 << 5,
+    FOR_REPORT = 1 << 6,
+    FOR_DIFF = 1 << 7,
+
+    FOR_SAMPLING = FOR_RECORD | FOR_SIDECAR | FOR_TOP | FOR_LATENCY,
+    FOR_READING = FOR_REPORT | FOR_DIFF,
+};
+
+/* What the words that are no options stand for. */
+enum operands {
+    OPERANDS_COMMAND, /* or, after -p, the duration */
+    OPERANDS_PID,     /* and then the duration, for a command that samples */
+    OPERANDS_FILES,
+};
+
+struct syntax {
+    unsigned taker; /* one FOR_ flag */
+    enum operands operands;
 };
 
 void options_default(struct options *options);
 
-/* Reads the arguments after argv[0] and checks that they agree. Sets `help` for -h. Notes about
- * options that have no effect go to `note`. */
-bool options_parse(struct options *options, int argc, char **argv, bool *help,
-                   void (*note)(const char *text), struct error *error);
+/* Reads the arguments after argv[0], which it may reorder, and checks that they agree. Stops at
+ * --help. Notes about options that have no effect go to `note`. */
+bool options_from_arguments(struct options *options, struct syntax syntax, int argc, char **argv,
+                            void (*note)(const char *text), struct error *error);
 
 /* The same from LUASAMP_ variables. */
 bool options_from_environment(struct options *options, struct error *error);
 
-/* The list of options for --help. The caller frees it. */
+/* OLD */
+bool options_parse(struct options *options, int argc, char **argv, bool *help,
+                   void (*note)(const char *text), struct error *error);
 char *options_help(void);

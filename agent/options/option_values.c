@@ -1,0 +1,176 @@
+#include "agent/options/option_values.h"
+
+#include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
+#include "collapse/base/text.h"
+#include "preload/wire/clock.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_SECONDS 1e9
+
+void option_store(struct options *options, struct option_field field, uint64_t number)
+{
+    char *place = (char *)options + field.offset;
+    if (field.size == sizeof(uint8_t))
+        *place = (char)number;
+    else if (field.size == sizeof(uint32_t))
+        memcpy(place, &(uint32_t){(uint32_t)number}, field.size);
+    else
+        memcpy(place, &number, field.size);
+}
+
+const char *option_word(const struct option_value *type, size_t index)
+{
+    return type->word ? type->word(index) : type->words ? type->words[index] : NULL;
+}
+
+char *option_join_words(const struct option_value *type, const char *between, const char *last)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; option_word(type, i); i++) {
+        buffer_append_text(&list, !i ? "" : option_word(type, i + 1) ? between : last);
+        buffer_append_text(&list, option_word(type, i));
+    }
+    return list.bytes ? list.bytes : alloc_string("");
+}
+
+static bool find_word(const struct option_use *use, const char *text, size_t *place,
+                      struct error *error)
+{
+    for (*place = 0; option_word(use->type, *place); ++*place)
+        if (strcmp(option_word(use->type, *place), text) == 0)
+            return true;
+    bool is_reading = use->taker & FOR_READING;
+    char *words = option_join_words(use->type, ", ", is_reading ? " or " : ", ");
+    error_set(error, is_reading ? "%s takes %s, not '%s'" : "%s needs one of %s; not '%s'",
+              use->spelling, words, text);
+    free(words);
+    return false;
+}
+
+bool option_read_text(const struct option_use *use, struct error *error)
+{
+    memcpy((char *)use->options + use->type->field.offset, &use->text, sizeof use->text);
+    return *use->text || use->taker & FOR_READING ||
+           error_set(error, "%s needs a value that is not empty", use->spelling);
+}
+
+bool option_read_number(const struct option_use *use, struct error *error)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(use->text, &end, 10), low = use->type->low, high = use->type->high;
+    option_store(use->options, use->type->field, number);
+    if (isdigit((unsigned char)*use->text) && !*end && !errno && number >= low && number <= high)
+        return true;
+    if (use->taker & FOR_READING)
+        return error_set(error, "%s takes a whole number, not '%s'", use->spelling, use->text);
+    if (high >= INT32_MAX)
+        return error_set(error, "%s needs a whole number of %" PRIu64 " or more, not '%s'",
+                         use->spelling, low, use->text);
+    return error_set(error, "%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                     use->spelling, low, high, use->text);
+}
+
+bool option_read_seconds(const struct option_use *use, struct error *error)
+{
+    char *end;
+    double seconds = strtod(use->text, &end), least = (double)use->type->low / SECOND;
+    if (end == use->text || *end || !(seconds >= least && seconds <= MAX_SECONDS))
+        return error_set(error, "%s needs a number of seconds, %g or more, not '%s'", use->spelling,
+                         least, use->text);
+    option_store(use->options, use->type->field, (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND);
+    return true;
+}
+
+bool option_read_word(const struct option_use *use, struct error *error)
+{
+    size_t place;
+    bool is_known = find_word(use, use->text, &place, error);
+    option_store(use->options, use->type->field, place);
+    return is_known;
+}
+
+bool option_read_mode(const struct option_use *use, struct error *error)
+{
+    size_t place;
+    bool is_known = find_word(use, use->text, &place, error);
+    use->options->new_mode = &modes[place];
+    return is_known;
+}
+
+bool option_read_format(const struct option_use *use, struct error *error)
+{
+    use->options->format = format_named(use->text, error);
+    if (!use->options->format && !(use->taker & FOR_READING))
+        error_set(error, "%s has an %s", use->spelling, error->text);
+    return use->options->format != NULL;
+}
+
+bool option_read_signal(const struct option_use *use, struct error *error)
+{
+    size_t place;
+    const char *name = use->text + (text_starts_with(use->text, "SIG") ? strlen("SIG") : 0);
+    bool is_known = find_word(use, name, &place, error);
+    use->options->settings.signal = place ? SIGURG : SIGPROF;
+    return is_known;
+}
+
+bool option_read_label(const struct option_use *use, struct error *error)
+{
+    if (use->options->label_count == OPTIONS_MAX_LABELS)
+        return error_set(error, "%s can be given %d times at most", use->spelling,
+                         OPTIONS_MAX_LABELS);
+    use->options->labels[use->options->label_count++] = use->text;
+    return true;
+}
+
+/* A file may have any label, but a recording only luasamp's own. */
+static bool check_key(const struct option_use *use, const char *key, struct error *error)
+{
+    size_t place;
+    return use->taker & FOR_READING || find_word(use, key, &place, error);
+}
+
+bool option_read_by(const struct option_use *use, struct error *error)
+{
+    struct labels_by *by = &use->options->new_by;
+    if (!labels_by_add(by, use->text, error))
+        return error_set(error, "%s %s", use->spelling, error->text);
+    for (size_t i = 0; i < by->count; i++)
+        if (!check_key(use, by->keys[i], error))
+            return false;
+    return true;
+}
+
+bool option_read_where(const struct option_use *use, struct error *error)
+{
+    struct labels_where *where = &use->options->where;
+    if (!labels_where_add(where, use->text, error))
+        return error_set(error, "%s %s", use->spelling, error->text);
+    return check_key(use, where->conditions[where->count - 1].key, error);
+}
+
+bool option_read_focus(const struct option_use *use, struct error *error)
+{
+    return filter_add(&use->options->filter, FILTER_FOCUS, use->text, error);
+}
+
+bool option_read_ignore(const struct option_use *use, struct error *error)
+{
+    return filter_add(&use->options->filter, FILTER_IGNORE, use->text, error);
+}
+
+bool option_refuse_count(const struct option_use *use, struct error *error)
+{
+    return error_set(error,
+                     "%s is not supported: luasamp samples by time, not every so many events; "
+                     "set the rate with -F",
+                     use->spelling);
+}
