@@ -6,7 +6,6 @@
 #include "preload/wire/attach.h"
 
 #include <elf.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,13 +55,6 @@ static bool has_shadow_stack(pid_t id)
     return has_one;
 }
 
-static bool is_go(pid_t id)
-{
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/exe", id);
-    return go_is_program(path);
-}
-
 /* Filters belong to threads, and each thread makes system calls of ours. */
 static bool has_seccomp(pid_t pid)
 {
@@ -103,7 +95,7 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
     host->is_starting = !host->libc.start || !find_functions(host);
     if (host->is_starting)
         return error_set(reason, "its glibc lacks a function that injection needs");
-    if (is_go(id))
+    if (go_is_program(proc_path(id, "exe").text))
         return error_set(reason, "it is a Go program, whose runtime keeps its signals to itself");
     if (has_seccomp(pid))
         return error_set(reason, "it has a seccomp filter, which could kill it for our calls");

@@ -1,10 +1,10 @@
 #include "agent/inject/load_library.h"
 
+#include "agent/os/proc.h"
 #include "collapse/base/text.h"
 #include "preload/walk/native/learn.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,32 +57,21 @@ static bool open_library(const struct inject_host *host, struct remote_thread *t
 static bool sees_same_file(pid_t tid, const char *path)
 {
     char theirs[PATH_MAX + 32];
-    struct stat one, other;
     snprintf(theirs, sizeof theirs, "/proc/%d/root%s", tid, path);
-    return stat(path, &one) == 0 && stat(theirs, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    return proc_same_file(path, theirs, false);
 }
 
-/* The process can put any file under that number. We write only to one that is empty and has no
- * name, and open no other. */
-static int open_memory_file(pid_t tid, int theirs)
+/* The process can put any file under the number that it gives. We open no other kind. */
+static bool is_empty_and_nameless(const struct stat *file)
 {
-    char path[64];
-    struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, theirs);
-    int place = open(path, O_PATH | O_CLOEXEC), fd = -1;
-    if (place < 0)
-        return -1;
-    snprintf(path, sizeof path, "/proc/self/fd/%d", place);
-    if (fstat(place, &file) == 0 && S_ISREG(file.st_mode) && !file.st_nlink && !file.st_size)
-        fd = open(path, O_WRONLY | O_CLOEXEC);
-    close(place);
-    return fd;
+    return !file->st_nlink && !file->st_size;
 }
 
 static bool fill(pid_t tid, int theirs, const char *path)
 {
-    int from = open(path, O_RDONLY | O_CLOEXEC), to = open_memory_file(tid, theirs);
+    int place = open(proc_path(tid, "fd/%d", theirs).text, O_PATH | O_CLOEXEC);
+    int to = proc_reopen(place, O_WRONLY, is_empty_and_nameless),
+        from = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t copied = -1;
     while (from >= 0 && to >= 0 && (copied = sendfile(to, from, NULL, INT_MAX)) > 0) {
     }

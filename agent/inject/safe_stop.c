@@ -1,11 +1,10 @@
 #include "agent/inject/safe_stop.h"
 
+#include "agent/os/proc.h"
 #include "preload/wire/clock.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,10 +12,8 @@
 
 static bool is_pipe(pid_t tid, int fd)
 {
-    char path[64];
     struct stat status;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    return stat(proc_path(tid, "fd/%d", fd).text, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 bool inject_survives_stop(pid_t tid, const struct thread_block *block)

@@ -1,4 +1,4 @@
-/* Calibrating a runtime in a throwaway child, which loads a replica of its file together with
+/* Calibrating a runtime in a throwaway child, which loads an inert copy of its file together with
  * libluasamp.so and ends before any main. */
 #pragma once
 

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A file that exports one of these is worth a rehearsal. */
+/* A file that exports one of these is worth a calibration. */
 static const char *const telltales[] = {"lua_gettop", "lua_newstate", PUC_MANGLED_GETTOP,
                                         "perl_run"};
 
@@ -38,18 +38,12 @@ static void make_printable(char *text, size_t capacity)
 static void explain_failure(const struct process *process, const struct error *error,
                             struct facts *facts)
 {
-    char program[32];
-    snprintf(program, sizeof program, "/proc/%d/exe", proc_live_thread(process->pid));
-    if (executable_judge(AT_FDCWD, program) == EXECUTABLE_LOADS)
-        snprintf(facts->problem, sizeof facts->problem,
-                 "its layout cannot be learnt from outside (%.140s): start it with "
-                 "`luasamp record --engine signal -- COMMAND`",
-                 error->text);
-    else
-        snprintf(facts->problem, sizeof facts->problem,
-                 "its layout cannot be learnt from outside (%.140s): use a build that is linked "
-                 "dynamically with this machine's glibc",
-                 error->text);
+    struct proc_path program = proc_path(proc_live_thread(process->pid), "exe");
+    const char *fix = executable_judge(AT_FDCWD, program.text) == EXECUTABLE_LOADS
+                          ? "start it with `luasamp record --engine signal -- COMMAND`"
+                          : "use a build that is linked dynamically with this machine's glibc";
+    snprintf(facts->problem, sizeof facts->problem,
+             "its layout cannot be learnt from outside (%.140s): %s", error->text, fix);
 }
 
 static struct facts *learn(const struct process *process, const struct loaded_module *loaded)
@@ -60,17 +54,17 @@ static struct facts *learn(const struct process *process, const struct loaded_mo
     enum calibration_outcome outcome =
         is_tried ? calibration_child_run(process, loaded, facts, &error) : CALIBRATION_NO_RUNTIME;
     facts->module = loaded->module.fingerprint;
-    bool is_inspected = file_facts_learn(process->program, facts);
+    bool is_learnt = file_facts_learn(process->program, facts);
     bool is_unknown = strncmp(facts->walker, WALKER_UNKNOWN, sizeof facts->walker) == 0;
     /* A calibrator may know an interpreter that exports nothing. */
     if (is_unknown && !is_tried)
         outcome = calibration_child_run(process, loaded, facts, &error);
     facts->module = loaded->module.fingerprint;
-    if (!is_inspected && outcome == CALIBRATION_NO_RUNTIME) {
+    if (!is_learnt && outcome == CALIBRATION_NO_RUNTIME) {
         free(facts);
         return NULL;
     }
-    if (outcome == CALIBRATION_FAILED && (!is_inspected || is_unknown))
+    if (outcome == CALIBRATION_FAILED && (!is_learnt || is_unknown))
         explain_failure(process, &error, facts);
     facts->walker[sizeof facts->walker - 1] = 0;
     make_printable(facts->version, sizeof facts->version);

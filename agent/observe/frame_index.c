@@ -1,10 +1,9 @@
 #include "agent/observe/frame_index.h"
 
 #include "agent/observe/inert_copy.h"
-#include "agent/symbols/sections.h"
+#include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
 
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -66,10 +65,9 @@ void frame_index_supply(const struct process *process, struct loaded_module *loa
     int fd = inert_copy_open_original(process, loaded);
     if (fd < 0)
         return;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_reader_begin(fd, ELF_C_READ);
     GElf_Shdr header;
-    Elf_Scn *section = sections_find(elf, ".eh_frame", &header);
+    Elf_Scn *section = elf_reader_section(elf, ".eh_frame", &header);
     const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     if (data && data->d_buf)
         build(process->memory, module, data, module->base + header.sh_addr);

@@ -1,6 +1,7 @@
 #include "agent/observe/inert_copy.h"
 
 #include "agent/os/proc.h"
+#include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
 
 #include <errno.h>
@@ -25,39 +26,26 @@ struct replica {
     size_t size;
 };
 
-/* The path is the target's to choose, so nothing is opened before it is known to be a plain file.
- */
-static int open_if_same(pid_t id, const char *name, uint64_t fingerprint)
+static bool has_head(const struct stat *file)
 {
-    char *path = alloc_format("/proc/%d/%s", id, name);
-    int place = open(path, O_PATH | O_CLOEXEC), fd = -1;
+    return file->st_size >= MODULE_HEAD_SIZE;
+}
+
+static int open_if_same(pid_t id, const char *root, const char *name, uint64_t fingerprint)
+{
+    char *path = alloc_format("/proc/%d/%s%s", id, root, name);
+    int fd = proc_reopen(open(path, O_PATH | O_CLOEXEC), O_RDONLY, has_head);
     free(path);
-    if (place < 0)
-        return -1;
-    struct stat status;
-    path = alloc_format("/proc/self/fd/%d", place);
-    if (fstat(place, &status) == 0 && S_ISREG(status.st_mode) && status.st_size >= MODULE_HEAD_SIZE)
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    free(path);
-    close(place);
-    uint8_t head[MODULE_HEAD_SIZE];
-    if (fd < 0 ||
-        (pread(fd, head, sizeof head, 0) == sizeof head && module_fingerprint(head) == fingerprint))
-        return fd;
-    close(fd);
-    return -1;
+    return elf_reader_match(fd, fingerprint);
 }
 
 int inert_copy_open_original(const struct process *process, const struct loaded_module *loaded)
 {
     pid_t id = proc_live_thread(process->pid);
-    int fd = open_if_same(id, "exe", loaded->module.fingerprint);
-    if (fd >= 0 || loaded->deleted)
-        return fd;
-    char *name = alloc_format("root%s", loaded->path);
-    fd = open_if_same(id, name, loaded->module.fingerprint);
-    free(name);
-    return fd;
+    int fd = open_if_same(id, "exe", "", loaded->module.fingerprint);
+    return fd >= 0 || loaded->deleted
+               ? fd
+               : open_if_same(id, "root", loaded->path, loaded->module.fingerprint);
 }
 
 /* The copy of what the file has at an address of its own, or NULL. */

@@ -64,10 +64,7 @@ static bool begin_program(struct process *process)
         return false;
     process->token.address = address;
     process->first_stack = proc_stat(process->reader, STAT_START_STACK);
-    struct buffer name = proc_read(process->pid, "comm");
-    char *directory = proc_link(process->reader, "cwd");
-    if (name.size)
-        name.bytes[name.size - 1] = 0;
+    char *name = proc_name(process->pid), *directory = proc_link(process->reader, "cwd");
     if (process->program && process->observer.leaving)
         process->observer.leaving(process->observer.context);
     if (process->program)
@@ -77,10 +74,10 @@ static bool begin_program(struct process *process)
                     &(struct program_identity){.pid = process->pid,
                                                .uid = status.effective_uid,
                                                .gid = status.effective_gid,
-                                               .name = name.size ? name.bytes : "",
+                                               .name = name ? name : "",
                                                .directory = directory ? directory : "/",
                                                .began_ns = began_ns(process->pid)});
-    free(name.bytes);
+    free(name);
     free(directory);
     modules_free(&process->modules);
     memory_forget_constants(process->memory);

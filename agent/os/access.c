@@ -58,19 +58,14 @@ static bool refuse_yama(pid_t pid, int scope, struct error *error)
                      pid, scope, start_it(), other);
 }
 
-/* The kernel gives the /proc files of such a process to root. */
+/* The kernel gives the /proc files of any other process to root. */
 static bool is_dumpable(pid_t id, const struct proc_status *status)
 {
     struct stat file;
-    int fd = proc_open(id, "status");
-    bool is_root_owned = fd >= 0 && fstat(fd, &file) == 0 && file.st_uid != status->effective_uid;
-    if (fd >= 0)
-        close(fd);
-    return !is_root_owned;
+    return stat(proc_path(id, "status").text, &file) != 0 || file.st_uid == status->effective_uid;
 }
 
 enum {
-    STAT_FLAGS = 9,
     FLAG_EXITING = 0x4,
     FLAG_KERNEL_THREAD = 0x200000,
 };
@@ -160,11 +155,10 @@ bool access_may_trace(pid_t pid, struct error *error)
         return false;
     if (!proc_status(proc_live_thread(pid), &status) || !status.tracer)
         return true;
-    struct buffer comm = proc_read(status.tracer, "comm");
-    char *name = comm.size ? text_printable(comm.bytes, comm.size - 1) : NULL;
+    char *raw = proc_name(status.tracer), *name = raw ? text_printable(raw, strlen(raw)) : NULL;
     error_set(error, "process %d is already traced by %s (pid %d): detach or end that first", pid,
               name ? name : "another program", status.tracer);
     free(name);
-    free(comm.bytes);
+    free(raw);
     return false;
 }

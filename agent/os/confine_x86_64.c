@@ -83,10 +83,15 @@ static bool drop_capabilities(void)
            syscall(SYS_capset, &header, none) == 0;
 }
 
+bool confine_to_user(uid_t uid, gid_t gid)
+{
+    return setgroups(0, NULL) == 0 && setresgid(gid, gid, gid) == 0 &&
+           setresuid(uid, uid, uid) == 0;
+}
+
 bool confine_self(uid_t uid, gid_t gid)
 {
-    if (geteuid() == 0 && uid != 0 &&
-        (setgroups(0, NULL) != 0 || setresgid(gid, gid, gid) != 0 || setresuid(uid, uid, uid) != 0))
+    if (geteuid() == 0 && uid != 0 && !confine_to_user(uid, gid))
         return false;
     return setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) == 0 && drop_capabilities() &&
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && filter_calls();

@@ -3,9 +3,7 @@
 #include "agent/os/proc.h"
 #include "preload/wire/clock.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* The low bits of a CPU clock's id, in the kernel's encoding. */
@@ -30,14 +28,12 @@ bool cpu_clocks_read(pid_t pid, struct cpu_clocks *clocks)
         !read_clock(pid, BY_TICKS, &clocks->ticked_ns))
         return false;
     char *text = proc_read(pid, "stat").bytes;
-    const char *start = text ? strchr(text, '(') : NULL, *end = text ? strrchr(text, ')') : NULL;
-    bool is_there = start && end > start;
+    bool is_there = text && proc_stat_name(text, clocks->name, sizeof clocks->name);
     if (is_there) {
         uint64_t unit_ns = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
         clocks->children_ns = unit_ns * (proc_stat_field(text, STAT_CHILDREN_USER_TIME) +
                                          proc_stat_field(text, STAT_CHILDREN_SYSTEM_TIME));
         clocks->began_ns = unit_ns * proc_stat_field(text, STAT_START_TIME);
-        snprintf(clocks->name, sizeof clocks->name, "%.*s", (int)(end - start - 1), start + 1);
     }
     free(text);
     return is_there;

@@ -1,12 +1,12 @@
 #include "agent/os/file_view.h"
 
+#include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
@@ -18,24 +18,12 @@ enum {
     MAX_GROUPS = 256
 };
 
-/* False where it cannot be told. */
-static bool differs_from_ours(pid_t pid, const char *name)
-{
-    char path[64];
-    struct stat theirs, ours;
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    if (stat(path, &theirs) != 0)
-        return false;
-    snprintf(path, sizeof path, "/proc/self/%s", name);
-    return stat(path, &ours) == 0 && (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
-}
-
 void file_view_find_root(struct file_view *view)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/root", view->pid);
-    bool is_apart = differs_from_ours(view->pid, "root") || differs_from_ours(view->pid, "ns/mnt");
-    view->root = is_apart ? open(path, O_PATH | O_CLOEXEC) : -1;
+    struct proc_path root = proc_path(view->pid, "root");
+    bool is_ours = proc_same_file(root.text, "/proc/self/root", true) &&
+                   proc_same_file(proc_path(view->pid, "ns/mnt").text, "/proc/self/ns/mnt", true);
+    view->root = is_ours ? -1 : open(root.text, O_PATH | O_CLOEXEC);
 }
 
 void file_view_release(struct file_view *view)
@@ -58,21 +46,6 @@ static int locate(const struct file_view *view, const char *path, int flags)
     return openat(view->root, path, flags);
 }
 
-/* Looks before it opens: opening a device or a pipe does things. */
-static int open_regular(const struct file_view *view, const char *path)
-{
-    int place = locate(view, path, 0), fd = -1;
-    if (place < 0)
-        return -1;
-    struct stat status;
-    char link[64];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", place);
-    if (fstat(place, &status) == 0 && S_ISREG(status.st_mode))
-        fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    close(place);
-    return fd;
-}
-
 /* These calls change only the calling thread. */
 static int open_as_owner(const struct file_view *view, const char *path)
 {
@@ -82,7 +55,7 @@ static int open_as_owner(const struct file_view *view, const char *path)
         syscall(SYS_setgroups, 0, NULL);
     setfsgid(view->gid);
     setfsuid(view->uid);
-    int fd = open_regular(view, path);
+    int fd = proc_reopen(locate(view, path, 0), O_RDONLY, NULL);
     setfsuid(geteuid());
     setfsgid(getegid());
     if (count > 0)
@@ -100,8 +73,8 @@ int file_view_open(const struct file_view *view, const char *path)
     if (path[0] != '/' && view->directory[0] != '/')
         return -1;
     char *whole = whole_path(view, path);
-    int fd =
-        geteuid() == 0 && view->uid != 0 ? open_as_owner(view, whole) : open_regular(view, whole);
+    int fd = geteuid() == 0 && view->uid != 0 ? open_as_owner(view, whole)
+                                              : proc_reopen(locate(view, whole, 0), O_RDONLY, NULL);
     free(whole);
     return fd;
 }

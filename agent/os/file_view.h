@@ -1,5 +1,4 @@
-/* Opening files that a profiled process names, as it sees them and with no more right than it has.
- */
+/* Opening the files that a profiled process names, as it sees them and with only its rights. */
 #pragma once
 
 #include <stdbool.h>

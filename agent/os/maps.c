@@ -64,15 +64,16 @@ void maps_free(struct maps *maps)
     *maps = (struct maps){0};
 }
 
+static int by_address(const void *key, const void *item)
+{
+    const uint64_t *address = key;
+    const struct mapping *mapping = item;
+    return (*address >= mapping->end) - (*address < mapping->start);
+}
+
 const struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-    size_t low = 0, high = maps->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (maps->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < maps->count && maps->items[low].start <= address ? &maps->items[low] : NULL;
+    return maps->count
+               ? bsearch(&address, maps->items, maps->count, sizeof *maps->items, by_address)
+               : NULL;
 }

@@ -6,26 +6,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-struct path {
-    char text[96];
-};
-
-static struct path path_of(pid_t pid, const char *name)
+struct proc_path proc_path(pid_t pid, const char *format, ...)
 {
-    struct path path;
-    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    struct proc_path path;
+    size_t size = (size_t)snprintf(path.text, sizeof path.text, "/proc/%d/", pid);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text + size, sizeof path.text - size, format, arguments);
+    va_end(arguments);
     return path;
 }
 
 int proc_open(pid_t pid, const char *name)
 {
-    return open(path_of(pid, name).text, O_RDONLY | O_CLOEXEC);
+    return open(proc_path(pid, "%s", name).text, O_RDONLY | O_CLOEXEC);
 }
 
 struct buffer proc_read(pid_t pid, const char *name)
@@ -52,8 +52,38 @@ struct buffer proc_read(pid_t pid, const char *name)
 char *proc_link(pid_t pid, const char *name)
 {
     char target[PATH_MAX];
-    ssize_t size = readlink(path_of(pid, name).text, target, sizeof target);
+    ssize_t size = readlink(proc_path(pid, "%s", name).text, target, sizeof target);
     return size < 0 ? NULL : alloc_format("%.*s", (int)size, target);
+}
+
+char *proc_name(pid_t pid)
+{
+    struct buffer name = proc_read(pid, "comm");
+    if (name.size)
+        name.bytes[name.size - 1] = 0;
+    return name.bytes;
+}
+
+int proc_reopen(int place, int flags, bool (*accepts)(const struct stat *file))
+{
+    if (place < 0)
+        return -1;
+    struct stat file;
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+    bool is_wanted =
+        fstat(place, &file) == 0 && S_ISREG(file.st_mode) && (!accepts || accepts(&file));
+    int fd = is_wanted ? open(link, flags | O_CLOEXEC | O_NONBLOCK) : -1;
+    close(place);
+    return fd;
+}
+
+bool proc_same_file(const char *one, const char *other, bool otherwise)
+{
+    struct stat first, second;
+    if (stat(one, &first) != 0 || stat(other, &second) != 0)
+        return otherwise;
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 /* The kernel escapes newlines in a process's name, so no name can pose as a key. */
@@ -110,6 +140,16 @@ uint64_t proc_stat_field(const char *text, unsigned number)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+char proc_stat_name(const char *text, char *name, size_t size)
+{
+    const char *start = strchr(text, '('), *end = strrchr(text, ')');
+    if (!start || end <= start || !end[1])
+        return 0;
+    memset(name, 0, size);
+    snprintf(name, size, "%.*s", (int)(end - start - 1), start + 1);
+    return end[2];
+}
+
 uint64_t proc_stat(pid_t id, unsigned number)
 {
     char *text = proc_read(id, "stat").bytes;
@@ -133,10 +173,7 @@ uint64_t proc_auxiliary(pid_t pid, uint64_t type)
 
 bool proc_same_executable(pid_t one, pid_t other)
 {
-    struct stat first, second;
-    return stat(path_of(one, "exe").text, &first) == 0 &&
-           stat(path_of(other, "exe").text, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return proc_same_file(proc_path(one, "exe").text, proc_path(other, "exe").text, false);
 }
 
 static void list_add(struct pid_list *list, pid_t id)
@@ -164,7 +201,7 @@ static void list_folder(const char *path, struct pid_list *list)
 
 void proc_threads(pid_t pid, struct pid_list *list)
 {
-    list_folder(path_of(pid, "task").text, list);
+    list_folder(proc_path(pid, "task").text, list);
 }
 
 /* For a kernel built without the `children` file. */
@@ -200,7 +237,7 @@ void proc_children(pid_t pid, struct pid_list *list)
     free(threads.ids);
 }
 
-static bool is_live(pid_t id)
+bool proc_is_live(pid_t id)
 {
     struct proc_status status;
     return proc_status(id, &status) && status.state != 'Z' && status.state != 'X';
@@ -208,13 +245,13 @@ static bool is_live(pid_t id)
 
 pid_t proc_live_thread(pid_t pid)
 {
-    if (is_live(pid))
+    if (proc_is_live(pid))
         return pid;
     struct pid_list threads = {0};
     proc_threads(pid, &threads);
     pid_t found = 0;
     for (size_t i = 0; !found && i < threads.count; i++)
-        if (is_live(threads.ids[i]))
+        if (proc_is_live(threads.ids[i]))
             found = threads.ids[i];
     free(threads.ids);
     return found;

@@ -3,9 +3,8 @@
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum file {
@@ -17,7 +16,6 @@ enum file {
 enum {
     MAX_KEPT_FD = 512, /* half of the usual limit */
     TEXT_SIZE = 1024,
-    STAT_PROCESSOR = 39,
 };
 
 static struct thread *thread_new(const struct threads *threads, pid_t tid)
@@ -71,10 +69,9 @@ static bool read_file(struct thread *thread, enum file file, char text[TEXT_SIZE
     static const char *const names[THREAD_FILES] = {
         [FILE_STAT] = "stat", [FILE_SCHEDSTAT] = "schedstat", [FILE_SYSCALL] = "syscall"};
     int fd = thread->fds[file];
-    if (fd < 0) {
-        snprintf(text, TEXT_SIZE, "task/%d/%s", thread->tid, names[file]);
-        fd = proc_open(thread->pid, text);
-    }
+    if (fd < 0)
+        fd = open(proc_path(thread->pid, "task/%d/%s", thread->tid, names[file]).text,
+                  O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     ssize_t size = pread(fd, text, TEXT_SIZE - 1, 0);
@@ -90,14 +87,9 @@ bool thread_state(struct thread *thread, struct thread_state *state)
     char text[TEXT_SIZE];
     if (!read_file(thread, FILE_STAT, text))
         return false;
-    const char *name = strchr(text, '('), *end = strrchr(text, ')');
-    if (!name || !end || !end[1])
-        return false;
-    state->state = end[2];
+    state->state = proc_stat_name(text, state->name, sizeof state->name);
     state->cpu = (uint32_t)proc_stat_field(text, STAT_PROCESSOR);
-    memset(state->name, 0, sizeof state->name);
-    snprintf(state->name, sizeof state->name, "%.*s", (int)(end - name - 1), name + 1);
-    return true;
+    return state->state != 0;
 }
 
 bool thread_times(struct thread *thread, struct thread_times *times)

@@ -1,8 +1,8 @@
 #include "agent/symbols/debug_file.h"
 
 #include "agent/os/proc.h"
+#include "agent/symbols/elf_reader.h"
 #include "agent/symbols/libdw_access.h"
-#include "agent/symbols/sections.h"
 #include "collapse/base/alloc.h"
 
 #include <elfutils/libdwfl.h>
@@ -39,7 +39,7 @@ static void add_symbols(Dwfl_Module *module, struct symbol_table *symbols)
 static bool has_section(Elf *elf, const char *name)
 {
     GElf_Shdr header;
-    return sections_find(elf, name, &header);
+    return elf_reader_section(elf, name, &header);
 }
 
 /* libdw looks when it is asked for what the file lacks. Asking for DWARF also unpacks that. */

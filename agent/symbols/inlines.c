@@ -1,7 +1,7 @@
 #include "agent/symbols/inlines.h"
 
+#include "agent/symbols/elf_reader.h"
 #include "agent/symbols/libdw_access.h"
-#include "agent/symbols/sections.h"
 #include "agent/symbols/symbol_table.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
@@ -9,7 +9,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -54,7 +53,7 @@ static bool has_cheap_dwarf(Elf *elf)
 {
     GElf_Shdr header;
     GElf_Chdr packed;
-    Elf_Scn *section = sections_find(elf, ".debug_info", &header);
+    Elf_Scn *section = elf_reader_section(elf, ".debug_info", &header);
     return section && (!(header.sh_flags & SHF_COMPRESSED) ||
                        (gelf_getchdr(section, &packed) && packed.ch_size <= MAX_UNPACKED));
 }
@@ -72,7 +71,7 @@ struct inlines *inlines_open(const struct file_view *view, int fd)
     inlines->size = status.st_size;
     inlines->units = table_new(sizeof(struct spans));
     inlines->names = table_new(0);
-    inlines->elf = elf_begin(inlines->fd, ELF_C_READ_MMAP, NULL);
+    inlines->elf = elf_reader_begin(inlines->fd, ELF_C_READ_MMAP);
     if (inlines->elf && has_cheap_dwarf(inlines->elf))
         inlines->dwarf = dwarf_begin_elf(inlines->elf, DWARF_C_READ, NULL);
     if (inlines->dwarf)

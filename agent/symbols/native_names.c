@@ -3,35 +3,26 @@
 #include "agent/os/memory.h"
 #include "agent/os/proc.h"
 #include "agent/symbols/debug_file.h"
+#include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 
-#include <gelf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static int if_matching(int fd, uint64_t fingerprint)
-{
-    uint8_t head[MODULE_HEAD_SIZE] = {0};
-    if (fd < 0 || (pread(fd, head, sizeof head, 0) > 0 && module_fingerprint(head) == fingerprint))
-        return fd;
-    close(fd);
-    return -1;
-}
-
 int binary_open(const struct file_view *view, uint64_t fingerprint, const char *path)
 {
     /* The maps of a process in a chroot show paths from our root. */
     struct file_view outside = *view;
     outside.root = -1;
-    int fd = if_matching(file_view_open(view, path), fingerprint);
+    int fd = elf_reader_match(file_view_open(view, path), fingerprint);
     if (fd < 0 && view->root >= 0)
-        fd = if_matching(file_view_open(&outside, path), fingerprint);
-    return fd >= 0 ? fd : if_matching(proc_open(view->pid, "exe"), fingerprint);
+        fd = elf_reader_match(file_view_open(&outside, path), fingerprint);
+    return fd >= 0 ? fd : elf_reader_match(proc_open(view->pid, "exe"), fingerprint);
 }
 
 static void set_label(struct native_names *names, const char *label)
@@ -64,7 +55,7 @@ static void read_debug_file(struct native_names *names, const struct file_view *
     int fd = debug_file_open(view, stripped_fd, stripped, &names->symbols);
     if (fd < 0)
         return;
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_reader_begin(fd, ELF_C_READ);
     if (elf) {
         symbol_table_read_file(&names->symbols, elf);
         names->inlines = inlines_open(view, fd);
@@ -75,8 +66,7 @@ static void read_debug_file(struct native_names *names, const struct file_view *
 
 static bool read_file(struct native_names *names, const struct file_view *view, int fd)
 {
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_reader_begin(fd, ELF_C_READ);
     if (!elf)
         return false;
     take_soname(names, elf);

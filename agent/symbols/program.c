@@ -112,12 +112,11 @@ void program_free(struct program *program)
 /* After an exec the name is that of another program. */
 static void read_name(struct program *program)
 {
-    struct buffer name = proc_read(program->identity.pid, "comm");
+    char *name = proc_name(program->identity.pid);
     char *executable = proc_link(program->identity.pid, "exe");
-    if (name.size && executable && program->executable &&
-        strcmp(executable, program->executable) == 0)
-        snprintf(program->name, sizeof program->name, "%.*s", (int)name.size - 1, name.bytes);
-    free(name.bytes);
+    if (name && executable && program->executable && strcmp(executable, program->executable) == 0)
+        snprintf(program->name, sizeof program->name, "%s", name);
+    free(name);
     free(executable);
 }
 

@@ -1,10 +1,7 @@
 #include "agent/runtime/go/release.h"
 
-#include "agent/observe/file_facts.h"
-#include "agent/runtime/go/detect.h"
 #include "collapse/base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 // clang-format off
@@ -31,17 +28,3 @@ const struct go_release *go_release(const char *version)
             return &releases[i];
     return NULL;
 }
-
-/* The tables are found later, in memory: in the file of a PIE their pointers are not filled in. */
-static bool inspect(const struct inspection *inspection, struct facts *facts)
-{
-    char version[GO_VERSION_SIZE];
-    if (facts->walker[0] || !go_identify(inspection->file, inspection->size, version))
-        return false;
-    snprintf(facts->walker, sizeof facts->walker, GO_WALKER);
-    snprintf(facts->version, sizeof facts->version, "%s", *version ? version : "Go before 1.18");
-    facts->problem[0] = '\0';
-    return true;
-}
-
-INSPECTOR(go_inspector, .inspect = inspect);

@@ -1,69 +1,38 @@
 /* Supplies the layout table of a perl that the library recognised but has no table for. */
 #include "agent/runtime/perl/measure.h"
 
-#include "collapse/base/alloc.h"
+#include "agent/os/child.h"
+#include "agent/os/confine.h"
+#include "agent/os/proc.h"
+#include "preload/wire/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <poll.h>
 #include <pwd.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#define PATIENCE (30 * SECOND)
+
 enum {
-    PATIENCE_MS = 30000,
-    MAX_MEMORY = 2000 * 1024 * 1024,
-    REPLY_FD = 3,
-    DESCRIPTORS_CLOSED_BY_HAND = 4096,
+    MAX_MEMORY = 2000 * 1024 * 1024
 };
 
-/* Small enough to cross a pipe in one piece. */
-struct reply {
+/* The child's work, and its reply. */
+struct measurement {
+    const struct module_file *file;
+    uint64_t fingerprint;
     struct perl_layout layout;
     struct error error; /* empty on success */
 };
 
-/* The paths of a process with another root mean nothing here, and the same uid has more rights
- * outside that root than in it. */
-static bool has_other_root(pid_t pid)
-{
-    struct stat ours, theirs;
-    char *root = alloc_format("/proc/%d/root/", pid);
-    bool differs = stat("/", &ours) == 0 && stat(root, &theirs) == 0 &&
-                   (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
-    free(root);
-    return differs;
-}
-
-/* Leaves /dev/null as the standard streams, and the pipe as REPLY_FD. */
-static void keep_only(int reply)
-{
-    dup2(reply, REPLY_FD);
-    fcntl(REPLY_FD, F_SETFD, FD_CLOEXEC);
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < REPLY_FD; fd++)
-        dup2(null, fd);
-#ifdef SYS_close_range
-    if (syscall(SYS_close_range, REPLY_FD + 1, ~0u, 0) == 0)
-        return;
-#endif
-    for (int fd = REPLY_FD + 1; fd < DESCRIPTORS_CLOSED_BY_HAND; fd++)
-        close(fd);
-}
-
 static bool become(const struct program_identity *owner, struct error *error)
 {
     setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY, MAX_MEMORY});
-    signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (geteuid() == owner->uid)
         return true;
@@ -72,64 +41,59 @@ static bool become(const struct program_identity *owner, struct error *error)
     setenv("PATH", "/usr/local/bin:/usr/bin:/bin", true);
     if (user)
         setenv("HOME", user->pw_dir, true);
-    if (setgroups(0, NULL) != 0 || setresgid(owner->gid, owner->gid, owner->gid) != 0 ||
-        setresuid(owner->uid, owner->uid, owner->uid) != 0)
-        return error_set(error, "only its own user can make one: run luasamp as uid %u",
-                         owner->uid);
-    return true;
+    return confine_to_user(owner->uid, owner->gid) ||
+           error_set(error, "only its own user can make one: run luasamp as uid %u", owner->uid);
 }
 
-static bool measure_as_owner(const struct inspection *inspection, uint64_t fingerprint,
-                             struct reply *reply)
+static void measure(void *context)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set(&reply->error, "making one failed: %s", strerror(errno));
-    pid_t child = fork();
-    if (child == 0) {
-        setpgid(0, 0);
-        keep_only(ends[1]);
-        if (become(inspection->owner, &reply->error) &&
-            perl_measure(inspection, fingerprint, &reply->layout, &reply->error))
-            reply->error.text[0] = 0;
-        _exit(write(REPLY_FD, reply, sizeof *reply) != sizeof *reply);
-    }
-    close(ends[1]);
-    int ready;
-    while ((ready = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PATIENCE_MS)) < 0 &&
-           errno == EINTR)
-        continue;
-    bool answered = ready > 0 && read(ends[0], reply, sizeof *reply) == sizeof *reply;
-    close(ends[0]);
-    if (child > 0) {
-        kill(-child, SIGKILL);
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-            continue;
-    }
-    reply->error.text[sizeof reply->error.text - 1] = 0;
-    if (!answered)
-        return error_set(&reply->error, "making one did not finish: build luasamp with make "
-                                        "PERL=/its/path");
-    return !reply->error.text[0];
+    struct measurement *own = context;
+    fcntl(CHILD_REPLY, F_SETFD, FD_CLOEXEC);
+    if (become(own->file->owner, &own->error) &&
+        perl_measure(own->file, own->fingerprint, &own->layout, &own->error))
+        own->error.text[0] = 0;
+    _exit(write(CHILD_REPLY, own, sizeof *own) != sizeof *own);
 }
 
-static bool inspect(const struct inspection *inspection, struct facts *facts)
+static void take_reply(const void *reply, void *context)
+{
+    const struct measurement *theirs = reply;
+    struct measurement *ours = context;
+    ours->layout = theirs->layout;
+    error_set(&ours->error, "%.*s", (int)sizeof theirs->error.text - 1, theirs->error.text);
+}
+
+static bool measure_as_owner(struct measurement *measurement)
+{
+    const struct child child = {measure,  take_reply,    measurement, sizeof *measurement,
+                                PATIENCE, .messages = -1};
+    struct error *error = &measurement->error;
+    int status;
+    /* The paths of a process with another root mean nothing here, and the same uid has more rights
+     * outside that root than in it. */
+    if (!proc_same_file("/", proc_path(measurement->file->owner->pid, "root/").text, true))
+        return error_set(error, "it runs under another root directory: run luasamp there");
+    error_set(error, "making one did not finish: build luasamp with make PERL=/its/path");
+    if (child_run(&child, &status) == CHILD_FAILED)
+        return error_set(error, "making one failed: %s", strerror(errno));
+    return !error->text[0];
+}
+
+static bool learn_layout(const struct module_file *file, struct facts *facts)
 {
     struct perl_facts *perl = (struct perl_facts *)facts->data;
     if (strncmp(facts->walker, PERL_WALKER, sizeof facts->walker) != 0 || !facts->problem[0] ||
         !perl->layout.version)
         return false;
-    struct reply reply = {.layout = perl->layout};
-    if (has_other_root(inspection->owner->pid)) {
-        error_set(&reply.error, "it runs under another root directory: run luasamp there");
-    } else if (measure_as_owner(inspection, facts->module, &reply)) {
-        perl->layout = reply.layout;
+    struct measurement measurement = {file, facts->module, .layout = perl->layout};
+    if (measure_as_owner(&measurement)) {
+        perl->layout = measurement.layout;
         facts->problem[0] = 0;
-        return true;
+    } else {
+        snprintf(facts->problem, sizeof facts->problem,
+                 "there is no layout table for this perl, and %.200s", measurement.error.text);
     }
-    snprintf(facts->problem, sizeof facts->problem,
-             "there is no layout table for this perl, and %.200s", reply.error.text);
     return true;
 }
 
-INSPECTOR(perl_inspector, .inspect = inspect);
+FILE_FACTS(learn_layout);

@@ -102,14 +102,14 @@ static bool try_neighbours(const struct search *search)
     return accepted;
 }
 
-bool perl_headers_search(const struct inspection *inspection, uint32_t version,
+bool perl_headers_search(const struct module_file *file, uint32_t version,
                          bool (*accept)(const struct perl_headers *headers, void *context),
                          void *context)
 {
     struct search search = {version, accept, context};
-    char *path = realpath(inspection->path, NULL);
+    char *path = realpath(file->path, NULL);
     bool is_beside = path && chdir(dirname(path)) == 0;
     free(path);
-    return try_strings(&search, inspection->file, inspection->size) ||
+    return try_strings(&search, file->elf.bytes, file->elf.size) ||
            (is_beside && try_neighbours(&search));
 }

@@ -16,6 +16,6 @@ struct perl_headers {
 
 /* Offers `accept` each set of headers of that version, until it returns true. Changes the working
  * directory. */
-bool perl_headers_search(const struct inspection *inspection, uint32_t version,
+bool perl_headers_search(const struct module_file *file, uint32_t version,
                          bool (*accept)(const struct perl_headers *headers, void *context),
                          void *context);

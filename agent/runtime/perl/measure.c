@@ -124,8 +124,7 @@ static int run_compiler(const struct perl_headers *headers, int source, int asse
     for (size_t i = 0; i < sizeof compilers / sizeof *compilers && status == -1; i++) {
         words[0] = compilers[i];
         if (posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environment) == 0)
-            while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-                continue;
+            TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     }
     posix_spawn_file_actions_destroy(&actions);
     free(path);
@@ -159,14 +158,14 @@ static bool compile_probe(const struct perl_headers *headers, void *context)
                      headers->directory);
 }
 
-bool perl_measure(const struct inspection *inspection, uint64_t fingerprint,
-                  struct perl_layout *layout, struct error *error)
+bool perl_measure(const struct module_file *file, uint64_t fingerprint, struct perl_layout *layout,
+                  struct error *error)
 {
     char *cache = cache_path(fingerprint, layout->version);
     bool found = cache && read_table(fopen(cache, "re"), layout);
     if (!found) {
         error_set(error, "its headers (CORE/perl.h) are missing: install its development package");
-        found = perl_headers_search(inspection, layout->version, compile_probe,
+        found = perl_headers_search(file, layout->version, compile_probe,
                                     &(struct attempt){layout, error});
         if (found && cache)
             save_table(cache, layout);

@@ -8,5 +8,5 @@
 
 /* `layout` comes in saying which perl it is. Reads and writes files and runs the compiler, so the
  * caller is a child process that has only the target's rights. */
-bool perl_measure(const struct inspection *inspection, uint64_t fingerprint,
-                  struct perl_layout *layout, struct error *error);
+bool perl_measure(const struct module_file *file, uint64_t fingerprint, struct perl_layout *layout,
+                  struct error *error);

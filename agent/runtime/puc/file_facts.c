@@ -5,15 +5,14 @@
 
 #include <string.h>
 
-static bool inspect(const struct inspection *inspection, struct facts *facts)
+static bool survey(const struct module_file *file, struct facts *facts)
 {
     const struct puc_facts *known = (const void *)facts->data;
     bool is_ours = strncmp(facts->walker, PUC_WALKER, sizeof facts->walker) == 0;
     bool is_wanting = facts->problem[0]
                           ? strncmp(facts->problem, PUC_UNREAD, sizeof facts->problem) == 0
                           : !known->execute;
-    return (!facts->walker[0] || (is_ours && is_wanting)) &&
-           puc_survey(&(struct elf_file){inspection->file, inspection->size}, facts);
+    return (!facts->walker[0] || (is_ours && is_wanting)) && puc_survey(&file->elf, facts);
 }
 
-INSPECTOR(puc_inspector, .inspect = inspect);
+FILE_FACTS(survey);

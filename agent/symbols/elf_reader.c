@@ -1,0 +1,35 @@
+#include "agent/symbols/elf_reader.h"
+
+#include "preload/walk/module.h"
+
+#include <string.h>
+#include <unistd.h>
+
+int elf_reader_match(int fd, uint64_t fingerprint)
+{
+    uint8_t head[MODULE_HEAD_SIZE] = {0};
+    if (fd < 0 || (pread(fd, head, sizeof head, 0) > 0 && module_fingerprint(head) == fingerprint))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+Elf *elf_reader_begin(int fd, Elf_Cmd how)
+{
+    elf_version(EV_CURRENT);
+    return elf_begin(fd, how, NULL);
+}
+
+Elf_Scn *elf_reader_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *found =
+            gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
