@@ -8,11 +8,11 @@
 #include "collapse/base/table.h"
 #include "preload/wire/clock.h"
 
+#include <unistd.h>
+
 #define BLOCKED_SLICE (100 * MILLISECOND)
 #define WATCH_TIME (10 * MILLISECOND)
 #define WATCH_REST (500 * MICROSECOND)
-/* Only libc itself blocks signal 32: around the start and the end of a thread, and for a spawn. */
-#define INTERNAL_SIGNAL (UINT64_C(1) << 31)
 
 enum {
     TRIES = 4, /* in a row, for a thread that is running */
@@ -31,14 +31,13 @@ struct job {
 /* Whether a thread that has been seen to run goes on doing so without a sleep. */
 static bool is_computing(struct thread *thread)
 {
-    const struct timespec rest = clock_timespec(WATCH_REST);
     struct proc_status before, after;
     struct thread_times first, now;
     if (!proc_status(thread->tid, &before) || !thread_times(thread, &first))
         return false;
     uint64_t deadline = clock_now() + WATCH_TIME;
     do
-        nanosleep(&rest, NULL);
+        usleep(WATCH_REST / MICROSECOND);
     while (thread_times(thread, &now) && now.running_ns < first.running_ns + WATCH_REST &&
            clock_now() < deadline);
     return now.running_ns >= first.running_ns + WATCH_REST && proc_status(thread->tid, &after) &&
@@ -53,7 +52,7 @@ static bool may_stop(struct thread *thread, char state)
         return !adoption->is_delicate || is_computing(thread);
     if (state != 'S' || !thread_block(thread, &block) || block.call < 0)
         return false;
-    bool survives = inject_survives_stop(thread->tid, &block);
+    bool survives = inject_survives_stop(thread->tid, block.call, block.arguments);
     adoption->is_delicate |= !survives;
     /* Each stop may start a timeout again, so a thread that has cost one is left until it runs. */
     return survives && !adoption->was_woken;
@@ -65,7 +64,7 @@ static bool call_library(struct job *job, struct remote_thread *thread,
     struct attach_request request = {.mask = thread->mask,
                                      .is_safe_point = position == POSITION_MAY_ALLOCATE};
     uint64_t address = remote_push(thread, &request, sizeof request), result;
-    if (!address || thread->mask & INTERNAL_SIGNAL)
+    if (!address || thread->mask & job->host->libc.internal_signal)
         return false;
     struct remote_call call = {job->port.entry, {ATTACH_ADOPT, address}};
     job->has_lost_stack = !remote_call(thread, call, &result);
@@ -83,7 +82,7 @@ static bool adopt(struct job *job, pid_t tid, struct adoption *adoption)
     struct stopped stopped;
     if (!inject_stop(tid, &stopped))
         return false;
-    adoption->was_woken |= inject_is_restarting(&stopped.registers);
+    adoption->was_woken |= cpu_is_restarting(&stopped.state);
     enum inject_position position = inject_host_is_current(host) && port_is_ours(host)
                                         ? inject_position(host, &stopped)
                                         : POSITION_UNSETTLED;
@@ -92,7 +91,7 @@ static bool adopt(struct job *job, pid_t tid, struct adoption *adoption)
         return false;
     }
     bool is_done =
-        remote_begin(&thread, &stopped, host->process->memory, &host->path, job->port.stack) &&
+        remote_begin(&thread, &stopped, host->process->memory, &host->libc, job->port.stack) &&
         call_library(job, &thread, position);
     remote_end(&thread);
     return is_done;
@@ -118,7 +117,7 @@ static void try_thread(struct job *job, struct thread *thread, bool wants_runnin
             job->is_eager |= ++adoption->misses < EAGER_MISSES;
         if (!is_stoppable)
             return;
-        nanosleep(&(struct timespec){.tv_nsec = WATCH_REST}, NULL);
+        usleep(WATCH_REST / MICROSECOND);
     }
 }
 

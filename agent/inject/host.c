@@ -2,7 +2,6 @@
 
 #include "agent/os/proc.h"
 #include "agent/runtime/go/detect.h"
-#include "preload/libc/loader_glibc.h"
 #include "preload/wire/attach.h"
 
 #include <elf.h>
@@ -12,45 +11,21 @@
 static void examine(struct inject_host *host, const struct module *module)
 {
     struct memory *memory = host->process->memory;
-    uint64_t loader_state = module_export(memory, module, LOADER_STATE);
-    if (loader_state) {
-        host->loader = *module;
-        host->loader_state = loader_state;
-    } else if (module_export(memory, module, "gnu_get_libc_version")) {
-        /* After dlmopen there are several. The first to be loaded lies highest. */
-        host->libc = *module;
-    } else if (module_export(memory, module, ATTACH_PORT)) {
+    uint64_t port = module_export(memory, module, ATTACH_PORT);
+    if (port) {
         host->library = *module;
-        host->port = module_export(memory, module, ATTACH_PORT);
-    } else if (module_export(memory, module, "malloc")) {
-        if (host->allocator_count < HOST_MAX_ALLOCATORS)
-            host->allocators[host->allocator_count++] = *module;
-    } else if (module_export(memory, module, "dlvsym") &&
-               module_export(memory, module, "dladdr1")) {
-        /* libdl, before glibc 2.34 */
-        host->dlopen = module_export(memory, module, "dlopen");
-        host->dlerror = module_export(memory, module, "dlerror");
+        host->port = port;
+    } else if (!host_libc_take_module(&host->libc, memory, module) &&
+               module_export(memory, module, "malloc") &&
+               host->allocator_count < HOST_MAX_ALLOCATORS) {
+        host->allocators[host->allocator_count++] = *module;
     }
-}
-
-static bool find_functions(struct inject_host *host)
-{
-    struct memory *memory = host->process->memory;
-    if (module_export(memory, &host->libc, "dlopen")) {
-        host->dlopen = module_export(memory, &host->libc, "dlopen");
-        host->dlerror = module_export(memory, &host->libc, "dlerror");
-    }
-    host->errno_location = module_export(memory, &host->libc, "__errno_location");
-    host->syscall = module_export(memory, &host->libc, "syscall");
-    host->wmemcpy = module_export(memory, &host->libc, "wmemcpy");
-    return host->dlopen && host->dlerror && host->errno_location && host->syscall &&
-           host->wmemcpy && return_path_find(memory, &host->libc, &host->path);
 }
 
 static bool has_shadow_stack(pid_t id)
 {
     char *status = proc_read(id, "status").bytes;
-    bool has_one = status && strstr(status, "\nx86_Thread_features:\tshstk");
+    bool has_one = status && strstr(status, CPU_SHADOW_STACK);
     free(status);
     return has_one;
 }
@@ -70,11 +45,12 @@ static bool has_seccomp(pid_t pid)
 
 bool inject_identify(struct process *process, struct inject_host *host)
 {
-    pid_t id = proc_live_thread(process->pid);
-    *host = (struct inject_host){.process = process, .program_entry = proc_auxiliary(id, AT_ENTRY)};
-    host->token_address = proc_auxiliary(id, AT_RANDOM);
-    return process_update(process) &&
-           memory_read_now(process->memory, host->token_address, &host->token, sizeof host->token);
+    *host = (struct inject_host){.process = process};
+    if (!process_update(process))
+        return false;
+    host->token = process->token;
+    host->program_entry = proc_auxiliary(proc_live_thread(process->pid), AT_ENTRY);
+    return true;
 }
 
 bool inject_survey(struct process *process, struct inject_host *host, struct error *reason)
@@ -88,13 +64,13 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
     for (size_t i = 0; i < modules->count; i++)
         examine(host, &modules->items[i]->module);
 
-    if (!proc_auxiliary(id, AT_BASE) && !host->loader_state)
+    if (!proc_auxiliary(id, AT_BASE) && !host->libc.loader.start)
         return error_set(reason, "it is statically linked");
-    if (!host->loader_state)
-        return error_set(reason, "it does not use glibc");
-    host->is_starting = !host->libc.start || !find_functions(host);
+    if (!host->libc.loader.start)
+        return error_set(reason, "it does not use " HOST_LIBC_KNOWN);
+    host->is_starting = !host_libc_complete(&host->libc, process->memory);
     if (host->is_starting)
-        return error_set(reason, "its glibc lacks a function that injection needs");
+        return error_set(reason, "its " HOST_LIBC_KNOWN " lacks a function that injection needs");
     if (go_is_program(proc_path(id, "exe").text))
         return error_set(reason, "it is a Go program, whose runtime keeps its signals to itself");
     if (has_seccomp(pid))
@@ -106,7 +82,5 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
 
 bool inject_host_is_current(const struct inject_host *host)
 {
-    uint64_t token;
-    return memory_read_now(host->process->memory, host->token_address, &token, sizeof token) &&
-           token == host->token;
+    return process_runs(host->process, host->token);
 }

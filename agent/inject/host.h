@@ -1,7 +1,7 @@
 /* What injection needs to know about a process, read without touching it. */
 #pragma once
 
-#include "agent/inject/inject_frame_x86_64.h"
+#include "agent/libc/host_libc.h"
 #include "agent/observe/process.h"
 
 enum {
@@ -10,16 +10,13 @@ enum {
 
 struct inject_host {
     struct process *process;
-    struct module libc, loader;
-    struct return_path path;
-    uint64_t dlopen, dlerror, errno_location, syscall, wmemcpy; /* functions */
-    uint64_t loader_state;                                      /* _rtld_global */
+    struct host_libc libc;
 
     /* Modules other than libc that define malloc. */
     struct module allocators[HOST_MAX_ALLOCATORS];
     unsigned allocator_count;
-    uint64_t program_entry;        /* an address in the executable */
-    uint64_t token_address, token; /* the random bytes that the kernel gives each new program */
+    uint64_t program_entry; /* an address in the executable */
+    struct exec_token token;
 
     /* libluasamp.so, if it is there already; else zeroed. */
     struct module library;

@@ -148,7 +148,7 @@ static void work(void *context)
     struct stopped stopped;
     if (!inject_find_point(job->host, job->threads, &stopped, job->reason))
         return;
-    if (remote_begin(&job->thread, &stopped, job->host->process->memory, &job->host->path, 0))
+    if (remote_begin(&job->thread, &stopped, job->host->process->memory, &job->host->libc, 0))
         job->has_started = start_library(job);
     else
         error_set(job->reason, "the state of its thread %d cannot be saved", stopped.tid);

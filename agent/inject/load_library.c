@@ -25,10 +25,10 @@ bool inject_keep_errno(const struct inject_host *host, struct remote_thread *thr
     _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
     uint64_t address, copy;
     int value;
-    return remote_call(thread, (struct remote_call){host->errno_location, {0}}, &address) &&
+    return remote_call(thread, (struct remote_call){host->libc.errno_location, {0}}, &address) &&
            memory_read_now(host->process->memory, address, &value, sizeof value) &&
            (copy = remote_push(thread, &value, sizeof value)) &&
-           remote_defer(thread, (struct remote_call){host->wmemcpy, {address, copy, 1}});
+           remote_defer(thread, (struct remote_call){host->libc.wmemcpy, {address, copy, 1}});
 }
 
 static bool open_library(const struct inject_host *host, struct remote_thread *thread,
@@ -37,15 +37,15 @@ static bool open_library(const struct inject_host *host, struct remote_thread *t
     struct memory *memory = host->process->memory;
     uint64_t name = remote_push(thread, path, strlen(path) + 1), handle, base, message;
     if (!name ||
-        !remote_call(thread, (struct remote_call){host->dlopen, {name, RTLD_NOW}}, &handle))
+        !remote_call(thread, (struct remote_call){host->libc.dlopen, {name, RTLD_NOW}}, &handle))
         return error_set(reason, "dlopen did not return");
-    if (handle && memory_u64(memory, handle + offsetof(struct link_map, l_addr), &base) &&
+    if (handle && host_libc_library_base(memory, handle, &base) &&
         module_describe(memory, base, loaded))
         return true;
 
     char text[512] = "";
     size_t length = 0;
-    if (!remote_call(thread, (struct remote_call){host->dlerror, {0}}, &message) ||
+    if (!remote_call(thread, (struct remote_call){host->libc.dlerror, {0}}, &message) ||
         !memory_string(memory, message, text, sizeof text, &length))
         length = 0;
     char *printable = text_printable(text, length);
@@ -87,10 +87,10 @@ static bool open_copy(const struct inject_host *host, struct remote_thread *thre
 {
     const char *label = basename(path);
     uint64_t name = remote_push(thread, label, strlen(label) + 1), fd;
-    struct remote_call create = {host->syscall, {SYS_memfd_create, name, MFD_CLOEXEC}};
+    struct remote_call create = {host->libc.syscall, {SYS_memfd_create, name, MFD_CLOEXEC}};
     if (!name || !remote_call(thread, create, &fd) || (int)fd < 0)
         return error_set(reason, "it cannot see %s, and cannot create a file in memory", path);
-    if (!remote_defer(thread, (struct remote_call){host->syscall, {SYS_close, fd}}) ||
+    if (!remote_defer(thread, (struct remote_call){host->libc.syscall, {SYS_close, fd}}) ||
         !fill(thread->found.tid, (int)fd, path))
         return error_set(reason, "it cannot see %s, and copying that failed", path);
     /* The loader knows a library by its name for good: this is none that the host would use. */

@@ -6,46 +6,39 @@
  * the thread finishes the call, runs the deferred ones and restores itself. */
 #pragma once
 
-#include "agent/inject/inject_frame_x86_64.h"
 #include "agent/inject/safe_stop.h"
+#include "agent/libc/host_libc.h"
 
 enum {
     REMOTE_MAX_DEFERRED = 8
 };
 
-struct remote_call {
-    uint64_t function;
-    uint64_t arguments[6];
-};
-
-/* Whether the stop has interrupted a system call that the kernel is going to issue again. */
-bool inject_is_restarting(const struct user_regs_struct *registers);
-
 /* Whether the thread could go on from here after a call. */
-bool inject_can_resume(struct memory *memory, const struct stopped *stopped);
+bool remote_can_resume(struct memory *memory, const struct stopped *stopped);
 
 struct remote_thread {
     uint64_t mask; /* the signals that it blocks; remote_end leaves it with these */
 
     /* Private. */
     struct stopped found;
-    struct vectors vectors;
+    long first_call; /* if it was found restarting one */
+    struct cpu_bytes vectors;
     struct memory *memory;
-    struct return_path path;
+    const struct host_libc *libc;
     uint64_t framed_vectors; /* an address in the process */
     uint64_t stack;          /* free below this */
     /* Where a call returns to: the last of these. The first is the thread's own code. */
-    struct user_regs_struct resumes[1 + REMOTE_MAX_DEFERRED];
+    struct cpu_state resumes[1 + REMOTE_MAX_DEFERRED];
     unsigned deferred;
     siginfo_t held; /* a RETURN_SIGNAL from elsewhere, to be delivered at the end */
     bool is_diverted, is_lost, lost_restart;
 };
 
-/* Changes nothing in the thread yet, and fails unless inject_can_resume.
+/* Changes nothing in the thread yet, and fails unless remote_can_resume.
  * `stack` is the top of the memory for the calls, or 0 for the thread's own stack. Whatever the
  * result, remote_end follows. */
 bool remote_begin(struct remote_thread *thread, const struct stopped *stopped,
-                  struct memory *memory, const struct return_path *path, uint64_t stack);
+                  struct memory *memory, const struct host_libc *libc, uint64_t stack);
 
 /* Copies bytes to the stack and returns their address, or 0. */
 uint64_t remote_push(struct remote_thread *thread, const void *bytes, size_t size);
@@ -59,6 +52,3 @@ bool remote_defer(struct remote_thread *thread, struct remote_call call);
 
 /* Puts the thread back and lets it go. False if it has ended or is left to restore itself. */
 bool remote_end(struct remote_thread *thread);
-
-/* Writes to the process, subject to its own page protections. */
-bool inject_write(pid_t tid, uint64_t address, const void *bytes, size_t size);

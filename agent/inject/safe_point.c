@@ -2,16 +2,14 @@
 
 #include "agent/inject/remote_call.h"
 #include "collapse/base/table.h"
-#include "preload/libc/loader_glibc.h"
 #include "preload/walk/walk.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
-#include <linux/futex.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define SEARCH_TIME (1500 * MILLISECOND)
 #define REST (200 * MICROSECOND)
@@ -19,7 +17,6 @@
 enum {
     MIN_TRIES = 300, /* on a busy machine, however long they take */
     STACK_NEEDED = 64 * 1024,
-    ROOT_FRAMES = 3, /* _start and two of libc's, or clone and start_thread */
 };
 
 /* Later ones say more. */
@@ -44,67 +41,59 @@ static const char *const explanations[] = {
     [LOADER_BUSY] = "one of its threads keeps the dynamic loader locked",
 };
 
-/* The plain futex wait is how a thread queues for a lock, perhaps holding another of libc's. */
-static bool is_idle_wait(pid_t tid, const struct thread_block *block)
+static bool is_idle_wait(pid_t tid, long call, const uint64_t *arguments)
 {
-    return inject_survives_stop(tid, block) &&
-           (block->call != SYS_futex ||
-            ((int)block->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+    return inject_survives_stop(tid, call, arguments) &&
+           (call != SYS_futex || host_libc_is_idle_futex((int)arguments[1]));
 }
 
-static bool was_waiting(const struct stopped *stopped)
+static bool is_in_libc(const struct inject_host *host, uint64_t address)
 {
-    const struct user_regs_struct *registers = &stopped->registers;
-    const struct thread_block block = {
-        .call = (long)registers->orig_rax,
-        .arguments = {registers->rdi, registers->rsi, registers->rdx, registers->r10},
-    };
-    return inject_is_restarting(registers) && is_idle_wait(stopped->tid, &block);
+    return module_holds(&host->libc.library, address) || module_holds(&host->libc.loader, address);
+}
+
+static const struct module *allocator_at(const struct inject_host *host, uint64_t address)
+{
+    for (unsigned i = 0; i < host->allocator_count; i++)
+        if (module_holds(&host->allocators[i], address))
+            return &host->allocators[i];
+    return NULL;
 }
 
 static enum verdict judge_leaf(const struct inject_host *host, const struct stopped *stopped)
 {
-    const struct user_regs_struct *registers = &stopped->registers;
-    if (module_holds(&host->libc, registers->rip))
-        return was_waiting(stopped) ? SAFE : IN_LIBC;
-    if (module_holds(&host->loader, registers->rip) || module_holds(&host->library, registers->rip))
+    const struct cpu_state *state = &stopped->state;
+    uint64_t ip = state->registers.value[CPU_IP];
+    if (module_holds(&host->libc.library, ip) && cpu_is_restarting(state) &&
+        is_idle_wait(stopped->tid, state->call, state->arguments))
+        return SAFE;
+    if (is_in_libc(host, ip) || module_holds(&host->library, ip))
         return IN_LIBC;
-    for (unsigned i = 0; i < host->allocator_count; i++)
-        if (module_holds(&host->allocators[i], registers->rip))
-            return IN_ALLOCATOR;
-    return SAFE;
+    return allocator_at(host, ip) ? IN_ALLOCATOR : SAFE;
 }
 
 static const struct walk *walk_of(const struct inject_host *host, const struct stopped *stopped)
 {
     static union sample_buffer buffer;
-    struct registers registers = trace_walk_registers(&stopped->registers);
-    process_walk(host->process, stopped->tid, &registers, stopped->registers.fs_base,
-                 &buffer.sample);
+    process_walk(host->process, stopped->tid, &stopped->state.registers,
+                 stopped->state.thread_pointer, &buffer.sample);
     return process_walk_state(host->process);
-}
-
-static bool is_in_allocator_library(const struct inject_host *host, uint64_t address)
-{
-    for (unsigned i = 0; i < host->allocator_count; i++)
-        if (module_holds(&host->allocators[i], address))
-            return !module_holds(&host->allocators[i], host->program_entry);
-    return false;
 }
 
 static enum verdict judge_callers(const struct inject_host *host, const struct walk *walk)
 {
     bool is_whole = !(walk->flags & SAMPLE_NATIVE_FAILED);
     uint32_t at = 0;
-    while (at < walk->native_count && module_holds(&host->libc, walk->native[at].ip))
+    while (at < walk->native_count && module_holds(&host->libc.library, walk->native[at].ip))
         at++;
     for (; at < walk->native_count; at++) {
         uint64_t address = walk->native[at].ip;
-        if (is_whole && at + ROOT_FRAMES >= walk->native_count)
+        if (is_whole && at + host->libc.root_frames >= walk->native_count)
             break;
-        if (module_holds(&host->libc, address) || module_holds(&host->loader, address))
+        if (is_in_libc(host, address))
             return IN_LIBC;
-        if (is_in_allocator_library(host, address))
+        const struct module *allocator = allocator_at(host, address);
+        if (allocator && !module_holds(allocator, host->program_entry))
             return IN_ALLOCATOR;
     }
     if (is_whole)
@@ -119,8 +108,7 @@ static enum verdict judge_callers(const struct inject_host *host, const struct w
 static bool is_starting_or_ending(const struct inject_host *host, const struct walk *walk)
 {
     for (uint32_t at = 0; at < walk->native_count; at++)
-        if (!module_holds(&host->libc, walk->native[at].ip) &&
-            !module_holds(&host->loader, walk->native[at].ip))
+        if (!is_in_libc(host, walk->native[at].ip))
             return false;
     return !(walk->flags & SAMPLE_NATIVE_FAILED);
 }
@@ -131,7 +119,7 @@ enum inject_position inject_position(const struct inject_host *host, const struc
     if (is_starting_or_ending(host, walk))
         return POSITION_UNSETTLED;
     for (uint32_t at = 0; at < walk->native_count; at++)
-        if (walk->native[at].ip == host->path.restorer ||
+        if (walk->native[at].ip == host->libc.path.restorer ||
             (!at && module_holds(&host->library, walk->native[at].ip)))
             return POSITION_UNSETTLED;
     return judge_leaf(host, stopped) == SAFE && judge_callers(host, walk) == SAFE
@@ -140,11 +128,11 @@ enum inject_position inject_position(const struct inject_host *host, const struc
 }
 
 /* Only of the two kinds of stack whose end is known: the first thread's, which a read makes grow,
- * and one of libc's, between a guard page and the thread's descriptor. */
+ * and one of libc's. */
 static bool has_room(const struct inject_host *host, const struct stopped *stopped)
 {
     const struct maps *maps = &host->process->modules.maps;
-    uint64_t sp = stopped->registers.rsp, descriptor = stopped->registers.fs_base;
+    uint64_t sp = stopped->state.registers.value[CPU_SP];
     const struct mapping *stack = maps_find(maps, sp);
     if (!stack)
         return false;
@@ -153,18 +141,13 @@ static bool has_room(const struct inject_host *host, const struct stopped *stopp
         ptrace(PTRACE_PEEKDATA, stopped->tid, sp - STACK_NEEDED, 0);
         return errno == 0;
     }
-    const struct mapping *guard = maps_find(maps, stack->start - 1);
-    return guard && !guard->readable && sp - stack->start >= STACK_NEEDED && sp < descriptor &&
-           descriptor < stack->end;
+    return sp - stack->start >= STACK_NEEDED && host_libc_made_stack(maps, stack, &stopped->state);
 }
 
 /* Its holder may be waiting for the very thread that we would send after it. */
 static bool is_loader_locked(const struct inject_host *host)
 {
-    uint8_t state[LOADER_STATE_SIZE];
-    size_t size = loader_state_size(host->loader_state, host->loader.end);
-    return !memory_read_now(host->process->memory, host->loader_state, state, size) ||
-           loader_is_locked(state, size, LOADER_ANY_THREAD);
+    return host_libc_loader_is_locked(&host->libc, host->process->memory);
 }
 
 static enum verdict judge(const struct inject_host *host, const struct stopped *stopped)
@@ -176,7 +159,7 @@ static enum verdict judge(const struct inject_host *host, const struct stopped *
         verdict = judge_callers(host, walk_of(host, stopped));
     if (verdict == SAFE && !has_room(host, stopped))
         verdict = SMALL_STACK;
-    if (verdict == SAFE && !inject_can_resume(host->process->memory, stopped))
+    if (verdict == SAFE && !remote_can_resume(host->process->memory, stopped))
         verdict = UNREACHED;
     return verdict == SAFE && is_loader_locked(host) ? LOADER_BUSY : verdict;
 }
@@ -209,10 +192,10 @@ static bool may_stop(struct search *search, struct thread *thread, bool is_block
         return !is_spared(search, thread->tid, 0);
     if (!thread_block(thread, &block) || block.call < 0)
         return false;
-    if (!inject_survives_stop(thread->tid, &block))
+    if (!inject_survives_stop(thread->tid, block.call, block.arguments))
         spare(search, thread->tid, 0);
-    return is_idle_wait(thread->tid, &block) &&
-           !is_spared(search, thread->tid, block.registers.value[CPU_RSP]);
+    return is_idle_wait(thread->tid, block.call, block.arguments) &&
+           !is_spared(search, thread->tid, block.registers.value[CPU_SP]);
 }
 
 static enum verdict try_thread(struct search *search, struct thread *thread, bool wants_blocked)
@@ -226,8 +209,8 @@ static enum verdict try_thread(struct search *search, struct thread *thread, boo
     if (verdict == SAFE)
         return SAFE;
     /* A wait that was over before the stop came deserves another try. */
-    if (inject_is_restarting(&search->stopped->registers))
-        spare(search, thread->tid, search->stopped->registers.rsp);
+    if (cpu_is_restarting(&search->stopped->state))
+        spare(search, thread->tid, search->stopped->state.registers.value[CPU_SP]);
     trace_detach(thread->tid, 0);
     return verdict;
 }
@@ -256,7 +239,6 @@ bool inject_find_point(const struct inject_host *host, struct threads *threads,
 {
     struct search search = {host, table_new(0), stopped};
     enum verdict worst = UNREACHED, verdict = UNREACHED;
-    const struct timespec rest = clock_timespec(REST);
     uint64_t deadline = clock_now() + SEARCH_TIME;
     process_walk_state(host->process); /* loads libunwind before any thread is kept waiting */
     for (size_t tries = 0; tries < MIN_TRIES || clock_now() < deadline; tries += threads->count) {
@@ -267,7 +249,7 @@ bool inject_find_point(const struct inject_host *host, struct threads *threads,
             break;
         if (verdict > worst)
             worst = verdict;
-        nanosleep(&rest, NULL);
+        usleep(REST / MICROSECOND);
     }
     table_free(search.spared);
     return verdict == SAFE || error_set(reason, "no safe point: %s",

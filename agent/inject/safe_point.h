@@ -6,6 +6,7 @@
 
 #include "agent/inject/host.h"
 #include "agent/inject/safe_stop.h"
+#include "agent/os/threads.h"
 
 /* Looks among all threads for a second or two. On success that thread is stopped; else the process
  * is as it was, and `reason` says what stood in the way. */

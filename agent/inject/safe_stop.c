@@ -16,47 +16,39 @@ static bool is_pipe(pid_t tid, int fd)
     return stat(proc_path(tid, "fd/%d", fd).text, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-bool inject_survives_stop(pid_t tid, const struct thread_block *block)
+bool inject_survives_stop(pid_t tid, long call, const uint64_t *arguments)
 {
-    switch (block->call) {
-    case SYS_write:
-        return block->arguments[2] <= PIPE_BUF && is_pipe(tid, (int)block->arguments[0]);
-    case SYS_recvfrom:
-        return !(block->arguments[3] & MSG_WAITALL);
-    case SYS_recvmsg:
-        return !(block->arguments[2] & MSG_WAITALL);
-    case SYS_read:
-    case SYS_readv:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-    case SYS_restart_syscall:
-    case SYS_futex:
-    case SYS_flock:
-    case SYS_wait4:
-    case SYS_waitid:
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait:
-        return true;
-    default:
-        return false;
-    }
+    static const long waits[] = {SYS_read,
+                                 SYS_readv,
+                                 SYS_accept,
+                                 SYS_accept4,
+                                 SYS_ppoll,
+                                 SYS_pselect6,
+                                 SYS_epoll_pwait,
+                                 SYS_nanosleep,
+                                 SYS_clock_nanosleep,
+                                 SYS_restart_syscall,
+                                 SYS_futex,
+                                 SYS_flock,
+                                 SYS_wait4,
+                                 SYS_waitid,
+                                 SYS_rt_sigsuspend,
+                                 SYS_rt_sigtimedwait,
+                                 CPU_WAITING_CALLS};
+    for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
+        if (call == waits[i])
+            return true;
+    return (call == SYS_write && arguments[2] <= PIPE_BUF && is_pipe(tid, (int)arguments[0])) ||
+           (call == SYS_recvfrom && !(arguments[3] & MSG_WAITALL)) ||
+           (call == SYS_recvmsg && !(arguments[2] & MSG_WAITALL));
 }
 
-static bool read_registers(struct stopped *stopped)
+static bool read_state(struct stopped *stopped)
 {
-    if (!trace_get_registers(stopped->tid, &stopped->registers))
+    if (!cpu_state_get(stopped->tid, &stopped->state))
         return false;
-    return !trace_undo_interruption(&stopped->registers) ||
-           trace_set_registers(stopped->tid, &stopped->registers);
+    return !trace_undo_interruption(&stopped->state) ||
+           cpu_state_set(stopped->tid, &stopped->state);
 }
 
 /* A thread that was killed in our hands, or has not stopped in time, is still ours. */
@@ -78,7 +70,7 @@ bool inject_stop(pid_t tid, struct stopped *stopped)
     trace_interrupt(tid);
     struct trace_stop stop = trace_wait(tid, STOP_PATIENCE);
     bool is_read =
-        (stop.event == TRACE_INTERRUPTED || stop.event == TRACE_SIGNAL) && read_registers(stopped);
+        (stop.event == TRACE_INTERRUPTED || stop.event == TRACE_SIGNAL) && read_state(stopped);
     if (is_read && stop.event == TRACE_INTERRUPTED)
         return true;
     trace_detach(tid, stop.signal);

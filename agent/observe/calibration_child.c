@@ -1,5 +1,6 @@
 #include "agent/observe/calibration_child.h"
 
+#include "agent/libc/host_libc.h"
 #include "agent/observe/inert_copy.h"
 #include "agent/os/child.h"
 #include "agent/os/confine.h"
@@ -12,7 +13,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -137,7 +137,7 @@ static enum calibration_outcome try_loaders(const struct process *process,
                                    : alloc_string(our_file((void *)getauxval(AT_BASE)));
         calibration->search_path = (struct buffer){0};
         if (!turn)
-            add_folder(&calibration->search_path, "", our_file(gnu_get_libc_version()));
+            add_folder(&calibration->search_path, "", our_file(host_libc_own_address()));
         for (size_t i = 0; i < modules->count; i++)
             add_folder(&calibration->search_path, PATH_OF(CHILD_ROOT), modules->items[i]->path);
         outcome = try_loader(calibration, turn ? &later : error);

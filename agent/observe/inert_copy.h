@@ -3,10 +3,6 @@
 
 #include "agent/observe/process.h"
 
-enum {
-    INERT_COPY_REACHED_ENTRY = 111 /* the exit status of a replica that is run */
-};
-
 /* Opens the very file that the module was loaded from, if it can still be reached; else -1. */
 int inert_copy_open_original(const struct process *process, const struct loaded_module *loaded);
 

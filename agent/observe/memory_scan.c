@@ -10,18 +10,18 @@
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 enum {
-    PAGE = 4096,
-    PIECE_PAGES = 64,
+    PIECE_SIZE = 256 << 10,
     BATCH_PAGES = 8192,
 };
 
 struct scan {
     struct memory *memory;
     int page_map;
+    size_t page;
     scan_visitor *visit;
     void *context;
     uint64_t entries[BATCH_PAGES];
-    uint8_t bytes[PIECE_PAGES * PAGE + SCAN_OVERLAP];
+    uint8_t bytes[PIECE_SIZE + SCAN_OVERLAP];
 };
 
 static void scan_piece(struct scan *scan, uint64_t address, size_t size)
@@ -36,15 +36,15 @@ static void scan_piece(struct scan *scan, uint64_t address, size_t size)
 static void scan_batch(struct scan *scan, uint64_t address, size_t pages)
 {
     size_t size = pages * sizeof *scan->entries;
-    off_t offset = (off_t)(address / PAGE * sizeof *scan->entries);
+    off_t offset = (off_t)(address / scan->page * sizeof *scan->entries);
     if (pread(scan->page_map, scan->entries, size, offset) != (ssize_t)size)
         memset(scan->entries, 0xff, size);
     for (size_t first = 0, count; first < pages; first += count ? count : 1) {
-        for (count = 0; count < PIECE_PAGES && first + count < pages; count++)
+        for (count = 0; count < PIECE_SIZE / scan->page && first + count < pages; count++)
             if (!(scan->entries[first + count] & PRESENT_OR_SWAPPED))
                 break;
         if (count)
-            scan_piece(scan, address + first * PAGE, count * PAGE);
+            scan_piece(scan, address + first * scan->page, count * scan->page);
     }
 }
 
@@ -57,13 +57,14 @@ void memory_scan(struct process *process, scan_visitor *visit, void *context)
     struct scan *scan = alloc_zeroed(1, sizeof *scan);
     scan->memory = process->memory;
     scan->page_map = proc_open(id, "pagemap");
+    scan->page = arch_page_size();
     scan->visit = visit;
     scan->context = context;
     for (const struct mapping *mapping = maps.items; mapping < maps.items + maps.count; mapping++) {
         if (!mapping->readable || !mapping->writable || mapping->shared)
             continue;
-        for (uint64_t at = mapping->start; at < mapping->end; at += BATCH_PAGES * PAGE) {
-            uint64_t pages = (mapping->end - at) / PAGE;
+        for (uint64_t at = mapping->start; at < mapping->end; at += BATCH_PAGES * scan->page) {
+            uint64_t pages = (mapping->end - at) / scan->page;
             scan_batch(scan, at, pages < BATCH_PAGES ? pages : BATCH_PAGES);
         }
     }

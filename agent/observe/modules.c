@@ -2,13 +2,10 @@
 
 #include "agent/os/memory.h"
 #include "collapse/base/alloc.h"
+#include "preload/arch/arch.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    PAGE = 4096
-};
 
 bool modules_still_loaded(struct memory *memory, const struct loaded_module *loaded)
 {
@@ -22,8 +19,8 @@ static uint64_t constant_end(const struct loaded_module *loaded)
 {
     for (unsigned i = 0; i < loaded->segment_count; i++)
         if (loaded->segments[i].p_type == PT_LOAD && loaded->segments[i].p_flags & PF_W)
-            return (loaded->module.base + loaded->segments[i].p_vaddr) / PAGE * PAGE;
-    return loaded->module.end / PAGE * PAGE;
+            return (loaded->module.base + loaded->segments[i].p_vaddr) & -arch_page_size();
+    return loaded->module.end & -arch_page_size();
 }
 
 /* Whether a file starts at this mapping and has code mapped, unlike one that is only being read. */

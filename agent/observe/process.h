@@ -58,7 +58,7 @@ bool process_has_ended(const struct process *process);
 bool process_runs(const struct process *process, struct exec_token token);
 
 /* Walks a thread that is stopped or blocked, and fills in the sample as walk_sample does; the rest
- * is zeroed but for `tid`. `registers` may hold only CPU_RSP and CPU_RIP: then rbp is searched for
+ * is zeroed but for `tid`. `registers` may hold only CPU_SP and CPU_IP: then CPU_FP is searched for
  * where a frame needs it. `thread_pointer` is looked up if it is 0. Define the sample as a
  * union sample_buffer. */
 void process_walk(struct process *process, pid_t tid, const struct registers *registers,

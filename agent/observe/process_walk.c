@@ -1,7 +1,7 @@
 /* Walking a thread of an observed process, and the answers that a walk gets from the agent. */
 #include "agent/observe/process_private.h"
 
-#include "agent/observe/guess.h"
+#include "agent/libc/host_libc.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/native/learn.h"
 #include "preload/wire/clock.h"
@@ -13,7 +13,6 @@
 #define MAPS_REST MILLISECOND
 
 enum {
-    BELOW_STACK = 128,      /* the red zone */
     WHOLE_STACK = 64 << 10, /* one that is deeper is quicker to walk than to copy */
     STACK_TIP = 8 << 10,
 };
@@ -62,7 +61,7 @@ struct walk *process_walk_state(struct process *process)
     static struct walk *walk;
     if (!walk) {
         walk = alloc_zeroed(1, sizeof *walk);
-        walk->guess_frame_pointer = guess_frame_pointer;
+        walk->guess_frame_pointer = cpu_find_frame_pointer;
         void *library = dlopen(LEARN_LIBRARY, RTLD_NOW | RTLD_LOCAL);
         if (!library || !learn_start(library, dlsym))
             process_warn(process, "cannot load " LEARN_LIBRARY
@@ -96,8 +95,8 @@ bool process_copy(struct process *process, const struct registers *registers,
     walk->registers = *registers;
     walk->thread_pointer = thread_pointer;
     process->walks++;
-    uint64_t sp = registers->value[CPU_RSP], top = stack_top(process, sp, thread_pointer);
-    bool is_whole = memory_begin(process->memory, sp - BELOW_STACK, top ? top : sp + STACK_TIP);
+    uint64_t sp = registers->value[CPU_SP], top = stack_top(process, sp, thread_pointer);
+    bool is_whole = memory_begin(process->memory, sp - CPU_RED_ZONE, top ? top : sp + STACK_TIP);
     return top && is_whole && !process->runtime_count;
 }
 
@@ -111,7 +110,7 @@ void process_walk(struct process *process, pid_t tid, const struct registers *re
                   uint64_t thread_pointer, struct sample *sample)
 {
     if (!thread_pointer && process->runtime_count)
-        thread_pointer = guess_thread_pointer(process->memory, tid);
+        thread_pointer = host_libc_thread_pointer(process->memory, tid);
     process_copy(process, registers, thread_pointer);
     process_walk_copy(process, tid, sample);
     memory_end(process->memory);

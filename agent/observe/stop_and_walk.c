@@ -17,21 +17,21 @@
 #define LAST_PATIENCE (250 * MILLISECOND)
 
 /* A thread that we have asked to stop. */
-struct halt {
+struct tracee {
     pid_t pid, tid;
     struct trace_stop stop;
-    struct user_regs_struct registers;
+    struct cpu_state state;
 };
 
 static struct {
-    struct halt *items;
+    struct tracee *items;
     size_t count, capacity;
 } late;
 
-static enum stop_outcome be_late(const struct halt *halt)
+static enum stop_outcome be_late(const struct tracee *tracee)
 {
-    late.items = alloc_grow(late.items, &late.capacity, late.count + 1, sizeof *halt);
-    late.items[late.count++] = *halt;
+    late.items = alloc_grow(late.items, &late.capacity, late.count + 1, sizeof *tracee);
+    late.items[late.count++] = *tracee;
     return STOP_LATE;
 }
 
@@ -43,9 +43,10 @@ static bool is_late(pid_t tid)
     return false;
 }
 
-static enum stop_outcome seize(struct halt *halt, const struct thread *thread, struct error *error)
+static enum stop_outcome seize(struct tracee *tracee, const struct thread *thread,
+                               struct error *error)
 {
-    *halt = (struct halt){.pid = thread->pid, .tid = thread->tid};
+    *tracee = (struct tracee){.pid = thread->pid, .tid = thread->tid};
     if (trace_seize(thread->tid, 0, error))
         return STOP_DONE;
     return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
@@ -58,56 +59,56 @@ static bool is_ours(pid_t tid)
 }
 
 /* A thread that calls exec takes over its process's id, and is still ours under that. */
-static bool follow_exec(struct halt *halt)
+static bool follow_exec(struct tracee *tracee)
 {
-    if (halt->tid == halt->pid || is_late(halt->pid) || !is_ours(halt->pid))
+    if (tracee->tid == tracee->pid || is_late(tracee->pid) || !is_ours(tracee->pid))
         return false;
-    halt->tid = halt->pid;
-    trace_interrupt(halt->tid);
+    tracee->tid = tracee->pid;
+    trace_interrupt(tracee->tid);
     return true;
 }
 
-/* On STOP_DONE the thread is stopped, `registers` are its own, and release must follow. */
-static enum stop_outcome await_stop(struct halt *halt, uint64_t deadline_ns)
+/* On STOP_DONE the thread is stopped, `state` is its own, and release must follow. */
+static enum stop_outcome await_stop(struct tracee *tracee, uint64_t deadline_ns)
 {
     uint64_t now = clock_now();
-    if (halt->stop.event == TRACE_PENDING)
-        halt->stop = trace_wait(halt->tid, deadline_ns > now ? deadline_ns - now : 0);
-    if (halt->stop.event == TRACE_GONE && !follow_exec(halt))
+    if (tracee->stop.event == TRACE_PENDING)
+        tracee->stop = trace_wait(tracee->tid, deadline_ns > now ? deadline_ns - now : 0);
+    if (tracee->stop.event == TRACE_GONE && !follow_exec(tracee))
         return STOP_GONE;
-    if (halt->stop.event > TRACE_GONE && trace_get_registers(halt->tid, &halt->registers))
+    if (tracee->stop.event > TRACE_GONE && cpu_state_get(tracee->tid, &tracee->state))
         return STOP_DONE;
     /* Even one that is being killed: its parent waits until we have seen it end. */
-    halt->stop.event = TRACE_PENDING;
-    return be_late(halt);
+    tracee->stop.event = TRACE_PENDING;
+    return be_late(tracee);
 }
 
-static void release(struct halt *halt)
+static void release(struct tracee *tracee)
 {
     /* After a job-control stop, the call fails without us too. */
-    if (halt->stop.event != TRACE_JOB_STOP && trace_undo_interruption(&halt->registers))
-        trace_set_registers(halt->tid, &halt->registers);
-    if (trace_detach(halt->tid, halt->stop.signal))
+    if (tracee->stop.event != TRACE_JOB_STOP && trace_undo_interruption(&tracee->state))
+        cpu_state_set(tracee->tid, &tracee->state);
+    if (trace_detach(tracee->tid, tracee->stop.signal))
         return;
-    halt->stop.event = TRACE_PENDING;
-    be_late(halt);
+    tracee->stop.event = TRACE_PENDING;
+    be_late(tracee);
 }
 
 bool stop_release_late(uint64_t timeout_ns)
 {
     uint64_t deadline_ns = clock_now() + timeout_ns;
     for (size_t i = late.count; i-- > 0;) {
-        struct halt halt = late.items[i];
+        struct tracee tracee = late.items[i];
         late.items[i] = late.items[--late.count];
-        if ((is_ours(halt.tid) || follow_exec(&halt)) &&
-            await_stop(&halt, deadline_ns) == STOP_DONE)
-            release(&halt);
+        if ((is_ours(tracee.tid) || follow_exec(&tracee)) &&
+            await_stop(&tracee, deadline_ns) == STOP_DONE)
+            release(&tracee);
     }
     return late.count == 0;
 }
 
 struct visit {
-    struct halt halt;
+    struct tracee tracee;
     struct thread *thread;
     struct thread_times times; /* from before the request */
     bool is_elsewhere;         /* it runs on another CPU than ours */
@@ -116,16 +117,16 @@ struct visit {
 
 static enum stop_outcome stop(struct visit *visit, struct stop_report *report)
 {
-    struct halt *halt = &visit->halt;
+    struct tracee *tracee = &visit->tracee;
     uint64_t asked_ns = clock_now();
-    trace_interrupt(halt->tid);
-    while (visit->is_elsewhere && halt->stop.event == TRACE_PENDING &&
+    trace_interrupt(tracee->tid);
+    while (visit->is_elsewhere && tracee->stop.event == TRACE_PENDING &&
            clock_now() - asked_ns < SPIN)
-        halt->stop = trace_wait(halt->tid, 0);
-    bool was_quick = halt->stop.event != TRACE_PENDING;
-    enum stop_outcome outcome = await_stop(halt, asked_ns + PATIENCE);
+        tracee->stop = trace_wait(tracee->tid, 0);
+    bool was_quick = tracee->stop.event != TRACE_PENDING;
+    enum stop_outcome outcome = await_stop(tracee, asked_ns + PATIENCE);
     uint64_t seen_ns = clock_now();
-    *report = (struct stop_report){.call = (long)halt->registers.orig_rax};
+    *report = (struct stop_report){.call = tracee->state.call};
     struct thread_times times = visit->times;
     if (outcome == STOP_DONE && (!was_quick || report->call >= 0))
         thread_times(visit->thread, &times);
@@ -138,18 +139,17 @@ static enum stop_outcome stop(struct visit *visit, struct stop_report *report)
 static void walk_and_release(struct process *process, struct visit *visit, struct sample *sample,
                              struct stop_report *report)
 {
-    struct halt *halt = &visit->halt;
-    struct registers registers = trace_walk_registers(&halt->registers);
-    bool is_enough = process_copy(process, &registers, halt->registers.fs_base);
+    struct tracee *tracee = &visit->tracee;
+    bool is_enough = process_copy(process, &tracee->state.registers, tracee->state.thread_pointer);
     if (!is_enough)
-        process_walk_copy(process, halt->tid, sample);
+        process_walk_copy(process, tracee->tid, sample);
     /* A thread that shares our CPU may take it the moment it is let go. */
     uint64_t released_ns = clock_now();
-    release(halt);
+    release(tracee);
     report->pause_ns = (visit->is_elsewhere ? clock_now() : released_ns) - visit->paused_ns;
     if (is_enough) {
         memory_seal(process->memory, true);
-        process_walk_copy(process, halt->tid, sample);
+        process_walk_copy(process, tracee->tid, sample);
     }
     memory_end(process->memory);
 }
@@ -170,7 +170,7 @@ static void visit_thread(struct job *job)
     struct visit visit = {.thread = job->thread, .is_elsewhere = (int)job->cpu != sched_getcpu()};
     job->has_begun = true;
     thread_times(job->thread, &visit.times);
-    job->outcome = seize(&visit.halt, job->thread, job->error);
+    job->outcome = seize(&visit.tracee, job->thread, job->error);
     if (job->outcome == STOP_DONE)
         job->outcome = stop(&visit, job->report);
     if (job->outcome == STOP_DONE)
@@ -178,7 +178,7 @@ static void visit_thread(struct job *job)
 }
 
 /* The kernel lets go of a thread that has still not stopped when the helper ends. */
-static void visit_apart(void *job)
+static void visit_as_helper(void *job)
 {
     visit_thread(job);
     stop_release_late(LAST_PATIENCE);
@@ -203,7 +203,7 @@ enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, 
     process_walk_state(process); /* its first call loads libunwind */
     if (!stop_release_late(0))
         return STOP_LATE;
-    if (!tracer_run(visit_apart, &job)) {
+    if (!tracer_run(visit_as_helper, &job)) {
         late.count = 0;
         error_set(error, job.has_begun
                              ? "the helper that stops a thread has died"

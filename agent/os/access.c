@@ -3,6 +3,7 @@
 #include "agent/os/proc.h"
 #include "agent/os/seccomp.h"
 #include "collapse/base/text.h"
+#include "preload/arch/arch.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -133,8 +134,8 @@ bool access_may_read(pid_t pid, struct error *error)
     close(fd);
     if (is_32_bit(id))
         return error_set(error,
-                         "process %d is a 32-bit program: luasamp profiles only x86-64 "
-                         "ones, so use a 64-bit build",
+                         "process %d is a 32-bit program: luasamp profiles only " CPU_NAME
+                         " ones, so use a 64-bit build",
                          pid);
     return true;
 }

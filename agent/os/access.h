@@ -12,7 +12,7 @@
 void access_note_command(void);
 
 /* Whether we may read its memory and its threads' positions. Does nothing to the process. Refuses
- * one that is missing, another user's, not dumpable, shielded by Yama, or not 64-bit x86. */
+ * one that is missing, another user's, not dumpable, shielded by Yama, or a 32-bit program. */
 bool access_may_read(pid_t pid, struct error *error);
 
 /* Whether luasamp itself may call ptrace. */

@@ -113,8 +113,8 @@ bool thread_block(struct thread *thread, struct thread_block *block)
         return false;
     for (unsigned i = 0; block->call >= 0 && i < 6; i++)
         block->arguments[i] = strtoull(at, &at, 16);
-    block->registers.value[CPU_RSP] = strtoull(at, &at, 16);
-    block->registers.value[CPU_RIP] = strtoull(at, &at, 16);
-    block->registers.known = 1u << CPU_RSP | 1u << CPU_RIP;
-    return block->registers.value[CPU_RSP] != 0;
+    block->registers.value[CPU_SP] = strtoull(at, &at, 16);
+    block->registers.value[CPU_IP] = strtoull(at, &at, 16);
+    block->registers.known = 1u << CPU_SP | 1u << CPU_IP;
+    return block->registers.value[CPU_SP] != 0;
 }

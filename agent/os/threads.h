@@ -1,7 +1,7 @@
 /* The threads of a process and what each is doing, read from /proc without disturbing them. */
 #pragma once
 
-#include "preload/walk/registers_x86_64.h"
+#include "preload/arch/arch.h"
 #include "preload/wire/record.h"
 
 #include <sys/types.h>
@@ -52,7 +52,7 @@ bool thread_times(struct thread *thread, struct thread_times *times);
 struct thread_block {
     long call; /* the system call's number, or -1 outside one */
     uint64_t arguments[6];
-    struct registers registers; /* only CPU_RSP and CPU_RIP are known */
+    struct registers registers; /* only CPU_SP and CPU_IP are known */
 };
 
 /* Where a blocked or stopped thread is. Also false if it is running. */

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,6 +98,28 @@ struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns)
         raise(SIGCHLD); /* it may have stood for a child of ours as well */
     sigprocmask(SIG_SETMASK, &before, NULL);
     return stop;
+}
+
+bool trace_undo_interruption(struct cpu_state *state)
+{
+    enum {
+        CALL_IO_URING_ENTER = 426, /* new calls have one number on every CPU */
+        CALL_EPOLL_PWAIT2 = 441,
+    };
+    /* Those that signal(7) lists as failing after a stop. Each has done nothing when it does. */
+    static const long calls[] = {
+        SYS_epoll_pwait,  CALL_EPOLL_PWAIT2,   SYS_rt_sigtimedwait,  SYS_semop,   SYS_semtimedop,
+        SYS_io_getevents, CALL_IO_URING_ENTER, SYS_accept,           SYS_accept4, SYS_connect,
+        SYS_read,         SYS_readv,           SYS_recvfrom,         SYS_recvmsg, SYS_recvmmsg,
+        SYS_write,        SYS_writev,          SYS_sendto,           SYS_sendmsg, SYS_sendmmsg,
+        SYS_sendfile,     SYS_splice,          CPU_INTERRUPTED_CALLS};
+    for (size_t i = 0; state->result == -EINTR && i < sizeof calls / sizeof *calls; i++) {
+        if (state->call == calls[i]) {
+            cpu_restart_call(state, state->call);
+            return true;
+        }
+    }
+    return false;
 }
 
 bool trace_detach(pid_t tid, int signal)

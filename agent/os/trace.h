@@ -4,11 +4,8 @@
  * even an ignored signal cuts its waits short. If we die, the kernel lets it go. */
 #pragma once
 
+#include "agent/arch/cpu.h"
 #include "collapse/base/error.h"
-#include "preload/walk/registers_x86_64.h"
-
-#include <sys/types.h>
-#include <sys/user.h>
 
 /* Attaches without stopping the thread. `options` are PTRACE_O_ flags; TRACESYSGOOD is added. On
  * failure errno is ESRCH if the thread has ended, and `error`, unless NULL, gives cause and fix.
@@ -40,16 +37,10 @@ struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns);
 
 /* The rest need a stopped thread. */
 
-bool trace_get_registers(pid_t tid, struct user_regs_struct *registers);
-bool trace_set_registers(pid_t tid, const struct user_regs_struct *registers);
-
-/* As a walk takes them. The thread pointer is `fs_base`. */
-struct registers trace_walk_registers(const struct user_regs_struct *registers);
-
 /* A stop makes epoll_wait and a few other calls fail with EINTR. If that has happened, changes
- * `registers` so that the kernel issues the call again, with its full timeout, unless a signal
- * handler runs first; and returns true. The caller sets them. */
-bool trace_undo_interruption(struct user_regs_struct *registers);
+ * `state` so that the kernel issues the call again, with its full timeout, unless a signal
+ * handler runs first; and returns true. The caller sets it. */
+bool trace_undo_interruption(struct cpu_state *state);
 
 /* Lets it go, delivering `signal` unless that is 0. */
 bool trace_detach(pid_t tid, int signal);

@@ -26,7 +26,7 @@ __attribute__((no_sanitize("address"))) static void on_step(int number, siginfo_
     (void)signal;
     const mcontext_t *interrupted = &((const ucontext_t *)context)->uc_mcontext;
     volatile uint8_t *vectors = (uint8_t *)interrupted->fpregs;
-    uint64_t size = (uint64_t)interrupted->gregs[REG_RSP] - RED_ZONE_SIZE - (uint64_t)vectors;
+    uint64_t size = (uint64_t)interrupted->gregs[REG_RSP] - CPU_RED_ZONE - (uint64_t)vectors;
     for (uint64_t at = LEGACY_AND_HEADER; at < size; at++)
         vectors[at] = 0;
     handled++;
@@ -70,17 +70,18 @@ static void a_result_outlasts_handlers_on_the_way_back(void **state)
     pid_t child = start_idler();
     struct memory *memory = memory_open(child, NULL);
     Dl_info found;
-    struct module libc;
-    struct return_path path;
+    struct module module;
+    struct host_libc libc = {0};
     assert_true(dladdr(gnu_get_libc_version(), &found));
-    assert_true(module_describe(memory, (uint64_t)found.dli_fbase, &libc));
-    assert_true(return_path_find(memory, &libc, &path));
+    assert_true(module_describe(memory, (uint64_t)found.dli_fbase, &module));
+    assert_true(host_libc_take_module(&libc, memory, &module));
+    assert_true(host_libc_complete(&libc, memory));
 
     static struct remote_thread thread;
     struct stopped stopped;
     uint64_t result = 0, steps = 0;
     assert_true(inject_stop(child, &stopped));
-    assert_true(remote_begin(&thread, &stopped, memory, &path, 0));
+    assert_true(remote_begin(&thread, &stopped, memory, &libc, 0));
     assert_true(
         remote_call(&thread, (struct remote_call){(uint64_t)return_in_steps, {value}}, &result));
     assert_true(memory_read_now(memory, (uint64_t)&handled, &steps, sizeof steps));

@@ -1,4 +1,4 @@
-/* A goroutine that is not running has its rsp and rip saved in its struct g. It may wake, or have
+/* A goroutine that is not running has its sp and ip saved in its struct g. It may wake, or have
  * its stack moved, while we walk it: the struct is read again afterwards. That misses one
  * which has run and waits in the same place again, so a walk that fails must fail twice. */
 #include "agent/runtime/go/goroutines.h"
@@ -150,7 +150,7 @@ static bool walked_only_housekeeping(const struct census *census)
     return true;
 }
 
-/* The saved rip is a return address, except in a goroutine that has yet to start. */
+/* The saved ip is a return address, except in a goroutine that has yet to start. */
 static uint64_t instruction_of(const struct census *census, uint64_t pc)
 {
     const struct go_site *site =
@@ -169,9 +169,9 @@ static bool read_goroutine(const struct census *census, uint64_t address,
         if (!read_standing(memory, census->release, address, &before) ||
             !describe(census, &before, goroutine))
             return false;
-        struct registers registers = {.known = 1u << CPU_RSP | 1u << CPU_RIP};
-        registers.value[CPU_RSP] = before.sp;
-        registers.value[CPU_RIP] = instruction_of(census, before.pc);
+        struct registers registers = {.known = 1u << CPU_SP | 1u << CPU_IP};
+        registers.value[CPU_SP] = before.sp;
+        registers.value[CPU_IP] = instruction_of(census, before.pc);
         process_walk(census->process, 0, &registers, address, goroutine->sample);
         if (!read_standing(memory, census->release, address, &after) ||
             memcmp(&before, &after, sizeof before) != 0)

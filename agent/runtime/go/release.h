@@ -1,4 +1,4 @@
-/* What differs between Go releases, on x86-64. */
+/* What differs between Go releases for 64-bit CPUs. */
 #pragma once
 
 #include <stdint.h>

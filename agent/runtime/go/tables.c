@@ -1,6 +1,6 @@
 /* The index lists each function's entry, in order, with the offset of its record. A record points
  * to tables that give a value for each of the function's instructions (frame size, file, line,
- * inlined call), as pairs of varints: the change of the value, and for how many bytes it holds. */
+ * inlined call), as pairs of varints: the change of the value, and for how much code it holds. */
 #include "agent/runtime/go/tables.h"
 
 #include <elf.h>
@@ -20,6 +20,7 @@ static const struct go_format formats[] = {
 };
 
 enum {
+    HEADER_QUANTUM = 6,
     HEADER_FUNCTION_COUNT = 8,
     HEADER_NAMES = 32,
     HEADER_SIZE = 72,
@@ -87,6 +88,7 @@ bool go_tables_open(struct go_tables *tables, struct memory *memory, uint64_t mo
         .functions = bytes_u64(module, MODULE_FUNCTIONS),
         .index = bytes_u64(module, MODULE_INDEX),
         .function_count = bytes_u32(header, HEADER_FUNCTION_COUNT),
+        .quantum = header[HEADER_QUANTUM],
         .text = bytes_u64(module, MODULE_TEXT),
         .function_data = release ? bytes_u64(module, release->module_gofunc) : 0,
         .code = range_at(module, MODULE_CODE),
@@ -219,7 +221,7 @@ static int32_t value_at(const struct go_tables *tables, const struct go_function
             !read_varint(tables->memory, &at, &length))
             break;
         value += change >> 1 ^ -(change & 1);
-        reached += length;
+        reached += (uint64_t)length * tables->quantum;
         if (pc < reached)
             return (int32_t)value;
     }

@@ -15,6 +15,7 @@ struct go_tables {
     const struct go_format *format;
     uint64_t names, units, files, values, functions, index;
     uint32_t function_count;
+    uint8_t quantum; /* the bytes in which lengths of code are counted */
     uint64_t text;
     uint64_t function_data; /* 0 if unknown: inlined calls are then not seen */
     struct go_range code, data, bss;

@@ -1,65 +1,17 @@
 /* Go code in a native stack.
  *
  * Go has no unwind tables, but its own give the frame's size at every instruction, which is enough
- * for a thread that shows only rsp and rip. Where the runtime has moved from a goroutine's stack to
+ * for a thread that shows only sp and ip. Where the runtime has moved from a goroutine's stack to
  * the thread's, the frame pointer leads back. Go is never walked from inside the process. */
 #include "preload/walk/walker.h"
 #include "preload/walk/text.h"
 
-#include "agent/runtime/go/sites.h"
+#include "agent/runtime/go/frames.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
 
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    CALL_OPCODE = 0xe8,
-    CALL_SIZE = 5,
-    MAX_FRAME_SEARCHED = 4096,
-};
-
-static bool follow_frame_pointer(struct walk *walk, const struct native_frame *frame,
-                                 struct native_frame *caller)
-{
-    uint64_t rbp = frame->saved[SAVED_RBP], record[2];
-    if (!(frame->known & 1 << SAVED_RBP) || !memory_is_pointer(rbp) ||
-        !memory_read(walk->memory, rbp, record, sizeof record) || record[0] == rbp ||
-        !module_find(walk->memory, record[1]))
-        return false;
-    *caller = (struct native_frame){.ip = record[1], .sp = rbp + sizeof record};
-    caller->saved[SAVED_RBP] = record[0];
-    caller->known = 1 << SAVED_RBP;
-    return true;
-}
-
-/* A function without a frame leaves rbp at the top of its caller's. The return address is the word
- * below that which follows a call of this function, from a frame of just that size. */
-static bool find_caller(struct walk *walk, const struct runtime *runtime,
-                        const struct native_frame *frame, struct native_frame *caller)
-{
-    uint64_t rbp = frame->saved[SAVED_RBP];
-    if (!(frame->known & 1 << SAVED_RBP) || !memory_is_pointer(rbp))
-        return false;
-    for (int32_t size = 8; size <= MAX_FRAME_SEARCHED; size += 8) {
-        struct native_frame guess = {.sp = rbp + 8 - (uint64_t)size, .known = 1 << SAVED_RBP};
-        guess.saved[SAVED_RBP] = rbp;
-        if (!memory_u64(walk->memory, guess.sp - 8, &guess.ip))
-            return false;
-        uint8_t call[CALL_SIZE];
-        if (guess.ip < runtime->module.start || guess.ip >= runtime->module.end ||
-            !memory_read(walk->memory, guess.ip - sizeof call, call, sizeof call) ||
-            call[0] != CALL_OPCODE ||
-            guess.ip + (uint64_t)(int64_t)(int32_t)bytes_u32(call, 1) != frame->function)
-            continue;
-        const struct go_site *site = go_site_of(walk->memory, runtime, &guess);
-        if (site && site->frame_size == size) {
-            *caller = guess;
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
                  struct native_frame *caller)
@@ -67,26 +19,13 @@ static bool step(struct walk *walk, const struct runtime *runtime, struct native
     const struct go_site *site = go_site_of(walk->memory, runtime, frame);
     if (!site)
         return !frame->function && frame->module && frame->module->start == runtime->module.start &&
-               go_sites_are_missing(runtime) && follow_frame_pointer(walk, frame, caller);
+               go_sites_are_missing(runtime) && go_follow_frame_pointer(walk, frame, caller);
     frame->function = runtime->module.base + site->function;
     if (site->role == GO_ROOT || site->role == GO_EXIT)
         return false;
-    if (site->role == GO_CHANGES_STACK)
-        return site->frame_size ? follow_frame_pointer(walk, frame, caller)
-                                : find_caller(walk, runtime, frame, caller);
-
-    uint64_t top = frame->sp + (uint64_t)site->frame_size;
-    struct native_frame found = {.sp = top + 8, .known = 1 << SAVED_RBP};
-    if (!memory_u64(walk->memory, top, &found.ip))
+    if (!go_step_out(walk, runtime, site, frame, caller))
         return false;
-    if (!site->frame_size) {
-        found.saved[SAVED_RBP] = frame->saved[SAVED_RBP];
-        found.known &= frame->known;
-    } else if (!memory_u64(walk->memory, top - 8, &found.saved[SAVED_RBP])) {
-        return false;
-    }
-    found.flags = site->role == GO_INJECTED ? NATIVE_INTERRUPTED : 0;
-    *caller = found;
+    caller->flags = site->role == GO_INJECTED ? NATIVE_INTERRUPTED : 0;
     return true;
 }
 

@@ -1,11 +1,11 @@
 #include "agent/runtime/go/globals.h"
 
+#include "agent/arch/cpu.h"
+
 #include <string.h>
 
 enum {
     MAX_CODE = 1024,
-    MODRM_MASK = 0xc7,
-    MODRM_RIP_RELATIVE = 0x05,
     MAIN_GOROUTINE = 1,
     STRING_SIZE = 16,
     CHUNK = 4096,
@@ -34,15 +34,10 @@ uint64_t go_find_goroutines(const struct go_tables *tables, const struct go_rele
     uint64_t size = function.code.end - function.code.start, used[MAX_CODE];
     if (size > sizeof code || !memory_read(tables->memory, function.code.start, code, size))
         return 0;
-    size_t count = 0;
-    for (size_t at = 0; at + 5 <= size; at++) {
-        int64_t distance = (int32_t)bytes_u32(code, at + 1);
-        uint64_t address = function.code.start + at + 5 + (uint64_t)distance;
-        if ((code[at] & MODRM_MASK) == MODRM_RIP_RELATIVE && address >= tables->bss.start &&
-            address < tables->bss.end)
-            used[count++] = address;
-    }
+    size_t count = cpu_data_references(code, size, function.code.start, used);
     for (size_t i = 0; i < count; i++) {
+        if (used[i] < tables->bss.start || used[i] + 16 >= tables->bss.end)
+            continue;
         bool uses_length = false, uses_capacity = false;
         for (size_t k = 0; k < count; k++) {
             uses_length |= used[k] == used[i] + 8;

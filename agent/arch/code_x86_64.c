@@ -1,10 +1,7 @@
-#include "agent/observe/guess.h"
-
-#include "preload/walk/native/rules.h"
+/* Patterns in machine code: calls, prologues and uses of data. */
+#include "agent/arch/cpu.h"
 
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     PROLOGUE_SIZE = 96,
@@ -12,12 +9,30 @@ enum {
     LONGEST_CALL = 7,
     CALL_DIRECT = 0xe8,
     GROUP_FIVE = 0xff, /* with the middle field of the next byte 2, an indirect call */
-    THREAD_BLOCK_SIZE = 1024,
+    MODRM_MASK = 0xc7,
+    MODRM_RIP_RELATIVE = 0x05,
 };
 
 static uint64_t displaced(uint64_t end, const uint8_t *field)
 {
     return end + (uint64_t)(int64_t)(int32_t)bytes_u32(field, 0);
+}
+
+uint64_t cpu_called_before(struct memory *memory, uint64_t address)
+{
+    uint8_t code[5];
+    return memory_read(memory, address - sizeof code, code, sizeof code) && code[0] == CALL_DIRECT
+               ? displaced(address, code + 1)
+               : 0;
+}
+
+size_t cpu_data_references(const uint8_t *code, size_t size, uint64_t start, uint64_t *addresses)
+{
+    size_t count = 0;
+    for (size_t at = 0; at + 5 <= size; at++)
+        if ((code[at] & MODRM_MASK) == MODRM_RIP_RELATIVE)
+            addresses[count++] = displaced(start + at + 5, code + at + 1);
+    return count;
 }
 
 /* How far the prologue moves rsp below rbp. The frame is larger if it is aligned, calls alloca or
@@ -29,7 +44,7 @@ static uint64_t least_frame_size(struct memory *memory, const struct native_fram
                          subtract_128[] = {0x48, 0x83, 0xc4, 0x80};
     uint64_t pushed = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        pushed += i != SAVED_RBP && rule->saved[i] < 0 ? 8 : 0;
+        pushed += i != SAVED_FP && rule->saved[i] < 0 ? 8 : 0;
     uint8_t code[PROLOGUE_SIZE];
     if (!memory_read(memory, frame->function, code, sizeof code))
         return pushed;
@@ -87,21 +102,19 @@ static enum call call_before(struct memory *memory, uint64_t address, uint64_t f
     if (!module_find(memory, address) ||
         !memory_read(memory, address - LONGEST_CALL, code, LONGEST_CALL))
         return NO_CALL;
-    const uint8_t *end = code + LONGEST_CALL;
-    if (end[-5] == CALL_DIRECT && module_find(memory, displaced(address, end - 4))) {
-        uint64_t target = displaced(address, end - 4);
+    uint64_t target = cpu_called_before(memory, address);
+    if (target && module_find(memory, target))
         return target == function || past_stub(memory, target) == function ? CALLS_OURS
                                                                            : CALLS_ANOTHER;
-    }
     for (size_t size = 2; size <= LONGEST_CALL; size++)
-        if (indirect_call_size(end - size) == size)
+        if (indirect_call_size(code + LONGEST_CALL - size) == size)
             return CALLS_UNKNOWN;
     return NO_CALL;
 }
 
 /* The frame pointer is just below the return address. Local variables are full of the return
  * addresses of earlier calls, so the search starts above them, and grows stricter from there. */
-bool guess_frame_pointer(struct walk *walk, const struct native_frame *frame, uint64_t *rbp)
+bool cpu_find_frame_pointer(struct walk *walk, const struct native_frame *frame, uint64_t *pointer)
 {
     if (!frame->function)
         return false;
@@ -117,26 +130,9 @@ bool guess_frame_pointer(struct walk *walk, const struct native_frame *frame, ui
         bool is_linked = record[0] > at && record[0] - at < MAX_FRAME && record[0] % 16 == 0;
         if (call == CALLS_OURS || (call == CALLS_UNKNOWN && (at == lowest || is_linked)) ||
             (call == CALLS_ANOTHER && at == lowest && is_linked)) {
-            *rbp = at;
+            *pointer = at;
             return true;
         }
     }
     return false;
-}
-
-/* The C library tells the kernel of a list in the thread's own block, which begins with a pointer
- * to itself. */
-uint64_t guess_thread_pointer(struct memory *memory, pid_t tid)
-{
-    uint64_t list = 0, words[THREAD_BLOCK_SIZE / 8];
-    size_t size;
-    if (syscall(SYS_get_robust_list, tid, &list, &size) != 0 ||
-        !memory_read(memory, list - sizeof words, words, sizeof words))
-        return 0;
-    for (size_t i = 0; i + 2 < sizeof words / 8; i++) {
-        uint64_t address = list - sizeof words + 8 * i;
-        if (words[i] == address && words[i + 2] == address)
-            return address;
-    }
-    return 0;
 }

@@ -1,5 +1,6 @@
 #include "agent/observe/inert_copy.h"
 
+#include "agent/arch/cpu.h"
 #include "agent/os/proc.h"
 #include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
@@ -10,16 +11,16 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     MAX_SIZE = 1 << 30,
+    REACHED_ENTRY = 111, /* the exit status of a copy that is run */
     TAG_RELR_SIZE = 35,
     TAG_RELR = 36,
 };
 
-struct replica {
+struct copy {
     const struct loaded_module *loaded;
     struct memory *memory;
     uint8_t *bytes;
@@ -49,22 +50,22 @@ int inert_copy_open_original(const struct process *process, const struct loaded_
 }
 
 /* The copy of what the file has at an address of its own, or NULL. */
-static uint8_t *place_of(const struct replica *replica, uint64_t address, size_t size)
+static uint8_t *place_of(const struct copy *copy, uint64_t address, size_t size)
 {
-    for (unsigned i = 0; i < replica->loaded->segment_count; i++) {
-        const Elf64_Phdr *segment = &replica->loaded->segments[i];
+    for (unsigned i = 0; i < copy->loaded->segment_count; i++) {
+        const Elf64_Phdr *segment = &copy->loaded->segments[i];
         uint64_t within = address - segment->p_vaddr;
         if (segment->p_type == PT_LOAD && within < segment->p_filesz &&
             size <= segment->p_filesz - within)
-            return replica->bytes + segment->p_offset + within;
+            return copy->bytes + segment->p_offset + within;
     }
     return NULL;
 }
 
-static void unrelocate(const struct replica *replica, uint64_t address)
+static void unrelocate(const struct copy *copy, uint64_t address)
 {
-    const struct module *module = &replica->loaded->module;
-    uint8_t *place = place_of(replica, address, sizeof(uint64_t));
+    const struct module *module = &copy->loaded->module;
+    uint8_t *place = place_of(copy, address, sizeof(uint64_t));
     uint64_t value = place ? bytes_u64(place, 0) : 0;
     if (!place || value < module->start || value > module->end)
         return;
@@ -73,66 +74,57 @@ static void unrelocate(const struct replica *replica, uint64_t address)
 }
 
 /* Most relocations overwrite their place. These add to it, so they must be taken back. */
-static void unrelocate_additions(const struct replica *replica)
+static void unrelocate_additions(const struct copy *copy)
 {
-    const struct module *module = &replica->loaded->module;
+    const struct module *module = &copy->loaded->module;
     uint64_t table = 0, table_size = 0, next = 0;
     const uint8_t *place;
     for (uint64_t at = module->dynamic - module->base;
-         (place = place_of(replica, at, sizeof(Elf64_Dyn))) && bytes_u64(place, 0) != DT_NULL;
+         (place = place_of(copy, at, sizeof(Elf64_Dyn))) && bytes_u64(place, 0) != DT_NULL;
          at += sizeof(Elf64_Dyn)) {
-        unrelocate(replica, at + offsetof(Elf64_Dyn, d_un));
+        unrelocate(copy, at + offsetof(Elf64_Dyn, d_un));
         if (bytes_u64(place, 0) == TAG_RELR)
             table = bytes_u64(place, offsetof(Elf64_Dyn, d_un));
         if (bytes_u64(place, 0) == TAG_RELR_SIZE)
             table_size = bytes_u64(place, offsetof(Elf64_Dyn, d_un));
     }
     /* An even entry is an address; an odd one is a bitmap of the 63 words that follow. */
-    for (uint64_t at = 0; at < table_size && (place = place_of(replica, table + at, 8)); at += 8) {
+    for (uint64_t at = 0; at < table_size && (place = place_of(copy, table + at, 8)); at += 8) {
         uint64_t entry = bytes_u64(place, 0);
         bool is_bitmap = entry & 1;
         next = is_bitmap ? next : entry;
         for (unsigned bit = is_bitmap; bit < (is_bitmap ? 64 : 1); bit++, next += 8)
             if (!is_bitmap || entry >> bit & 1)
-                unrelocate(replica, next);
+                unrelocate(copy, next);
     }
 }
 
-static bool fill(const struct replica *replica, int original)
+static bool fill(const struct copy *copy, int original)
 {
-    const struct loaded_module *loaded = replica->loaded;
+    const struct loaded_module *loaded = copy->loaded;
     if (original >= 0)
-        return pread(original, replica->bytes, replica->size, 0) == (ssize_t)replica->size;
+        return pread(original, copy->bytes, copy->size, 0) == (ssize_t)copy->size;
     for (unsigned i = 0; i < loaded->segment_count; i++) {
         const Elf64_Phdr *segment = &loaded->segments[i];
         if (segment->p_type == PT_LOAD &&
-            !memory_read_now(replica->memory, loaded->module.base + segment->p_vaddr,
-                             replica->bytes + segment->p_offset, segment->p_filesz))
+            !memory_read_now(copy->memory, loaded->module.base + segment->p_vaddr,
+                             copy->bytes + segment->p_offset, segment->p_filesz))
             return false;
     }
-    unrelocate_additions(replica);
+    unrelocate_additions(copy);
     /* The fingerprint may cover the padding after a short first segment. */
-    return memory_read_now(replica->memory, loaded->module.start, replica->bytes, MODULE_HEAD_SIZE);
+    return memory_read_now(copy->memory, loaded->module.start, copy->bytes, MODULE_HEAD_SIZE);
 }
 
 /* The loader only warns if it cannot preload a library, and then starts the program. */
-static bool block_entry(const struct replica *replica)
+static bool block_entry(const struct copy *copy)
 {
-    static const uint8_t code[] = {
-        0xb8, SYS_exit_group,
-        0,    0,
-        0, /* mov to eax */
-        0xbf, INERT_COPY_REACHED_ENTRY,
-        0,    0,
-        0,          /* mov to edi */
-        0x0f, 0x05, /* syscall */
-    };
-    uint64_t entry = bytes_u64(replica->bytes, offsetof(Elf64_Ehdr, e_entry));
-    uint8_t *place = place_of(replica, entry, sizeof code);
+    static const uint8_t code[] = {CPU_EXIT_CODE(REACHED_ENTRY)};
+    uint64_t entry = bytes_u64(copy->bytes, offsetof(Elf64_Ehdr, e_entry));
+    uint8_t *place = place_of(copy, entry, sizeof code);
     if (entry && place)
         memcpy(place, code, sizeof code);
-    return (place || !entry) &&
-           module_fingerprint(replica->bytes) == replica->loaded->module.fingerprint;
+    return (place || !entry) && module_fingerprint(copy->bytes) == copy->loaded->module.fingerprint;
 }
 
 static size_t loaded_size(const struct loaded_module *loaded)
@@ -150,32 +142,32 @@ static size_t loaded_size(const struct loaded_module *loaded)
     return size;
 }
 
-static bool write_replica(struct replica *replica, int original, int fd, struct error *error)
+static bool write_copy(struct copy *copy, int original, int fd, struct error *error)
 {
     struct stat status;
     uint64_t needed;
-    if (!module_dynamic(replica->memory, &replica->loaded->module, DT_NEEDED, &needed))
+    if (!module_dynamic(copy->memory, &copy->loaded->module, DT_NEEDED, &needed))
         return error_set(error, "it is linked statically");
     if (original >= 0 && fstat(original, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID))
         return error_set(error, "it is setuid or setgid");
-    if (!replica->size)
+    if (!copy->size)
         return error_set(error, "it is too large");
-    if (fd < 0 || ftruncate(fd, (off_t)replica->size) != 0 ||
-        (replica->bytes = mmap(NULL, replica->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
+    if (fd < 0 || ftruncate(fd, (off_t)copy->size) != 0 ||
+        (copy->bytes = mmap(NULL, copy->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
             MAP_FAILED)
         return error_set(error, "cannot copy it: %s", strerror(errno));
-    bool is_made = fill(replica, original) && block_entry(replica);
-    munmap(replica->bytes, replica->size);
+    bool is_made = fill(copy, original) && block_entry(copy);
+    munmap(copy->bytes, copy->size);
     return is_made || error_set(error, "cannot make a copy of it that is safe to load");
 }
 
 int inert_copy_make(const struct process *process, const struct loaded_module *loaded,
                     bool *is_from_memory, struct error *error)
 {
-    struct replica replica = {loaded, process->memory, .size = loaded_size(loaded)};
+    struct copy copy = {loaded, process->memory, .size = loaded_size(loaded)};
     int original = inert_copy_open_original(process, loaded);
-    int fd = memfd_create("luasamp-replica", MFD_CLOEXEC);
-    bool is_made = write_replica(&replica, original, fd, error);
+    int fd = memfd_create("luasamp-copy", MFD_CLOEXEC);
+    bool is_made = write_copy(&copy, original, fd, error);
     *is_from_memory = original < 0;
     if (original >= 0)
         close(original);

@@ -1,9 +1,10 @@
 #include "agent/os/confine.h"
 
+#include "agent/arch/cpu.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -16,24 +17,26 @@
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define WRITING (O_ACCMODE | O_CREAT | O_TRUNC)
+#define OPENING(call, flags_argument)                                                              \
+    {                                                                                              \
+        call, flags_argument, O_ACCMODE | O_CREAT | O_TRUNC                                        \
+    }
 
 /* clang-format off */
 static const uint16_t harmless[] = {
-    SYS_read, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_dup, SYS_dup2, SYS_dup3,
-    SYS_pipe, SYS_pipe2, SYS_poll, SYS_ppoll, SYS_memfd_create, SYS_ftruncate,
-    SYS_stat, SYS_fstat, SYS_lstat, SYS_newfstatat, SYS_access, SYS_readlink, SYS_getcwd,
-    SYS_getdents64,
+    SYS_read, SYS_pread64, SYS_write, SYS_writev, SYS_lseek, SYS_close, SYS_dup, SYS_dup3,
+    SYS_pipe2, SYS_ppoll, SYS_memfd_create, SYS_ftruncate,
+    SYS_fstat, SYS_newfstatat, SYS_getcwd, SYS_getdents64,
     SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_mincore, SYS_msync, SYS_brk,
     SYS_process_vm_readv,
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigtimedwait, SYS_sigaltstack,
-    SYS_alarm, SYS_setitimer, SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
+    SYS_setitimer, SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
     SYS_clock_gettime, SYS_gettimeofday, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall,
-    SYS_execve, SYS_clone, SYS_fork, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_futex,
+    SYS_execve, SYS_clone, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_futex,
     SYS_sched_yield, SYS_sched_getaffinity, SYS_set_tid_address, SYS_set_robust_list,
-    SYS_arch_prctl, SYS_prctl, SYS_getrlimit, SYS_setrlimit,
+    SYS_prctl, SYS_getrlimit, SYS_setrlimit,
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
-    SYS_getrandom, SYS_uname, SYS_sysinfo,
+    SYS_getrandom, SYS_uname, SYS_sysinfo, CPU_HARMLESS_CALLS
 };
 /* clang-format on */
 
@@ -41,11 +44,7 @@ static const uint16_t harmless[] = {
 static const struct {
     uint16_t call, argument;
     uint32_t bits;
-} guarded[] = {
-    {SYS_open, 1, WRITING},
-    {SYS_openat, 2, WRITING},
-    {SYS_prlimit64, 0, UINT32_MAX},
-};
+} guarded[] = {{SYS_prlimit64, 0, UINT32_MAX}, OPENING(SYS_openat, 2), CPU_OPENING_CALLS(OPENING)};
 
 #define LOAD(offset) (struct sock_filter) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)(offset))
 #define SKIP(test, value, if_so, if_not)                                                           \
@@ -56,7 +55,7 @@ static bool filter_calls(void)
 {
     struct sock_filter code[5 + 2 * COUNT(harmless) + 5 * COUNT(guarded)], *at = code;
     *at++ = LOAD(offsetof(struct seccomp_data, arch));
-    *at++ = SKIP(BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0);
+    *at++ = SKIP(BPF_JEQ, CPU_AUDIT_ARCH, 1, 0);
     *at++ = ANSWER(SECCOMP_RET_ERRNO | ENOSYS);
     *at++ = LOAD(offsetof(struct seccomp_data, nr));
     for (size_t i = 0; i < COUNT(harmless); i++) {

@@ -1,0 +1,49 @@
+/* The C library of another process: how to recognise it, and what injection and a walk from outside
+ * must know of its insides. The files named for a C library implement this. For our own, see
+ * preload/libc/libc.h. */
+#pragma once
+
+#include "agent/arch/cpu.h"
+#include "agent/os/maps.h"
+
+#define HOST_LIBC_KNOWN "glibc" /* for messages */
+
+struct host_libc {
+    struct module library, loader;                              /* zeroed until they are found */
+    uint64_t dlopen, dlerror, errno_location, syscall, wmemcpy; /* functions */
+    struct return_path path;
+
+    unsigned root_frames; /* at the bottom of each stack, which hold no lock */
+    /* Masks of its own signals. A change of user waits until every thread has handled the first,
+     * and holds a lock that dlopen takes. Only libc blocks the second: around the start and the end
+     * of a thread, and for a spawn. */
+    uint64_t change_of_ids, internal_signal;
+
+    uint64_t loader_state; /* private */
+};
+
+/* Is offered each module of the process, in order of address. Returns true if it is a part. */
+bool host_libc_take_module(struct host_libc *libc, struct memory *memory,
+                           const struct module *module);
+
+/* After that: finds the rest. False if something is missing. */
+bool host_libc_complete(struct host_libc *libc, struct memory *memory);
+
+/* Whether any thread holds a lock of the loader's, or that cannot be told. */
+bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *memory);
+
+/* Whether a thread in this futex operation holds none of libc's locks. */
+bool host_libc_is_idle_futex(int operation);
+
+/* Whether a mapping is a stack that libc made for that thread, so that its end is known. */
+bool host_libc_made_stack(const struct maps *maps, const struct mapping *stack,
+                          const struct cpu_state *thread);
+
+/* The base of the library for which dlopen has returned a handle. */
+bool host_libc_library_base(struct memory *memory, uint64_t handle, uint64_t *base);
+
+/* The thread pointer of a thread that is not stopped, or 0. */
+uint64_t host_libc_thread_pointer(struct memory *memory, pid_t tid);
+
+/* An address in luasamp's own C library, to find the file that it can lend to a child. */
+const void *host_libc_own_address(void);
