@@ -1,8 +1,5 @@
 /* embed SCRIPT ARGUMENT...: runs a Lua script that may call back and forth through C. */
-#include <lauxlib.h>
-#include <lua.h>
-#include <lualib.h>
-#include <stdio.h>
+#include "main.h"
 
 void spin_without_tables(long rounds);
 __asm__(".text\n.type spin_without_tables, @function\n"
@@ -76,20 +73,7 @@ static int open_host(lua_State *state)
     return 1;
 }
 
-int main(int argc, char **argv)
+static void open_extras(lua_State *state)
 {
-    lua_State *state = luaL_newstate();
-    luaL_openlibs(state);
     luaL_requiref(state, "host", open_host, 0);
-    lua_newtable(state);
-    for (int i = 1; i < argc; i++) {
-        lua_pushstring(state, argv[i]);
-        lua_rawseti(state, -2, i - 1);
-    }
-    lua_setglobal(state, "arg");
-    int failed = luaL_dofile(state, argv[1]);
-    if (failed)
-        fprintf(stderr, "%s\n", lua_tostring(state, -1));
-    lua_close(state);
-    return failed;
 }

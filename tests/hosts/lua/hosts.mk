@@ -15,11 +15,13 @@ lua_link_embed.so := -shared -fPIC -llua5.4
 
 $(BUILD)/lint/tests/hosts/lua/%.o: TEST_FLAGS += $(LUA_INCLUDES)
 
-$(addprefix $(LUA_HOSTS)/,static stripped hidden dynamic embed.so): tests/hosts/lua/embed.c
+$(addprefix $(LUA_HOSTS)/,static stripped hidden dynamic embed.so): tests/hosts/lua/embed.c \
+		tests/hosts/lua/main.h
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(LUA_INCLUDES) -O2 -g -o $@ $< $(lua_link_$(@F)) -lm -ldl
 
-$(LUA_HOSTS)/cxx $(LUA_HOSTS)/static-cxx: tests/hosts/lua/embed.c tests/hosts/lua/as_cxx.cc
+$(LUA_HOSTS)/cxx $(LUA_HOSTS)/static-cxx: tests/hosts/lua/embed.c tests/hosts/lua/main.h \
+		tests/hosts/lua/as_cxx.cc
 	@mkdir -p $(@D)
 	$(BUILD_AS_CXX) $(lua_link_$(@F))
 
