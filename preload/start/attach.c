@@ -26,7 +26,7 @@ static enum attach_result enter(enum attach_step step, struct attach_request *re
 static _Alignas(64) char stack[STACK_SIZE];
 
 __attribute__((visibility("default"))) struct attach_port luasamp_attach = {
-    .version = REGION_VERSION,
+    .version = WIRE_VERSION,
     .entry = (uint64_t)enter,
     .region = (uint64_t)&process.region,
     .stack = (uint64_t)(stack + STACK_SIZE),

@@ -109,7 +109,7 @@ enum join_result join_receive(int socket, int patience_ms, struct greeting *gree
             memcpy(&membership->agent, CMSG_DATA(part) + offsetof(struct ucred, pid),
                    sizeof(pid_t));
     }
-    if (greeting->version == REGION_VERSION)
+    if (greeting->version == WIRE_VERSION)
         return membership->region < 0 ? JOIN_DECLINED : JOIN_DONE;
     close(membership->region);
     return JOIN_OTHER_VERSION;
@@ -134,7 +134,7 @@ enum join_result join_session(const char *value, struct membership *membership)
     memcpy(&invitation, value, sizeof invitation);
     struct sockaddr_un address;
     socklen_t size = invitation_address(&invitation, &address);
-    struct knock knock = {.version = REGION_VERSION};
+    struct knock knock = {.version = WIRE_VERSION};
     memcpy(knock.password, invitation.password, TOKEN_SIZE);
 
     struct greeting greeting;

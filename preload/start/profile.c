@@ -146,7 +146,7 @@ const char *profile_start(const struct membership *membership)
     atomic_store_explicit(&process.region, region, memory_order_release);
 
     const char *problem = NULL;
-    if (region->version != REGION_VERSION)
+    if (region->version != WIRE_VERSION)
         problem = "libluasamp.so and luasamp are of different versions";
     else if (!signals_take(timer_signal(), NEXT(sigaction)))
         problem = "the signal handlers cannot be installed";

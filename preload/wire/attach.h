@@ -15,7 +15,7 @@ struct attach_owner {
 };
 
 struct attach_port {
-    uint64_t version; /* REGION_VERSION; first in every version */
+    uint64_t version; /* WIRE_VERSION; first in every version */
     uint64_t entry;   /* enum attach_result entry(enum attach_step, struct attach_request *) */
     uint64_t region;  /* where the region's address is kept; that is 0 while nothing is sampled */
     uint64_t stack;   /* the top of a stack for ATTACH_ADOPT, for one thread at a time */

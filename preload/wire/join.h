@@ -36,7 +36,7 @@ static inline socklen_t invitation_address(const struct invitation *invitation,
 }
 
 struct knock {
-    uint32_t version; /* REGION_VERSION; first in every version */
+    uint32_t version; /* WIRE_VERSION; first in every version */
     char password[TOKEN_SIZE];
 };
 

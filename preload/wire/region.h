@@ -8,18 +8,20 @@
 #include "preload/wire/ring.h"
 #include "preload/wire/schedule.h"
 #include "preload/wire/settings.h"
+#include "wire_version.h"
 
 #include <stddef.h>
 
 enum {
-    REGION_VERSION = 2, /* of everything in preload/wire and of each walker's facts */
     REGION_RINGS = 256,
     REGION_FACTS = 32,
     REGION_AMPLE_TASKS = 128, /* under a lower ulimit -u, the agent's threads would be missed */
 };
 
+#define REGION_VERSION WIRE_VERSION
+
 struct region {
-    uint32_t version;
+    uint32_t version;       /* WIRE_VERSION, which version.sh works out; first in every version */
     uint32_t rings_missing; /* the file ends before so many of the last rings */
     uint32_t spare_tasks;   /* not 0 if ending the profile would free a thread or a process */
     struct settings settings;
