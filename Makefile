@@ -28,7 +28,8 @@ LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libluasamp.so,-z,n
 	-Wl,--version-script=preload/exports.map,--script=preload/signal/warm.ld,$(TRIM) \
 	-o $@ $(filter %.o,$^) -ldl -pthread
 
-sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+include preload/arch/arch.mk
+sources = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 SHARED_SOURCES := $(call sources,preload/wire preload/walk)

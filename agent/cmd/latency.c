@@ -1,21 +1,12 @@
 /* `luasamp latency`: how long each lua_pcall and lua_resume takes. */
 #include "agent/cmd/command.h"
-#include "agent/cmd/record.h"
-#include "agent/sink/latency/report.h"
+#include "agent/record/record.h"
+#include "agent/sink/sinks.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PTRACE_OPTION "--engine ptrace"
-
-static struct {
-    struct timings *timings;
-    uint64_t most_calls;
-    FILE *out;
-    bool is_file;
-} run;
 
 static void print_help(void)
 {
@@ -56,57 +47,18 @@ static const char *foreign_option(const struct options *options)
                                                       : NULL;
 }
 
-static void note(const char *text)
-{
-    command_say("%s", text);
-}
-
 /* Code that is shared with record advises record's option, which is refused here. */
-static void reword(struct error *message)
+static void say(const char *text)
 {
-    const char *option = strstr(message->text, PTRACE_OPTION);
-    if (!option)
+    const char *option = strstr(text, PTRACE_OPTION);
+    if (!option) {
+        command_say("%s", text);
         return;
+    }
     const char *rest = option + strlen(PTRACE_OPTION);
-    bool is_quoted = option > message->text && option[-1] == '`' && *rest == '`';
-    error_set(message,
-              "%.*s`luasamp record " PTRACE_OPTION "` (which samples, but times no call)%s",
-              (int)(option - message->text) - is_quoted, message->text, rest + is_quoted);
-}
-
-static void begin(struct session *session)
-{
-    run.timings = timings_add(session, run.most_calls);
-}
-
-static bool explain_emptiness(const struct timings *timings, struct error *error)
-{
-    if (timings->filtered)
-        return error_set(error, "no call matched -L or --service");
-    if (!timings->has_hooks)
-        return error_set(error,
-                         "no hook can see this program's calls: it has no Lua, or has it linked "
-                         "into the code that calls it, as the lua5.4 and luajit programs do. "
-                         "`luasamp record` needs no hook, and shows where the time goes");
-    if (timings->has_run_scripts)
-        return error_set(error, "scripts ran, but no lua_pcall or lua_resume that a hook can see "
-                                "began: they may be in one from before attaching. "
-                                "`luasamp record` shows where the time goes");
-    return error_set(
-        error, "no lua_pcall or lua_resume was made: the program was idle, or is blocked in a "
-               "call from before attaching; `luasamp dump PID` shows which");
-}
-
-/* A file is emptied only now, so that a run that fails leaves an earlier report alone. */
-static bool report(struct session *session, struct error *error)
-{
-    if (!run.timings->microseconds.count && !run.timings->unfinished.count)
-        return explain_emptiness(run.timings, error);
-    if (run.is_file && ftruncate(fileno(run.out), 0) != 0 && errno != EINVAL)
-        return error_set(error, "cannot write the report: %s", strerror(errno));
-    latency_print(run.timings, session_options(session), session_totals(session)->lost, run.out);
-    return (fflush(run.out) == 0 && !ferror(run.out)) ||
-           error_set(error, "cannot write the report: %s", strerror(errno));
+    bool is_quoted = option > text && option[-1] == '`' && *rest == '`';
+    command_say("%.*s`luasamp record " PTRACE_OPTION "` (which samples, but times no call)%s",
+                (int)(option - text) - is_quoted, text, rest + is_quoted);
 }
 
 static int latency_run(int argc, char **argv)
@@ -115,7 +67,7 @@ static int latency_run(int argc, char **argv)
     struct error error;
     bool help;
     options_default(&options);
-    if (!options_parse(&options, argc, argv, &help, note, &error))
+    if (!options_parse(&options, argc, argv, &help, say, &error))
         return command_fail(EXIT_USAGE, &error);
     if (help) {
         print_help();
@@ -130,23 +82,8 @@ static int latency_run(int argc, char **argv)
         command_say("name a command after --, or a process with -p PID");
         return EXIT_USAGE;
     }
-    run.is_file = options.output && strcmp(options.output, "-") != 0;
-    run.out = run.is_file ? fopen(options.output, "ae") : stdout;
-    if (!run.out) {
-        command_say("cannot write %s: %s", options.output, strerror(errno));
-        return EXIT_FAILURE;
-    }
-    run.most_calls = options.max_samples;
-    options.max_samples = 0;
-    options.engine = ENGINE_SIGNAL;
-    options.settings.time_calls = true;
-    int status = record_target(
-        &options, &(struct record_use){.begin = begin, .report = report, .reword = reword});
-    if (run.timings)
-        timings_free(run.timings);
-    if (run.is_file)
-        fclose(run.out);
-    return status;
+    return record_run(
+        &(struct recording){&options, {progress_sink_add, latency_sink_add}, .say = say});
 }
 
 COMMAND(latency, .name = "latency", .summary = "time each lua_pcall and lua_resume", .order = 40,

@@ -7,7 +7,6 @@
 #include "agent/os/proc.h"
 #include "agent/record/attached_process.h"
 #include "agent/source/ptrace/ptrace_source.h"
-#include "agent/source/signal/porter.h"
 #include "agent/source/signal/signal_source.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
@@ -27,10 +26,10 @@ enum {
 };
 
 struct attachment {
-    struct source source;
+    struct wakeup wakeup;
     struct join_server *server; /* NULL if no CPU samples are wanted */
     struct attached_process *processes;
-    /* Children that are not members, by pid. One joins when it is seen again, since most that were
+    /* Children that are not attached, by pid. One joins when it is seen again, since most that were
      * just forked are about to call exec, or to end. */
     struct table *candidates;
     bool has_scanned;
@@ -51,7 +50,7 @@ static bool is_wanted(const struct options *options, pid_t child, pid_t parent)
                                  : proc_same_executable(child, parent);
 }
 
-/* New members come right after their parent, so that the same scan reaches them. */
+/* New ones come right after their parent, so that the same scan reaches them. */
 static void find_children(struct attachment *self, struct session *session,
                           struct attached_process *parent, struct table *candidates)
 {
@@ -60,8 +59,7 @@ static void find_children(struct attachment *self, struct session *session,
     proc_children(parent->process->pid, &children);
     for (size_t i = 0; i < children.count; i++) {
         pid_t pid = children.ids[i];
-        if (is_attached(self, pid) ||
-            !is_wanted(session_options(session), pid, parent->process->pid))
+        if (is_attached(self, pid) || !is_wanted(&session->options, pid, parent->process->pid))
             continue;
         table_add(candidates, &pid, sizeof pid, NULL);
         if (self->has_scanned && table_find(self->candidates, &pid, sizeof pid) == TABLE_ABSENT)
@@ -108,7 +106,7 @@ static bool tend(struct attachment *self, struct session *session,
 static void drop_departed(struct attachment *self, struct session *session)
 {
     for (struct attached_process **link = &self->processes, *attached; (attached = *link);) {
-        if (has_left(attached, session_options(session))) {
+        if (has_left(attached, &session->options)) {
             *link = attached->next;
             attached_process_close(attached, session);
         } else {
@@ -123,9 +121,10 @@ static uint64_t period_after(uint64_t cost_ns)
     return period < SCAN_PERIOD ? SCAN_PERIOD : period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
 }
 
-static void scan(struct source *source, struct session *session)
+static void scan(void *state)
 {
-    struct attachment *self = (struct attachment *)source;
+    struct attachment *self = state;
+    struct session *session = self->wakeup.session;
     struct table *candidates = table_new(0);
     uint64_t deadline = clock_now() + SCAN_SLICE, began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     bool has_more = false, has_started_one = false;
@@ -135,19 +134,20 @@ static void scan(struct source *source, struct session *session)
         if (!is_new || !has_started_one || clock_now() < deadline)
             has_more |= tend(self, session, attached);
         has_started_one |= is_new;
-        if (session_options(session)->settings.children)
+        if (session->options.settings.children)
             find_children(self, session, attached, candidates);
     }
     table_free(self->candidates);
     self->candidates = candidates;
     self->has_scanned = true;
     uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
-    source->due_ns = clock_now() + (has_more || has_started_one ? SHORT_REST : period_after(cost));
+    self->wakeup.due_ns =
+        clock_now() + (has_more || has_started_one ? SHORT_REST : period_after(cost));
 }
 
-static bool is_live(struct source *source)
+static bool is_live(void *state)
 {
-    const struct attachment *self = (const struct attachment *)source;
+    struct attachment *self = state;
     for (const struct attached_process *attached = self->processes; attached;
          attached = attached->next)
         if (!process_has_ended(attached->process))
@@ -155,20 +155,19 @@ static bool is_live(struct source *source)
     return false;
 }
 
-static void finish(struct source *source, struct session *session)
+static void finish(void *state)
 {
-    struct attachment *self = (struct attachment *)source;
+    struct attachment *self = state;
     for (struct attached_process *attached; (attached = self->processes);) {
         self->processes = attached->next;
-        attached_process_close(attached, session);
+        attached_process_close(attached, self->wakeup.session);
     }
     table_free(self->candidates);
-    free(self);
 }
 
 bool attach_start(struct session *session, struct error *error)
 {
-    const struct options *options = session_options(session);
+    const struct options *options = &session->options;
     bool samples_cpu = options->mode != MODE_OFFCPU;
     if (samples_cpu && !access_may_trace(options->pid, error))
         return false;
@@ -183,20 +182,15 @@ bool attach_start(struct session *session, struct error *error)
         return false;
     struct join_server *server =
         samples_cpu ? signal_source_add(session, &(struct signal_source_request){0}, error) : NULL;
-    if (server)
-        porter_add(session, server, true);
     if ((samples_cpu && !server) || !attached_process_start(first, session, server, error)) {
         attached_process_close(first, session);
         return false;
     }
-    struct attachment *self = alloc_zeroed(1, sizeof *self);
-    *self = (struct attachment){
-        .source =
-            {.due_ns = clock_now(), .fd = -1, .poll = scan, .is_live = is_live, .close = finish},
-        .server = server,
-        .processes = first,
-        .candidates = table_new(0),
-    };
-    session_add_source(session, &self->source);
+    static const struct source_calls calls = {.poll = scan, .is_live = is_live, .close = finish};
+    struct attachment *self = session_add_source(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now();
+    self->server = server;
+    self->processes = first;
+    self->candidates = table_new(0);
     return true;
 }

@@ -23,11 +23,6 @@ enum {
     MAX_TRIES = 3 /* of a process that calls exec under our hands */
 };
 
-static void pass_warning(void *session, const char *text)
-{
-    session_warn(session, "%s", text);
-}
-
 /* False if it is no use waiting any longer. */
 static bool wait_for_start(uint64_t began_ns)
 {
@@ -39,10 +34,7 @@ static bool wait_for_start(uint64_t began_ns)
 struct attached_process *attached_process_open(struct session *session, pid_t pid,
                                                struct error *error)
 {
-    const struct observer observer = {.resolver = session_resolver(session),
-                                      .settings = &session_options(session)->settings,
-                                      .warn = pass_warning,
-                                      .context = session};
+    const struct observer observer = session_observer(session);
     struct process *process;
     /* In the middle of an exec, a process has nothing to read yet. */
     for (uint64_t began = clock_now(); !(process = process_open(pid, &observer, error));)
@@ -137,7 +129,7 @@ static void announce_ptrace(struct session *session, pid_t pid, const char *reas
 bool attached_process_start(struct attached_process *attached, struct session *session,
                             struct join_server *server, struct error *error)
 {
-    const struct options *options = session_options(session);
+    const struct options *options = &session->options;
     struct injection injection = {.greet = greet, .context = server};
     struct error reason;
     pid_t pid = attached->process->pid;

@@ -28,7 +28,7 @@ struct attached_process *attached_process_open(struct session *session, pid_t pi
 /* Adds to the summary what has been missed. */
 void attached_process_close(struct attached_process *attached, struct session *session);
 
-/* Chooses the engine and starts it; without a door, only announces the process. On failure the
+/* Chooses the engine and starts it; without a server, only announces the process. On failure the
  * state is ATTACHED_WATCHED. */
 bool attached_process_start(struct attached_process *attached, struct session *session,
                             struct join_server *server, struct error *error);

@@ -2,11 +2,9 @@
 
 #include "agent/os/access.h"
 #include "agent/os/library_path.h"
-#include "agent/record/relay.h"
+#include "agent/record/signal_relay.h"
 #include "agent/runtime/go/detect.h"
-#include "agent/source/offcpu/offcpu_source.h"
 #include "agent/source/ptrace/ptrace_source.h"
-#include "agent/source/signal/porter.h"
 #include "agent/source/signal/signal_source.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -36,11 +34,10 @@ struct orders {
 };
 
 static struct {
-    struct source source;
     const char *name;
     pid_t self, child;
     int socket; /* closed by the child's exec, which otherwise sends errno */
-    bool shares_terminal, is_relayed, is_collected, samples_on_sigprof;
+    bool is_relayed, is_collected, samples_on_sigprof;
     uint64_t ended_ns;
 } launch;
 
@@ -52,6 +49,14 @@ static void preload(const struct orders *orders)
     setenv("LD_PRELOAD", list, true);
     setenv(SESSION_VARIABLE, (const char *)&orders->invitation, true);
     free(list);
+}
+
+static void leave_terminal(int held)
+{
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (isatty(fd))
+            dup2(fd == STDIN_FILENO ? nothing : held, fd);
 }
 
 static _Noreturn void run_child(char **command, int socket)
@@ -87,7 +92,7 @@ static void outlast_command(void)
     _exit(status ? status : EXIT_FAILURE);
 }
 
-pid_t launch_prepare(char **command, struct error *error)
+pid_t launch_prepare(char **command, FILE *held, struct error *error)
 {
     int ends[2];
     sigset_t all, before;
@@ -103,6 +108,8 @@ pid_t launch_prepare(char **command, struct error *error)
     close(ends[!launch.child ? 0 : 1]);
     if (!launch.child) {
         sigprocmask(SIG_SETMASK, &before, NULL);
+        if (held)
+            leave_terminal(fileno(held));
         run_child(command, ends[1]);
     }
     signal(SIGCHLD, SIG_DFL);
@@ -114,36 +121,27 @@ pid_t launch_prepare(char **command, struct error *error)
     return launch.child;
 }
 
-void launch_share_terminal(void)
+static void launch_poll(void *state)
 {
-    launch.shares_terminal = true;
-}
-
-static void launch_poll(struct source *source, struct session *session)
-{
+    struct wakeup *wakeup = state;
+    struct session *session = wakeup->session;
     relay_tend();
     uint64_t now = clock_now();
-    source->due_ns = now + CHECK_INTERVAL;
+    wakeup->due_ns = now + CHECK_INTERVAL;
     if (!launch.ended_ns && relay_command_has_ended())
         launch.ended_ns = now;
     /* A container ends with its command. */
     if (launch.ended_ns && (relay_was_asked_to_end() || getpid() == 1))
         session_stop(session);
-    else if (launch.ended_ns && now - launch.ended_ns > 2 * SECOND &&
-             !session_options(session)->quiet)
+    else if (launch.ended_ns && now - launch.ended_ns > 2 * SECOND && !session->options.quiet)
         session_warn(session, "%s has ended; profiling its children until they end, or Ctrl-C",
                      launch.name);
 }
 
-static bool launch_is_live(struct source *source)
+static bool launch_is_live(void *state)
 {
-    (void)source;
+    (void)state;
     return !relay_command_has_ended();
-}
-
-static void launch_close(struct source *source, struct session *session)
-{
-    (void)source, (void)session;
 }
 
 /* LD_PRELOAD has no way to quote a space or a colon, so such a folder is named by a descriptor. */
@@ -170,7 +168,6 @@ static bool invite(struct session *session, const char *library, struct orders *
         session, &(struct signal_source_request){.root = launch.child, .linger_ns = LINGER}, error);
     if (!server)
         return false;
-    porter_add(session, server, true);
     name_library(library, orders);
     orders->invitation = *join_server_invitation(server);
     const struct settings *settings = &join_server_region(server)->settings;
@@ -181,7 +178,7 @@ static bool invite(struct session *session, const char *library, struct orders *
 static void add_ptrace(struct session *session, const char *reason)
 {
     struct error refusal;
-    if (session_options(session)->mode != MODE_OFFCPU && !access_has_ptrace(&refusal)) {
+    if (session->options.mode != MODE_OFFCPU && !access_has_ptrace(&refusal)) {
         session_warn(session, "%s runs unprofiled: %s%s%s", launch.name, reason,
                      *reason ? ", and " : "", refusal.text);
         return;
@@ -193,7 +190,7 @@ static void add_ptrace(struct session *session, const char *reason)
 
 static bool add_engine(struct session *session, struct orders *orders, struct error *error)
 {
-    enum engine engine = session_options(session)->engine;
+    enum engine engine = session->options.engine;
     char path[EXECUTABLE_PATH_SIZE];
     executable_find(launch.name, getenv("PATH"), path);
     enum executable_kind kind = executable_judge(AT_FDCWD, path);
@@ -221,21 +218,18 @@ static bool add_engine(struct session *session, struct orders *orders, struct er
     return true;
 }
 
-bool launch_start(struct session *session, struct error *error)
+bool launch_start(struct session *session, bool keeps_terminal, struct error *error)
 {
     struct orders orders = {0};
-    if (!offcpu_start(session, error) || !add_engine(session, &orders, error))
+    if (!add_engine(session, &orders, error))
         return false;
-    launch.source = (struct source){.due_ns = clock_now() + CHECK_INTERVAL,
-                                    .fd = -1,
-                                    .poll = launch_poll,
-                                    .is_live = launch_is_live,
-                                    .close = launch_close};
-    session_add_source(session, &launch.source);
+    static const struct source_calls calls = {.poll = launch_poll, .is_live = launch_is_live};
+    struct wakeup *wakeup = session_add_source(session, &calls, sizeof *wakeup);
+    wakeup->due_ns = clock_now() + CHECK_INTERVAL;
 
     int failure = 0;
     send(launch.socket, &orders, sizeof orders, MSG_NOSIGNAL);
-    launch.source.fd = relay_start(launch.child, !launch.shares_terminal);
+    wakeup->fd = relay_start(launch.child, keeps_terminal);
     launch.is_relayed = true;
     if (recv(launch.socket, &failure, sizeof failure, MSG_WAITALL) == sizeof failure)
         return error_set(error, "cannot run %s: %s", launch.name,

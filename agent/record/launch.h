@@ -3,17 +3,16 @@
 
 #include "agent/session/session.h"
 
+#include <stdio.h>
+
 /* Forks a child that waits for launch_start, so that its pid can name the output. Returns -1 on
- * failure. The child ends by itself if luasamp does first. */
-pid_t launch_prepare(char **command, struct error *error);
+ * failure. The child ends by itself if luasamp does first. Unless `held` is NULL, it writes there
+ * what would have gone to the terminal. */
+pid_t launch_prepare(char **command, FILE *held, struct error *error);
 
-/* For a caller that leaves the terminal to the command: job control then follows the command too.
- * Before launch_start. */
-void launch_share_terminal(void);
-
-/* Adds the session's sources and lets the command run. From here on, luasamp's signals go to the
- * command instead. */
-bool launch_start(struct session *session, struct error *error);
+/* Adds the engine and lets the command run. From here on, luasamp's signals go to the
+ * command instead; with `keeps_terminal`, not those of job control. */
+bool launch_start(struct session *session, bool keeps_terminal, struct error *error);
 
 /* Waits for the command. Returns its exit status: 128+N for a signal, 127 or 126 if it could not
  * be run. */

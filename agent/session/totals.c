@@ -1,17 +1,26 @@
 #include "agent/session/totals.h"
 
-#include "agent/session/activity.h"
 #include "preload/wire/schedule.h"
 
+enum profile_activity activity_in_profile(unsigned activity)
+{
+    static const enum profile_activity in_profile[ACTIVITY_COUNT] = {
+        [ACTIVITY_OUTSIDE] = PROFILE_OUTSIDE,   [ACTIVITY_INTERPRETED] = PROFILE_INTERPRETED,
+        [ACTIVITY_COMPILED] = PROFILE_COMPILED, [ACTIVITY_C] = PROFILE_IN_C,
+        [ACTIVITY_GC] = PROFILE_IN_COLLECTOR,   [ACTIVITY_JIT_COMPILER] = PROFILE_IN_COMPILER,
+    };
+    return activity < ACTIVITY_COUNT ? in_profile[activity] : PROFILE_OUTSIDE;
+}
+
 /* A sample that has waited for a long system call to end is as good as all that it stands for. */
-void totals_add(struct totals *totals, const struct sample *sample, uint64_t observations,
-                uint32_t frequency)
+void totals_add(struct totals *totals, const struct sample *sample, uint32_t frequency)
 {
     uint64_t weight = sample->weight;
     enum profile_activity activity = activity_in_profile(sample->activity);
     uint64_t usual = 1 + 2 * frequency / rate_of_tick();
     bool has_waited = sample->flags & SAMPLE_IN_SYSCALL && weight > usual;
-    totals->observations += observations;
+    totals->observations += sample->count;
+    totals->of_kind[sample->kind] += weight;
     totals->weight += weight;
     totals->squares += (double)weight * (double)(has_waited ? usual : weight);
     totals->activity[activity] += weight;

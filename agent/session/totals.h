@@ -1,6 +1,7 @@
 /* What a recording, or one period of it, has counted beside its stacks. */
 #pragma once
 
+#include "agent/session/histogram.h"
 #include "collapse/model/profile.h"
 #include "preload/wire/record.h"
 
@@ -27,13 +28,17 @@ struct totals {
     bool has_library;                     /* some process was to be sampled from inside */
     uint64_t whole_in_vm; /* weight with a VM on the stack and neither walk failed */
     uint64_t activity[PROFILE_ACTIVITIES];
-    double squares; /* of the weights */
+    uint64_t of_kind[SAMPLE_KINDS];
+    struct histogram block_lengths; /* in microseconds */
+    double squares;                 /* of the weights */
     uint32_t processes;
 };
 
+/* For a sample's `activity`, which may be out of range. */
+enum profile_activity activity_in_profile(unsigned activity);
+
 /* `frequency` is the rate that was asked for. */
-void totals_add(struct totals *totals, const struct sample *sample, uint64_t observations,
-                uint32_t frequency);
+void totals_add(struct totals *totals, const struct sample *sample, uint32_t frequency);
 
 /* How many samples of equal weight would tell as much as a CPU profile's. */
 uint64_t totals_effective_observations(const struct totals *totals);

@@ -1,6 +1,8 @@
 #include "agent/sink/summary.h"
 
+#include "agent/sink/sinks.h"
 #include "agent/sink/unsampled.h"
+#include "collapse/base/table.h"
 #include "collapse/model/activity.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/tally.h"
@@ -25,8 +27,8 @@ static double percent(const struct totals *totals, uint64_t weight)
 
 static void print_amount(struct session *session, FILE *out)
 {
-    const struct options *options = session_options(session);
-    const struct totals *totals = session_totals(session);
+    const struct options *options = &session->options;
+    const struct totals *totals = &session->totals;
     uint32_t asked = options->settings.frequency;
     if (options->mode == MODE_CPU) {
         uint64_t weight = totals->weight + totals->unsampled_shown;
@@ -37,7 +39,7 @@ static void print_amount(struct session *session, FILE *out)
             fprintf(out, " (%u asked for; weights make up the difference)", asked);
     } else {
         fprintf(out, "luasamp: %s %s, from %" PRIu64 " samples",
-                weight_rounded(session_profile(session), totals->weight).text,
+                weight_rounded(session->profile, totals->weight).text,
                 options->mode == MODE_OFFCPU ? "off the CPU" : "of thread time",
                 totals->observations);
     }
@@ -96,11 +98,11 @@ static void print_top(const struct profile *whole, size_t rows, FILE *out)
 
 void summary_print(struct session *session, FILE *out)
 {
-    const struct options *options = session_options(session);
-    const struct totals *totals = session_totals(session);
-    const char *path = session_path(session), *remark;
+    const struct options *options = &session->options;
+    const struct totals *totals = &session->totals;
+    const char *path = session->path, *remark;
     bool is_empty = !totals->weight;
-    const struct profile *previous = session_previous_profile(session);
+    const struct profile *previous = session->previous;
     if (is_empty)
         unsampled_print_why_empty(session, out);
     else
@@ -111,16 +113,34 @@ void summary_print(struct session *session, FILE *out)
         fprintf(out, "  %s\n", activity);
     free(activity);
     if (!is_empty && options->verbose)
-        print_detail(session_totals(session), out);
+        print_detail(&session->totals, out);
     if ((remark = totals_coarse_advice(totals)))
         fprintf(out, "  %s\n", remark);
-    for (uint32_t i = 0; (remark = session_remark_at(session, i)); i++)
-        fprintf(out, "  %s\n", remark);
+    for (uint32_t i = 0; i < table_count(session->remarks); i++)
+        fprintf(out, "  %s\n", (const char *)table_key(session->remarks, i, NULL));
     if (!is_empty && previous)
         fprintf(out, "  In the last whole period:\n");
     if (!is_empty)
-        print_top(previous ? previous : session_profile(session),
+        print_top(previous ? previous : session->profile,
                   options->verbose ? VERBOSE_TOP_ROWS : TOP_ROWS, out);
     if (path && strcmp(path, "-") != 0)
         fprintf(out, "Wrote %s%s\n", path, previous ? ", and a file for each earlier period" : "");
+}
+
+static bool take_profile(void *self, enum profile_moment moment, struct error *error)
+{
+    (void)error;
+    struct session *session = ((struct wakeup *)self)->session;
+    if (moment == PROFILE_LAST && !session->has_failed)
+        summary_print(session, stderr);
+    return true;
+}
+
+bool summary_sink_add(struct session *session, struct error *error)
+{
+    (void)error;
+    static const struct sink_calls calls = {.take_profile = take_profile};
+    if (!session->options.quiet)
+        session_add_sink(session, &calls, sizeof(struct wakeup));
+    return true;
 }

@@ -32,8 +32,8 @@ static void print_little_time(const struct totals *totals, uint32_t frequency, F
 
 void unsampled_print_why_empty(struct session *session, FILE *out)
 {
-    const struct options *options = session_options(session);
-    const struct totals *totals = session_totals(session);
+    const struct options *options = &session->options;
+    const struct totals *totals = &session->totals;
     fputs("luasamp: no samples: ", out);
     if (totals->filtered)
         fputs("none matched -L, -C or --service\n", out);
@@ -51,11 +51,11 @@ void unsampled_print_why_empty(struct session *session, FILE *out)
 
 static void print_cause(struct session *session, uint64_t weight, const char *text, FILE *out)
 {
-    const struct totals *totals = session_totals(session);
+    const struct totals *totals = &session->totals;
     uint64_t all = totals->observed + unsampled_weight(totals);
     if (weight)
         fprintf(out, "  %.1f%% not sampled (%.2f s): %s\n", 100 * (double)weight / (double)all,
-                (double)weight / session_options(session)->settings.frequency, text);
+                (double)weight / session->options.settings.frequency, text);
 }
 
 /* Takes a known cause's part out of the rest. */
@@ -68,8 +68,8 @@ static uint64_t take(uint64_t *rest, uint64_t known)
 
 void unsampled_print_causes(struct session *session, FILE *out)
 {
-    const struct totals *totals = session_totals(session);
-    uint64_t period_ns = SECOND / session_options(session)->settings.frequency;
+    const struct totals *totals = &session->totals;
+    uint64_t period_ns = SECOND / session->options.settings.frequency;
     uint64_t threads = totals->unsampled[UNSAMPLED_THREADS];
     if (!totals->has_library) {
         print_cause(session, unsampled_weight(totals),

@@ -4,7 +4,7 @@
 
 #include "agent/observe/memory_scan.h"
 #include "agent/runtime/go/goroutines.h"
-#include "agent/session/stack.h"
+#include "agent/observe/stack.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"

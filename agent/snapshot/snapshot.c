@@ -1,7 +1,7 @@
 #include "agent/snapshot/snapshot.h"
 
 #include "agent/observe/stop_and_walk.h"
-#include "agent/session/stack.h"
+#include "agent/observe/stack.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 

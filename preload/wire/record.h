@@ -82,8 +82,9 @@ enum sample_flag {
 
 /* What a sample stands for, and so what its two values count. */
 enum sample_kind {
-    SAMPLE_CPU,  /* weight: sampling periods on a CPU; count: 1 */
-    SAMPLE_WAIT, /* weight: microseconds off it; count: the polls that saw them, perhaps none */
+    SAMPLE_CPU,     /* weight: sampling periods on a CPU; count: 1 */
+    SAMPLE_BLOCKED, /* weight: microseconds; count: the polls that saw them, perhaps none */
+    SAMPLE_READY,   /* the same, waiting for a CPU */
     SAMPLE_KINDS
 };
 

@@ -1,5 +1,5 @@
 /* No period's file takes the name of an earlier one, which it would replace. */
-#include "agent/session/destination.h"
+#include "agent/sink/destination.h"
 #include "preload/wire/clock.h"
 
 #include <setjmp.h>

@@ -1,5 +1,6 @@
 /* The agent on a region that a profiled process corrupts: seeded damage to good records, to the
  * rings' positions and to the facts. An argument gives the number of seeds. */
+#include "agent/sink/sinks.h"
 #include "agent/source/signal/record_reader.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/module.h"
@@ -87,15 +88,13 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
     bool help = false;
     options_default(&options);
     assert_true(options_parse(&options, COUNT(words) - 1, words, &help, expect_text, &error));
-    *bench = (struct bench){.seed = seed,
-                            .session = session_new(&options, getpid(), true, expect_text, &error)};
-    assert_non_null(bench->session);
-    bench->server = join_server_open(
-        &(struct join_server_request){.settings = &session_options(bench->session)->settings},
-        &error);
+    *bench = (struct bench){.seed = seed, .session = session_new(&options, getpid(), expect_text)};
+    assert_true(file_sink_add(bench->session, &error));
+    bench->server =
+        join_server_open(&(struct join_server_request){.settings = options.settings}, &error);
     assert_non_null(bench->server);
     bench->region = join_server_region(bench->server);
-    bench->reader = record_reader_new(bench->session, bench->server);
+    bench->reader = record_reader_new(bench->session, bench->server, NULL, NULL);
 
     /* The descriptor stays in the socket, and so holds the ticket. */
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, bench->sockets), 0);
@@ -234,8 +233,8 @@ static void good_records_all_arrive(void **state)
     open_bench(&bench, 1, formats[0]);
     for (unsigned round = 0; round < ROUNDS; round++)
         play_round(&bench, false);
-    assert_int_equal(session_totals(bench.session)->weight, ROUNDS * RECORDS);
-    assert_int_equal(session_totals(bench.session)->lost, 0);
+    assert_int_equal(bench.session->totals.weight, ROUNDS * RECORDS);
+    assert_int_equal(bench.session->totals.lost, 0);
     close_bench(&bench);
 }
 
@@ -246,7 +245,7 @@ static void damage_costs_only_records(void **state)
     for (uint64_t seed = 1; seed <= seeds; seed++) {
         struct bench bench;
         open_bench(&bench, seed, formats[seed % COUNT(formats)]);
-        const struct totals *totals = session_totals(bench.session);
+        const struct totals *totals = &bench.session->totals;
         for (unsigned round = 0; round < ROUNDS; round++)
             play_round(&bench, true);
         assert_true(totals->lost > 0);

@@ -27,11 +27,6 @@ struct recent *recent_new(void)
     return alloc_zeroed(1, sizeof(struct recent));
 }
 
-void recent_free(struct recent *recent)
-{
-    free(recent);
-}
-
 void recent_add(struct recent *recent, const struct program *program, const struct sample *sample)
 {
     struct sighting *sighting = &recent->sightings[recent->count++ % CAPACITY];

@@ -11,8 +11,8 @@ enum {
 
 struct recent;
 
+/* The caller frees it. */
 struct recent *recent_new(void);
-void recent_free(struct recent *recent);
 
 void recent_add(struct recent *recent, const struct program *program, const struct sample *sample);
 

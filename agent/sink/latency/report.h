@@ -1,9 +1,29 @@
-/* The report of `luasamp latency`. */
+/* The report of `luasamp latency`: timed calls by entry function, and the slowest one by one. */
 #pragma once
 
-#include "agent/sink/latency/timings.h"
+#include "agent/session/histogram.h"
+#include "agent/session/session.h"
+#include "agent/sink/latency/durations.h"
+#include "agent/sink/latency/unfinished.h"
+#include "collapse/base/table.h"
 
 #include <stdio.h>
+
+struct timings_row {
+    const char *call; /* "pcall" or "resume" */
+    const char *text; /* the function, after its service and what --by adds; printable */
+    struct durations durations;
+};
+
+struct timings {
+    struct table *rows; /* of struct timings_row */
+    struct histogram microseconds;
+    struct slow_list slowest;
+    struct unfinished_report unfinished; /* complete when the session has run */
+    uint64_t untimed, filtered;
+    bool has_hooks;
+    bool has_run_scripts; /* some sample was in a VM */
+};
 
 /* Of timings that have calls, ended or not. `lost` is how many records never reached them. */
 void latency_print(const struct timings *timings, const struct options *options, uint64_t lost,

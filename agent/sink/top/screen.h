@@ -1,4 +1,4 @@
-/* The terminal side of `luasamp top`: draws a board with ncurses, and answers keys. */
+/* The terminal side of `luasamp top`: draws its table with ncurses, and answers keys. */
 #pragma once
 
 #include "agent/sink/top/top_table.h"
@@ -14,7 +14,7 @@ struct screen *screen_open(struct top_table *table, const char *title, const cha
 /* Restores the terminal. */
 void screen_close(struct screen *screen);
 
-/* The board has changed. */
+/* The table has changed. */
 void screen_update(struct screen *screen);
 
 /* Keeps a message on view. */

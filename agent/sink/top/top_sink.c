@@ -1,11 +1,14 @@
-#include "agent/sink/top/top_sink.h"
+#include "agent/sink/sinks.h"
 
+#include "agent/os/proc.h"
 #include "agent/sink/top/screen.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define KEY_INTERVAL (40 * MILLISECOND)
 
@@ -14,20 +17,18 @@ enum {
     PLAIN_OWNERS = 8,
 };
 
-static struct {
-    struct source source;
-    const char *title;
-    uint64_t period_ns, refresh_due_ns;
+struct top_sink {
+    struct wakeup wakeup;
     struct top_table table;
-    struct screen *screen;
-    char *note;
-    bool was_quit;
-} live;
+    struct screen *screen; /* NULL until the session runs, and without a terminal */
+    char *title, *last_warning;
+    struct buffer held; /* warnings that came while the screen hid stderr, each with its NUL */
+};
 
-static void print_sheet(enum top_rows rows, size_t least, size_t most)
+static void print_sheet(const struct top_table *table, enum top_rows rows, size_t least,
+                        size_t most)
 {
-    struct sheet sheet =
-        top_sheet(&live.table, &(struct top_view){.rows = rows, .periods = 1}, most);
+    struct sheet sheet = top_sheet(table, &(struct top_view){.rows = rows, .periods = 1}, most);
     if (rows == TOP_FUNCTIONS)
         printf("%s\n", sheet.headline);
     if (sheet.count >= least) {
@@ -40,76 +41,110 @@ static void print_sheet(enum top_rows rows, size_t least, size_t most)
 
 static void print_period(struct session *session)
 {
-    uint64_t limit = session_options(session)->limit;
-    print_sheet(TOP_FUNCTIONS, 1, limit ? limit : PLAIN_FUNCTIONS);
-    print_sheet(TOP_THREADS, 2, PLAIN_OWNERS);
-    print_sheet(TOP_SERVICES, 1, PLAIN_OWNERS);
-    top_clear(&live.table);
+    const struct top_table table = {.periods = {session->profile}};
+    uint64_t limit = session->options.limit;
+    print_sheet(&table, TOP_FUNCTIONS, 1, limit ? limit : PLAIN_FUNCTIONS);
+    print_sheet(&table, TOP_THREADS, 2, PLAIN_OWNERS);
+    print_sheet(&table, TOP_SERVICES, 1, PLAIN_OWNERS);
     if (putchar('\n') == EOF || fflush(stdout) != 0)
         session_stop(session);
 }
 
-static void begin(struct session *session)
+static void attend(void *state)
 {
-    const char *quitting = session_options(session)->command ? "end command" : "quit";
-    live.refresh_due_ns = clock_now() + live.period_ns;
-    live.screen = screen_open(&live.table, live.title, quitting);
-    if (live.screen && live.note)
-        screen_note(live.screen, live.note);
-}
-
-static void attend(struct source *source, struct session *session)
-{
-    if (!live.refresh_due_ns)
-        begin(session);
-    if (live.screen && !screen_read_keys(live.screen)) {
-        live.was_quit = true;
+    struct top_sink *self = state;
+    struct session *session = self->wakeup.session;
+    if (!self->screen) {
+        self->screen = screen_open(&self->table, self->title,
+                                   session->options.command ? "end command" : "quit");
+        if (self->screen && self->last_warning)
+            screen_note(self->screen, self->last_warning);
+    }
+    if (self->screen && !screen_read_keys(self->screen)) {
+        session->ends_command = true;
         session_stop(session);
     }
-    if (clock_now() >= live.refresh_due_ns) {
-        top_add(&live.table, session_take_profile(session));
-        live.refresh_due_ns = clock_now() + live.period_ns;
-        if (live.screen)
-            screen_update(live.screen);
-        else
+    self->wakeup.due_ns = self->screen ? clock_now() + KEY_INTERVAL : 0;
+}
+
+static void leave_screen(struct top_sink *self)
+{
+    screen_close(self->screen);
+    self->screen = NULL;
+    for (size_t at = 0; at < self->held.size; at += strlen(self->held.bytes + at) + 1)
+        self->wakeup.session->warn(self->held.bytes + at);
+}
+
+static bool take_profile(void *state, enum profile_moment moment, struct error *error)
+{
+    (void)error;
+    struct top_sink *self = state;
+    struct session *session = self->wakeup.session;
+    if (moment == PROFILE_SO_FAR)
+        return true;
+    if (!self->screen) {
+        if (moment == PROFILE_OF_PERIOD || profile_total(session->profile))
             print_period(session);
+    } else if (moment == PROFILE_LAST) {
+        leave_screen(self);
+    } else {
+        top_add(&self->table, session->profile);
+        screen_update(self->screen);
     }
-    uint64_t keys_due_ns = clock_now() + KEY_INTERVAL;
-    source->due_ns =
-        live.screen && keys_due_ns < live.refresh_due_ns ? keys_due_ns : live.refresh_due_ns;
+    return true;
 }
 
-static void finish(struct source *source, struct session *session)
+static bool take_warning(void *state, const char *text)
 {
-    (void)source;
-    if (live.screen) {
-        screen_close(live.screen);
-    } else if (profile_total(session_profile(session))) {
-        top_add(&live.table, session_take_profile(session));
-        print_period(session);
+    struct top_sink *self = state;
+    free(self->last_warning);
+    self->last_warning = alloc_string(text);
+    if (self->screen) {
+        screen_note(self->screen, text);
+        buffer_append(&self->held, text, strlen(text) + 1);
     }
-    live.screen = NULL;
-    top_clear(&live.table);
+    return self->screen != NULL;
 }
 
-void live_add(struct session *session, const char *title, uint64_t period_ns)
+static void release(void *state)
 {
-    live.source = (struct source){.due_ns = clock_now(), .fd = -1, .poll = attend, .close = finish};
-    live.title = title;
-    live.period_ns = period_ns;
-    session_add_source(session, &live.source);
+    struct top_sink *self = state;
+    top_clear(&self->table);
+    free(self->title);
+    free(self->last_warning);
+    free(self->held.bytes);
 }
 
-bool live_note(const char *text)
+static char *title_of(const struct options *options)
 {
-    free(live.note);
-    live.note = alloc_string(text);
-    if (live.screen)
-        screen_note(live.screen, text);
-    return live.screen != NULL;
+    struct buffer title = {0};
+    char *words = options->pid ? proc_command_line(options->pid) : NULL;
+    char *start = words ? alloc_format("luasamp top, process %d: %s", options->pid, words)
+                        : alloc_string("luasamp top:");
+    buffer_append_text(&title, start);
+    for (char **word = options->command; word && *word; word++) {
+        buffer_append_text(&title, " ");
+        buffer_append_text(&title, *word);
+    }
+    char *printable = text_printable(title.bytes, title.size);
+    free(title.bytes);
+    free(start);
+    free(words);
+    return printable;
 }
 
-bool live_was_quit(void)
+bool top_sink_add(struct session *session, struct error *error)
 {
-    return live.was_quit;
+    (void)error;
+    static const struct sink_calls calls = {.poll = attend,
+                                            .take_profile = take_profile,
+                                            .take_warning = take_warning,
+                                            .release = release};
+    struct top_sink *self = session_add_sink(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now();
+    self->title = title_of(&session->options);
+    session->keeps_labels = true;
+    if (!session->options.every_ns)
+        session->options.every_ns = SECOND;
+    return true;
 }

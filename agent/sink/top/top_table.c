@@ -18,14 +18,14 @@ static void add_up(struct profile *sum, const struct profile *part, copy_edit *e
     copy_stacks(sum, part, edit, context);
 }
 
-void top_add(struct top_table *table, struct profile *period)
+void top_add(struct top_table *table, const struct profile *period)
 {
     if (!table->whole)
         table->whole = profile_new();
     add_up(table->whole, period, NULL, NULL);
     profile_free(table->periods[TOP_PERIODS - 1]);
     memmove(table->periods + 1, table->periods, (TOP_PERIODS - 1) * sizeof(struct profile *));
-    table->periods[0] = period;
+    table->periods[0] = copy_profile(period, NULL, NULL);
 }
 
 void top_clear(struct top_table *table)

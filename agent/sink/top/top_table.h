@@ -12,8 +12,8 @@ struct top_table {
     struct profile *whole;
 };
 
-/* A zeroed board is empty. It takes over the profile. */
-void top_add(struct top_table *table, struct profile *period);
+/* A zeroed table is empty. The profile is copied. */
+void top_add(struct top_table *table, const struct profile *period);
 void top_clear(struct top_table *table);
 
 enum top_rows {

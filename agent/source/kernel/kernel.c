@@ -1,7 +1,7 @@
 #include "agent/source/kernel/kernel.h"
 
+#include "agent/observe/stack.h"
 #include "agent/os/proc.h"
-#include "agent/session/stack.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -83,5 +83,5 @@ void kernel_add_blocked(struct session *session, struct program *program,
         if (call >= 0)
             kernel_push_call(&stack, program, call);
     }
-    kernel_place(session_options(session), program, &stack, sample);
+    kernel_place(&session->options, program, &stack, sample);
 }

@@ -31,5 +31,5 @@ void kernel_place(const struct options *options, struct program *program,
 void kernel_add_blocked(struct session *session, struct program *program,
                         const struct thread *thread, long call, struct sample *sample);
 
-/* Adds the source that puts kernel frames on CPU samples. */
-void kernel_sampler_start(struct session *session);
+/* Adds the filter that puts kernel frames on CPU samples. */
+void kernel_filter_add(struct session *session);

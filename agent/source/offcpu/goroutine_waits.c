@@ -14,7 +14,7 @@ enum {
 };
 
 struct counts {
-    uint64_t in[STACK_STATE_COUNT];
+    uint64_t in[SAMPLE_KINDS];
 };
 
 struct census {
@@ -43,12 +43,12 @@ static void count(struct goroutine *goroutine, void *context)
 {
     const struct census *census = context;
     const struct options *options = census->shared->options;
-    enum stack_state state = goroutine->state == GOROUTINE_RUNNABLE ? STACK_READY : STACK_BLOCKED;
+    enum sample_kind state = goroutine->state == GOROUTINE_RUNNABLE ? SAMPLE_READY : SAMPLE_BLOCKED;
     bool in_call = goroutine->state == GOROUTINE_IN_SYSTEM_CALL;
     struct thread thread;
     long call = -1;
     if ((goroutine->is_housekeeping && options->settings.frames != FRAMES_ALL) ||
-        (state == STACK_READY && options->mode != MODE_WALL) || (!in_call && !options->user) ||
+        (state == SAMPLE_READY && options->mode != MODE_WALL) || (!in_call && !options->user) ||
         (in_call && !look_at_thread(census, goroutine, &thread, &call)))
         return;
 
@@ -64,7 +64,7 @@ static void count(struct goroutine *goroutine, void *context)
         stack_add_leaves(sample, &reason, 1);
     }
     if (in_call && options->kernel)
-        kernel_add_blocked(census->shared->credit.session, program, &thread, call, sample);
+        kernel_add_blocked(census->shared->session, program, &thread, call, sample);
     struct table *stacks = census->waits->stacks;
     struct counts *counts =
         table_value(stacks, table_add(stacks, sample, stack_size(sample), NULL));
@@ -77,8 +77,8 @@ void goroutine_waits_flush(struct goroutine_waits *waits, struct waits_shared *s
     uint64_t now_ns = clock_now();
     for (uint32_t i = 0; waits->stacks && i < table_count(waits->stacks); i++) {
         const struct counts *counts = table_value(waits->stacks, i);
-        for (enum stack_state state = 0; state < STACK_STATE_COUNT; state++)
-            stack_credit(&shared->credit, process->program, table_key(waits->stacks, i, NULL),
+        for (enum sample_kind state = SAMPLE_BLOCKED; state < SAMPLE_KINDS; state++)
+            waits_credit(shared->session, process->program, table_key(waits->stacks, i, NULL),
                          state, counts->in[state] * (now_ns - waits->paid_ns),
                          counts->in[state] * waits->polls);
     }

@@ -19,6 +19,6 @@ bool goroutine_waits_poll(struct goroutine_waits *waits, struct waits_shared *sh
 void goroutine_waits_flush(struct goroutine_waits *waits, struct waits_shared *shared,
                            struct process *process);
 
-/* Flushes, and zeroes `parked`. */
+/* Flushes, and zeroes `waits`. */
 void goroutine_waits_close(struct goroutine_waits *waits, struct waits_shared *shared,
                            struct process *process);

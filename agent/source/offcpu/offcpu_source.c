@@ -1,10 +1,7 @@
 #include "agent/source/offcpu/offcpu_source.h"
 
 #include "agent/os/seccomp.h"
-#include "agent/source/kernel/kernel.h"
 #include "agent/source/offcpu/process_waits.h"
-#include "agent/source/offcpu/wait_summary.h"
-#include "agent/source/unsampled/cpu_account.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
@@ -18,7 +15,7 @@
 #define SHORTEST_SLICE (100 * MICROSECOND)
 
 struct poller {
-    struct source source;
+    struct wakeup wakeup;
     struct waits_shared shared;
     struct process_waits **processes;
     size_t count, capacity;
@@ -26,10 +23,9 @@ struct poller {
     unsigned short random[3];
 };
 
-static void flush(struct source *source, struct session *session)
+static void flush(void *state)
 {
-    (void)session;
-    struct poller *poller = (struct poller *)source;
+    struct poller *poller = state;
     for (size_t i = 0; i < poller->count; i++)
         process_waits_flush(poller->processes[i]);
     poller->flushed_ns = clock_now();
@@ -41,15 +37,15 @@ static void schedule(struct poller *poller)
 {
     uint64_t interval_ns = poller->shared.interval_ns, now_ns = clock_now();
     uint64_t wait_ns = (uint64_t)((0.5 + erand48(poller->random)) * (double)interval_ns);
-    uint64_t due_ns = poller->source.due_ns + wait_ns;
-    poller->source.due_ns = due_ns > now_ns ? due_ns : now_ns + wait_ns;
+    uint64_t due_ns = poller->wakeup.due_ns + wait_ns;
+    poller->wakeup.due_ns = due_ns > now_ns ? due_ns : now_ns + wait_ns;
 }
 
-static void poll_all(struct source *source, struct session *session)
+static void poll_all(void *state)
 {
-    struct poller *poller = (struct poller *)source;
+    struct poller *poller = state;
     poller->shared.polls++;
-    poller->shared.lateness_ns += clock_now() - source->due_ns;
+    poller->shared.lateness_ns += clock_now() - poller->wakeup.due_ns;
     for (size_t i = poller->count; i-- > 0;) {
         if (!process_waits_poll(poller->processes[i])) {
             process_waits_close(poller->processes[i]);
@@ -58,15 +54,14 @@ static void poll_all(struct source *source, struct session *session)
     }
     uint64_t most = poller->shared.options->max_samples;
     if (clock_now() - poller->flushed_ns >= FLUSH_INTERVAL ||
-        (most && session_totals(session)->observations + poller->shared.sightings >= most))
-        flush(source, session);
+        (most && poller->wakeup.session->totals.observations + poller->shared.sightings >= most))
+        flush(poller);
     schedule(poller);
 }
 
-static void follow(struct source *source, struct session *session, pid_t pid)
+static void follow(void *state, pid_t pid)
 {
-    (void)session;
-    struct poller *poller = (struct poller *)source;
+    struct poller *poller = state;
     for (size_t i = 0; i < poller->count; i++)
         if (process_waits_pid(poller->processes[i]) == pid)
             return;
@@ -74,30 +69,22 @@ static void follow(struct source *source, struct session *session, pid_t pid)
                                    sizeof(struct process_waits *));
     poller->processes[poller->count++] = process_waits_open(&poller->shared, pid);
     if (poller->count == 1)
-        source->due_ns = clock_now();
+        poller->wakeup.due_ns = clock_now();
 }
 
-static bool is_live(struct source *source)
+static bool is_live(void *state)
 {
-    return ((struct poller *)source)->count > 0;
+    struct poller *poller = state;
+    return poller->count > 0;
 }
 
-static void mark_running(struct source *source, struct session *session, struct program *program,
-                         struct sample *sample)
+static void close_poller(void *state)
 {
-    (void)source, (void)session;
-    if (sample->ip)
-        stack_add_root(sample, stack_state_marker(program, STACK_RUNNING));
-}
-
-static void close_poller(struct source *source, struct session *session)
-{
-    struct poller *poller = (struct poller *)source;
+    struct poller *poller = state;
     while (poller->count)
         process_waits_close(poller->processes[--poller->count]);
-    wait_summary_remark(session, &poller->shared);
+    wait_summary_remark(poller->wakeup.session, &poller->shared);
     free(poller->processes);
-    free(poller);
 }
 
 /* A poll that queues for a CPU behind the threads it watches finds them all just gone to sleep,
@@ -119,40 +106,21 @@ static void ask_for_short_slices(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static void add_poller(struct session *session, const struct options *options)
+void offcpu_source_add(struct session *session)
 {
-    struct poller *poller = alloc_zeroed(1, sizeof *poller);
-    poller->source = (struct source){
-        .fd = -1,
-        .poll = poll_all,
-        .follow = follow,
-        .amend = options->mode == MODE_WALL ? mark_running : NULL,
-        .flush = flush,
-        .is_live = is_live,
-        .close = close_poller,
-    };
-    poller->shared.credit.session = session;
+    static const struct source_calls calls = {.poll = poll_all,
+                                              .follow = follow,
+                                              .flush = flush,
+                                              .is_live = is_live,
+                                              .close = close_poller};
+    const struct options *options = &session->options;
+    struct poller *poller = session_add_source(session, &calls, sizeof *poller);
+    poller->shared.session = session;
     poller->shared.options = options;
     poller->shared.interval_ns = SECOND / options->settings.frequency;
     poller->flushed_ns = clock_now();
     memcpy(poller->random, &poller->flushed_ns, sizeof poller->random);
-    /* Wall mode may hold a thread stopped, and must not be preempted sooner while it does. */
+    /* The ptrace engine may hold a thread stopped, and must not be preempted sooner meanwhile. */
     if (options->mode == MODE_OFFCPU)
         ask_for_short_slices();
-    session_add_source(session, &poller->source);
-}
-
-bool offcpu_start(struct session *session, struct error *error)
-{
-    const struct options *options = session_options(session);
-    if (options->mode != MODE_CPU && !options->settings.frequency)
-        return error_set(error, "blocked threads cannot be polled at a frequency of 0");
-    if (options->mode == MODE_CPU && options->settings.frequency && !options->settings.time_calls)
-        cpu_account_add(session);
-    /* In this order, since -K replaces a sample's frames and the state marker must stay. */
-    if (options->kernel && options->mode != MODE_OFFCPU)
-        kernel_sampler_start(session);
-    if (options->mode != MODE_CPU)
-        add_poller(session, options);
-    return true;
 }

@@ -29,7 +29,7 @@ struct process_waits {
 static void warn(void *context, const char *text)
 {
     const struct process_waits *self = context;
-    session_warn(self->shared->credit.session, "%s", text);
+    session_warn(self->shared->session, "%s", text);
 }
 
 static void close_thread(struct thread *thread, void *context)
@@ -59,7 +59,7 @@ struct process_waits *process_waits_open(struct waits_shared *shared, pid_t pid)
 static bool open_process(struct process_waits *self)
 {
     struct observer observer = {
-        .resolver = session_resolver(self->shared->credit.session),
+        .resolver = self->shared->session->resolver,
         .settings = &self->shared->options->settings,
         .warn = warn,
         .leaving = close_program,
@@ -93,7 +93,7 @@ static bool note_failure(struct process_waits *self)
     close_program(self);
     struct error error;
     if (++self->failures == PATIENCE && !access_may_read(pid, &error))
-        session_warn(self->shared->credit.session, "time off the CPU is missing: %s", error.text);
+        session_warn(self->shared->session, "time off the CPU is missing: %s", error.text);
     return true;
 }
 

@@ -28,6 +28,18 @@ static void label(struct thread_waits *waits, struct sample *sample)
         memcpy(sample->thread, waits->identity.name, sizeof sample->thread);
 }
 
+void waits_credit(struct session *session, struct program *program, const struct sample *stack,
+                  enum sample_kind kind, uint64_t time_ns, uint64_t sightings)
+{
+    union sample_buffer buffer;
+    memcpy(&buffer, stack, stack_size(stack));
+    buffer.sample.kind = (uint8_t)kind;
+    buffer.sample.time_ns = clock_now();
+    buffer.sample.weight = (time_ns + MICROSECOND / 2) / MICROSECOND;
+    buffer.sample.count = sightings;
+    samples_add(session, program, &buffer.sample);
+}
+
 static void pay(void *context, const struct sample *stack, uint64_t time_ns, uint64_t sightings)
 {
     struct thread_waits *waits = context;
@@ -41,7 +53,7 @@ static void pay(void *context, const struct sample *stack, uint64_t time_ns, uin
         stack_add_root(&unknown.sample, stack_marker(program, "[not sampled]"));
         waits->shared->unsampled_ns += time_ns;
     }
-    stack_credit(&waits->shared->credit, program, stack ? stack : &unknown.sample, STACK_BLOCKED,
+    waits_credit(waits->shared->session, program, stack ? stack : &unknown.sample, SAMPLE_BLOCKED,
                  time_ns, sightings);
 }
 
@@ -53,7 +65,8 @@ static void pay_ready(struct thread_waits *waits)
         return;
     struct sample sample = {.record.type = RECORD_SAMPLE};
     label(waits, &sample);
-    stack_credit(&waits->shared->credit, waits->process->program, &sample, STACK_READY, time_ns, 0);
+    waits_credit(waits->shared->session, waits->process->program, &sample, SAMPLE_READY, time_ns,
+                 0);
     waits->ready_paid_ns = waits->times.ready_ns;
 }
 
@@ -77,7 +90,7 @@ struct sample *thread_waits_look(struct thread_waits *waits)
     sample->ip = sample->sp = 0;
     label(waits, sample);
     if (waits->shared->options->kernel)
-        kernel_add_blocked(waits->shared->credit.session, waits->process->program, waits->thread,
+        kernel_add_blocked(waits->shared->session, waits->process->program, waits->thread,
                            block.call, sample);
     return stack_copy(sample);
 }
@@ -135,7 +148,8 @@ void thread_waits_end(struct thread_waits *waits, struct thread_waits_ending end
     uint64_t unpaid_ns = ending.asleep_ns + ending.wakeup_ns;
     if (thread_waits_admit(waits, ending.length_ns, unpaid_ns)) {
         if (waits->saw_beginning)
-            histogram_add(&waits->shared->lengths, ending.length_ns / MICROSECOND, 1);
+            histogram_add(&waits->shared->session->totals.block_lengths,
+                          ending.length_ns / MICROSECOND, 1);
         if (waits->stack && (waits->paid_ns || is_long(waits, ending.surely_asleep_ns)))
             pay(waits, waits->stack, unpaid_ns, sightings);
         else

@@ -7,20 +7,19 @@
 #pragma once
 
 #include "agent/observe/process.h"
+#include "agent/observe/stack.h"
 #include "agent/os/perf.h"
 #include "agent/os/threads.h"
-#include "agent/session/histogram.h"
-#include "agent/session/stack.h"
+#include "agent/session/samples.h"
 #include "agent/source/offcpu/wait_shares.h"
 
 /* What the threads of a session share. */
 struct waits_shared {
-    struct stack_credit credit;
+    struct session *session;
     const struct options *options;
     uint64_t interval_ns; /* between polls, on average */
     uint64_t sightings;   /* since its owner last cleared it */
 
-    struct histogram lengths; /* in microseconds */
     uint64_t preempted_ns, too_short_ns, unsampled_ns, unrecorded_ns;
     uint64_t recorded_threads, estimated_threads;
     uint64_t polls, lateness_ns;
@@ -28,6 +27,13 @@ struct waits_shared {
     unsigned open_rings;
     int refusal; /* why the last estimated thread has no records: an errno */
 };
+
+/* Adds time off the CPU to the profile, on behalf of so many polls. */
+void waits_credit(struct session *session, struct program *program, const struct sample *stack,
+                  enum sample_kind kind, uint64_t time_ns, uint64_t sightings);
+
+/* What the closing summary says about that time. */
+void wait_summary_remark(struct session *session, const struct waits_shared *shared);
 
 enum thread_waits_state {
     THREAD_UNKNOWN,
@@ -69,7 +75,7 @@ struct thread_waits {
     } estimated;
 };
 
-/* `blocks` is zeroed. */
+/* `waits` is zeroed. */
 void thread_waits_open(struct thread_waits *waits, struct waits_shared *shared,
                        struct process *process, struct thread *thread);
 
@@ -79,7 +85,7 @@ void thread_waits_poll(struct thread_waits *waits, bool is_asleep);
 /* Adds to the profile the time whose stack is known by now. */
 void thread_waits_flush(struct thread_waits *waits);
 
-/* Adds the rest, and zeroes `blocks`. The thread may have ended. */
+/* Adds the rest, and zeroes `waits`. The thread may have ended. */
 void thread_waits_close(struct thread_waits *waits);
 
 /* For the two ways of timing. */
@@ -114,7 +120,7 @@ struct thread_waits_ending {
 };
 
 /* Ends the current block. Its time goes to its stack if it was long enough for polls not to miss,
- * else through the ledger. */
+ * else through wait_shares.h. */
 void thread_waits_end(struct thread_waits *waits, struct thread_waits_ending ending);
 
 /* Whether --min lets blocks of this length count. If not, `time_ns` is noted as left out. */

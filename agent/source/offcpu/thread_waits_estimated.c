@@ -32,7 +32,7 @@ void thread_waits_start_estimating(struct thread_waits *waits)
     struct thread_state state;
     if (waits->times_ns && !waits->times.runs && thread_state(waits->thread, &state) &&
         state.state == 'S')
-        session_warn(waits->shared->credit.session,
+        session_warn(waits->shared->session,
                      "this kernel keeps no scheduling totals (CONFIG_SCHED_INFO), so without perf "
                      "events time on the CPU is taken for blocked time");
 }
@@ -60,7 +60,8 @@ static void end_unseen(struct thread_waits *waits, uint64_t time_ns, uint64_t co
 {
     if (!count || !thread_waits_admit(waits, time_ns / count, time_ns))
         return;
-    histogram_add(&waits->shared->lengths, time_ns / count / MICROSECOND, count);
+    histogram_add(&waits->shared->session->totals.block_lengths, time_ns / count / MICROSECOND,
+                  count);
     wait_shares_add(&waits->shares, WAIT_POOL_UNSORTED, time_ns, (struct wait_shares_claim){0});
 }
 

@@ -1,7 +1,7 @@
 #include "agent/source/offcpu/wait_shares.h"
 
+#include "agent/observe/stack.h"
 #include "agent/session/histogram.h"
-#include "agent/session/stack.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 

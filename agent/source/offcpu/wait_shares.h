@@ -2,7 +2,7 @@
  *
  * A poll is more likely to land in a long block, so crediting each stack with the length of its own
  * block would favour long ones. Instead the time of all blocks of a kind, seen or not, goes into a
- * pool, and each block that was seen has a claim on that pool. A zeroed ledger is empty. */
+ * pool, and each block that was seen has a claim on that pool. Zeroed, it is empty. */
 #pragma once
 
 #include "preload/wire/record.h"
@@ -48,5 +48,5 @@ void wait_shares_add(struct wait_shares *shares, unsigned pool, uint64_t time_ns
 /* Pays out the pools that have new claims. The others wait for one. */
 void wait_shares_settle(struct wait_shares *shares, wait_shares_pay *pay, void *context);
 
-/* Pays out everything and leaves the ledger empty. */
+/* Pays out everything and leaves the pools empty. */
 void wait_shares_close(struct wait_shares *shares, wait_shares_pay *pay, void *context);

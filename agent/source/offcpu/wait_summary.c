@@ -1,12 +1,9 @@
-#include "agent/source/offcpu/wait_summary.h"
+#include "agent/source/offcpu/thread_waits.h"
 
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define MUCH_LATENESS MILLISECOND
 
@@ -16,14 +13,14 @@ enum {
 
 static struct weight_text time_text(struct session *session, uint64_t microseconds)
 {
-    return weight_rounded(session_profile(session), microseconds);
+    return weight_rounded(session->profile, microseconds);
 }
 
-static void remark_states(struct session *session, const struct waits_shared *shared)
+static void remark_states(struct session *session)
 {
-    uint64_t total = session_totals(session)->weight;
-    uint64_t blocked = shared->credit.microseconds[STACK_BLOCKED];
-    uint64_t ready = shared->credit.microseconds[STACK_READY], running = total - blocked - ready;
+    uint64_t total = session->totals.weight;
+    uint64_t blocked = session->totals.of_kind[SAMPLE_BLOCKED];
+    uint64_t ready = session->totals.of_kind[SAMPLE_READY], running = total - blocked - ready;
     if (!total)
         return;
     double percent = 100 / (double)total;
@@ -42,7 +39,7 @@ static void remark_method(struct session *session, const struct waits_shared *sh
     else if (!shared->estimated_threads && shared->recorded_threads)
         session_remark(session,
                        "%" PRIu64 " blocks timed by the kernel; their stacks come from polls",
-                       shared->lengths.count);
+                       shared->session->totals.block_lengths.count);
     if (shared->estimated_threads && shared->recorded_threads)
         session_remark(
             session, "the figures for %" PRIu64 " of %" PRIu64 " threads are estimates: %s",
@@ -70,26 +67,14 @@ static void remark_lateness(struct session *session, const struct waits_shared *
 static void remark_time(struct session *session, uint64_t time_ns, const char *what)
 {
     uint64_t microseconds = time_ns / MICROSECOND;
-    if (microseconds > session_totals(session)->weight / 100)
+    if (microseconds > session->totals.weight / 100)
         session_remark(session, "%s %s", time_text(session, microseconds).text, what);
-}
-
-static void show_histogram(struct session *session, const struct waits_shared *shared)
-{
-    const char *output = shared->options->output;
-    FILE *out = output && strcmp(output, "-") == 0 ? stderr : stdout;
-    char *text = histogram_text(&shared->lengths, "microseconds");
-    if (!*text)
-        session_remark(session, "no histogram: no block began and ended during the profile");
-    fputs(text, out);
-    fflush(out);
-    free(text);
 }
 
 void wait_summary_remark(struct session *session, const struct waits_shared *shared)
 {
     if (shared->options->mode == MODE_WALL)
-        remark_states(session, shared);
+        remark_states(session);
     remark_method(session, shared);
     remark_lateness(session, shared);
     if (shared->options->mode == MODE_OFFCPU)
@@ -100,6 +85,4 @@ void wait_summary_remark(struct session *session, const struct waits_shared *sha
                 "is [not sampled]: no poll found those threads asleep; a higher -F helps");
     remark_time(session, shared->unrecorded_ns,
                 "of switches overflowed their buffer and is estimated; a higher -F helps");
-    if (shared->options->distribution)
-        show_histogram(session, shared);
 }

@@ -23,18 +23,13 @@ struct target {
 };
 
 struct ptrace_source {
-    struct source source;
+    struct wakeup wakeup;
     struct sampler sampler;
     struct target *targets;
-    bool finds_children;
+    bool follows;           /* and finds children */
     struct table *children; /* those that have been given to session_follow */
     uint64_t tick_due_ns, search_due_ns;
 };
-
-static void pass_warning(void *session, const char *text)
-{
-    session_warn(session, "%s", text);
-}
 
 static bool has_target(const struct ptrace_source *self, pid_t pid)
 {
@@ -54,10 +49,7 @@ static void list_threads(struct ptrace_source *self, struct target *target, bool
 static void add_target(struct ptrace_source *self, pid_t pid, bool is_new)
 {
     struct session *session = self->sampler.session;
-    struct observer observer = {.resolver = session_resolver(session),
-                                .settings = &session_options(session)->settings,
-                                .warn = pass_warning,
-                                .context = session};
+    struct observer observer = session_observer(session);
     struct error error;
     if (has_target(self, pid))
         return;
@@ -78,7 +70,7 @@ static void add_target(struct ptrace_source *self, pid_t pid, bool is_new)
         .next = self->targets,
     };
     clock_getcpuclockid(pid, &target->cpu_clock);
-    if (session_options(session)->mode != MODE_OFFCPU) {
+    if (session->options.mode != MODE_OFFCPU) {
         process_update(process);
         list_threads(self, target, is_new);
     }
@@ -92,16 +84,17 @@ static void free_target(struct target *target)
     free(target);
 }
 
-static void follow(struct source *source, struct session *session, pid_t pid)
+static void follow(void *state, pid_t pid)
 {
-    (void)session;
-    add_target((struct ptrace_source *)source, pid, false);
+    struct ptrace_source *self = state;
+    if (self->follows)
+        add_target(self, pid, false);
 }
 
 static void find_children(struct ptrace_source *self, pid_t parent, bool are_new)
 {
     struct session *session = self->sampler.session;
-    const struct options *options = session_options(session);
+    const struct options *options = &session->options;
     struct pid_list children = {0};
     proc_children(parent, &children);
     for (size_t i = 0; i < children.count; i++) {
@@ -125,7 +118,7 @@ static void find_children(struct ptrace_source *self, pid_t parent, bool are_new
 
 static void sample_target(struct ptrace_source *self, struct target *target)
 {
-    if (session_options(self->sampler.session)->mode == MODE_OFFCPU)
+    if (self->sampler.session->options.mode == MODE_OFFCPU)
         return;
     /* One call tells that none of a thousand threads has run. */
     uint64_t cpu_ns = clock_read(target->cpu_clock);
@@ -140,14 +133,14 @@ static void sample_target(struct ptrace_source *self, struct target *target)
         target->is_busy |= sampler_visit(&self->sampler, target->process, target->threads.items[i]);
 }
 
-static void poll_targets(struct source *source, struct session *session)
+static void poll_targets(void *state)
 {
-    (void)session;
-    struct ptrace_source *self = (struct ptrace_source *)source;
+    struct ptrace_source *self = state;
     uint64_t now = clock_now();
     bool is_settled = stop_release_late(0);
     if (now >= self->tick_due_ns) {
-        if (self->finds_children && now >= self->search_due_ns) {
+        if (self->follows && self->wakeup.session->options.settings.children &&
+            now >= self->search_due_ns) {
             for (const struct target *target = self->targets; target; target = target->next)
                 find_children(self, target->process->pid, self->search_due_ns != 0);
             self->search_due_ns = now + SEARCH_INTERVAL;
@@ -165,18 +158,18 @@ static void poll_targets(struct source *source, struct session *session)
         self->tick_due_ns = sampler_next_tick(&self->sampler);
     }
     uint64_t soon = clock_now() + MILLISECOND;
-    source->due_ns = is_settled || self->tick_due_ns < soon ? self->tick_due_ns : soon;
+    self->wakeup.due_ns = is_settled || self->tick_due_ns < soon ? self->tick_due_ns : soon;
 }
 
-static bool is_live(struct source *source)
+static bool is_live(void *state)
 {
-    return ((struct ptrace_source *)source)->targets != NULL;
+    struct ptrace_source *self = state;
+    return self->targets != NULL;
 }
 
-static void close_source(struct source *source, struct session *session)
+static void close_source(void *state)
 {
-    (void)session;
-    struct ptrace_source *self = (struct ptrace_source *)source;
+    struct ptrace_source *self = state;
     stop_release_late(SECOND);
     for (struct target *target; (target = self->targets);) {
         self->targets = target->next;
@@ -184,28 +177,22 @@ static void close_source(struct source *source, struct session *session)
     }
     sampler_remark(&self->sampler);
     table_free(self->children);
-    free(self);
 }
 
 static struct ptrace_source *add_source(struct session *session)
 {
-    struct ptrace_source *self = alloc_zeroed(1, sizeof *self);
-    self->source = (struct source){.due_ns = clock_now(),
-                                   .fd = -1,
-                                   .poll = poll_targets,
-                                   .is_live = is_live,
-                                   .close = close_source};
+    static const struct source_calls calls = {
+        .poll = poll_targets, .follow = follow, .is_live = is_live, .close = close_source};
+    struct ptrace_source *self = session_add_source(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now();
     self->children = table_new(0);
     sampler_start(&self->sampler, session);
-    session_add_source(session, &self->source);
     return self;
 }
 
 void ptrace_source_add(struct session *session)
 {
-    struct ptrace_source *self = add_source(session);
-    self->source.follow = follow;
-    self->finds_children = session_options(session)->settings.children;
+    add_source(session)->follows = true;
 }
 
 void ptrace_source_add_one(struct session *session, pid_t pid)

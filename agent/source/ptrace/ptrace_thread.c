@@ -1,6 +1,7 @@
 #include "agent/source/ptrace/ptrace_thread.h"
 
 #include "agent/os/proc.h"
+#include "agent/session/samples.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
@@ -24,7 +25,7 @@ static uint64_t within_period(struct sampler *sampler)
 
 void sampler_start(struct sampler *sampler, struct session *session)
 {
-    uint32_t frequency = session_options(session)->settings.frequency;
+    uint32_t frequency = session->options.settings.frequency;
     *sampler = (struct sampler){
         .session = session,
         .period_ns = SECOND / (frequency ? frequency : 1),
@@ -113,21 +114,20 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     sampler->given_way += has_given_way(&report);
     sample->time_ns = clock_now();
     sample->weight = samples_owed(sampler, account);
+    sample->count = 1;
     sample->cpu = state->cpu;
     sample->flags |= report.call >= 0 ? SAMPLE_IN_SYSCALL : 0;
-    const struct options *options = session_options(sampler->session);
+    const struct options *options = &sampler->session->options;
     if (options->settings.thread_names || thread->tid == thread->pid)
         memcpy(sample->thread, state->name, sizeof sample->thread);
     account->owed_ns -= (int64_t)(sample->weight * sampler->period_ns);
-    if (options->mode != MODE_CPU)
-        sample->weight = sample->weight * sampler->period_ns / MICROSECOND;
-    session_add(sampler->session, process->program, sample);
+    samples_add(sampler->session, process->program, sample);
 }
 
 bool sampler_visit(struct sampler *sampler, struct process *process, struct thread *thread)
 {
     struct account *account = thread->data;
-    uint32_t wanted = session_options(sampler->session)->tid;
+    uint32_t wanted = sampler->session->options.tid;
     struct thread_times times;
     struct thread_state state;
     if ((wanted && wanted != (uint32_t)thread->tid) || !thread_times(thread, &times))
@@ -148,7 +148,7 @@ bool sampler_visit(struct sampler *sampler, struct process *process, struct thre
 void sampler_part(struct thread *thread, void *context)
 {
     struct sampler *sampler = context;
-    session_totals(sampler->session)->lost += samples_owed(sampler, thread->data);
+    sampler->session->totals.lost += samples_owed(sampler, thread->data);
 }
 
 void sampler_remark(const struct sampler *sampler)

@@ -115,7 +115,7 @@ static void answer(struct join_server *server, int socket)
     for (size_t i = 0; i < TOKEN_SIZE; i++)
         difference |= knock.password[i] ^ server->invitation.password[i];
     if (difference || knock.version != REGION_VERSION ||
-        (!server->request.settings->children && peer.pid != server->request.root) ||
+        (!server->request.settings.children && peer.pid != server->request.root) ||
         !join_server_admit(server, socket, &(struct guest){peer.pid, peer.uid, peer.gid}))
         join_server_decline(socket);
 }
@@ -241,7 +241,7 @@ struct join_server *join_server_open(const struct join_server_request *request, 
     if (server->bell < 0 || !invent_secrets(server))
         error_set(error, "cannot get ready for programs to join: %s", strerror(errno));
     else
-        server->region = region_file_make(request->settings, &server->memory, error);
+        server->region = region_file_make(&request->settings, &server->memory, error);
     if (!server->region) {
         join_server_free(server);
         return NULL;

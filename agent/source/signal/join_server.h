@@ -12,7 +12,7 @@
 #define REGION_FILE_NAME "luasamp"
 
 struct join_server_request {
-    const struct settings *settings;
+    struct settings settings;
     pid_t root;      /* the first process, which alone may join under --no-children */
     bool root_waits; /* at its exit, until the profile is written */
 };

@@ -2,7 +2,7 @@
 
 #include "agent/os/access.h"
 #include "agent/os/trace.h"
-#include "agent/source/signal/event_source.h"
+#include "agent/source/signal/event_pair.h"
 #include "preload/wire/schedule.h"
 
 #include <errno.h>
@@ -102,7 +102,7 @@ unsigned machine_timer_rate(void)
 
 unsigned machine_event_rate(void)
 {
-    int event = event_source_trial_event(TRIAL_INTERVAL);
+    int event = event_pair_open_one(0, TRIAL_INTERVAL);
     if (event < 0)
         return 0;
     listen_for_expiries();

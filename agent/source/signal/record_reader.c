@@ -2,6 +2,7 @@
 
 #include "agent/observe/file_facts.h"
 #include "agent/os/proc.h"
+#include "agent/session/samples.h"
 #include "agent/source/signal/joined_programs.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
@@ -12,13 +13,17 @@
 #include <unistd.h>
 
 enum {
-    MAX_WEIGHT = 1 << 20,
-    MAX_MODULES = 1 << 14,
+    MAX_MODULES = 1 << 14
 };
+
+/* The kinds that the library sends. A greater weight is damage. */
+static const uint64_t most_weight[SAMPLE_KINDS] = {[SAMPLE_CPU] = 1 << 20};
 
 struct record_reader {
     struct session *session;
     struct join_server *server;
+    sample_filter *see;
+    void *context;
     struct joined_programs programs;
     struct table *examined; /* a fingerprint, and whether there were facts about it */
     struct buffer names;    /* records that give keys a meaning */
@@ -38,7 +43,7 @@ static const char *text_after(const struct record *record, size_t fixed)
 /* A fork names its own pid, and followers read that process's stacks, perhaps as root. */
 static bool may_follow(const struct record_reader *reader, const struct joined_program *joined)
 {
-    const struct options *options = session_options(reader->session);
+    const struct options *options = &reader->session->options;
     if (!(uint32_t)joined->id || geteuid() != 0 || (options->mode == MODE_CPU && !options->kernel))
         return true;
     struct buffer maps = proc_read(joined->program->identity.pid, "maps");
@@ -50,11 +55,10 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
 static void take_program(struct record_reader *reader, const struct record *record)
 {
     const char *directory = text_after(record, sizeof(struct program_record));
-    struct joined_program *joined = directory
-                                        ? joined_programs_add(&reader->programs, reader->server,
-                                                              session_resolver(reader->session),
-                                                              (const void *)record, directory)
-                                        : NULL;
+    struct joined_program *joined =
+        directory ? joined_programs_add(&reader->programs, reader->server,
+                                        reader->session->resolver, (const void *)record, directory)
+                  : NULL;
     if (joined && may_follow(reader, joined))
         session_follow(reader->session, joined->program->identity.pid);
 }
@@ -79,7 +83,7 @@ static void examine(struct record_reader *reader, struct program *program, uint6
     if (facts.problem[0])
         session_warn(reader->session, "%s in %s gets native frames only: %s", facts.version, path,
                      facts.problem);
-    else if (facts.walker[0] && session_options(reader->session)->verbose)
+    else if (facts.walker[0] && reader->session->options.verbose)
         session_remark(reader->session, "Runtime: %s in %s", facts.version, path);
 }
 
@@ -136,30 +140,32 @@ static void take_name(struct record_reader *reader, const struct record *record)
 static void take_sample(struct record_reader *reader, const struct sample *taken)
 {
     static union sample_buffer buffer;
-    const struct options *options = session_options(reader->session);
+    const struct options *options = &reader->session->options;
     struct joined_program *joined = joined_programs_find(&reader->programs, taken->record.program);
     size_t size = sizeof *taken + taken->depth * sizeof *taken->frames;
     if (!joined || taken->depth > SAMPLE_MAX_DEPTH || taken->record.size < size ||
-        taken->weight > MAX_WEIGHT || !options->settings.frequency) {
-        session_totals(reader->session)->lost++;
+        taken->kind >= SAMPLE_KINDS || !most_weight[taken->kind] ||
+        taken->weight > most_weight[taken->kind] || !options->settings.frequency) {
+        reader->session->totals.lost++;
         return;
     }
     memcpy(&buffer, taken, size);
     buffer.sample.tid = joined_program_tid(joined, taken->tid);
-    if (options->mode == MODE_WALL)
-        buffer.sample.weight = taken->weight * (SECOND / MICROSECOND) / options->settings.frequency;
-    session_add(reader->session, joined->program, &buffer.sample);
+    buffer.sample.count = 1;
+    if (reader->see)
+        reader->see(reader->context, joined->program, &buffer.sample);
+    samples_add(reader->session, joined->program, &buffer.sample);
 }
 
 static void take_call(struct record_reader *reader, struct call call)
 {
     struct joined_program *joined = joined_programs_find(&reader->programs, call.record.program);
     if (!joined) {
-        session_totals(reader->session)->lost++;
+        reader->session->totals.lost++;
         return;
     }
     call.tid = joined_program_tid(joined, call.tid);
-    session_add_call(reader->session, joined->program, &call);
+    samples_add_call(reader->session, joined->program, &call);
 }
 
 static bool is_timed(const struct record *record)
@@ -174,7 +180,7 @@ static void split(struct record_reader *reader, uint32_t size)
         const struct record *record = (const void *)(reader->taken + at);
         if (size - at < sizeof *record || record->size < sizeof *record ||
             record->size > size - at || record->size % 8) {
-            session_totals(reader->session)->lost++;
+            reader->session->totals.lost++;
             return;
         }
         if (!is_timed(record))
@@ -251,7 +257,7 @@ void record_reader_take(struct record_reader *reader)
 
     uint64_t lost = join_server_region(reader->server)->lost;
     if (lost - reader->lost < UINT32_MAX)
-        session_totals(reader->session)->lost += lost - reader->lost;
+        reader->session->totals.lost += lost - reader->lost;
     reader->lost = lost;
 }
 
@@ -270,11 +276,14 @@ void record_reader_sweep(struct record_reader *reader)
     }
 }
 
-struct record_reader *record_reader_new(struct session *session, struct join_server *server)
+struct record_reader *record_reader_new(struct session *session, struct join_server *server,
+                                        sample_filter *see, void *context)
 {
     struct record_reader *reader = alloc_zeroed(1, sizeof *reader);
     reader->session = session;
     reader->server = server;
+    reader->see = see;
+    reader->context = context;
     reader->examined = table_new(0);
     return reader;
 }

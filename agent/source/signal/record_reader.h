@@ -7,7 +7,9 @@
 
 struct record_reader;
 
-struct record_reader *record_reader_new(struct session *session, struct join_server *server);
+/* `see`, unless NULL, gets each sample before the session does. */
+struct record_reader *record_reader_new(struct session *session, struct join_server *server,
+                                        sample_filter *see, void *context);
 void record_reader_free(struct record_reader *reader);
 
 /* Adds to the session all that was written before the call. */

@@ -1,10 +1,10 @@
 #include "agent/source/signal/signal_source.h"
 
 #include "agent/os/proc.h"
-#include "agent/source/signal/event_source.h"
+#include "agent/source/signal/lockstep_check.h"
 #include "agent/source/signal/machine.h"
 #include "agent/source/signal/record_reader.h"
-#include "agent/source/signal/step_watch.h"
+#include "agent/source/signal/thread_events.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
 
@@ -18,6 +18,7 @@
 #define SHORTEST_PAUSE (5 * MILLISECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
 #define SAMPLES_PER_PAUSE 10
+#define TENDING_INTERVAL (20 * MILLISECOND)
 
 /* Waking with cold caches costs more than the samples do. So at a low rate, once no process has
  * come or gone for a while, the pauses grow. */
@@ -25,12 +26,14 @@
 #define CALM_AFTER SECOND
 
 struct signal_source {
-    struct source source;
+    struct wakeup wakeup;
     struct signal_source_request request;
-    struct settings settings;
+    bool has_events;
     struct join_server *server;
     struct record_reader *reader;
-    int root_end; /* a pidfd, or -1 */
+    struct thread_events *events;
+    struct lockstep_check *lockstep; /* or NULL */
+    int root_end;                    /* a pidfd, or -1 */
     uint64_t pause_ns, sweep_ns;
     uint64_t deaf_ns;      /* how long new threads cannot wake us after one has */
     uint64_t calm_from_ns; /* UINT64_MAX for never */
@@ -58,7 +61,7 @@ static void release_waiters(struct signal_source *self, uint32_t wanted)
 static uint64_t listen_for_threads(struct signal_source *self, bool was_woken)
 {
     _Atomic uint32_t *is_listening = &join_server_region(self->server)->schedule.is_listening;
-    if (!self->settings.has_events)
+    if (!self->has_events)
         return UINT64_MAX;
     if (was_woken && !*is_listening) {
         self->deaf_ns = self->deaf_ns ? 2 * self->deaf_ns : SHORTEST_PAUSE;
@@ -76,35 +79,37 @@ static void share_queued_signals(struct signal_source *self)
         join_server_region(self->server)->schedule.queued_signals = (int32_t)status.queued_signals;
 }
 
-static void take(struct signal_source *self, struct session *session)
+static void take(struct signal_source *self)
 {
     struct shared_schedule *schedule = &join_server_region(self->server)->schedule;
     uint32_t asked = schedule->asked;
     record_reader_take(self->reader);
     if (atomic_exchange(&schedule->answered, asked) != asked)
         syscall(SYS_futex, &schedule->answered, FUTEX_WAKE, INT32_MAX);
-    session_totals(session)->unplaced_kernel_ns = schedule->unplaced_kernel_ns;
+    self->wakeup.session->totals.unplaced_kernel_ns = schedule->unplaced_kernel_ns;
 }
 
-static void signal_source_poll(struct source *source, struct session *session)
+static void signal_source_poll(void *state)
 {
-    struct signal_source *self = (struct signal_source *)source;
+    struct signal_source *self = state;
+    struct session *session = self->wakeup.session;
     uint64_t now = clock_now();
-    bool was_woken = now < source->due_ns;
+    bool was_woken = now < self->wakeup.due_ns;
     if (was_woken) {
         eventfd_t rings;
-        epoll_wait(source->fd, (struct epoll_event[2]){{0}}, 2, 0);
+        epoll_wait(self->wakeup.fd, (struct epoll_event[2]){{0}}, 2, 0);
         eventfd_read(join_server_bell(self->server), &rings);
     }
     uint32_t wanted = join_server_region(self->server)->flush_wanted;
     uint64_t longest = listen_for_threads(self, was_woken);
-    take(self, session);
+    take(self);
     if (wanted != self->flushed && self->request.root_waits) {
         session_flush(session);
         release_waiters(self, wanted);
     }
     if (now >= self->sweep_ns) {
         record_reader_sweep(self->reader);
+        thread_events_sweep(self->events);
         share_queued_signals(self);
         self->sweep_ns = now + SECOND;
     }
@@ -112,45 +117,47 @@ static void signal_source_poll(struct source *source, struct session *session)
         self->empty_since_ns = 0;
     else if (!self->empty_since_ns)
         self->empty_since_ns = now;
-    uint32_t processes = session_totals(session)->processes;
+    uint32_t processes = session->totals.processes;
     if (self->calm_from_ns != UINT64_MAX &&
         (was_woken || self->empty_since_ns || processes != self->processes))
         self->calm_from_ns = now + CALM_AFTER;
     self->processes = processes;
     uint64_t pause = now < self->calm_from_ns ? self->pause_ns : CALM_PAUSE;
-    source->due_ns = clock_now() + (pause < longest ? pause : longest);
+    self->wakeup.due_ns = clock_now() + (pause < longest ? pause : longest);
 }
 
-static void signal_source_flush(struct source *source, struct session *session)
+static void signal_source_flush(void *state)
 {
-    take((struct signal_source *)source, session);
+    struct signal_source *self = state;
+    take(self);
 }
 
-static bool signal_source_is_live(struct source *source)
+static bool signal_source_is_live(void *state)
 {
-    struct signal_source *self = (struct signal_source *)source;
+    struct signal_source *self = state;
     return !self->empty_since_ns || clock_now() - self->empty_since_ns < self->request.linger_ns;
 }
 
-static void signal_source_close(struct source *source, struct session *session)
+static void signal_source_close(void *state)
 {
-    struct signal_source *self = (struct signal_source *)source;
+    struct signal_source *self = state;
+    struct session *session = self->wakeup.session;
     if (self->empty_since_ns && self->request.linger_ns)
-        session_totals(session)->ended_ns = self->empty_since_ns;
+        session->totals.ended_ns = self->empty_since_ns;
     /* A root that finds the profile stopped does not wait for it. */
     if (self->request.root_waits) {
-        take(self, session);
+        take(self);
         session_flush(session);
     }
     join_server_shut(self->server);
     release_waiters(self, join_server_region(self->server)->flush_wanted);
-    take(self, session);
+    take(self);
     record_reader_free(self->reader);
     join_server_free(self->server);
-    close(source->fd);
+    close(self->wakeup.fd);
     if (self->root_end >= 0)
         close(self->root_end);
-    free(self);
+    thread_events_free(self->events);
 }
 
 static uint64_t pause_for(uint32_t frequency)
@@ -171,45 +178,86 @@ static int watch(struct signal_source *self)
     return fd;
 }
 
+static void see(void *state, struct program *program, struct sample *sample)
+{
+    struct signal_source *self = state;
+    thread_events_see(self->events, program, sample);
+    if (self->lockstep)
+        lockstep_check_see(self->lockstep, program, sample);
+}
+
+struct tender {
+    struct wakeup wakeup;
+    struct join_server *server;
+};
+
+static void tend(void *state)
+{
+    struct tender *self = state;
+    join_server_tend(self->server);
+    self->wakeup.due_ns = clock_now() + TENDING_INTERVAL;
+}
+
+static void stop(void *session)
+{
+    session_stop(session);
+}
+
+/* The session ends when a program needs the agent's place among its processes. Its loop does the
+ * work of a server that has no threads. */
+static void serve(struct session *session, struct join_server *server, bool is_sidecar)
+{
+    static const struct source_calls calls = {.poll = tend};
+    join_server_on_crowding(server, stop, session);
+    join_server_region(server)->spare_tasks = join_server_has_threads(server) || is_sidecar;
+    if (join_server_has_threads(server))
+        return;
+    struct tender *tender = session_add_source(session, &calls, sizeof *tender);
+    *tender = (struct tender){{session, clock_now(), join_server_listener(server)}, server};
+}
+
 struct join_server *signal_source_add(struct session *session,
                                       const struct signal_source_request *request,
                                       struct error *error)
 {
-    const struct options *options = session_options(session);
-    struct signal_source *self = alloc_zeroed(1, sizeof *self);
-    self->request = *request;
-    self->settings = options->settings;
-    self->settings.is_watched = options->mode != MODE_CPU;
+    static const struct source_calls calls = {.poll = signal_source_poll,
+                                              .flush = signal_source_flush,
+                                              .is_live = signal_source_is_live,
+                                              .close = signal_source_close};
+    const struct options *options = &session->options;
+    struct settings settings = options->settings;
+    settings.is_watched = options->mode != MODE_CPU;
     if (options->mode == MODE_OFFCPU)
-        self->settings.frequency = 0;
-    event_source_add(session, &self->settings);
-    if (self->settings.frequency && !self->settings.time_calls)
-        step_watch_add(session);
-    session_totals(session)->has_library = true;
-    self->server = join_server_open(
-        &(struct join_server_request){&self->settings, request->root, request->root_waits}, error);
-    if (!self->server) {
-        free(self);
+        settings.frequency = 0;
+    struct thread_events *events = thread_events_new(session, &settings);
+    struct join_server *server = join_server_open(
+        &(struct join_server_request){settings, request->root, request->root_waits}, error);
+    if (!server) {
+        thread_events_free(events);
         return NULL;
     }
+    struct lockstep_check *lockstep =
+        settings.frequency && !settings.time_calls ? lockstep_check_add(session) : NULL;
+    struct signal_source *self = session_add_source(session, &calls, sizeof *self);
+    self->request = *request;
+    self->has_events = settings.has_events;
+    self->server = server;
+    self->reader = record_reader_new(session, server, see, self);
+    self->events = events;
+    self->lockstep = lockstep;
+    session->totals.has_library = true;
     struct error drawback;
-    if (self->settings.frequency && !machine_spares_system_calls(&drawback))
+    if (settings.frequency && !machine_spares_system_calls(&drawback))
         session_warn(session, "%s", drawback.text);
-    self->reader = record_reader_new(session, self->server);
     /* Sources that watch from outside should hear of a new process soon, and calls come fast. */
-    self->pause_ns = options->mode == MODE_CPU && !options->settings.time_calls
-                         ? pause_for(options->settings.frequency)
-                         : 2 * SHORTEST_PAUSE;
+    self->pause_ns = settings.is_watched || settings.time_calls ? 2 * SHORTEST_PAUSE
+                                                                : pause_for(settings.frequency);
     bool can_calm = self->pause_ns == LONGEST_PAUSE && !options->max_samples && !options->kernel;
     self->calm_from_ns = can_calm ? clock_now() + CALM_AFTER : UINT64_MAX;
-    self->source = (struct source){.due_ns = clock_now() + SHORTEST_PAUSE,
-                                   .fd = watch(self),
-                                   .poll = signal_source_poll,
-                                   .flush = signal_source_flush,
-                                   .is_live = signal_source_is_live,
-                                   .close = signal_source_close};
+    self->wakeup.due_ns = clock_now() + SHORTEST_PAUSE;
+    self->wakeup.fd = watch(self);
     share_queued_signals(self);
     listen_for_threads(self, false);
-    session_add_source(session, &self->source);
-    return self->server;
+    serve(session, server, request->root_waits);
+    return server;
 }

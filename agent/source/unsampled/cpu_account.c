@@ -4,6 +4,7 @@
 
 #include "agent/os/cpu_clocks.h"
 #include "agent/os/proc.h"
+#include "agent/session/samples.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
 
@@ -30,7 +31,7 @@ struct account {
 };
 
 struct accounts {
-    struct source source;
+    struct wakeup wakeup;
     struct account *items; /* parents before their children */
     size_t count, capacity;
     uint64_t period_ns, began_ns;
@@ -48,14 +49,14 @@ static struct account *find(struct accounts *self, pid_t pid)
     return NULL;
 }
 
-static void follow(struct source *source, struct session *session, pid_t pid)
+static void follow(void *state, pid_t pid)
 {
-    struct accounts *self = (struct accounts *)source;
+    struct accounts *self = state;
     struct account account = {.pid = pid};
     const struct account *known = find(self, pid);
     if ((known && !known->is_gone) || !cpu_clocks_read(pid, &account.clocks))
         return;
-    if (!session_options(session)->command && account.clocks.began_ns < self->began_ns) {
+    if (!self->wakeup.session->options.command && account.clocks.began_ns < self->began_ns) {
         account.own_covered_ns = account.clocks.used_ns;
         account.children_covered_ns = account.clocks.children_ns;
     }
@@ -63,11 +64,9 @@ static void follow(struct source *source, struct session *session, pid_t pid)
     self->items[self->count++] = account;
 }
 
-static void observe(struct source *source, struct session *session, struct program *program,
-                    const struct sample *sample)
+static void observe(void *state, struct program *program, struct sample *sample)
 {
-    (void)session;
-    struct accounts *self = (struct accounts *)source;
+    struct accounts *self = state;
     const struct program_identity *identity = &program->identity;
     struct account *account = find(self, identity->pid);
     if (!account) {
@@ -79,13 +78,13 @@ static void observe(struct source *source, struct session *session, struct progr
 }
 
 /* Some never announce themselves: a static program, or one with a cleared environment. */
-static void find_children(struct accounts *self, struct session *session, pid_t parent)
+static void find_children(struct accounts *self, pid_t parent)
 {
     struct pid_list children = {0};
     proc_children(parent, &children);
     for (size_t i = 0; i < children.count; i++)
         if (children.ids[i] != getpid())
-            follow(&self->source, session, children.ids[i]);
+            follow(self, children.ids[i]);
     free(children.ids);
 }
 
@@ -99,23 +98,22 @@ static void read_one(struct account *account)
 }
 
 /* If the first process is killed, its parent may wait for it before we can look again. */
-static void read_first(struct source *source, struct session *session)
+static void read_first(void *state)
 {
-    (void)session;
-    struct accounts *self = (struct accounts *)source;
+    struct accounts *self = state;
     if (self->count)
         read_one(self->items);
-    source->due_ns = clock_now() + READING_INTERVAL;
+    self->wakeup.due_ns = clock_now() + READING_INTERVAL;
 }
 
 /* In this order, a child that is waited for meanwhile is never counted twice. */
-static void read_all(struct source *source, struct session *session)
+static void read_all(void *state)
 {
-    struct accounts *self = (struct accounts *)source;
+    struct accounts *self = state;
     for (size_t i = 0; i < self->count; i++) {
         read_one(&self->items[i]);
         if (self->counts_children && !self->items[i].is_gone)
-            find_children(self, session, self->items[i].pid);
+            find_children(self, self->items[i].pid);
     }
 }
 
@@ -152,28 +150,29 @@ static bool is_open(const struct accounts *self, const struct account *account)
 }
 
 /* Rounds the running sum, so that many small gaps add up. */
-static void book(struct accounts *self, struct session *session, struct account *account,
-                 enum unsampled_cause cause, uint64_t gap_ns, uint64_t *sum_ns)
+static void book(struct accounts *self, struct account *account, enum unsampled_cause cause,
+                 uint64_t gap_ns, uint64_t *sum_ns)
 {
     uint64_t before = *sum_ns / self->period_ns;
     uint64_t weight = (*sum_ns += gap_ns) / self->period_ns - before;
     if (weight)
-        session_add_unsampled(session, account->pid, account->clocks.name, cause, weight);
+        samples_add_unsampled(self->wakeup.session, account->pid, account->clocks.name, cause,
+                              weight);
     *(cause == UNSAMPLED_CHILDREN ? &account->children_covered_ns : &account->own_covered_ns) +=
         weight * self->period_ns;
 }
 
 /* Returns the part of a period that is left over. */
-static uint64_t book_all(struct accounts *self, struct session *session)
+static uint64_t book_all(struct accounts *self)
 {
     uint64_t sum_ns = 0;
     for (struct account *account = self->items; account < self->items + self->count; account++) {
         if (!is_open(self, account))
             continue;
         bool has_library = strcmp(account->sampled_as, account->clocks.name) == 0;
-        book(self, session, account, has_library ? UNSAMPLED_THREADS : UNSAMPLED_PROCESS,
+        book(self, account, has_library ? UNSAMPLED_THREADS : UNSAMPLED_PROCESS,
              own_gap(self, account), &sum_ns);
-        book(self, session, account, UNSAMPLED_CHILDREN, children_gap(self, account), &sum_ns);
+        book(self, account, UNSAMPLED_CHILDREN, children_gap(self, account), &sum_ns);
     }
     return sum_ns % self->period_ns;
 }
@@ -187,16 +186,17 @@ static void drop_gone(struct accounts *self)
     self->count = kept;
 }
 
-static void settle(struct source *source, struct session *session)
+static void settle(void *state)
 {
-    struct accounts *self = (struct accounts *)source;
+    struct accounts *self = state;
+    struct session *session = self->wakeup.session;
     struct account *end = self->items + self->count;
     for (struct account *account = self->items; account < end; account++)
         if (!is_open(self, account))
             self->inherited_ns += account->own_covered_ns + account->children_covered_ns;
     /* A file that a process has waited for is not written again for the sake of its last moments.
      */
-    bool is_interim = session_is_interim(session);
+    bool is_interim = session->is_interim;
     uint64_t unit_ns = self->period_ns > rate_tick_ns() ? self->period_ns : rate_tick_ns();
     self->reserve_ns = is_interim || self->has_settled_in_full ? CLAIMABLE * unit_ns : 0;
     self->has_settled_in_full = !is_interim;
@@ -210,34 +210,32 @@ static void settle(struct source *source, struct session *session)
     /* What no parent has shown by now was an orphan's. */
     self->inherited_earlier_ns = self->inherited_ns -= self->inherited_earlier_ns;
 
-    uint64_t total = profile_total(session_profile(session));
+    uint64_t total = profile_total(session->profile);
     if (gap_ns * TOLERANCE > total * self->period_ns)
-        gap_ns = book_all(self, session);
-    session_totals(session)->unbooked_ns = gap_ns;
+        gap_ns = book_all(self);
+    session->totals.unbooked_ns = gap_ns;
     drop_gone(self);
 }
 
-static void close_accounts(struct source *source, struct session *session)
+static void close_accounts(void *state)
 {
-    settle(source, session);
-    free(((struct accounts *)source)->items);
-    free(source);
+    struct accounts *self = state;
+    settle(self);
+    free(self->items);
 }
 
 void cpu_account_add(struct session *session)
 {
-    const struct options *options = session_options(session);
-    struct accounts *self = alloc_zeroed(1, sizeof *self);
-    self->source = (struct source){.due_ns = clock_now() + READING_INTERVAL,
-                                   .fd = -1,
-                                   .poll = read_first,
-                                   .follow = follow,
-                                   .observe = observe,
-                                   .prepare = read_all,
-                                   .flush = settle,
-                                   .close = close_accounts};
+    const struct options *options = &session->options;
+    static const struct source_calls calls = {.poll = read_first,
+                                              .follow = follow,
+                                              .prepare = read_all,
+                                              .flush = settle,
+                                              .close = close_accounts};
+    struct accounts *self = session_add_source(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now() + READING_INTERVAL;
     self->period_ns = SECOND / options->settings.frequency;
     self->began_ns = clock_read(CLOCK_BOOTTIME);
     self->counts_children = options->settings.children && (!options->pid || options->all_children);
-    session_add_source(session, &self->source);
+    session_add_filter(session, observe, self);
 }

@@ -2,7 +2,7 @@
  *
  * Each line of input is `FILE SECONDS`: a profile, and the length of its period, which ends now.
  * Prints a line when that is queued; and the warnings and the closing line once the input ends. */
-#include "agent/sink/push/push.h"
+#include "agent/sink/push/push_sink.h"
 #include "collapse/read/read.h"
 #include "preload/wire/clock.h"
 

@@ -10,22 +10,22 @@ struct period {
     unsigned failures; /* since its last part was taken */
 };
 
-enum courier_outcome {
-    COURIER_SENT_ALL,
-    COURIER_SENT_PART,
-    COURIER_ADAPTED, /* the route or the size has changed: try again, and it is no trouble */
-    COURIER_FAILED,  /* it may pass later */
-    COURIER_REFUSED, /* it never will */
+enum delivery_outcome {
+    DELIVERY_SENT_ALL,
+    DELIVERY_SENT_PART,
+    DELIVERY_ADAPTED, /* the route or the size has changed: try again, and it is no trouble */
+    DELIVERY_FAILED,  /* it may pass later */
+    DELIVERY_REFUSED, /* it never will */
 };
 
-struct courier_result {
-    enum courier_outcome outcome;
+struct delivery_result {
+    enum delivery_outcome outcome;
     struct http_reply reply;
     size_t plain_size; /* as the server's rate limit counts the part */
 };
 
 /* For one thread at a time. */
-struct courier {
+struct delivery {
     const struct ingest *ingest;
     struct http *http;
     enum ingest_route route;
@@ -33,5 +33,5 @@ struct courier {
 };
 
 /* `profile` is what the period has stored. Gives up within a second of `cancel` being set. */
-void courier_try(struct courier *courier, struct period *period, const struct profile *profile,
-                 const atomic_bool *cancel, struct courier_result *result);
+void delivery_try(struct delivery *delivery, struct period *period, const struct profile *profile,
+                  const atomic_bool *cancel, struct delivery_result *result);

@@ -11,6 +11,7 @@
 #include "agent/source/kernel/kallsyms.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
 #include <asm/perf_regs.h>
@@ -41,8 +42,8 @@ struct sampled_thread {
     bool is_tried;
 };
 
-struct sampler {
-    struct source source;
+struct kernel_filter {
+    struct wakeup wakeup;
     struct kallsyms *symbols; /* NULL without the privilege for whole stacks */
     struct table *calls;      /* struct call_site to its number */
     struct memory *memory;
@@ -81,8 +82,8 @@ static void remember(const struct perf_event_header *header, void *context)
     if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof *record ||
         header->size != sizeof *record + (record->count + 3) * sizeof *record->words)
         return;
-    struct sampler *sampler = context;
-    struct sighting *sighting = &sampler->history[sampler->next++ % HISTORY];
+    struct kernel_filter *self = context;
+    struct sighting *sighting = &self->history[self->next++ % HISTORY];
     free(sighting->addresses);
     *sighting = (struct sighting){
         .tid = record->tid,
@@ -96,11 +97,11 @@ static void remember(const struct perf_event_header *header, void *context)
             sighting->addresses[sighting->depth++] = record->words[i];
 }
 
-static void read_ring(struct sampler *sampler, const struct thread *thread)
+static void read_ring(struct kernel_filter *self, const struct thread *thread)
 {
     struct sampled_thread *sampled = thread->data;
     if (sampled->ring.page)
-        perf_read(&sampled->ring, 0, remember, sampler);
+        perf_read(&sampled->ring, 0, remember, self);
 }
 
 static void thread_ended(struct thread *thread, void *context)
@@ -109,58 +110,57 @@ static void thread_ended(struct thread *thread, void *context)
     perf_close(&((struct sampled_thread *)thread->data)->ring);
 }
 
-static void poll_sampler(struct source *source, struct session *session)
+static void poll_rings(void *state)
 {
-    struct sampler *sampler = (struct sampler *)source;
-    for (size_t i = sampler->count; i-- > 0;) {
-        struct threads *threads = &sampler->processes[i];
+    struct kernel_filter *self = state;
+    for (size_t i = self->count; i-- > 0;) {
+        struct threads *threads = &self->processes[i];
         threads_update(threads);
         for (size_t k = 0; k < threads->count; k++) {
             struct sampled_thread *sampled = threads->items[k]->data;
             if (!sampled->is_tried && !open_ring(&sampled->ring, threads->items[k]->tid) &&
                 errno != ESRCH)
-                session_warn(session, "some threads have no kernel stacks: %s",
+                session_warn(self->wakeup.session, "some threads have no kernel stacks: %s",
                              perf_refusal(errno));
             sampled->is_tried = true;
-            read_ring(sampler, threads->items[k]);
+            read_ring(self, threads->items[k]);
         }
         if (!threads->count) {
             threads_free(threads);
-            *threads = sampler->processes[--sampler->count];
+            *threads = self->processes[--self->count];
         }
     }
-    source->due_ns = clock_now() + POLL_INTERVAL;
+    self->wakeup.due_ns = clock_now() + POLL_INTERVAL;
 }
 
-static void follow(struct source *source, struct session *session, pid_t pid)
+static void follow(void *state, pid_t pid)
 {
-    (void)session;
-    struct sampler *sampler = (struct sampler *)source;
-    for (size_t i = 0; i < sampler->count; i++)
-        if (sampler->processes[i].pid == pid)
+    struct kernel_filter *self = state;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->processes[i].pid == pid)
             return;
-    if (!sampler->symbols)
+    if (!self->symbols)
         return;
-    sampler->processes = alloc_grow(sampler->processes, &sampler->capacity, sampler->count + 1,
-                                    sizeof *sampler->processes);
-    sampler->processes[sampler->count++] = (struct threads){
+    self->processes =
+        alloc_grow(self->processes, &self->capacity, self->count + 1, sizeof *self->processes);
+    self->processes[self->count++] = (struct threads){
         .pid = pid,
         .data_size = sizeof(struct sampled_thread),
         .ended = thread_ended,
-        .context = sampler,
+        .context = self,
     };
-    source->due_ns = clock_now();
+    self->wakeup.due_ns = clock_now();
 }
 
-static const struct sighting *nearest(struct sampler *sampler, const struct sample *sample)
+static const struct sighting *nearest(struct kernel_filter *self, const struct sample *sample)
 {
-    for (size_t i = 0; i < sampler->count; i++)
-        for (size_t k = 0; k < sampler->processes[i].count; k++)
-            if ((uint32_t)sampler->processes[i].items[k]->tid == sample->tid)
-                read_ring(sampler, sampler->processes[i].items[k]);
+    for (size_t i = 0; i < self->count; i++)
+        for (size_t k = 0; k < self->processes[i].count; k++)
+            if ((uint32_t)self->processes[i].items[k]->tid == sample->tid)
+                read_ring(self, self->processes[i].items[k]);
     const struct sighting *best = NULL;
     long long least = MAX_DISTANCE;
-    for (const struct sighting *at = sampler->history; at < sampler->history + HISTORY; at++) {
+    for (const struct sighting *at = self->history; at < self->history + HISTORY; at++) {
         long long distance = llabs((long long)(at->time_ns - sample->time_ns));
         /* One taken just after a call has returned looks the same, but has no kernel stack. */
         if (at->tid == sample->tid && at->ip == sample->ip && at->sp == sample->sp &&
@@ -172,79 +172,76 @@ static const struct sighting *nearest(struct sampler *sampler, const struct samp
     return best;
 }
 
-static void push_sighting(struct sampler *sampler, const struct sighting *sighting,
+static void push_sighting(struct kernel_filter *self, const struct sighting *sighting,
                           struct program *program, struct kernel_stack *stack)
 {
     for (size_t i = 0; i < sighting->depth; i++) {
         char address[32];
         snprintf(address, sizeof address, "[0x%" PRIx64 "]", sighting->addresses[i]);
-        const char *name = kallsyms_name(sampler->symbols, sighting->addresses[i] - (i ? 1 : 0));
+        const char *name = kallsyms_name(self->symbols, sighting->addresses[i] - (i ? 1 : 0));
         kernel_push(stack, program, name ? name : address);
     }
 }
 
-static long call_before(struct sampler *sampler, const struct program *program, uint64_t ip)
+static long call_before(struct kernel_filter *self, const struct program *program, uint64_t ip)
 {
     const struct program_identity *identity = &program->identity;
     struct call_site site = {(uint64_t)identity->pid, identity->began_ns, ip};
     bool is_new;
-    long *number =
-        table_value(sampler->calls, table_add(sampler->calls, &site, sizeof site, &is_new));
+    long *number = table_value(self->calls, table_add(self->calls, &site, sizeof site, &is_new));
     if (is_new) {
-        memory_use_thread(sampler->memory, identity->pid);
-        *number = kernel_call_before(sampler->memory, ip);
+        memory_use_thread(self->memory, identity->pid);
+        *number = kernel_call_before(self->memory, ip);
     }
     return *number;
 }
 
-static void amend(struct source *source, struct session *session, struct program *program,
-                  struct sample *sample)
+static void add_frames(void *state, struct program *program, struct sample *sample)
 {
-    struct sampler *sampler = (struct sampler *)source;
-    if (!sample->ip)
+    struct kernel_filter *self = state;
+    const struct session *session = self->wakeup.session;
+    if (!sample->weight)
         return;
     struct kernel_stack stack;
     stack.depth = 0;
-    const struct sighting *sighting = sampler->symbols ? nearest(sampler, sample) : NULL;
+    const struct sighting *sighting = self->symbols ? nearest(self, sample) : NULL;
     if (sighting)
-        push_sighting(sampler, sighting, program, &stack);
+        push_sighting(self, sighting, program, &stack);
     else if (sample->flags & SAMPLE_IN_SYSCALL)
-        kernel_push_call(&stack, program, call_before(sampler, program, sample->ip));
-    const struct options *options = session_options(session);
+        kernel_push_call(&stack, program, call_before(self, program, sample->ip));
+    const struct options *options = &session->options;
     kernel_place(options, program, &stack, sample);
-    if (!options->user && !stack.depth && options->mode == MODE_CPU)
+    if (!options->user && !stack.depth && !weight_is_time(session->profile))
         sample->weight = 0;
 }
 
-static void close_sampler(struct source *source, struct session *session)
+static void close_filter(void *state)
 {
-    (void)session;
-    struct sampler *sampler = (struct sampler *)source;
-    for (size_t i = 0; i < sampler->count; i++)
-        threads_free(&sampler->processes[i]);
+    struct kernel_filter *self = state;
+    for (size_t i = 0; i < self->count; i++)
+        threads_free(&self->processes[i]);
     for (size_t i = 0; i < HISTORY; i++)
-        free(sampler->history[i].addresses);
-    free(sampler->processes);
-    kallsyms_free(sampler->symbols);
-    table_free(sampler->calls);
-    memory_close(sampler->memory);
-    free(sampler);
+        free(self->history[i].addresses);
+    free(self->processes);
+    kallsyms_free(self->symbols);
+    table_free(self->calls);
+    memory_close(self->memory);
 }
 
-void kernel_sampler_start(struct session *session)
+void kernel_filter_add(struct session *session)
 {
-    struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
-    sampler->source = (struct source){
-        .fd = -1, .poll = poll_sampler, .follow = follow, .amend = amend, .close = close_sampler};
-    sampler->calls = table_new(sizeof(long));
-    sampler->memory = memory_open(0, NULL);
+    static const struct source_calls calls = {
+        .poll = poll_rings, .follow = follow, .close = close_filter};
+    struct kernel_filter *self = session_add_source(session, &calls, sizeof *self);
+    self->calls = table_new(sizeof(long));
+    self->memory = memory_open(0, NULL);
     struct perf_ring trial = {0};
     if (open_ring(&trial, 0))
-        sampler->symbols = kallsyms_read();
+        self->symbols = kallsyms_read();
     perf_close(&trial);
-    if (!sampler->symbols)
+    if (!self->symbols)
         session_warn(session, "the kernel frames of a running thread are only its system call; "
                               "root, or kernel.perf_event_paranoid=1 with kernel.kptr_restrict=0, "
                               "gets whole kernel stacks and page faults");
-    session_add_source(session, &sampler->source);
+    session_add_filter(session, add_frames, self);
 }

@@ -1,8 +1,10 @@
-#include "agent/source/signal/step_watch.h"
+#include "agent/source/signal/lockstep_check.h"
+#include "agent/session/samples.h"
 
+#include "agent/observe/stack.h"
 #include "agent/os/cpu_clocks.h"
 #include "agent/os/proc.h"
-#include "agent/session/stack.h"
+#include "agent/session/samples.h"
 #include "agent/source/signal/lockstep.h"
 #include "collapse/base/alloc.h"
 #include "collapse/model/margin.h"
@@ -37,12 +39,11 @@ enum role {
     ROLE_SCRIPT,
 };
 
-struct step_watch {
-    struct source source;
+struct lockstep_check {
+    struct wakeup wakeup;
     uint64_t tick_ns;
     struct watched *items;
     size_t count, capacity;
-    struct sample *lender; /* of a stack for the sample that was last observed, or NULL */
     struct known_frame {
         uint64_t function;
         enum role role;
@@ -75,7 +76,7 @@ static enum role role_by_name(const char *name)
     return ROLE_OTHER;
 }
 
-static enum role role_of(struct step_watch *self, struct program *program,
+static enum role role_of(struct lockstep_check *self, struct program *program,
                          const struct frame *frame)
 {
     uint64_t function = function_of(frame);
@@ -94,7 +95,7 @@ static enum role role_of(struct step_watch *self, struct program *program,
 
 /* A sample's function is its last script function, or else its path down to any call that reads
  * the clock. Sets `is_in_call` if that is known to be a system call. */
-static struct lockstep_sample describe(struct step_watch *self, struct program *program,
+static struct lockstep_sample describe(struct lockstep_check *self, struct program *program,
                                        const struct sample *sample, bool *is_in_call)
 {
     struct lockstep_sample described = {
@@ -122,7 +123,7 @@ static struct lockstep_sample describe(struct step_watch *self, struct program *
 
 static void report(struct session *session, const struct watched *watched)
 {
-    profile_header(session_profile(session))->keeps_step = true;
+    profile_header(session->profile)->keeps_step = true;
     session_warn(session, "%s",
                  watched->has_had_event
                      ? "A thread may have kept step with the kernel's tick, which alone can sample "
@@ -145,7 +146,7 @@ static void judge_samples(struct session *session, const struct watched *watched
         report(session, watched);
 }
 
-static struct watched *find_or_add(struct step_watch *self, pid_t pid)
+static struct watched *find_or_add(struct lockstep_check *self, pid_t pid)
 {
     for (size_t i = self->count; i-- > 0;)
         if (self->items[i].pid == pid)
@@ -175,15 +176,25 @@ static struct sample *note_clock_call(struct watched *watched, const struct prog
     return watched->at_clock;
 }
 
-static void observe(struct source *source, struct session *session, struct program *program,
-                    const struct sample *sample)
+static void lend_stack(struct session *session, struct sample *lender, struct sample *sample)
 {
-    struct step_watch *self = (struct step_watch *)source;
-    self->lender = NULL;
-    bool is_the_library_s =
-        !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
-    struct watched *watched = is_the_library_s ? find_or_add(self, program->identity.pid) : NULL;
-    uint32_t wanted = session_options(session)->tid;
+    struct sample tick = *sample;
+    samples_note_repeat(session, tick.weight, lender->weight);
+    lender->weight += tick.weight;
+    memcpy(sample, lender, stack_size(lender));
+    sample->time_ns = tick.time_ns;
+    sample->weight = tick.weight;
+    sample->cpu = tick.cpu;
+    sample->ip = tick.ip;
+    sample->flags |= tick.flags & SAMPLE_IN_SYSCALL;
+}
+
+void lockstep_check_see(struct lockstep_check *self, struct program *program, struct sample *sample)
+{
+    struct session *session = self->wakeup.session;
+    bool is_paced = !sample->weight || sample->flags & (SAMPLE_AT_TICK | SAMPLE_WANTS_EVENT);
+    struct watched *watched = is_paced ? find_or_add(self, program->identity.pid) : NULL;
+    uint32_t wanted = session->options.tid;
     if (!watched || !sample->weight || (wanted && wanted != sample->tid))
         return;
     if (!watched->window)
@@ -193,8 +204,10 @@ static void observe(struct source *source, struct session *session, struct progr
     watched->has_had_event |= !described.is_at_tick;
     if (described.is_at_tick)
         watched->last_tid = (pid_t)sample->tid;
-    if (described.is_reading_clock && is_in_call)
-        self->lender = note_clock_call(watched, program, sample);
+    struct sample *lender =
+        described.is_reading_clock && is_in_call ? note_clock_call(watched, program, sample) : NULL;
+    if (lender)
+        lend_stack(session, lender, sample);
     bool is_full = lockstep_add(watched->window, &described);
     /* The first window decides as it fills, and later ones when they are full. */
     if (watched->at_clock && (is_full || (!watched->has_had_window && described.is_at_tick)))
@@ -208,28 +221,9 @@ static void observe(struct source *source, struct session *session, struct progr
     }
 }
 
-static void lend_stack(struct source *source, struct session *session, struct program *program,
-                       struct sample *sample)
-{
-    (void)program;
-    struct step_watch *self = (struct step_watch *)source;
-    struct sample *lender = self->lender;
-    self->lender = NULL;
-    if (!lender)
-        return;
-    struct sample tick = *sample;
-    session_note_repeat(session, tick.weight, lender->weight);
-    lender->weight += tick.weight;
-    memcpy(sample, lender, stack_size(lender));
-    sample->time_ns = tick.time_ns;
-    sample->weight = tick.weight;
-    sample->cpu = tick.cpu;
-    sample->ip = tick.ip;
-    sample->flags |= tick.flags & SAMPLE_IN_SYSCALL;
-}
-
 /* False once the process is gone. */
-static bool judge_clocks(struct step_watch *self, struct session *session, struct watched *watched)
+static bool judge_clocks(struct lockstep_check *self, struct session *session,
+                         struct watched *watched)
 {
     struct cpu_clocks now;
     if (!cpu_clocks_read(watched->pid, &now) || now.began_ns != watched->before.began_ns)
@@ -248,9 +242,10 @@ static void forget(struct watched *watched)
     free(watched->at_clock);
 }
 
-static void judge_all(struct source *source, struct session *session)
+static void judge_all(void *state)
 {
-    struct step_watch *self = (struct step_watch *)source;
+    struct lockstep_check *self = state;
+    struct session *session = self->wakeup.session;
     for (size_t i = self->count; i-- > 0;) {
         struct watched *watched = &self->items[i];
         if (watched->window)
@@ -260,29 +255,24 @@ static void judge_all(struct source *source, struct session *session)
         forget(watched);
         *watched = self->items[--self->count];
     }
-    source->due_ns = clock_now() + JUDGING_INTERVAL;
+    self->wakeup.due_ns = clock_now() + JUDGING_INTERVAL;
 }
 
-static void close_watch(struct source *source, struct session *session)
+static void close_check(void *state)
 {
-    struct step_watch *self = (struct step_watch *)source;
-    judge_all(source, session);
+    struct lockstep_check *self = state;
+    judge_all(self);
     for (size_t i = 0; i < self->count; i++)
         forget(&self->items[i]);
     free(self->items);
-    free(self);
 }
 
-void step_watch_add(struct session *session)
+struct lockstep_check *lockstep_check_add(struct session *session)
 {
-    struct step_watch *self = alloc_zeroed(1, sizeof *self);
-    self->source = (struct source){.due_ns = clock_now() + JUDGING_INTERVAL,
-                                   .fd = -1,
-                                   .poll = judge_all,
-                                   .observe = observe,
-                                   .amend = lend_stack,
-                                   .flush = judge_all,
-                                   .close = close_watch};
+    static const struct source_calls calls = {
+        .poll = judge_all, .flush = judge_all, .close = close_check};
+    struct lockstep_check *self = session_add_source(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now() + JUDGING_INTERVAL;
     self->tick_ns = rate_tick_ns();
-    session_add_source(session, &self->source);
+    return self;
 }

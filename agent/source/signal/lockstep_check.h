@@ -8,4 +8,9 @@
 
 #include "agent/session/session.h"
 
-void step_watch_add(struct session *session);
+/* The session owns it. */
+struct lockstep_check *lockstep_check_add(struct session *session);
+
+/* For every sample of the library's, in a union sample_buffer. */
+void lockstep_check_see(struct lockstep_check *self, struct program *program,
+                        struct sample *sample);

@@ -1,8 +1,11 @@
-#include "agent/sink/push/push.h"
+/* Sending profiles to a Pyroscope server without ever waiting for it. A worker thread, started by
+ * the first profile and with every signal blocked, does the sending. */
+#include "agent/sink/sinks.h"
 
-#include "agent/sink/push/courier.h"
+#include "agent/sink/push/delivery.h"
 #include "collapse/base/alloc.h"
 #include "collapse/read/read.h"
+#include "preload/wire/clock.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +20,7 @@ enum {
     FIRST_DELAY_MS = 500,
     LONGEST_DELAY_MS = 60000,
     TRIES_IN_TURN = 4,
+    GRACE_MS = 5000, /* at the end, sending goes on while the server takes something so often */
     LONGEST_GRACE_MS = 60000,
     BYTES_PER_MS = 4 << 10, /* just under the server's default rate limit */
     MAX_TROUBLES = 32,
@@ -30,8 +34,9 @@ struct trouble {
 };
 
 struct push {
+    struct wakeup wakeup;
     struct ingest ingest;
-    struct courier courier; /* the worker's */
+    struct delivery delivery; /* the worker's */
     pthread_t worker;
     bool has_worker;
     size_t given;
@@ -52,10 +57,7 @@ struct push {
 
 static struct timespec after_ms(long milliseconds)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    long nanoseconds = time.tv_nsec + milliseconds * 1000000;
-    return (struct timespec){time.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return clock_timespec(clock_now() + (uint64_t)milliseconds * MILLISECOND);
 }
 
 static const char will_retry[] = "failed, and will be tried again";
@@ -94,7 +96,7 @@ static struct period *choose(const struct push *push)
     return chosen;
 }
 
-/* push_finish cuts it short only if `may_hurry`. */
+/* finish cuts it short only if `may_hurry`. */
 static void wait_ms(struct push *push, long milliseconds, bool may_hurry)
 {
     bool was_finishing = push->is_finishing;
@@ -116,12 +118,12 @@ static void back_off(struct push *push, long delay_ms, long asked_seconds)
 }
 
 /* Books one try, and waits until the next is due. */
-static void follow_up(struct push *push, const struct courier_result *result, long *delay_ms)
+static void follow_up(struct push *push, const struct delivery_result *result, long *delay_ms)
 {
     const struct http_reply *reply = &result->reply;
-    bool is_refused = result->outcome == COURIER_REFUSED;
-    if (is_refused || result->outcome == COURIER_FAILED) {
-        /* A try that push_finish cut short tells less than the one before it. */
+    bool is_refused = result->outcome == DELIVERY_REFUSED;
+    if (is_refused || result->outcome == DELIVERY_FAILED) {
+        /* A try that finish cut short tells less than the one before it. */
         if (!push->stop || *delay_ms == FIRST_DELAY_MS) {
             push->last_failure = reply->cause;
             warn(push, is_refused ? "dropped a profile that the server refused" : will_retry,
@@ -131,11 +133,11 @@ static void follow_up(struct push *push, const struct courier_result *result, lo
             return;
         back_off(push, *delay_ms, reply->retry_after);
         *delay_ms = *delay_ms * 2 < LONGEST_DELAY_MS ? *delay_ms * 2 : LONGEST_DELAY_MS;
-    } else if (result->outcome != COURIER_ADAPTED) {
-        push->sent += result->outcome == COURIER_SENT_ALL;
+    } else if (result->outcome != DELIVERY_ADAPTED) {
+        push->sent += result->outcome == DELIVERY_SENT_ALL;
         push->sent_parts++;
         *delay_ms = FIRST_DELAY_MS;
-        if (result->outcome == COURIER_SENT_PART || push->queued > 1)
+        if (result->outcome == DELIVERY_SENT_PART || push->queued > 1)
             wait_ms(push, (long)(result->plain_size / BYTES_PER_MS), false);
     } else if (reply->status == 429) {
         back_off(push, FIRST_DELAY_MS, reply->retry_after);
@@ -146,22 +148,22 @@ static void follow_up(struct push *push, const struct courier_result *result, lo
  * the lock, which it lets go of while it talks to the server or waits. */
 static bool deliver(struct push *push, long *delay_ms)
 {
-    struct courier_result result = {.outcome = COURIER_REFUSED};
+    struct delivery_result result = {.outcome = DELIVERY_REFUSED};
     pthread_mutex_unlock(&push->lock);
     struct profile *profile =
         read_packed_pprof("the profile", &push->current->stored, &result.reply.cause);
     for (bool goes_on = true; goes_on;) {
         if (profile)
-            courier_try(&push->courier, push->current, profile, &push->stop, &result);
+            delivery_try(&push->delivery, push->current, profile, &push->stop, &result);
         pthread_mutex_lock(&push->lock);
         follow_up(push, &result, delay_ms);
         goes_on = !push->stop &&
-                  (result.outcome == COURIER_SENT_PART || result.outcome == COURIER_ADAPTED);
+                  (result.outcome == DELIVERY_SENT_PART || result.outcome == DELIVERY_ADAPTED);
         pthread_mutex_unlock(&push->lock);
     }
     profile_free(profile);
     pthread_mutex_lock(&push->lock);
-    return result.outcome != COURIER_SENT_ALL && result.outcome != COURIER_REFUSED;
+    return result.outcome != DELIVERY_SENT_ALL && result.outcome != DELIVERY_REFUSED;
 }
 
 static void *work(void *context)
@@ -198,28 +200,8 @@ static void start_worker(struct push *push)
     }
 }
 
-struct push *push_start(const char *url, const char *const *labels, size_t label_count,
-                        struct error *error)
-{
-    struct push *push = alloc_zeroed(1, sizeof *push);
-    if (ingest_init(&push->ingest, url, labels, label_count, error))
-        push->courier = (struct courier){
-            .ingest = &push->ingest, .http = http_new(error), .route = push->ingest.route};
-    if (!push->courier.http) {
-        ingest_free(&push->ingest);
-        free(push);
-        return NULL;
-    }
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&push->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&push->lock, NULL);
-    return push;
-}
-
-void push_profile(struct push *push, const struct profile *profile)
+/* A full queue drops its oldest profile. */
+static void enqueue(struct push *push, const struct profile *profile)
 {
     if (!profile_total(profile))
         return;
@@ -241,21 +223,23 @@ void push_profile(struct push *push, const struct profile *profile)
     pthread_mutex_unlock(&push->lock);
 }
 
-bool push_next_warning(struct push *push, struct error *warning)
+static void pass_on_warnings(void *state)
 {
+    struct push *push = state;
     pthread_mutex_lock(&push->lock);
-    bool found = push->troubles_told < push->trouble_count;
-    if (found)
-        *warning = push->troubles[push->troubles_told++].warning;
+    size_t count = push->trouble_count;
     pthread_mutex_unlock(&push->lock);
-    return found;
+    while (push->troubles_told < count)
+        session_warn(push->wakeup.session, "%s",
+                     push->troubles[push->troubles_told++].warning.text);
+    push->wakeup.due_ns = clock_now() + SECOND;
 }
 
 /* False if the server took nothing in that time. */
 static bool grant_grace(struct push *push)
 {
     size_t before = push->sent_parts;
-    struct timespec deadline = after_ms(PUSH_GRACE_SECONDS * 1000L);
+    struct timespec deadline = after_ms(GRACE_MS);
     while (push->queued)
         if (pthread_cond_timedwait(&push->changed, &push->lock, &deadline) != 0)
             break;
@@ -268,29 +252,66 @@ static void stop_worker(struct push *push)
     push->is_finishing = true;
     pthread_cond_broadcast(&push->changed);
     for (long spent_ms = 0; push->queued && spent_ms < LONGEST_GRACE_MS && grant_grace(push);)
-        spent_ms += PUSH_GRACE_SECONDS * 1000L;
+        spent_ms += GRACE_MS;
     push->stop = true;
     pthread_cond_broadcast(&push->changed);
     pthread_mutex_unlock(&push->lock);
     pthread_join(push->worker, NULL);
 }
 
-bool push_finish(struct push *push, struct error *report)
+static void finish(struct push *push)
 {
+    struct error report;
     if (push->has_worker)
         stop_worker(push);
     size_t dropped = push->given - push->sent;
-    error_set(report, "pushed %zu profile%s to %s", push->sent, push->sent == 1 ? "" : "s",
+    error_set(&report, "pushed %zu profile%s to %s", push->sent, push->sent == 1 ? "" : "s",
               push->ingest.shown);
     if (dropped)
-        error_set(report, "%s, dropped %zu: %s", report->text, dropped,
-                  *push->last_failure.text ? push->last_failure.text : "the server is too slow");
+        session_warn(push->wakeup.session, "%s, dropped %zu: %s", report.text, dropped,
+                     *push->last_failure.text ? push->last_failure.text : "the server is too slow");
+    else
+        session_remark(push->wakeup.session, "%s", report.text);
+}
+
+static bool take_profile(void *state, enum profile_moment moment, struct error *error)
+{
+    (void)error;
+    struct push *push = state;
+    if (moment != PROFILE_SO_FAR)
+        enqueue(push, push->wakeup.session->profile);
+    if (moment == PROFILE_LAST)
+        finish(push);
+    return true;
+}
+
+static void release(void *state)
+{
+    struct push *push = state;
     while (push->queued)
         forget(push, push->queue[push->queued - 1]);
-    http_free(push->courier.http);
+    http_free(push->delivery.http);
     ingest_free(&push->ingest);
-    pthread_cond_destroy(&push->changed);
-    pthread_mutex_destroy(&push->lock);
-    free(push);
-    return !dropped;
+}
+
+bool push_sink_add(struct session *session, struct error *error)
+{
+    static const struct sink_calls calls = {
+        .poll = pass_on_warnings, .take_profile = take_profile, .release = release};
+    const struct options *options = &session->options;
+    if (!options->push)
+        return true;
+    struct push *push = session_add_sink(session, &calls, sizeof *push);
+    push->wakeup.due_ns = clock_now() + SECOND;
+    session->keeps_labels = true;
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&push->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_mutex_init(&push->lock, NULL);
+    if (ingest_init(&push->ingest, options->push, options->labels, options->label_count, error))
+        push->delivery = (struct delivery){
+            .ingest = &push->ingest, .http = http_new(error), .route = push->ingest.route};
+    return push->delivery.http != NULL;
 }

@@ -1,4 +1,4 @@
-#include "agent/record/suspend.h"
+#include "agent/record/job_control.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -25,7 +25,7 @@ static sigset_t only(int number)
     return set;
 }
 
-void suspend_self(int number)
+void job_control_stop_self(int number)
 {
     struct sigaction before;
     sigset_t set = only(number);
@@ -74,7 +74,7 @@ static void follow_stop(pid_t command, int number)
     sigset_t continued = only(SIGCONT);
     siginfo_t info;
     pid_t waker = start_waker(command);
-    suspend_self(number);
+    job_control_stop_self(number);
     if (waker > 0 && kill(waker, SIGKILL) == 0)
         waitpid(waker, NULL, __WALL);
     if (sigtimedwait(&continued, &info, &(struct timespec){0}) == SIGCONT && info.si_pid != waker &&
@@ -94,7 +94,7 @@ static bool lend_terminal(int terminal, pid_t command, int number)
     return has_lent_terminal = true;
 }
 
-void suspend_with(pid_t command)
+void job_control_follow(pid_t command)
 {
     int number = stop_signal(command);
     if (!number && !has_lent_terminal)

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 /* Stops as that signal would have stopped us, until we are continued. */
-void suspend_self(int number);
+void job_control_stop_self(int number);
 
 /* To be called when the command's state may have changed. Returns once neither is stopped. */
-void suspend_with(pid_t command);
+void job_control_follow(pid_t command);

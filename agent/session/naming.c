@@ -1,6 +1,5 @@
-#include "agent/session/stacks.h"
+#include "agent/session/naming.h"
 
-#include "agent/session/activity.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/hash.h"
 
@@ -23,36 +22,23 @@ struct cached {
     uint32_t count, numbers[CACHED_INLINED];
 };
 
-struct stacks {
-    const struct options *options;
-    bool labelled;
+struct naming {
+    const struct session *session;
     size_t depth;
     uint32_t frames[MAX_FRAMES];
     struct cached cache[CACHE_SIZE];
 };
 
-struct stacks *stacks_new(const struct options *options, bool labelled)
+struct naming *naming_new(const struct session *session)
 {
-    struct stacks *stacks = alloc_zeroed(1, sizeof *stacks);
-    stacks->options = options;
-    stacks->labelled = labelled;
-    return stacks;
+    struct naming *naming = alloc_zeroed(1, sizeof *naming);
+    naming->session = session;
+    return naming;
 }
 
-void stacks_free(struct stacks *stacks)
-{
-    free(stacks);
-}
-
-void stacks_forget(struct stacks *stacks)
-{
-    memset(stacks->cache, 0, sizeof stacks->cache);
-}
-
-bool stacks_wanted(const struct stacks *stacks, const struct program *program,
+bool naming_wanted(const struct options *options, const struct program *program,
                    const struct sample *sample)
 {
-    const struct options *options = stacks->options;
     const char *service =
         options->service ? program_text(program, sample->labels.of[WIRE_LABEL_SERVICE]) : NULL;
     return (!options->tid || options->tid == sample->tid) &&
@@ -61,34 +47,34 @@ bool stacks_wanted(const struct stacks *stacks, const struct program *program,
 }
 
 __attribute__((format(printf, 3, 4))) static void
-push_root(struct stacks *stacks, struct profile *profile, const char *format, ...)
+push_root(struct naming *naming, struct profile *profile, const char *format, ...)
 {
     char text[NAME_MAX_SIZE + 32];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    stacks->frames[stacks->depth++] =
+    naming->frames[naming->depth++] =
         profile_intern(profile, &(struct profile_frame){.kind = PROFILE_ROOT, .name = text});
 }
 
-static void push_frame(struct stacks *stacks, struct profile *profile, struct program *program,
+static void push_frame(struct naming *naming, struct profile *profile, struct program *program,
                        const struct frame *frame)
 {
     uint64_t serial = program->serial;
     uint64_t hash = hash_word(hash_word(serial, frame->key), frame->position);
-    struct cached *cached = &stacks->cache[(hash >> 32) % CACHE_SIZE];
-    uint32_t *numbers = stacks->frames + stacks->depth;
+    struct cached *cached = &naming->cache[(hash >> 32) % CACHE_SIZE];
+    uint32_t *numbers = naming->frames + naming->depth;
     if (cached->program == serial && memcmp(&cached->frame, frame, sizeof *frame) == 0) {
         memcpy(numbers, cached->numbers, sizeof cached->numbers);
-        stacks->depth += cached->count;
+        naming->depth += cached->count;
         return;
     }
     struct profile_frame named[PROGRAM_MAX_INLINED];
-    size_t count = program_resolve(program, frame, stacks->options->settings.lines, named);
+    size_t count = program_resolve(program, frame, naming->session->options.settings.lines, named);
     for (size_t i = 0; i < count; i++)
         numbers[i] = profile_intern(profile, &named[count - 1 - i]);
-    stacks->depth += count;
+    naming->depth += count;
     /* A name that was lost on its way is sent again. */
     if (count > CACHED_INLINED || (named[0].kind == PROFILE_MARKER && frame->kind != FRAME_MARKER))
         return;
@@ -96,9 +82,9 @@ static void push_frame(struct stacks *stacks, struct profile *profile, struct pr
     memcpy(cached->numbers, numbers, sizeof cached->numbers);
 }
 
-void stacks_add(struct stacks *stacks, struct profile *profile, struct program *program,
-                const struct sample *sample)
+void naming_add(struct naming *naming, struct program *program, const struct sample *sample)
 {
+    struct profile *profile = naming->session->profile;
     program_update_name(program, sample);
     const struct program_identity *identity = &program->identity;
     char thread[THREAD_NAME_SIZE + 1] = {0};
@@ -108,26 +94,26 @@ void stacks_add(struct stacks *stacks, struct profile *profile, struct program *
         .tid = sample->tid,
         .thread = thread,
         .service = program_text(program, sample->labels.of[WIRE_LABEL_SERVICE])};
-    unsigned by = stacks->options->by;
-    stacks->depth = 0;
-    push_root(stacks, profile, "%s", identity->name[0] ? identity->name : "[unnamed]");
+    unsigned by = naming->session->options.by;
+    naming->depth = 0;
+    push_root(naming, profile, "%s", identity->name[0] ? identity->name : "[unnamed]");
     if (by & BY_PID)
-        push_root(stacks, profile, "[pid %u]", labels.pid);
+        push_root(naming, profile, "[pid %u]", labels.pid);
     if (by & BY_THREAD && labels.tid)
-        push_root(stacks, profile, "[thread %u%s%s]", labels.tid, *thread ? " " : "", thread);
+        push_root(naming, profile, "[thread %u%s%s]", labels.tid, *thread ? " " : "", thread);
     if (labels.service)
-        push_root(stacks, profile, "[service %s]", labels.service);
+        push_root(naming, profile, "[service %s]", labels.service);
     if (by & BY_HANDLE && sample->labels.of[WIRE_LABEL_HANDLE])
-        push_root(stacks, profile, "[handle :%08x]",
+        push_root(naming, profile, "[handle :%08x]",
                   (uint32_t)sample->labels.of[WIRE_LABEL_HANDLE]);
     for (size_t i = sample->depth; i-- > 0;)
-        push_frame(stacks, profile, program, &sample->frames[i]);
-    if (!stacks->labelled)
+        push_frame(naming, profile, program, &sample->frames[i]);
+    if (!naming->session->keeps_labels)
         labels = (struct profile_labels){0};
     labels.activity = activity_in_profile(sample->activity);
     profile_add(profile, &(struct profile_stack){
-                             .frames = stacks->frames,
-                             .depth = stacks->depth,
+                             .frames = naming->frames,
+                             .depth = naming->depth,
                              .labels = labels,
                              .weight = sample->weight,
                          });

@@ -1,7 +1,7 @@
-#include "agent/record/relay.h"
+#include "agent/record/signal_relay.h"
 
 #include "agent/os/proc.h"
-#include "agent/record/suspend.h"
+#include "agent/record/job_control.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -89,9 +89,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (number == SIGTTOU && info->si_code == SI_KERNEL)
         sigaddset(&((ucontext_t *)context)->uc_sigmask, SIGTTOU);
     else if (is_stop(number) && relay_command_has_ended())
-        suspend_self(number);
+        job_control_stop_self(number);
     if (number == SIGCHLD && !relay.keeps_terminal)
-        suspend_with(relay.command);
+        job_control_follow(relay.command);
     eventfd_write(relay.bell, 1);
     errno = saved_errno;
 }

@@ -1,4 +1,4 @@
-#include "agent/session/destination.h"
+#include "agent/sink/destination.h"
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
@@ -44,8 +44,6 @@ static void append_time(struct buffer *path, uint64_t start_ns, bool shows_milli
 
 void destination_begin(struct destination *destination, uint64_t start_ns)
 {
-    if (!destination->pattern)
-        return;
     uint64_t unit = destination->shows_milliseconds ? MILLISECOND : SECOND;
     uint64_t next_ns = (destination->named_ns / unit + 1) * unit;
     destination->named_ns = start_ns > next_ns ? start_ns : next_ns;
@@ -71,38 +69,16 @@ bool destination_open(struct destination *destination, const struct options *opt
     *destination = (struct destination){.pid = pid,
                                         .shows_milliseconds = options->every_ns % SECOND != 0,
                                         .request.limit = options->limit};
-    if (options->output || !options->push) {
-        destination->pattern = pattern_for(options);
-        destination->request.format =
-            options->format ? options->format : format_for_path(destination->pattern);
-        destination->is_stream = is_stream(destination->pattern);
-        destination_begin(destination, start_ns);
-        if (!write_check(destination->path, error))
-            return false;
-    }
-    if (options->push)
-        destination->push = push_start(options->push, options->labels, options->label_count, error);
-    return !options->push || destination->push;
-}
-
-bool destination_write(struct destination *destination, const struct profile *profile,
-                       bool is_final, struct error *error)
-{
-    return !destination->path || (destination->is_stream && !is_final) ||
-           write_profile(profile, &destination->request, error);
-}
-
-bool destination_shows_labels(const struct destination *destination)
-{
-    return destination->push ||
-           (destination->path && format_shows_labels(destination->request.format));
+    destination->pattern = pattern_for(options);
+    destination->request.format =
+        options->format ? options->format : format_for_path(destination->pattern);
+    destination->is_stream = is_stream(destination->pattern);
+    destination_begin(destination, start_ns);
+    return write_check(destination->path, error);
 }
 
 void destination_release(struct destination *destination)
 {
-    struct error report;
-    if (destination->push)
-        push_finish(destination->push, &report);
     free(destination->pattern);
     free(destination->path);
 }

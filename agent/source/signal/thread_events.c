@@ -1,4 +1,4 @@
-#include "agent/source/signal/event_source.h"
+#include "agent/source/signal/thread_events.h"
 
 #include "agent/os/perf.h"
 #include "agent/os/proc.h"
@@ -18,7 +18,6 @@
 #define SHORTEST_ROUND (50 * MILLISECOND)
 /* They end by themselves, so that a suspended agent does not go on interrupting the target. */
 #define SHORTEST_LEASE (3 * SECOND)
-#define SWEEP_PERIOD SECOND
 
 enum {
     PERIODS_PER_ROUND = 64,
@@ -26,7 +25,7 @@ enum {
     DESCRIPTORS_PER_THREAD = 4, /* two, and as many left for all else */
 };
 
-struct paced {
+struct thread_pair {
     pid_t tid, pid;
     uint64_t program; /* its serial: exec removes an event */
     uint64_t used_ns; /* in this round */
@@ -34,26 +33,23 @@ struct paced {
     bool was_seen;
 };
 
-struct event_source {
-    struct source source;
+struct thread_events {
+    struct session *session;
+    bool is_on;
+    const char *excuse; /* why not, until that is said */
     uint64_t period_ns, round_ns, lease_ns;
     /* An idle event of our own. While it is open the kernel keeps its scheduler hooks on; turning
      * them on takes milliseconds. */
     int keeper;
-    struct paced *threads; /* by tid */
+    struct thread_pair *threads; /* by tid */
     size_t count, capacity, most;
     unsigned short random[3];
 };
 
-int event_source_trial_event(uint64_t period_ns)
-{
-    return event_pair_open_one(0, period_ns);
-}
-
-/* A warning where the rate suffers too. Else step_watch.c warns if it matters. */
+/* A warning where the rate suffers too. Else lockstep_check.c warns if it matters. */
 static void explain(struct session *session, const char *who, const char *cause)
 {
-    if (session_options(session)->settings.frequency > rate_of_tick())
+    if (session->options.settings.frequency > rate_of_tick())
         session_warn(session, "%s at the kernel's tick, about %u Hz, with right totals: %s", who,
                      rate_of_tick(), cause);
     else
@@ -85,8 +81,8 @@ static bool is_within_reach(const struct program_identity *identity, pid_t tid)
 
 /* False if the thread is gone. Each event that is replaced has run for half of its period in vain,
  * on average, so the next pair makes up for one sample. */
-static bool renew(struct event_source *self, struct session *session, const struct program *program,
-                  struct paced *thread)
+static bool renew(struct thread_events *self, struct session *session,
+                  const struct program *program, struct thread_pair *thread)
 {
     uint64_t round_ns = thread->used_ns > self->round_ns ? thread->used_ns : self->round_ns;
     double rate = (double)SECOND / (double)self->period_ns + (double)SECOND / (double)round_ns;
@@ -96,7 +92,7 @@ static bool renew(struct event_source *self, struct session *session, const stru
     if (!is_within_reach(&program->identity, thread->tid))
         return false;
     if (self->keeper < 0)
-        self->keeper = event_source_trial_event(SECOND);
+        self->keeper = event_pair_open_one(0, SECOND);
     if (event_pair_renew(&thread->pair, thread->tid, rate, erand48(self->random), self->lease_ns))
         return true;
     if (errno == ESRCH)
@@ -106,7 +102,7 @@ static bool renew(struct event_source *self, struct session *session, const stru
 }
 
 /* NULL if there is no room for another. */
-static struct paced *find_or_add(struct event_source *self, pid_t tid)
+static struct thread_pair *find_or_add(struct thread_events *self, pid_t tid)
 {
     size_t low = 0;
     for (size_t high = self->count; low < high;) {
@@ -122,13 +118,13 @@ static struct paced *find_or_add(struct event_source *self, pid_t tid)
         return NULL;
     self->threads =
         alloc_grow(self->threads, &self->capacity, self->count + 1, sizeof *self->threads);
-    struct paced *thread = &self->threads[low];
+    struct thread_pair *thread = &self->threads[low];
     memmove(thread + 1, thread, (self->count++ - low) * sizeof *thread);
-    *thread = (struct paced){.tid = tid, .pair = EVENT_PAIR_NONE};
+    *thread = (struct thread_pair){.tid = tid, .pair = EVENT_PAIR_NONE};
     return thread;
 }
 
-static void forget(struct event_source *self, struct paced *thread)
+static void forget(struct thread_events *self, struct thread_pair *thread)
 {
     event_pair_close(&thread->pair);
     size_t later = --self->count - (size_t)(thread - self->threads);
@@ -136,15 +132,20 @@ static void forget(struct event_source *self, struct paced *thread)
 }
 
 /* A sample of weight 0 announces a thread, perhaps one with an old one's id. */
-static void pace(struct source *source, struct session *session, struct program *program,
-                 const struct sample *sample)
+void thread_events_see(struct thread_events *self, const struct program *program,
+                       const struct sample *sample)
 {
-    struct event_source *self = (struct event_source *)source;
-    const struct options *options = session_options(session);
+    struct session *session = self->session;
+    uint32_t wanted = session->options.tid;
     bool wants_event = sample->flags & SAMPLE_WANTS_EVENT;
-    if ((!wants_event && sample->weight) || (options->tid && options->tid != sample->tid))
+    /* Not before there is a sample: a preloaded program's stderr is not the place. */
+    if (self->excuse && sample->flags & SAMPLE_AT_TICK) {
+        explain(session, "sampling", self->excuse);
+        self->excuse = NULL;
+    }
+    if (!self->is_on || (!wants_event && sample->weight) || (wanted && wanted != sample->tid))
         return;
-    struct paced *thread = find_or_add(self, (pid_t)sample->tid);
+    struct thread_pair *thread = find_or_add(self, (pid_t)sample->tid);
     if (!thread) {
         explain_for_some(session, EMFILE);
         return;
@@ -154,34 +155,30 @@ static void pace(struct source *source, struct session *session, struct program 
         return;
     }
     thread->was_seen = true;
-    thread->used_ns += sample->weight * (options->mode == MODE_CPU ? self->period_ns : MICROSECOND);
+    thread->used_ns += sample->weight * self->period_ns;
     if ((!sample->weight || thread->program != program->serial ||
          thread->used_ns >= self->round_ns) &&
         !renew(self, session, program, thread))
         forget(self, thread);
 }
 
-static void sweep(struct source *source, struct session *session)
+void thread_events_sweep(struct thread_events *self)
 {
-    (void)session;
-    struct event_source *self = (struct event_source *)source;
     for (size_t i = self->count; i-- > 0;) {
-        struct paced *thread = &self->threads[i];
+        struct thread_pair *thread = &self->threads[i];
         if (!thread->was_seen && syscall(SYS_tgkill, thread->pid, thread->tid, 0) != 0)
             forget(self, thread);
         else
             thread->was_seen = false;
     }
-    source->due_ns = clock_now() + SWEEP_PERIOD;
 }
 
-static void close_source(struct source *source, struct session *session)
+void thread_events_free(struct thread_events *self)
 {
-    (void)session;
-    struct event_source *self = (struct event_source *)source;
     for (size_t i = 0; i < self->count; i++)
         event_pair_close(&self->threads[i].pair);
-    event_pair_finish();
+    if (self->is_on)
+        event_pair_finish();
     if (self->keeper >= 0)
         close(self->keeper);
     free(self->threads);
@@ -202,64 +199,31 @@ static rlim_t raise_descriptor_limit(void)
     return limit.rlim_cur;
 }
 
-struct excuse {
-    struct source source;
-    const char *cause;
-};
-
-static void excuse_once(struct source *source, struct session *session, struct program *program,
-                        const struct sample *sample)
+struct thread_events *thread_events_new(struct session *session, struct settings *settings)
 {
-    (void)program;
-    if (!(sample->flags & SAMPLE_AT_TICK))
-        return;
-    explain(session, "sampling", ((struct excuse *)source)->cause);
-    source->observe = NULL;
-}
-
-static void close_excuse(struct source *source, struct session *session)
-{
-    (void)session;
-    free(source);
-}
-
-/* Not before there is a sample: a preloaded program's stderr is not the place. */
-static void add_excuse(struct session *session, const char *cause)
-{
-    struct excuse *excuse = alloc_zeroed(1, sizeof *excuse);
-    *excuse = (struct excuse){{.fd = -1, .observe = excuse_once, .close = close_excuse}, cause};
-    session_add_source(session, &excuse->source);
-}
-
-void event_source_add(struct session *session, struct settings *settings)
-{
+    struct thread_events *self = alloc_zeroed(1, sizeof *self);
+    *self = (struct thread_events){.session = session, .keeper = -1};
     if (!settings->frequency)
-        return;
+        return self;
     if (settings->signal == SIGPROF) {
-        add_excuse(session, "perf events need --signal URG");
-        return;
+        self->excuse = "perf events need --signal URG";
+        return self;
     }
     if (settings->frequency > rate_of_tick())
         settings->signal = EVENT_SIGNAL;
     rlim_t descriptors = raise_descriptor_limit();
     int refusal = event_pair_prepare();
     if (refusal) {
-        add_excuse(session, cause_of(refusal));
-        return;
+        self->excuse = cause_of(refusal);
+        return self;
     }
     settings->signal = EVENT_SIGNAL;
-    settings->has_events = true;
-    struct event_source *self = alloc_zeroed(1, sizeof *self);
-    self->source = (struct source){.due_ns = clock_now() + SWEEP_PERIOD,
-                                   .fd = -1,
-                                   .poll = sweep,
-                                   .observe = pace,
-                                   .close = close_source};
+    settings->has_events = self->is_on = true;
     self->period_ns = SECOND / settings->frequency;
     self->round_ns = larger(SHORTEST_ROUND, PERIODS_PER_ROUND * self->period_ns);
     self->lease_ns = larger(SHORTEST_LEASE, ROUNDS_PER_LEASE * self->round_ns);
-    self->keeper = -1;
     self->most = descriptors / DESCRIPTORS_PER_THREAD;
-    memcpy(self->random, &self->source.due_ns, sizeof self->random);
-    session_add_source(session, &self->source);
+    uint64_t seed = clock_now();
+    memcpy(self->random, &seed, sizeof self->random);
+    return self;
 }

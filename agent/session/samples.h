@@ -1,0 +1,21 @@
+/* What sources give a session, on its way through the filters and the selection to the sinks. */
+#pragma once
+
+#include "agent/session/session.h"
+
+/* The sample is in a union sample_buffer, and may be changed. --max refuses only CPU samples: waits
+ * come as sums, and the stacks that came last would be shortchanged. */
+void samples_add(struct session *session, struct program *program, struct sample *sample);
+
+/* The next sample of that weight repeats a stack that already has `earlier_weight`, and so tells
+ * less than a new one would. */
+void samples_note_repeat(struct session *session, uint64_t weight, uint64_t earlier_weight);
+
+/* Adds CPU time of a process as [not sampled]. */
+void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
+                           enum unsampled_cause cause, uint64_t weight);
+
+void samples_add_call(struct session *session, struct program *program, const struct call *call);
+
+/* How many --max still allows. */
+uint64_t samples_left(const struct session *session);

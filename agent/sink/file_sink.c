@@ -1,0 +1,62 @@
+/* The profile in a file, or in a file for each period. */
+#include "agent/sink/sinks.h"
+
+#include "agent/sink/destination.h"
+#include "preload/wire/clock.h"
+
+struct file_sink {
+    struct wakeup wakeup;
+    struct destination destination;
+    uint64_t written; /* the total weight at the last write plus one; 0 if there is no file yet */
+};
+
+/* A file that is up to date is left alone: its reader may have moved it by now. A stream cannot be
+ * written again, so it waits for the period's end. */
+static bool write_file(struct file_sink *self, enum profile_moment moment, struct error *error)
+{
+    struct session *session = self->wakeup.session;
+    uint64_t state =
+        profile_total(session->profile) + profile_header(session->profile)->keeps_step + 1;
+    if (self->destination.is_stream ? moment == PROFILE_SO_FAR : state == self->written)
+        return true;
+    const char *advice = totals_coarse_advice(&session->period_totals);
+    if (advice)
+        profile_comment(session->profile, advice);
+    bool is_written = write_profile(session->profile, &self->destination.request, error);
+    profile_clear_comments(session->profile);
+    self->written = is_written ? state : 0;
+    return is_written;
+}
+
+static bool take_profile(void *state, enum profile_moment moment, struct error *error)
+{
+    struct file_sink *self = state;
+    bool is_written = write_file(self, moment, error);
+    if (moment == PROFILE_OF_PERIOD) {
+        self->written = 0;
+        destination_begin(&self->destination, clock_read(CLOCK_REALTIME));
+        self->wakeup.session->path = self->destination.path;
+    }
+    return is_written;
+}
+
+static void release(void *self)
+{
+    destination_release(&((struct file_sink *)self)->destination);
+}
+
+bool file_sink_add(struct session *session, struct error *error)
+{
+    static const struct sink_calls calls = {.take_profile = take_profile, .release = release};
+    struct profile_header *header = profile_header(session->profile);
+    if (session->options.push && !session->options.output)
+        return true;
+    struct file_sink *self = session_add_sink(session, &calls, sizeof *self);
+    struct destination *destination = &self->destination;
+    if (!destination_open(destination, &session->options, session->pid, header->start_ns, error))
+        return false;
+    session->path = destination->path;
+    session->keeps_labels |= format_shows_labels(destination->request.format);
+    header->keep_order = format_shows_order(destination->request.format);
+    return true;
+}

@@ -1,0 +1,283 @@
+/* Sorts the timed calls of a session into rows by entry function, and keeps the slowest. */
+#include "agent/sink/sinks.h"
+
+#include "agent/sink/latency/report.h"
+#include "collapse/base/alloc.h"
+#include "preload/walk/walker.h"
+#include "preload/wire/clock.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define HOOK_PATIENCE (2 * SECOND)
+#define LOOK_PERIOD (20 * MILLISECOND)
+#define LONGEST_CALL (UINT64_C(1) << 56) /* two years; anything more is a damaged record */
+
+enum {
+    MAX_ROWS = 4096,
+    MAX_SHORTCUTS = 1 << 16,
+};
+
+/* All that a call's row depends on. It has no padding. */
+struct shortcut {
+    uint64_t program, service;
+    struct frame function;
+    uint32_t handle, tid;
+    uint64_t kind;
+};
+
+struct latency_sink {
+    struct wakeup wakeup;
+    struct timings timings;
+    FILE *out;
+    uint64_t most, hooks_due_ns;
+    struct unfinished *unfinished;
+    struct recent *recent;
+    struct table *shortcuts; /* to rows */
+    struct profile *names;   /* holds the text of frames */
+};
+
+static const char *text_of(struct latency_sink *self, const struct profile_frame *frame)
+{
+    return profile_frame_text(self->names, profile_intern(self->names, frame));
+}
+
+/* Of a native function, the outermost: the others were inlined at its start. */
+static const char *name_of(struct latency_sink *self, struct program *program,
+                           const struct frame *frame, bool lines)
+{
+    struct profile_frame named[PROGRAM_MAX_INLINED];
+    if (!frame->key)
+        return "[unknown]";
+    return text_of(self, &named[program_resolve(program, frame, lines, named) - 1]);
+}
+
+static char *describe(struct latency_sink *self, unsigned by, struct program *program,
+                      const struct call *call)
+{
+    char pid[32] = "", thread[32] = "", handle[32] = "";
+    const char *service = program_text(program, call->labels.of[WIRE_LABEL_SERVICE]);
+    if (by & BY_PID)
+        snprintf(pid, sizeof pid, "[pid %d] ", program->identity.pid);
+    if (by & BY_THREAD)
+        snprintf(thread, sizeof thread, "[thread %u] ", call->tid);
+    if (by & BY_HANDLE && call->labels.of[WIRE_LABEL_HANDLE])
+        snprintf(handle, sizeof handle, "[handle :%08x] ",
+                 (uint32_t)call->labels.of[WIRE_LABEL_HANDLE]);
+    if (service)
+        service = text_of(self, &(struct profile_frame){.kind = PROFILE_ROOT, .name = service});
+    return alloc_format("%s%s%s%s%s%s%s", pid, thread, service ? "[service " : "",
+                        service ? service : "", service ? "] " : "", handle,
+                        name_of(self, program, &call->function, false));
+}
+
+/* A row's key is a letter for its kind of call, then its text. */
+static struct timings_row *row_named(struct table *rows, bool is_resume, const char *text)
+{
+    char *key = alloc_format("%c%s", is_resume ? 'r' : 'p', text);
+    if (table_count(rows) >= MAX_ROWS && table_find(rows, key, strlen(key)) == TABLE_ABSENT) {
+        free(key);
+        key = alloc_format("%c[other functions]", is_resume ? 'r' : 'p');
+    }
+    uint32_t number = table_add(rows, key, strlen(key), NULL);
+    free(key);
+    struct timings_row *row = table_value(rows, number);
+    row->call = is_resume ? "resume" : "pcall";
+    row->text = (const char *)table_key(rows, number, NULL) + 1;
+    return row;
+}
+
+static struct timings_row *row_of(struct latency_sink *self, unsigned by, struct program *program,
+                                  const struct call *call)
+{
+    struct shortcut key = {.program = program->serial,
+                           .service = call->labels.of[WIRE_LABEL_SERVICE],
+                           .function = call->function,
+                           .handle =
+                               by & BY_HANDLE ? (uint32_t)call->labels.of[WIRE_LABEL_HANDLE] : 0,
+                           .tid = by & BY_THREAD ? call->tid : 0,
+                           .kind = call->kind};
+    if (table_count(self->shortcuts) == MAX_SHORTCUTS) {
+        table_free(self->shortcuts);
+        self->shortcuts = table_new(sizeof(void *));
+    }
+    struct timings_row **known =
+        table_value(self->shortcuts, table_add(self->shortcuts, &key, sizeof key, NULL));
+    if (*known)
+        return *known;
+    char *text = describe(self, by, program, call);
+    struct timings_row *row = row_named(self->timings.rows, call->kind == CALL_RESUME, text);
+    free(text);
+    /* A name that was lost on its way is sent again. */
+    if (call->function.kind != FRAME_NAMED || program_knows(program, call->function.key))
+        *known = row;
+    return row;
+}
+
+static void inspect(struct slow_call *slow, const struct call *span, struct program *program,
+                    void *context)
+{
+    struct latency_sink *self = context;
+    slow->finding = recent_find(self->recent, program, span);
+    for (uint32_t i = 0; i < slow->finding.depth; i++)
+        slow->stack[i] = name_of(self, program, &slow->finding.frames[i],
+                                 self->wakeup.session->options.settings.lines);
+}
+
+static void count(struct latency_sink *self, struct program *program, const struct call *call,
+                  struct timings_row *row)
+{
+    durations_add(&row->durations, call->duration_ns);
+    histogram_add(&self->timings.microseconds, call->duration_ns / MICROSECOND, 1);
+    struct slow_call *slow = slow_place(&self->timings.slowest, call);
+    if (!slow)
+        return;
+    *slow = (struct slow_call){.row = row, .call = *call, .pid = (uint32_t)program->identity.pid};
+    inspect(slow, call, program, self);
+}
+
+static bool is_wanted(const struct options *options, const struct program *program, uint32_t tid,
+                      uint64_t service_key)
+{
+    const char *service = options->service ? program_text(program, service_key) : NULL;
+    return (!options->tid || options->tid == tid) &&
+           (!options->service || (service && strcmp(service, options->service) == 0));
+}
+
+static void take_call(void *state, struct program *program, const struct call *call)
+{
+    struct latency_sink *self = state;
+    struct session *session = self->wakeup.session;
+    struct timings *timings = &self->timings;
+    const struct options *options = &session->options;
+    timings->has_hooks = true;
+    if (call->outcome == CALL_HOOKED)
+        return;
+    if (call->outcome > CALL_BEGAN || call->duration_ns > LONGEST_CALL) {
+        session->totals.lost++;
+        return;
+    }
+    bool is_full = self->most && timings->microseconds.count == self->most;
+    bool is_shown = is_wanted(options, program, call->tid, call->labels.of[WIRE_LABEL_SERVICE]);
+    struct timings_row *row = is_shown && !is_full && call->outcome != CALL_UNTIMED
+                                  ? row_of(self, options->by, program, call)
+                                  : NULL;
+    unfinished_take_call(self->unfinished, program, call, row);
+    if (is_full || call->outcome == CALL_BEGAN)
+        return;
+    timings->filtered += !is_shown;
+    timings->untimed += is_shown && !row;
+    if (row)
+        count(self, program, call, row);
+    if (row && timings->microseconds.count == self->most)
+        session_stop(session);
+}
+
+static void take_sample(void *state, struct program *program, const struct sample *sample)
+{
+    struct latency_sink *self = state;
+    const struct options *options = &self->wakeup.session->options;
+    recent_add(self->recent, program, sample);
+    if (sample->activity == ACTIVITY_OUTSIDE)
+        return;
+    unfinished_take_sample(self->unfinished, program, sample,
+                           sample->weight * SECOND / options->settings.frequency);
+    if (!self->timings.has_run_scripts) {
+        self->timings.has_run_scripts = true;
+        self->hooks_due_ns = clock_now() + HOOK_PATIENCE;
+    }
+}
+
+static void look(void *state)
+{
+    struct latency_sink *self = state;
+    unfinished_look(self->unfinished);
+    self->wakeup.due_ns = clock_now() + LOOK_PERIOD;
+    /* So that nobody waits for an hour to learn it. A module that is loaded later may yet be
+     * hooked. */
+    if (self->timings.has_run_scripts && !self->timings.has_hooks &&
+        self->wakeup.due_ns > self->hooks_due_ns)
+        session_warn(self->wakeup.session,
+                     "scripts are running, but so far no hook can see their calls");
+}
+
+static bool explain_emptiness(const struct timings *timings, struct error *error)
+{
+    if (timings->filtered)
+        return error_set(error, "no call matched -L or --service");
+    if (!timings->has_hooks)
+        return error_set(error,
+                         "no hook can see this program's calls: it has no Lua, or has it linked "
+                         "into the code that calls it, as the lua5.4 and luajit programs do. "
+                         "`luasamp record` needs no hook, and shows where the time goes");
+    if (timings->has_run_scripts)
+        return error_set(error, "scripts ran, but no lua_pcall or lua_resume that a hook can see "
+                                "began: they may be in one from before attaching. "
+                                "`luasamp record` shows where the time goes");
+    return error_set(
+        error, "no lua_pcall or lua_resume was made: the program was idle, or is blocked in a "
+               "call from before attaching; `luasamp dump PID` shows which");
+}
+
+/* A file is emptied only now, so that a run that fails leaves an earlier report alone. */
+static bool report(void *state, enum profile_moment moment, struct error *error)
+{
+    struct latency_sink *self = state;
+    const struct session *session = self->wakeup.session;
+    FILE *out = self->out;
+    if (moment != PROFILE_LAST)
+        return true;
+    unfinished_close(self->unfinished);
+    self->unfinished = NULL;
+    if (!self->timings.microseconds.count && !self->timings.unfinished.count)
+        return explain_emptiness(&self->timings, error);
+    if (out != stdout && ftruncate(fileno(out), 0) != 0 && errno != EINVAL)
+        return error_set(error, "cannot write the report: %s", strerror(errno));
+    latency_print(&self->timings, &session->options, session->totals.lost, out);
+    return (fflush(out) == 0 && !ferror(out)) ||
+           error_set(error, "cannot write the report: %s", strerror(errno));
+}
+
+static void release(void *state)
+{
+    struct latency_sink *self = state;
+    if (self->unfinished)
+        unfinished_close(self->unfinished);
+    if (self->out != stdout)
+        fclose(self->out);
+    table_free(self->timings.rows);
+    table_free(self->shortcuts);
+    free(self->recent);
+    profile_free(self->names);
+}
+
+bool latency_sink_add(struct session *session, struct error *error)
+{
+    static const struct sink_calls calls = {.poll = look,
+                                            .take_sample = take_sample,
+                                            .take_call = take_call,
+                                            .take_profile = report,
+                                            .release = release};
+    struct options *options = &session->options;
+    bool is_file = options->output && strcmp(options->output, "-") != 0;
+    FILE *out = is_file ? fopen(options->output, "ae") : stdout;
+    if (!out)
+        return error_set(error, "cannot write %s: %s", options->output, strerror(errno));
+    struct latency_sink *self = session_add_sink(session, &calls, sizeof *self);
+    self->wakeup.due_ns = clock_now();
+    self->out = out;
+    self->timings.rows = table_new(sizeof(struct timings_row));
+    self->unfinished = unfinished_new(&self->timings.unfinished, inspect, self);
+    self->recent = recent_new();
+    self->shortcuts = table_new(sizeof(void *));
+    self->names = profile_new();
+    /* --max counts calls, and only the library sees those. */
+    self->most = options->max_samples;
+    options->max_samples = 0;
+    options->engine = ENGINE_SIGNAL;
+    options->settings.time_calls = true;
+    return true;
+}
