@@ -37,7 +37,7 @@ static const char *foreign_option(const struct options *options)
 {
     return options->format                            ? "--format"
            : options->distribution                    ? "--distr"
-           : options->mode != MODE_CPU                ? "--mode"
+           : options->mode != modes                   ? "--mode"
            : options->engine == ENGINE_PTRACE         ? PTRACE_OPTION
            : options->push                            ? "--push"
            : options->every_ns                        ? "--every"

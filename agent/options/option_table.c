@@ -22,7 +22,7 @@
 #define FREQUENCY NUMBER(settings.frequency, 1, MAX_FREQUENCY)
 #define DEPTH NUMBER(settings.max_depth, 3, SAMPLE_MAX_DEPTH)
 #define FORMAT VALUE(format, format, .word = format_name)
-#define MODE VALUE(mode, new_mode, .word = mode_name)
+#define MODE VALUE(mode, mode, .word = mode_name)
 
 static const char *mode_name(size_t index)
 {
@@ -86,7 +86,7 @@ const struct option_row option_rows[] = {
      .help = "only samples with that label; may be repeated",
      .manual = "Keep only the samples whose label KEY has this value, or with no VALUE those that "
                "lack it. If it is repeated, each must hold. The keys are those of --by."},
-    {"by", 0, "LIST", FOR_SAMPLING | FOR_READING, VALUE(by, new_by, .words = labels_own_keys),
+    {"by", 0, "LIST", FOR_SAMPLING | FOR_READING, VALUE(by, by, .words = labels_own_keys),
      .unlisted = FOR_TOP, .completion = "list", .help = "root frames for {words}",
      .other_help = {{FOR_LATENCY, "split the rows by {words}"},
                     {FOR_READING, "a root frame for each value of these labels"}},

@@ -101,7 +101,7 @@ bool option_read_mode(const struct option_use *use, struct error *error)
 {
     size_t place;
     bool is_known = find_word(use, use->text, &place, error);
-    use->options->new_mode = &modes[place];
+    use->options->mode = &modes[place];
     return is_known;
 }
 
@@ -140,7 +140,7 @@ static bool check_key(const struct option_use *use, const char *key, struct erro
 
 bool option_read_by(const struct option_use *use, struct error *error)
 {
-    struct labels_by *by = &use->options->new_by;
+    struct labels_by *by = &use->options->by;
     if (!labels_by_add(by, use->text, error))
         return error_set(error, "%s %s", use->spelling, error->text);
     for (size_t i = 0; i < by->count; i++)

@@ -29,7 +29,7 @@ void options_default(struct options *options)
 {
     *options = (struct options){
         .settings = {.frequency = 99, .max_depth = 256, .children = true},
-        .new_mode = modes,
+        .mode = modes,
         .cpu = -1,
         .user = true,
         .min_us = 4,
@@ -88,18 +88,12 @@ static bool reconcile(const struct parser *parser)
                                 "handlers cannot all be watched; leave the option out");
     if (options->label_count && !options->push)
         return error_set(error, "--label goes with --push URL");
-    if (options->distribution && !(options->new_mode->counts & MODE_COUNTS_WAITS))
-        options->new_mode = mode_counting(MODE_COUNTS_WAITS);
+    if (options->distribution && !(options->mode->counts & MODE_COUNTS_WAITS))
+        options->mode = mode_counting(MODE_COUNTS_WAITS);
     if (options->push && !options->every_ns)
         options->every_ns = DEFAULT_PUSH_PERIOD;
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
         options->output = "-";
-    options->mode = (enum mode)(options->new_mode - modes); /* OLD */
-    for (size_t i = 0; i < options->new_by.count; i++)      /* OLD */
-        options->by |= !strcmp(options->new_by.keys[i], "pid")      ? BY_PID
-                       : !strcmp(options->new_by.keys[i], "thread") ? BY_THREAD
-                       : !strcmp(options->new_by.keys[i], "handle") ? BY_HANDLE
-                                                                    : 0;
     /* Only now, since a later --service replaces an earlier one. */
     return !options->service || apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
                                       alloc_format(LABEL_SERVICE "=%s", options->service));

@@ -11,22 +11,10 @@
 
 #include <sys/types.h>
 
-enum mode { /* OLD */
-    MODE_CPU,
-    MODE_OFFCPU,
-    MODE_WALL,
-};
-
 enum engine {
     ENGINE_AUTO,
     ENGINE_SIGNAL,
     ENGINE_PTRACE,
-};
-
-enum by { /* OLD */
-    BY_PID = 1,
-    BY_THREAD = 2,
-    BY_HANDLE = 4,
 };
 
 enum {
@@ -35,8 +23,7 @@ enum {
 
 struct options {
     struct settings settings;
-    const struct profile_mode *new_mode;
-    enum mode mode; /* OLD */
+    const struct profile_mode *mode;
     enum engine engine;
 
     pid_t pid;         /* -p, or 0 */
@@ -56,8 +43,7 @@ struct options {
     int32_t cpu;         /* -1 for all */
     const char *service; /* `where` has this condition too */
     struct labels_where where;
-    struct labels_by new_by;
-    unsigned by; /* OLD */
+    struct labels_by by;
 
     bool kernel, user, delimited;
     uint64_t min_us;

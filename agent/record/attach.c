@@ -168,7 +168,7 @@ static void finish(void *state)
 bool attach_start(struct session *session, struct error *error)
 {
     const struct options *options = &session->options;
-    bool samples_cpu = options->mode != MODE_OFFCPU;
+    bool samples_cpu = options->mode->counts & MODE_COUNTS_CPU;
     if (samples_cpu && !access_may_trace(options->pid, error))
         return false;
     if (samples_cpu && options->engine == ENGINE_PTRACE) {

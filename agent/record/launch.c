@@ -178,7 +178,7 @@ static bool invite(struct session *session, const char *library, struct orders *
 static void add_ptrace(struct session *session, const char *reason)
 {
     struct error refusal;
-    if (session->options.mode != MODE_OFFCPU && !access_has_ptrace(&refusal)) {
+    if (session->options.mode->counts & MODE_COUNTS_CPU && !access_has_ptrace(&refusal)) {
         session_warn(session, "%s runs unprofiled: %s%s%s", launch.name, reason,
                      *reason ? ", and " : "", refusal.text);
         return;

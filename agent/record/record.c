@@ -3,6 +3,7 @@
 #include "agent/record/attach.h"
 #include "agent/record/launch.h"
 #include "agent/record/sidecar.h"
+#include "agent/session/sample_labels.h"
 #include "agent/source/kernel/kernel.h"
 #include "agent/source/offcpu/offcpu_source.h"
 #include "agent/source/unsampled/cpu_account.h"
@@ -16,11 +17,11 @@ static struct session *running;
 static void add_sources(struct session *session)
 {
     const struct options *options = &session->options;
-    if (options->mode == MODE_CPU && !options->settings.time_calls)
+    if (options->mode->unit == UNIT_SAMPLES && !options->settings.time_calls)
         cpu_account_add(session);
-    if (options->mode != MODE_OFFCPU && options->kernel)
+    if (options->mode->counts & MODE_COUNTS_CPU && options->kernel)
         kernel_filter_add(session);
-    if (options->mode != MODE_CPU)
+    if (options->mode->counts & MODE_COUNTS_WAITS)
         offcpu_source_add(session);
 }
 
@@ -33,7 +34,7 @@ static bool assemble(const struct recording *recording, pid_t pid, struct error 
         if (!(*add)(session, error))
             return false;
     session->options.settings.thread_names =
-        session->keeps_labels || session->options.by & BY_THREAD;
+        session->keeps_labels || sample_labels_asked_for(&session->options, LABEL_THREAD);
     add_sources(session);
     return true;
 }

@@ -1,17 +1,15 @@
 #include "agent/session/naming.h"
 
+#include "agent/session/sample_labels.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/hash.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     CACHE_SIZE = 4096,
     CACHED_INLINED = 3,
-    MAX_ROOTS = 8,
+    MAX_ROOTS = 1 + LABELS_MAX_CHOSEN,
     MAX_FRAMES = MAX_ROOTS + 2 * SAMPLE_MAX_DEPTH * PROGRAM_MAX_INLINED,
 };
 
@@ -24,6 +22,7 @@ struct cached {
 
 struct naming {
     const struct session *session;
+    uint64_t began_ns; /* the profile's start, on the clock of samples */
     size_t depth;
     uint32_t frames[MAX_FRAMES];
     struct cached cache[CACHE_SIZE];
@@ -33,27 +32,12 @@ struct naming *naming_new(const struct session *session)
 {
     struct naming *naming = alloc_zeroed(1, sizeof *naming);
     naming->session = session;
+    naming->began_ns = session->period_began_ns;
     return naming;
 }
 
-bool naming_wanted(const struct options *options, const struct program *program,
-                   const struct sample *sample)
+static void push_root(struct naming *naming, struct profile *profile, const char *text)
 {
-    const char *service =
-        options->service ? program_text(program, sample->labels.of[WIRE_LABEL_SERVICE]) : NULL;
-    return (!options->tid || options->tid == sample->tid) &&
-           (options->cpu < 0 || (uint32_t)options->cpu == sample->cpu) &&
-           (!options->service || (service && strcmp(service, options->service) == 0));
-}
-
-__attribute__((format(printf, 3, 4))) static void
-push_root(struct naming *naming, struct profile *profile, const char *format, ...)
-{
-    char text[NAME_MAX_SIZE + 32];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
     naming->frames[naming->depth++] =
         profile_intern(profile, &(struct profile_frame){.kind = PROFILE_ROOT, .name = text});
 }
@@ -84,37 +68,26 @@ static void push_frame(struct naming *naming, struct profile *profile, struct pr
 
 void naming_add(struct naming *naming, struct program *program, const struct sample *sample)
 {
-    struct profile *profile = naming->session->profile;
+    const struct session *session = naming->session;
+    struct profile *profile = session->profile;
+    struct sample_labels room;
+    struct labels labels = sample_labels_of(&room, program, sample);
+    char text[LABELS_FRAME_SIZE];
     program_update_name(program, sample);
-    const struct program_identity *identity = &program->identity;
-    char thread[THREAD_NAME_SIZE + 1] = {0};
-    memcpy(thread, sample->thread, THREAD_NAME_SIZE);
-    struct profile_labels labels = {
-        .pid = (uint32_t)identity->pid,
-        .tid = sample->tid,
-        .thread = thread,
-        .service = program_text(program, sample->labels.of[WIRE_LABEL_SERVICE])};
-    unsigned by = naming->session->options.by;
     naming->depth = 0;
-    push_root(naming, profile, "%s", identity->name[0] ? identity->name : "[unnamed]");
-    if (by & BY_PID)
-        push_root(naming, profile, "[pid %u]", labels.pid);
-    if (by & BY_THREAD && labels.tid)
-        push_root(naming, profile, "[thread %u%s%s]", labels.tid, *thread ? " " : "", thread);
-    if (labels.service)
-        push_root(naming, profile, "[service %s]", labels.service);
-    if (by & BY_HANDLE && sample->labels.of[WIRE_LABEL_HANDLE])
-        push_root(naming, profile, "[handle :%08x]",
-                  (uint32_t)sample->labels.of[WIRE_LABEL_HANDLE]);
+    push_root(naming, profile, program->identity.name[0] ? program->identity.name : "[unnamed]");
+    for (size_t i = 0; i < session->options.by.count; i++)
+        if (labels_frame(labels, session->options.by.keys[i], text))
+            push_root(naming, profile, text);
     for (size_t i = sample->depth; i-- > 0;)
         push_frame(naming, profile, program, &sample->frames[i]);
-    if (!naming->session->keeps_labels)
-        labels = (struct profile_labels){0};
-    labels.activity = activity_in_profile(sample->activity);
-    profile_add(profile, &(struct profile_stack){
-                             .frames = naming->frames,
-                             .depth = naming->depth,
-                             .labels = labels,
-                             .weight = sample->weight,
-                         });
+    struct profile_stack stack = {
+        .frames = naming->frames,
+        .depth = naming->depth,
+        .weight = sample->weight,
+        .time_ns = profile_header(profile)->start_ns + sample->time_ns - naming->began_ns,
+    };
+    stack.labels =
+        sample_labels_kept(&room, session->keeps_labels, !profile_is_unsampled(profile, &stack));
+    profile_add(profile, &stack);
 }

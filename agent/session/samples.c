@@ -2,6 +2,7 @@
 
 #include "agent/observe/stack.h"
 #include "agent/session/naming.h"
+#include "agent/session/sample_labels.h"
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
@@ -14,6 +15,16 @@ uint64_t samples_left(const struct session *session)
     uint64_t taken = weight_is_time(session->profile) ? totals->observations
                                                       : totals->weight + totals->unsampled_shown;
     return !most ? UINT64_MAX : taken < most ? most - taken : 0;
+}
+
+bool samples_are_selected(const struct options *options, const struct program *program,
+                          const struct sample *sample)
+{
+    struct sample_labels room;
+    return (!options->tid || options->tid == sample->tid) &&
+           (options->cpu < 0 || (uint32_t)options->cpu == sample->cpu) &&
+           (!options->where.count ||
+            labels_satisfy(sample_labels_of(&room, program, sample), &options->where));
 }
 
 /* Leaves its weight in the profile's unit. */
@@ -45,11 +56,11 @@ void samples_add(struct session *session, struct program *program, struct sample
         filter_cpu_sample(session, program, sample);
     if (!sample->weight)
         return;
-    if (!naming_wanted(options, program, sample)) {
+    if (!samples_are_selected(options, program, sample)) {
         session->totals.filtered += sample->weight;
         return;
     }
-    if (options->mode == MODE_WALL)
+    if (options->mode->shows_state)
         stack_add_root(sample, stack_marker(program, states[sample->kind]));
     naming_add(session->naming, program, sample);
     totals_add(&session->totals, sample, options->settings.frequency);
@@ -76,7 +87,7 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
     uint64_t left = samples_left(session);
     weight = weight < left ? weight : left;
     session->totals.unsampled[cause] += weight;
-    if (!weight || options->tid || options->cpu >= 0 || options->service || !options->user) {
+    if (!weight || options->tid || options->cpu >= 0 || options->where.count || !options->user) {
         profile_header(session->profile)->unsampled_hidden += weight;
         return;
     }

@@ -17,5 +17,9 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
 
 void samples_add_call(struct session *session, struct program *program, const struct call *call);
 
+/* Whether -L, -C and --where let it through. */
+bool samples_are_selected(const struct options *options, const struct program *program,
+                          const struct sample *sample);
+
 /* How many --max still allows. */
 uint64_t samples_left(const struct session *session);

@@ -24,9 +24,6 @@ enum {
 
 static void begin_period(struct session *session)
 {
-    static const enum profile_unit units[] = {[MODE_CPU] = PROFILE_CPU_SAMPLES,
-                                              [MODE_OFFCPU] = PROFILE_OFFCPU_MICROSECONDS,
-                                              [MODE_WALL] = PROFILE_WALL_MICROSECONDS};
     profile_free(session->previous);
     session->previous = session->profile;
     session->profile = profile_new();
@@ -35,7 +32,7 @@ static void begin_period(struct session *session)
     free(session->naming);
     session->naming = naming_new(session);
     *profile_header(session->profile) = (struct profile_header){
-        .unit = units[session->options.mode],
+        .mode = session->options.mode,
         .frequency = session->options.settings.frequency,
         .start_ns = clock_read(CLOCK_REALTIME),
         .keep_order = session->previous && profile_header(session->previous)->keep_order,
@@ -53,6 +50,7 @@ struct session *session_new(const struct options *options, pid_t pid,
                                 .warnings = table_new(0),
                                 .warn = warn,
                                 .stop_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    labels_by_add(&session->options.by, LABEL_SERVICE, &(struct error){""}); /* it always shows */
     begin_period(session);
     return session;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "agent/session/histogram.h"
-#include "collapse/model/profile.h"
+#include "collapse/model/activity.h"
 #include "preload/wire/record.h"
+
+#include <stdbool.h>
 
 /* Where CPU time went that no sample stands for. */
 enum unsampled_cause {
@@ -18,7 +20,7 @@ struct totals {
     uint64_t observations, weight;
     uint64_t lost;     /* observations that a source had to drop; sources add to this */
     uint64_t observed; /* the weight of all samples, as their sources gave them */
-    uint64_t filtered; /* weight left out by -L, -C or --service */
+    uint64_t filtered; /* weight left out by the selection */
     uint64_t native_failed, script_failed, approximate, truncated, coarse;
     uint64_t unsampled[UNSAMPLED_CAUSES]; /* not in `weight` */
     uint64_t unsampled_shown;             /* the part of that which is in the profile */

@@ -30,7 +30,7 @@ static void print_amount(struct session *session, FILE *out)
     const struct options *options = &session->options;
     const struct totals *totals = &session->totals;
     uint32_t asked = options->settings.frequency;
-    if (options->mode == MODE_CPU) {
+    if (options->mode->unit == UNIT_SAMPLES) {
         uint64_t weight = totals->weight + totals->unsampled_shown;
         double rate = (double)asked * (double)totals->observations / (double)weight;
         fprintf(out, "luasamp: %" PRIu64 " samples, %.2f s of CPU time, at %.0f Hz", weight,
@@ -39,8 +39,7 @@ static void print_amount(struct session *session, FILE *out)
             fprintf(out, " (%u asked for; weights make up the difference)", asked);
     } else {
         fprintf(out, "luasamp: %s %s, from %" PRIu64 " samples",
-                weight_rounded(session->profile, totals->weight).text,
-                options->mode == MODE_OFFCPU ? "off the CPU" : "of thread time",
+                weight_rounded(session->profile, totals->weight).text, options->mode->amount,
                 totals->observations);
     }
     if (totals->processes > 1)
@@ -52,7 +51,7 @@ static void print_amount(struct session *session, FILE *out)
         fprintf(out, "; %.1f%% truncated", percent(totals, totals->truncated));
     fputc('\n', out);
     uint64_t effective = totals_effective_observations(totals);
-    if (options->mode == MODE_CPU &&
+    if (options->mode->unit == UNIT_SAMPLES &&
         (double)effective < EVEN_WEIGHTS * (double)totals->observations)
         fprintf(out, "  The weights are uneven: these tell as much as %" PRIu64 " equal samples\n",
                 effective);
@@ -109,7 +108,7 @@ void summary_print(struct session *session, FILE *out)
         print_amount(session, out);
     unsampled_print_causes(session, out);
     char *activity = activity_line(totals->activity, totals->unsampled_shown);
-    if (activity && options->mode != MODE_OFFCPU)
+    if (activity && options->mode->counts & MODE_COUNTS_CPU)
         fprintf(out, "  %s\n", activity);
     free(activity);
     if (!is_empty && options->verbose)

@@ -39,10 +39,8 @@ void unsampled_print_why_empty(struct session *session, FILE *out)
         fputs("none matched -L, -C or --service\n", out);
     else if (totals->lost && totals->has_library)
         fputs("all were lost on their way\n", out);
-    else if (options->mode == MODE_OFFCPU)
-        fputs("no thread was seen to block: try --mode cpu\n", out);
-    else if (options->mode == MODE_WALL)
-        fputs("no thread was seen before the process ended\n", out);
+    else if (options->mode->when_empty)
+        fprintf(out, "%s\n", options->mode->when_empty);
     else if (!options->user && totals->observed)
         fputs("none was in the kernel, and -K keeps no others\n", out);
     else

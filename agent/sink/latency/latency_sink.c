@@ -1,8 +1,11 @@
 /* Sorts the timed calls of a session into rows by entry function, and keeps the slowest. */
 #include "agent/sink/sinks.h"
 
+#include "agent/session/sample_labels.h"
+#include "agent/session/samples.h"
 #include "agent/sink/latency/report.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
 #include "preload/walk/walker.h"
 #include "preload/wire/clock.h"
 
@@ -23,10 +26,10 @@ enum {
 
 /* All that a call's row depends on. It has no padding. */
 struct shortcut {
-    uint64_t program, service;
+    uint64_t program;
+    struct wire_labels labels;
     struct frame function;
-    uint32_t handle, tid;
-    uint64_t kind;
+    uint32_t tid, kind;
 };
 
 struct latency_sink {
@@ -55,23 +58,29 @@ static const char *name_of(struct latency_sink *self, struct program *program,
     return text_of(self, &named[program_resolve(program, frame, lines, named) - 1]);
 }
 
-static char *describe(struct latency_sink *self, unsigned by, struct program *program,
-                      const struct call *call)
+/* All of a call that labels are made from. */
+static struct sample head_of(const struct call *call)
 {
-    char pid[32] = "", thread[32] = "", handle[32] = "";
-    const char *service = program_text(program, call->labels.of[WIRE_LABEL_SERVICE]);
-    if (by & BY_PID)
-        snprintf(pid, sizeof pid, "[pid %d] ", program->identity.pid);
-    if (by & BY_THREAD)
-        snprintf(thread, sizeof thread, "[thread %u] ", call->tid);
-    if (by & BY_HANDLE && call->labels.of[WIRE_LABEL_HANDLE])
-        snprintf(handle, sizeof handle, "[handle :%08x] ",
-                 (uint32_t)call->labels.of[WIRE_LABEL_HANDLE]);
-    if (service)
-        service = text_of(self, &(struct profile_frame){.kind = PROFILE_ROOT, .name = service});
-    return alloc_format("%s%s%s%s%s%s%s", pid, thread, service ? "[service " : "",
-                        service ? service : "", service ? "] " : "", handle,
-                        name_of(self, program, &call->function, false));
+    return (struct sample){.labels = call->labels, .tid = call->tid};
+}
+
+static char *describe(struct latency_sink *self, struct program *program, const struct call *call)
+{
+    const struct labels_by *by = &self->wakeup.session->options.by;
+    const struct sample head = head_of(call);
+    struct sample_labels room;
+    struct labels labels = sample_labels_of(&room, program, &head);
+    struct buffer text = {0};
+    char frame[LABELS_FRAME_SIZE];
+    for (size_t i = 0; i < by->count; i++) {
+        if (!labels_frame(labels, by->keys[i], frame))
+            continue;
+        buffer_append_text(
+            &text, text_of(self, &(struct profile_frame){.kind = PROFILE_ROOT, .name = frame}));
+        buffer_append_text(&text, " ");
+    }
+    buffer_append_text(&text, name_of(self, program, &call->function, false));
+    return text.bytes;
 }
 
 /* A row's key is a letter for its kind of call, then its text. */
@@ -90,16 +99,10 @@ static struct timings_row *row_named(struct table *rows, bool is_resume, const c
     return row;
 }
 
-static struct timings_row *row_of(struct latency_sink *self, unsigned by, struct program *program,
+static struct timings_row *row_of(struct latency_sink *self, struct program *program,
                                   const struct call *call)
 {
-    struct shortcut key = {.program = program->serial,
-                           .service = call->labels.of[WIRE_LABEL_SERVICE],
-                           .function = call->function,
-                           .handle =
-                               by & BY_HANDLE ? (uint32_t)call->labels.of[WIRE_LABEL_HANDLE] : 0,
-                           .tid = by & BY_THREAD ? call->tid : 0,
-                           .kind = call->kind};
+    struct shortcut key = {program->serial, call->labels, call->function, call->tid, call->kind};
     if (table_count(self->shortcuts) == MAX_SHORTCUTS) {
         table_free(self->shortcuts);
         self->shortcuts = table_new(sizeof(void *));
@@ -108,7 +111,7 @@ static struct timings_row *row_of(struct latency_sink *self, unsigned by, struct
         table_value(self->shortcuts, table_add(self->shortcuts, &key, sizeof key, NULL));
     if (*known)
         return *known;
-    char *text = describe(self, by, program, call);
+    char *text = describe(self, program, call);
     struct timings_row *row = row_named(self->timings.rows, call->kind == CALL_RESUME, text);
     free(text);
     /* A name that was lost on its way is sent again. */
@@ -139,14 +142,6 @@ static void count(struct latency_sink *self, struct program *program, const stru
     inspect(slow, call, program, self);
 }
 
-static bool is_wanted(const struct options *options, const struct program *program, uint32_t tid,
-                      uint64_t service_key)
-{
-    const char *service = options->service ? program_text(program, service_key) : NULL;
-    return (!options->tid || options->tid == tid) &&
-           (!options->service || (service && strcmp(service, options->service) == 0));
-}
-
 static void take_call(void *state, struct program *program, const struct call *call)
 {
     struct latency_sink *self = state;
@@ -161,10 +156,10 @@ static void take_call(void *state, struct program *program, const struct call *c
         return;
     }
     bool is_full = self->most && timings->microseconds.count == self->most;
-    bool is_shown = is_wanted(options, program, call->tid, call->labels.of[WIRE_LABEL_SERVICE]);
-    struct timings_row *row = is_shown && !is_full && call->outcome != CALL_UNTIMED
-                                  ? row_of(self, options->by, program, call)
-                                  : NULL;
+    const struct sample head = head_of(call);
+    bool is_shown = samples_are_selected(options, program, &head);
+    struct timings_row *row =
+        is_shown && !is_full && call->outcome != CALL_UNTIMED ? row_of(self, program, call) : NULL;
     unfinished_take_call(self->unfinished, program, call, row);
     if (is_full || call->outcome == CALL_BEGAN)
         return;
@@ -262,6 +257,11 @@ bool latency_sink_add(struct session *session, struct error *error)
                                             .take_profile = report,
                                             .release = release};
     struct options *options = &session->options;
+    struct options conditions = {.where = options->where};
+    if (sample_labels_asked_for(options, LABEL_ACTIVITY) ||
+        sample_labels_asked_for(&conditions, LABEL_THREAD))
+        return error_set(error,
+                         "a timed call has no activity and no thread name; -L chooses a thread");
     bool is_file = options->output && strcmp(options->output, "-") != 0;
     FILE *out = is_file ? fopen(options->output, "ae") : stdout;
     if (!out)

@@ -24,8 +24,8 @@ enum {
     REQUEST_SERIES = 1,
     SERIES_LABEL = 1,
     SERIES_SAMPLE = 2,
-    LABEL_NAME = 1,
-    LABEL_VALUE = 2,
+    PAIR_NAME = 1,
+    PAIR_VALUE = 2,
     SAMPLE_PROFILE = 1,
 };
 
@@ -52,7 +52,7 @@ static bool set_address(struct ingest *ingest, const char *url, struct error *er
     return true;
 }
 
-static struct ingest_label *find_label(const struct ingest *ingest, const char *key)
+static struct label *find_label(const struct ingest *ingest, const char *key)
 {
     for (size_t i = 0; i < ingest->label_count; i++)
         if (strcmp(ingest->labels[i].key, key) == 0)
@@ -63,16 +63,16 @@ static struct ingest_label *find_label(const struct ingest *ingest, const char *
 /* Takes the key. */
 static void set_label(struct ingest *ingest, char *key, const char *value)
 {
-    struct ingest_label *label = find_label(ingest, key);
+    struct label *label = find_label(ingest, key);
     if (label) {
-        free(label->key);
-        free(label->value);
+        free((char *)label->key);
+        free((char *)label->value);
     } else {
         ingest->labels = alloc_grow(ingest->labels, &ingest->label_capacity,
                                     ingest->label_count + 1, sizeof *label);
         label = &ingest->labels[ingest->label_count++];
     }
-    *label = (struct ingest_label){key, alloc_string(value)};
+    *label = (struct label){.key = key, .value = alloc_string(value)};
 }
 
 static bool add_label(struct ingest *ingest, const char *label, struct error *error)
@@ -121,8 +121,8 @@ void ingest_free(struct ingest *ingest)
     free(ingest->shown);
     free(ingest->service);
     for (size_t i = 0; i < ingest->label_count; i++) {
-        free(ingest->labels[i].key);
-        free(ingest->labels[i].value);
+        free((char *)ingest->labels[i].key);
+        free((char *)ingest->labels[i].value);
     }
     free(ingest->labels);
 }
@@ -150,16 +150,8 @@ void ingest_name_service(struct ingest *ingest, const struct profile *profile)
 /* The server lets a label of the series replace the samples' own. */
 struct pprof_dialect ingest_dialect(const struct ingest *ingest, enum ingest_route route)
 {
-    struct pprof_dialect dialect = pprof_own_dialect;
-    if (route == INGEST_PUSH_API) {
-        dialect.offcpu_type = "off_cpu";
-        dialect.offcpu_has_period = false;
-    }
-    if (find_label(ingest, dialect.thread_key))
-        dialect.thread_key = "sample_thread";
-    if (find_label(ingest, dialect.service_key))
-        dialect.service_key = "sample_service";
-    return dialect;
+    return (struct pprof_dialect){.is_push_api = route == INGEST_PUSH_API,
+                                  .taken = {.items = ingest->labels, .count = ingest->label_count}};
 }
 
 static char *legacy_url(const struct ingest *ingest, const struct profile_header *header)
@@ -185,21 +177,18 @@ static char *legacy_url(const struct ingest *ingest, const struct profile_header
 static void put_label(struct buffer *series, const char *key, const char *value)
 {
     struct buffer pair = {0};
-    protobuf_put_bytes(&pair, LABEL_NAME, key, strlen(key));
-    protobuf_put_bytes(&pair, LABEL_VALUE, value, strlen(value));
+    protobuf_put_bytes(&pair, PAIR_NAME, key, strlen(key));
+    protobuf_put_bytes(&pair, PAIR_VALUE, value, strlen(value));
     protobuf_put_message(series, SERIES_LABEL, &pair);
     free(pair.bytes);
 }
 
 /* With the labels that /ingest adds by itself, so that both routes feed one series. */
-static struct buffer push_api_body(const struct ingest *ingest, enum profile_unit unit,
+static struct buffer push_api_body(const struct ingest *ingest, const struct profile_mode *mode,
                                    const struct buffer *packed)
 {
     struct buffer body = {0}, series = {0}, sample = {0};
-    put_label(&series, "__name__",
-              unit == PROFILE_OFFCPU_MICROSECONDS ? "off_cpu"
-              : unit == PROFILE_WALL_MICROSECONDS ? "wall"
-                                                  : "process_cpu");
+    put_label(&series, "__name__", mode->push_api.series);
     put_label(&series, "__delta__", "false");
     put_label(&series, SERVICE_KEY, ingest->service);
     if (!find_label(ingest, "pyroscope_spy"))
@@ -219,7 +208,7 @@ struct http_request ingest_request(const struct ingest *ingest, enum ingest_rout
 {
     if (route == INGEST_PUSH_API)
         return (struct http_request){alloc_format("%s" PUSH_API_PATH, ingest->base), true,
-                                     push_api_body(ingest, header->unit, packed)};
+                                     push_api_body(ingest, header->mode, packed)};
     struct http_request request = {.url = legacy_url(ingest, header)};
     buffer_append(&request.body, packed->bytes, packed->size);
     return request;

@@ -11,16 +11,12 @@ enum ingest_route {
     INGEST_LEGACY,
 };
 
-struct ingest_label {
-    char *key, *value;
-};
-
 struct ingest {
     char *base;              /* the address without a route */
     char *shown;             /* the address as given, without credentials */
     enum ingest_route route; /* the one to try first */
     char *service;           /* from the label service_name; NULL until the first profile */
-    struct ingest_label *labels;
+    struct label *labels;    /* it owns their text */
     size_t label_count, label_capacity;
 };
 

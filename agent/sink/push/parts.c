@@ -38,8 +38,10 @@ static struct profile *fit_stacks(const struct profile *profile)
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         uint32_t frames[MAX_DEPTH];
         struct profile_stack stack = profile_stack(profile, i);
-        stack.labels =
-            (struct profile_labels){.thread = stack.labels.thread, .service = stack.labels.service};
+        const struct label kept[] = {
+            {.key = LABEL_THREAD, .value = labels_value(stack.labels, LABEL_THREAD)},
+            {.key = LABEL_SERVICE, .value = labels_value(stack.labels, LABEL_SERVICE)}};
+        stack.labels = (struct labels){.items = kept, .count = sizeof kept / sizeof *kept};
         if (stack.depth > MAX_DEPTH) {
             shorten(fitted, &stack, frames);
             stack.frames = frames;
@@ -57,7 +59,7 @@ struct buffer parts_store(const struct profile *profile)
     *header = *profile_header(profile);
     if (header->duration_ns > LONGEST_LEAD)
         header->start_ns += header->duration_ns - LONGEST_LEAD;
-    struct buffer stored = pprof_pack(pprof_encode(fitted, &pprof_own_dialect));
+    struct buffer stored = pprof_pack(pprof_encode(fitted, &(struct pprof_dialect){0}));
     profile_free(fitted);
     return stored;
 }

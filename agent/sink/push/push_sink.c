@@ -262,6 +262,7 @@ static void stop_worker(struct push *push)
 static void finish(struct push *push)
 {
     struct error report;
+    pass_on_warnings(push);
     if (push->has_worker)
         stop_worker(push);
     size_t dropped = push->given - push->sent;

@@ -25,7 +25,6 @@ struct screen {
     const char *title, *quitting;
     char *note;
     struct top_view view;
-    enum top_rows came_from;
     struct sheet sheet;
     size_t first, cursor;
     bool has_moved; /* the cursor stays with its thread or service as the rows change places */
@@ -55,12 +54,18 @@ static size_t page_size(const struct screen *screen)
     return room > 0 ? (size_t)room : 1;
 }
 
+static bool is_services(const char *key)
+{
+    return key && strcmp(key, LABEL_SERVICE) == 0;
+}
+
 static void put_head(const struct screen *screen)
 {
     const struct top_view *view = &screen->view;
-    char *only = view->tid       ? alloc_format(", thread %u", view->tid)
-                 : view->service ? alloc_format(", service %s", view->service)
-                                 : alloc_string("");
+    char *only = view->only.key
+                     ? alloc_format(", %s %s", is_services(view->only.key) ? "service" : "thread",
+                                    view->only.value)
+                     : alloc_string("");
     char *status =
         alloc_format("%s%s%s", screen->sheet.headline, only, screen->is_paused ? " (paused)" : "");
     put_line(0, A_BOLD, screen->title);
@@ -73,9 +78,9 @@ static void put_head(const struct screen *screen)
 static void put_foot(const struct screen *screen)
 {
     const struct top_view *view = &screen->view;
-    const char *keys = view->rows != TOP_FUNCTIONS  ? "Enter its functions  Esc back"
-                       : view->tid || view->service ? "s self  t total  Esc back"
-                                                    : "s self  t total  h threads  v services";
+    const char *keys = view->rows       ? "Enter its functions  Esc back"
+                       : view->only.key ? "s self  t total  Esc back"
+                                        : "s self  t total  h threads  v services";
     char *text = alloc_format("q %s  %s  a %s  p %s  r reset", screen->quitting, keys,
                               view->periods ? "all" : "recent", screen->is_paused ? "go" : "pause");
     if (screen->note)
@@ -88,7 +93,7 @@ static const char *why_empty(const struct screen *screen)
 {
     if (!screen->table->whole)
         return "  Collecting samples...";
-    if (screen->view.rows == TOP_SERVICES)
+    if (is_services(screen->view.rows))
         return "  No skynet service was sampled.";
     return "  No samples: it is idle. `--mode wall` also shows where it waits.";
 }
@@ -97,7 +102,7 @@ static void draw(struct screen *screen)
 {
     const struct sheet *sheet = &screen->sheet;
     size_t page = page_size(screen);
-    bool chooses = screen->view.rows != TOP_FUNCTIONS;
+    bool chooses = screen->view.rows != NULL;
     size_t span = chooses ? 1 : page, last = sheet->count > span ? sheet->count - span : 0;
     if (screen->cursor > last)
         screen->cursor = last;
@@ -118,20 +123,14 @@ static void draw(struct screen *screen)
     refresh();
 }
 
-static bool is_same_owner(const struct sheet_row *one, const struct sheet_row *other)
-{
-    if (one->service && other->service)
-        return strcmp(one->service, other->service) == 0;
-    return one->tid && one->tid == other->tid;
-}
-
 static void rebuild(struct screen *screen)
 {
     struct sheet old = screen->sheet;
     screen->sheet = top_sheet(screen->table, &screen->view, MAX_ROWS);
     for (size_t i = 0; screen->has_moved && screen->cursor < old.count && i < screen->sheet.count;
          i++) {
-        if (is_same_owner(&screen->sheet.rows[i], &old.rows[screen->cursor])) {
+        if (screen->view.rows &&
+            strcmp(screen->sheet.rows[i].value, old.rows[screen->cursor].value) == 0) {
             screen->cursor = i;
             break;
         }
@@ -139,15 +138,14 @@ static void rebuild(struct screen *screen)
     sheet_free(&old);
 }
 
-/* `only` is the row of a thread or a service, or NULL. */
-static void show(struct screen *screen, enum top_rows rows, const struct sheet_row *only)
+/* `only` is the value of one of the rows shown so far, or NULL. */
+static void show(struct screen *screen, const char *rows, const char *only)
 {
     struct top_view *view = &screen->view;
-    screen->came_from = only ? view->rows : TOP_FUNCTIONS;
-    free((char *)view->service);
+    free((char *)view->only.value);
+    view->only =
+        (struct label){.key = only ? view->rows : NULL, .value = only ? alloc_string(only) : NULL};
     view->rows = rows;
-    view->tid = only ? only->tid : 0;
-    view->service = only && only->service ? alloc_string(only->service) : NULL;
     screen->cursor = 0;
     screen->has_moved = false;
 }
@@ -176,22 +174,22 @@ static bool change_view(struct screen *screen, int key)
     case 's':
     case 't':
         view->by_total = key == 't';
-        if (view->rows != TOP_FUNCTIONS)
-            show(screen, TOP_FUNCTIONS, NULL);
+        if (view->rows)
+            show(screen, NULL, NULL);
         return true;
     case 'f':
     case 'h':
     case 'v':
-        show(screen, key == 'f' ? TOP_FUNCTIONS : key == 'h' ? TOP_THREADS : TOP_SERVICES, NULL);
+        show(screen, key == 'f' ? NULL : key == 'h' ? LABEL_TID : LABEL_SERVICE, NULL);
         return true;
     case '\n':
     case KEY_ENTER:
-        if (view->rows != TOP_FUNCTIONS && screen->cursor < screen->sheet.count)
-            show(screen, TOP_FUNCTIONS, &screen->sheet.rows[screen->cursor]);
+        if (view->rows && screen->cursor < screen->sheet.count)
+            show(screen, NULL, screen->sheet.rows[screen->cursor].value);
         return true;
     case ESCAPE:
     case KEY_BACKSPACE:
-        show(screen, screen->came_from, NULL);
+        show(screen, view->only.key, NULL);
         return true;
     case 'a':
         view->periods = view->periods ? 0 : TOP_PERIODS;
@@ -276,7 +274,7 @@ void screen_close(struct screen *screen)
     delscreen(screen->terminal);
     fclose(screen->keys);
     sheet_free(&screen->sheet);
-    free((char *)screen->view.service);
+    free((char *)screen->view.only.value);
     free(screen->note);
     free(screen);
 }

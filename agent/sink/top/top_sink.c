@@ -25,11 +25,10 @@ struct top_sink {
     struct buffer held; /* warnings that came while the screen hid stderr, each with its NUL */
 };
 
-static void print_sheet(const struct top_table *table, enum top_rows rows, size_t least,
-                        size_t most)
+static void print_sheet(const struct top_table *table, const char *rows, size_t least, size_t most)
 {
     struct sheet sheet = top_sheet(table, &(struct top_view){.rows = rows, .periods = 1}, most);
-    if (rows == TOP_FUNCTIONS)
+    if (!rows)
         printf("%s\n", sheet.headline);
     if (sheet.count >= least) {
         printf("%s\n", sheet.heading);
@@ -43,9 +42,9 @@ static void print_period(struct session *session)
 {
     const struct top_table table = {.periods = {session->profile}};
     uint64_t limit = session->options.limit;
-    print_sheet(&table, TOP_FUNCTIONS, 1, limit ? limit : PLAIN_FUNCTIONS);
-    print_sheet(&table, TOP_THREADS, 2, PLAIN_OWNERS);
-    print_sheet(&table, TOP_SERVICES, 1, PLAIN_OWNERS);
+    print_sheet(&table, NULL, 1, limit ? limit : PLAIN_FUNCTIONS);
+    print_sheet(&table, LABEL_TID, 2, PLAIN_OWNERS);
+    print_sheet(&table, LABEL_SERVICE, 1, PLAIN_OWNERS);
     if (putchar('\n') == EOF || fflush(stdout) != 0)
         session_stop(session);
 }

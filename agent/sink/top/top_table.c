@@ -12,7 +12,7 @@
 static void add_up(struct profile *sum, const struct profile *part, copy_edit *edit, void *context)
 {
     struct profile_header *header = profile_header(sum);
-    header->unit = profile_header(part)->unit;
+    header->mode = profile_header(part)->mode;
     header->frequency = profile_header(part)->frequency;
     header->duration_ns += profile_header(part)->duration_ns;
     copy_stacks(sum, part, edit, context);
@@ -38,9 +38,8 @@ void top_clear(struct top_table *table)
 
 static void keep_chosen(struct profile_stack *stack, void *context)
 {
-    const struct top_view *view = context;
-    if ((view->tid && stack->labels.tid != view->tid) ||
-        (view->service && strcmp(stack->labels.service, view->service) != 0))
+    const struct label *only = context;
+    if (only->key && strcmp(labels_value(stack->labels, only->key), only->value) != 0)
         stack->weight = 0;
 }
 
@@ -48,9 +47,9 @@ static struct profile *chosen(const struct top_table *table, struct top_view vie
 {
     struct profile *sum = profile_new();
     if (!view.periods && table->whole)
-        add_up(sum, table->whole, keep_chosen, &view);
+        add_up(sum, table->whole, keep_chosen, &view.only);
     for (unsigned i = 0; i < view.periods && i < TOP_PERIODS && table->periods[i]; i++)
-        add_up(sum, table->periods[i], keep_chosen, &view);
+        add_up(sum, table->periods[i], keep_chosen, &view.only);
     return sum;
 }
 
@@ -82,7 +81,7 @@ static void list_functions(struct sheet *sheet, const struct profile *profile, b
 
 /* A thread or a service. */
 struct owner {
-    struct profile_labels labels;
+    const char *value, *thread;
     uint64_t weight;
 };
 
@@ -91,62 +90,51 @@ static int by_weight(const void *left, const void *right)
     const struct owner *one = left, *other = right;
     if (one->weight != other->weight)
         return one->weight < other->weight ? 1 : -1;
-    int order = strcmp(one->labels.service, other->labels.service);
-    return order ? order
-                 : (one->labels.tid > other->labels.tid) - (one->labels.tid < other->labels.tid);
+    return strcmp(one->value, other->value);
 }
 
-static struct owner *find_owners(const struct profile *profile, bool are_threads, size_t *count)
+static struct sheet_row owner_row(const struct profile *profile, const char *key,
+                                  const struct owner *owner)
 {
+    struct profile *own =
+        copy_profile(profile, keep_chosen, &(struct label){.key = key, .value = owner->value});
+    struct tally *tally = tally_new(own, &(struct tally_options){.charge_unnamed = true});
+    char *name = owner->thread
+                     ? alloc_format("%-7s %s", *owner->value ? owner->value : "0", owner->thread)
+                     : alloc_string(owner->value);
+    char *text = alloc_format("%6.1f%% %6.1f%%  %-24s %s", weight_percent(profile, owner->weight),
+                              load_percent(profile, owner->weight), name,
+                              tally->count ? tally->rows[0].text : "");
+    free(name);
+    tally_free(tally);
+    profile_free(own);
+    return (struct sheet_row){text, alloc_string(owner->value)};
+}
+
+static void list_owners(struct sheet *sheet, const struct profile *profile, const char *key,
+                        size_t limit)
+{
+    bool are_threads = strcmp(key, LABEL_TID) == 0;
     struct table *numbers = table_new(0);
     struct owner *owners = alloc_zeroed(profile_stack_count(profile) + 1, sizeof *owners);
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
-        const struct profile_labels *labels = &stack.labels;
-        if (!are_threads && !labels->service[0])
+        const char *value = labels_value(stack.labels, key);
+        if (!are_threads && !*value)
             continue;
-        struct owner *owner =
-            &owners[are_threads
-                        ? table_add(numbers, &labels->tid, sizeof labels->tid, NULL)
-                        : table_add(numbers, labels->service, strlen(labels->service), NULL)];
-        owner->labels = *labels;
-        owner->weight += stack.weight;
+        struct owner *owner = &owners[table_add(numbers, value, strlen(value), NULL)];
+        *owner =
+            (struct owner){value, are_threads ? labels_value(stack.labels, LABEL_THREAD) : NULL,
+                           owner->weight + stack.weight};
     }
-    *count = table_count(numbers);
-    table_free(numbers);
-    qsort(owners, *count, sizeof *owners, by_weight);
-    return owners;
-}
-
-static struct sheet_row owner_row(const struct profile *profile, const struct owner *owner,
-                                  bool is_thread)
-{
-    struct sheet_row row = {.tid = is_thread ? owner->labels.tid : 0,
-                            .service = is_thread ? NULL : alloc_string(owner->labels.service)};
-    struct profile *own = copy_profile(profile, keep_chosen,
-                                       &(struct top_view){.tid = row.tid, .service = row.service});
-    struct tally *tally = tally_new(own, &(struct tally_options){.charge_unnamed = true});
-    char *name = is_thread ? alloc_format("%-7u %s", row.tid, owner->labels.thread)
-                           : alloc_string(row.service);
-    row.text = alloc_format("%6.1f%% %6.1f%%  %-24s %s", weight_percent(profile, owner->weight),
-                            load_percent(profile, owner->weight), name,
-                            tally->count ? tally->rows[0].text : "");
-    free(name);
-    tally_free(tally);
-    profile_free(own);
-    return row;
-}
-
-static void list_owners(struct sheet *sheet, const struct profile *profile, bool are_threads,
-                        size_t limit)
-{
-    struct owner *owners = find_owners(profile, are_threads, &sheet->count);
+    qsort(owners, table_count(numbers), sizeof *owners, by_weight);
     sheet->heading = are_threads ? " *Share    Load  Thread                   Hottest function"
                                  : " *Share    Load  Service                  Hottest function";
-    sheet->count = sheet->count < limit ? sheet->count : limit;
+    sheet->count = table_count(numbers) < limit ? table_count(numbers) : limit;
     sheet->rows = alloc_zeroed(sheet->count + 1, sizeof *sheet->rows);
     for (size_t i = 0; i < sheet->count; i++)
-        sheet->rows[i] = owner_row(profile, &owners[i], are_threads);
+        sheet->rows[i] = owner_row(profile, key, &owners[i]);
+    table_free(numbers);
     free(owners);
 }
 
@@ -160,10 +148,10 @@ struct sheet top_sheet(const struct top_table *table, const struct top_view *vie
             "%s%s%s in %s %.1f s, load %.0f%%", mode, mode[0] ? ": " : "",
             weight_with_unit(profile, total).text, view->periods ? "the last" : "all",
             (double)profile_header(profile)->duration_ns / 1e9, load_percent(profile, total))};
-    if (view->rows == TOP_FUNCTIONS)
+    if (!view->rows)
         list_functions(&sheet, profile, view->by_total, limit);
     else
-        list_owners(&sheet, profile, view->rows == TOP_THREADS, limit);
+        list_owners(&sheet, profile, view->rows, limit);
     profile_free(profile);
     return sheet;
 }
@@ -172,7 +160,7 @@ void sheet_free(struct sheet *sheet)
 {
     for (size_t i = 0; i < sheet->count; i++) {
         free(sheet->rows[i].text);
-        free(sheet->rows[i].service);
+        free(sheet->rows[i].value);
     }
     free(sheet->rows);
     free(sheet->headline);

@@ -16,24 +16,16 @@ struct top_table {
 void top_add(struct top_table *table, const struct profile *period);
 void top_clear(struct top_table *table);
 
-enum top_rows {
-    TOP_FUNCTIONS,
-    TOP_THREADS,
-    TOP_SERVICES,
-};
-
 struct top_view {
-    enum top_rows rows;
+    const char *rows; /* LABEL_TID or LABEL_SERVICE, for a row for each value; NULL for functions */
     bool by_total;
-    unsigned periods;    /* how many of the latest; 0 for everything so far */
-    uint32_t tid;        /* only this thread, unless 0 */
-    const char *service; /* only this service, unless NULL */
+    unsigned periods;  /* how many of the latest; 0 for everything so far */
+    struct label only; /* only stacks with this label, unless it has no key */
 };
 
 struct sheet_row {
     char *text;
-    uint32_t tid;  /* of a thread's row */
-    char *service; /* of a service's row */
+    char *value; /* of the label; NULL for a function */
 };
 
 /* Lines of valid UTF-8, without a newline. */

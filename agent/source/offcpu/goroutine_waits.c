@@ -48,7 +48,7 @@ static void count(struct goroutine *goroutine, void *context)
     struct thread thread;
     long call = -1;
     if ((goroutine->is_housekeeping && options->settings.frames != FRAMES_ALL) ||
-        (state == SAMPLE_READY && options->mode != MODE_WALL) || (!in_call && !options->user) ||
+        (state == SAMPLE_READY && !options->mode->shows_state) || (!in_call && !options->user) ||
         (in_call && !look_at_thread(census, goroutine, &thread, &call)))
         return;
 

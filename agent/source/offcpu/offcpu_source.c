@@ -121,6 +121,6 @@ void offcpu_source_add(struct session *session)
     poller->flushed_ns = clock_now();
     memcpy(poller->random, &poller->flushed_ns, sizeof poller->random);
     /* The ptrace engine may hold a thread stopped, and must not be preempted sooner meanwhile. */
-    if (options->mode == MODE_OFFCPU)
+    if (!(options->mode->counts & MODE_COUNTS_CPU))
         ask_for_short_slices();
 }

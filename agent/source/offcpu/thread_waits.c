@@ -61,7 +61,7 @@ static void pay(void *context, const struct sample *stack, uint64_t time_ns, uin
 static void pay_ready(struct thread_waits *waits)
 {
     uint64_t time_ns = waits->times.ready_ns - waits->ready_paid_ns;
-    if (waits->shared->options->mode != MODE_WALL || !time_ns)
+    if (!waits->shared->options->mode->shows_state || !time_ns)
         return;
     struct sample sample = {.record.type = RECORD_SAMPLE};
     label(waits, &sample);

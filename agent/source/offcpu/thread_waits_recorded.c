@@ -112,7 +112,7 @@ static void end_block(struct thread_waits *waits, const struct batch *batch, uin
     uint64_t unpaid_ns = excess(length_ns, waits->paid_ns);
     uint64_t wakeup_ns = (uint64_t)(batch->part_waking * (double)unpaid_ns);
     bool is_crowded = batch->part_waking > CROWDED;
-    bool keeps_wakeup = waits->shared->options->mode != MODE_WALL;
+    bool keeps_wakeup = !waits->shared->options->mode->shows_state;
     struct thread_waits_ending ending = {
         .length_ns = length_ns,
         .surely_asleep_ns = excess(length_ns, batch->wakeups_ns),
@@ -174,7 +174,7 @@ static void read_records(struct thread_waits *waits)
     batch.part_waking = (double)batch.wakeups_ns / ((double)spent_ns[THREAD_BLOCKED] + 1);
     uint64_t last_length_ns = replay(waits, &batch);
     if (!is_whole) {
-        double part = waits->shared->options->mode == MODE_WALL ? 1 - batch.part_waking : 1;
+        double part = waits->shared->options->mode->shows_state ? 1 - batch.part_waking : 1;
         double span_ns = (double)excess(waits->since_ns, began_ns) + 1;
         bridge_gap(waits, part * (double)spent_ns[THREAD_BLOCKED] / span_ns, last_length_ns);
     }

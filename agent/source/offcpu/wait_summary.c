@@ -73,11 +73,11 @@ static void remark_time(struct session *session, uint64_t time_ns, const char *w
 
 void wait_summary_remark(struct session *session, const struct waits_shared *shared)
 {
-    if (shared->options->mode == MODE_WALL)
+    if (shared->options->mode->shows_state)
         remark_states(session);
     remark_method(session, shared);
     remark_lateness(session, shared);
-    if (shared->options->mode == MODE_OFFCPU)
+    if (!(shared->options->mode->counts & MODE_COUNTS_CPU))
         remark_time(session, shared->preempted_ns,
                     "that threads spent preempted is left out: --mode wall shows it");
     remark_time(session, shared->too_short_ns, "in blocks shorter than --min is left out");

@@ -70,7 +70,7 @@ static void add_target(struct ptrace_source *self, pid_t pid, bool is_new)
         .next = self->targets,
     };
     clock_getcpuclockid(pid, &target->cpu_clock);
-    if (session->options.mode != MODE_OFFCPU) {
+    if (session->options.mode->counts & MODE_COUNTS_CPU) {
         process_update(process);
         list_threads(self, target, is_new);
     }
@@ -118,7 +118,7 @@ static void find_children(struct ptrace_source *self, pid_t parent, bool are_new
 
 static void sample_target(struct ptrace_source *self, struct target *target)
 {
-    if (self->sampler.session->options.mode == MODE_OFFCPU)
+    if (!(self->sampler.session->options.mode->counts & MODE_COUNTS_CPU))
         return;
     /* One call tells that none of a thousand threads has run. */
     uint64_t cpu_ns = clock_read(target->cpu_clock);

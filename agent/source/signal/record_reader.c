@@ -44,7 +44,8 @@ static const char *text_after(const struct record *record, size_t fixed)
 static bool may_follow(const struct record_reader *reader, const struct joined_program *joined)
 {
     const struct options *options = &reader->session->options;
-    if (!(uint32_t)joined->id || geteuid() != 0 || (options->mode == MODE_CPU && !options->kernel))
+    if (!(uint32_t)joined->id || geteuid() != 0 ||
+        (!(options->mode->counts & MODE_COUNTS_WAITS) && !options->kernel))
         return true;
     struct buffer maps = proc_read(joined->program->identity.pid, "maps");
     bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");

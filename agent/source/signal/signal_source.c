@@ -226,8 +226,8 @@ struct join_server *signal_source_add(struct session *session,
                                               .close = signal_source_close};
     const struct options *options = &session->options;
     struct settings settings = options->settings;
-    settings.is_watched = options->mode != MODE_CPU;
-    if (options->mode == MODE_OFFCPU)
+    settings.is_watched = options->mode->counts & MODE_COUNTS_WAITS;
+    if (!(options->mode->counts & MODE_COUNTS_CPU))
         settings.frequency = 0;
     struct thread_events *events = thread_events_new(session, &settings);
     struct join_server *server = join_server_open(

@@ -1,0 +1,28 @@
+/* The labels of a sample or a timed call, as text. */
+#pragma once
+
+#include "agent/options/options.h"
+#include "agent/symbols/program.h"
+#include "collapse/model/labels.h"
+
+enum {
+    SAMPLE_LABELS = 4 + WIRE_LABELS
+};
+
+/* Holds what a set points to, beside the program's own text. */
+struct sample_labels {
+    struct label items[SAMPLE_LABELS];
+    char texts[SAMPLE_LABELS][24];
+    size_t count;
+};
+
+/* Looks at no frame. What the sample does not tell, such as a thread's name, is left out. */
+struct labels sample_labels_of(struct sample_labels *room, const struct program *program,
+                               const struct sample *sample);
+
+/* Those of the set last made that a profile keeps. Without `all`, only the activity, which
+ * time that no sample saw does not have. */
+struct labels sample_labels_kept(struct sample_labels *room, bool all, bool was_seen);
+
+/* Whether --by or --where names the key. */
+bool sample_labels_asked_for(const struct options *options, const char *key);
