@@ -7,6 +7,7 @@
 #include "agent/source/ptrace/ptrace_source.h"
 #include "agent/source/signal/signal_source.h"
 #include "collapse/base/alloc.h"
+#include "preload/arch/arch.h"
 #include "preload/wire/clock.h"
 #include "preload/wire/executable.h"
 
@@ -195,7 +196,7 @@ static bool add_engine(struct session *session, struct orders *orders, struct er
     executable_find(launch.name, getenv("PATH"), path);
     enum executable_kind kind = executable_judge(AT_FDCWD, path);
     if (kind == EXECUTABLE_OTHER_MACHINE) {
-        session_warn(session, "%s runs unprofiled: it is no x86-64 program", launch.name);
+        session_warn(session, "%s runs unprofiled: it is no " CPU_NAME " program", launch.name);
         return true;
     }
     if (kind == EXECUTABLE_OTHER_LIBC && engine == ENGINE_SIGNAL)

@@ -20,9 +20,6 @@ void kernel_push(struct kernel_stack *stack, struct program *program, const char
 /* A negative number is an unknown call. */
 void kernel_push_call(struct kernel_stack *stack, struct program *program, long number);
 
-/* The number of the system call that returns to `ip`, if the code says so plainly; else -1. */
-long kernel_call_before(struct memory *memory, uint64_t ip);
-
 /* These two need the room of a union sample_buffer. */
 void kernel_place(const struct options *options, struct program *program,
                   const struct kernel_stack *stack, struct sample *sample);

@@ -3,9 +3,10 @@
  * A sample that falls due in the kernel is taken on the way out, when the kernel's stack is gone.
  * Letting a perf event trigger it would interrupt system calls. So a perf event samples the same
  * thread silently, and a sample takes the kernel stack of the nearest perf sample that has the same
- * user rip and rsp: the same call from the same depth. That one may have none. */
+ * user ip and sp: the same call from the same depth. That one may have none. */
 #include "agent/source/kernel/kernel.h"
 
+#include "agent/arch/cpu.h"
 #include "agent/os/memory.h"
 #include "agent/os/perf.h"
 #include "agent/source/kernel/kallsyms.h"
@@ -14,7 +15,6 @@
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -65,7 +65,7 @@ static bool open_ring(struct perf_ring *ring, pid_t tid)
         .sample_period = SECOND / FREQUENCY,
         .sample_type =
             PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
-        .sample_regs_user = 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+        .sample_regs_user = CPU_PERF_SP_AND_IP,
         .exclude_callchain_user = 1,
     };
     return perf_open(ring, attributes, tid, RING_SIZE);
@@ -77,7 +77,7 @@ static void remember(const struct perf_event_header *header, void *context)
         struct perf_event_header header;
         uint32_t pid, tid;
         uint64_t time_ns, count;
-        uint64_t words[]; /* the addresses, the registers' ABI, rsp, rip */
+        uint64_t words[]; /* the addresses, the registers' ABI, sp, ip */
     } *record = (const void *)header;
     if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof *record ||
         header->size != sizeof *record + (record->count + 3) * sizeof *record->words)
@@ -191,7 +191,7 @@ static long call_before(struct kernel_filter *self, const struct program *progra
     long *number = table_value(self->calls, table_add(self->calls, &site, sizeof site, &is_new));
     if (is_new) {
         memory_use_thread(self->memory, identity->pid);
-        *number = kernel_call_before(self->memory, ip);
+        *number = cpu_system_call_before(self->memory, ip);
     }
     return *number;
 }

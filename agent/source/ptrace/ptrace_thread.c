@@ -9,11 +9,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-/* However deep the stack, a thread is stopped for at most one part in so many of its time. */
-enum {
-    COST_LIMIT = 10
-};
-
 enum {
     GIVING_WAY_TOLERATED = 50 /* one in so many stops */
 };
@@ -82,16 +77,6 @@ static bool has_given_way(const struct stop_report *report)
                                   report->call == SYS_getrusage || report->call == SYS_times);
 }
 
-/* One long pause may only mean that we were preempted. */
-static void back_off(const struct sampler *sampler, struct account *account, uint64_t pause_ns)
-{
-    uint64_t last_ns = account->last_pause_ns;
-    uint64_t steady = last_ns && last_ns < pause_ns ? last_ns : pause_ns;
-    account->last_pause_ns = pause_ns;
-    account->quiet_until_ns =
-        COST_LIMIT * steady > sampler->period_ns ? clock_now() + (COST_LIMIT - 1) * steady : 0;
-}
-
 static void take_sample(struct sampler *sampler, struct process *process, struct thread *thread,
                         const struct thread_state *state)
 {
@@ -108,7 +93,10 @@ static void take_sample(struct sampler *sampler, struct process *process, struct
     sampler->stops++;
     sampler->paused_ns += report.pause_ns;
     account->sleeps++;
-    back_off(sampler, account, report.pause_ns);
+    /* A first long pause counts already. */
+    if (!account->back_off.last_cost_ns)
+        account->back_off.last_cost_ns = report.pause_ns;
+    back_off_note(&account->back_off, report.pause_ns, clock_now(), sampler->period_ns);
     if (was_waking(thread, &report))
         return;
     sampler->given_way += has_given_way(&report);
@@ -140,7 +128,7 @@ bool sampler_visit(struct sampler *sampler, struct process *process, struct thre
     sampler->running_ns += used_ns;
     if (account->owed_ns < 0 || !thread_state(thread, &state) || state.state != 'R')
         return false;
-    if (clock_now() >= account->quiet_until_ns)
+    if (clock_now() >= account->back_off.quiet_until_ns)
         take_sample(sampler, process, thread, &state);
     return true;
 }

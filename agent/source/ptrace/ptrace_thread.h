@@ -3,6 +3,7 @@
 
 #include "agent/observe/stop_and_walk.h"
 #include "agent/session/session.h"
+#include "preload/wire/back_off.h"
 
 /* A thread's `data`. */
 struct account {
@@ -10,7 +11,7 @@ struct account {
     uint64_t running_ns; /* its CPU time when last read */
     int64_t owed_ns;     /* CPU time that no sample stands for yet; a sample is due from 0 up */
     uint64_t sleeps;     /* how often it had slept when last asked, plus our stops since */
-    uint64_t last_pause_ns, quiet_until_ns;
+    struct back_off back_off;
 };
 
 struct sampler {
