@@ -3,6 +3,7 @@
 #include "agent/os/proc.h"
 #include "agent/runtime/go/detect.h"
 #include "preload/wire/attach.h"
+#include "preload/wire/region.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -43,6 +44,15 @@ static bool has_seccomp(pid_t pid)
     return has_filter;
 }
 
+/* The version is first in the port of every library, and is there before relocation. */
+static bool has_other_version(const struct inject_host *host)
+{
+    uint64_t version;
+    return host->port &&
+           memory_read_now(host->process->memory, host->port, &version, sizeof version) &&
+           version != REGION_VERSION;
+}
+
 bool inject_identify(struct process *process, struct inject_host *host)
 {
     *host = (struct inject_host){.process = process};
@@ -71,6 +81,8 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
     host->is_starting = !host_libc_complete(&host->libc, process->memory);
     if (host->is_starting)
         return error_set(reason, "its " HOST_LIBC_KNOWN " lacks a function that injection needs");
+    if (has_other_version(host))
+        return error_set(reason, HOST_OTHER_VERSION);
     if (go_is_program(proc_path(id, "exe").text))
         return error_set(reason, "it is a Go program, whose runtime keeps its signals to itself");
     if (has_seccomp(pid))

@@ -4,6 +4,8 @@
 #include "agent/libc/host_libc.h"
 #include "agent/observe/process.h"
 
+#define HOST_OTHER_VERSION "it has another version of libluasamp.so loaded"
+
 enum {
     HOST_MAX_ALLOCATORS = 4
 };

@@ -114,7 +114,7 @@ static bool find_entry(struct job *job)
         host->port = module_export(host->process->memory, &host->library, ATTACH_PORT);
     }
     if (!port_read(host, &port))
-        return error_set(job->reason, "it has another version of libluasamp.so loaded");
+        return error_set(job->reason, HOST_OTHER_VERSION);
     job->entry = port.entry;
     return true;
 }
