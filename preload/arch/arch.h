@@ -17,6 +17,7 @@
  *   CPU_CALL_PUSHES       the bytes by which a call moves the stack pointer
  *   CPU_SIGNAL_CONTEXT    from the signal trampoline's stack pointer to the ucontext_t
  *   CPU_SIGNAL_RETURN     the bytes of that trampoline
+ *   CPU_NOP_SIZE          the bytes of the shortest instruction
  *   CPU_STUB_SIZE         the bytes of an entry in the procedure linkage table
  *
  * and the functions that are declared below without a body. */

@@ -50,6 +50,7 @@ enum {
     CPU_RED_ZONE = 128,
     CPU_CALL_PUSHES = 8,
     CPU_SIGNAL_CONTEXT = 0,
+    CPU_NOP_SIZE = 1,
     CPU_STUB_SIZE = 16,
 };
 

@@ -6,6 +6,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
 #include "preload/threads/threads.h"
+#include "preload/walk/native/learn.h"
 
 #include <errno.h>
 #include <string.h>

@@ -19,7 +19,7 @@ SECTIONS
     *preload/signal/tick.o(.text .text.*)
     *preload/arch/self_*.o(.text .text.*)
     *preload/wire/r*.o(.text.region_append .text.ring_append)
-    *preload/walk/native/unwind_*.o(.text .text.*)
+    *preload/walk/native/unwind.o(.text .text.*)
     *preload/walk/native/rules.o(.text.rules_* .text.look_up*)
     *preload/walk/walk.o(.text .text.*)
     *preload/walk/memory.o(.text .text.*)

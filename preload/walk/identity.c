@@ -29,7 +29,7 @@ union entry {
     uint64_t words[4];
 };
 
-static _Alignas(4096) _Atomic uint64_t memo[SLOTS][4];
+static _Alignas(CPU_MIN_PAGE) _Atomic uint64_t memo[SLOTS][4];
 
 static uint64_t mark_of(struct identity identity)
 {

@@ -1,5 +1,9 @@
 #include "preload/walk/memory.h"
 
+enum {
+    PIECE = 64
+};
+
 /* The number of bytes before the first NUL, or `size`. */
 static size_t length_within(const char *text, size_t size)
 {
@@ -18,14 +22,10 @@ static size_t length_within(const char *text, size_t size)
 bool memory_string(struct memory *memory, uint64_t address, char *out, size_t capacity,
                    size_t *length)
 {
-    /* No piece crosses into a page that the string does not reach. */
-    enum {
-        PIECE = 64,
-        PAGE = 4096,
-    };
     size_t size = 0;
     while (size + 1 < capacity) {
-        size_t piece = PAGE - (address + size) % PAGE;
+        /* No piece crosses into a page that the string does not reach. */
+        size_t piece = CPU_MIN_PAGE - (address + size) % CPU_MIN_PAGE;
         piece = piece < PIECE ? piece : PIECE;
         piece = piece < capacity - 1 - size ? piece : capacity - 1 - size;
         if (!memory_read(memory, address + size, out + size, piece))

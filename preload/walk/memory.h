@@ -2,9 +2,7 @@
  * library, another one in the agent, a snapshot in tests. Any address may be given. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "preload/arch/arch.h"
 
 struct memory;
 
@@ -39,7 +37,7 @@ bool memory_string(struct memory *memory, uint64_t address, char *out, size_t ca
 /* Whether an address could be an aligned object's. Saves the cost of a fault. */
 static inline bool memory_is_pointer(uint64_t address)
 {
-    return address >= 0x10000 && address < (1ull << 47) && address % 8 == 0;
+    return address >= 0x10000 && address < 1ull << CPU_ADDRESS_BITS && address % 8 == 0;
 }
 
 /* Fields of a structure that was read whole. */

@@ -1,9 +1,7 @@
 #include "preload/walk/module.h"
 
-#include "preload/arch/arch.h"
 #include "preload/walk/hash.h"
 
-#include <elf.h>
 #include <string.h>
 
 enum {

@@ -15,6 +15,11 @@ struct module {
     uint64_t dynamic;      /* address, or 0 */
 };
 
+static inline bool module_contains(const struct module *module, uint64_t address)
+{
+    return address >= module->start && address < module->end;
+}
+
 /* The module that holds an address, or NULL. Chosen at link time, like memory_read. The result
  * holds until the walk ends, and its fingerprint is known to whoever names the frames. */
 const struct module *module_find(struct memory *memory, uint64_t address);
@@ -22,7 +27,7 @@ const struct module *module_find(struct memory *memory, uint64_t address);
 /* From the first MODULE_HEAD_SIZE bytes of a file, which hold its headers and build id. */
 uint64_t module_fingerprint(const void *head);
 
-/* Fills `module` from the ELF header at `start`. False unless it is a 64-bit x86-64 one. */
+/* Fills `module` from the ELF header at `start`. False unless it is a 64-bit one for this CPU. */
 bool module_describe(struct memory *memory, uint64_t start, struct module *module);
 
 /* The address of a symbol that the module defines in its dynamic table, or 0. Takes no lock, and

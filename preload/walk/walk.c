@@ -10,7 +10,7 @@ static void fail_inside(struct walk *walk, const struct runtime *runtime)
 {
     bool is_inside = walk->flags & SAMPLE_NATIVE_FAILED;
     for (const struct native_frame *at = walk->native; at < walk->native + walk->native_count; at++)
-        is_inside |= at->ip >= runtime->module.start && at->ip < runtime->module.end;
+        is_inside |= module_contains(&runtime->module, at->ip);
     if (is_inside && walk->settings->frames != FRAMES_NATIVE)
         walk->flags |= SAMPLE_SCRIPT_FAILED;
 }
@@ -123,9 +123,8 @@ static void collect_native(struct collector *collector, const struct walk *walk,
         [FRAMES_NATIVE] = 0,
     };
     const struct native_frame *native = &walk->native[index];
-    uint64_t address = native->ip - (native->flags & NATIVE_INTERRUPTED ? 0 : 1);
     if (!(native->flags & hidden[walk->settings->frames % sizeof hidden]))
-        collect(collector, frame_in(native->module, address, native->function));
+        collect(collector, frame_in(native->module, native_address(native), native->function));
     if (index + 1 == walk->native_gap)
         collect(collector, frame_marker(MARKER_TRUNCATED));
 }

@@ -32,10 +32,22 @@ struct native_frame {
     uint64_t function;           /* the start of its unwind entry, or 0 */
     const struct module *module; /* NULL in generated code */
     uint64_t saved[SAVED_COUNT]; /* the registers as this frame sees them */
-    uint8_t known;               /* a bit for each of `saved` */
+    saved_set known;             /* a bit for each of `saved` */
     uint8_t flags;
     uint8_t role; /* for the walker that is at work: what it has made of the frame */
 };
+
+/* Within the instruction that the frame is at. */
+static inline uint64_t native_address(const struct native_frame *frame)
+{
+    return frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
+}
+
+/* An enum saved_register as the frame sees it; 0 if that is unknown. */
+static inline uint64_t native_saved(const struct native_frame *frame, unsigned saved)
+{
+    return frame->known & 1u << saved ? frame->saved[saved] : 0;
+}
 
 /* A state that a hook saw going into the VM, with the hook's stack pointer. Possibly long stale. */
 struct walk_hint {
@@ -65,10 +77,10 @@ struct walk {
     const struct runtime *runtimes;
     unsigned runtime_count;
     struct registers registers;
-    uint64_t thread_pointer; /* the thread's fs base, which is its pthread_t; 0 if unknown */
+    uint64_t thread_pointer;            /* the CPU's; 0 if unknown */
     struct walk_hint hints[WALK_HINTS]; /* outermost first; all 0 outside the process */
-    /* Optional. Called for a frame whose rule needs rbp when that is unknown. */
-    bool (*guess_frame_pointer)(struct walk *walk, const struct native_frame *frame, uint64_t *rbp);
+    /* Optional. Called for a frame whose rule needs the frame pointer when that is unknown. */
+    bool (*guess_frame_pointer)(struct walk *walk, const struct native_frame *frame, uint64_t *fp);
 
     /* Set by walkers. */
     struct wire_labels labels; /* these three as in struct sample */
@@ -93,6 +105,12 @@ struct walk {
     /* For a search too large for the host's stack, on which `latency` names calls. */
     uint64_t scratch[2560];
 };
+
+/* The bytes of stack in one of the walk's frames; 0 for the last. */
+static inline uint64_t native_size(const struct walk *walk, const struct native_frame *frame)
+{
+    return frame + 1 < walk->native + walk->native_count ? frame[1].sp - frame->sp : 0;
+}
 
 /* A sample with room for any stack, and for the frames that the agent adds to one. */
 union sample_buffer {

@@ -9,11 +9,6 @@
 bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
                  struct native_frame *caller);
 
-static inline uint64_t luajit_address_of(const struct native_frame *frame)
-{
-    return frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
-}
-
 /* For a frame in the interpreter. With LUAJIT_ZONE_NONE its `sp` is a C frame. */
 enum luajit_zone_kind luajit_zone_of(const struct luajit *vm, const struct native_frame *frame);
 

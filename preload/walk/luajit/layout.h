@@ -11,7 +11,10 @@
  * Objects have one layout in all builds. The global state does not: see struct luajit_facts. */
 #pragma once
 
+#include "preload/arch/arch.h"
 #include "preload/wire/facts.h"
+
+#include ARCH_HEADER(machine)
 
 /* In an object's header; a value holds its complement above the address. */
 enum luajit_kind {
@@ -165,21 +168,13 @@ struct luajit_traces {
     uint32_t first_free, count;
 };
 
-struct luajit_cframe {
-    uint64_t scratch;
-    int32_t results; /* negative if it protects C code and has no Lua frames */
-    int32_t handler;
-    uint64_t state, pc, previous; /* the previous C frame of the same state */
-    uint64_t r14, r15, rbx, rbp, return_address;
-};
-
 /* The parts of the interpreter in which the stack pointer is not at the C frame. */
 enum luajit_zone_kind {
     LUAJIT_ZONE_NONE,
     LUAJIT_ZONE_PROLOGUE,
     LUAJIT_ZONE_EPILOGUE,
     LUAJIT_ZONE_ROUTINES, /* floor, modulo and the like, which have no frame */
-    LUAJIT_ZONE_CPUID,    /* within those: where rbx is pushed */
+    LUAJIT_ZONE_CPUID,    /* within those: where one register is pushed */
     LUAJIT_ZONE_TRACE_ENTRY,
     LUAJIT_ZONE_TRACE_EXIT,
 };
@@ -202,7 +197,7 @@ struct luajit_facts {
     uint32_t collector_step, collector_cycle;
 
     /* From the global state. The last three are 0 if unknown. */
-    uint16_t dispatch; /* what r14 points at */
+    uint16_t dispatch; /* what LUAJIT_DISPATCH_REGISTER points at */
     uint16_t mode;     /* an enum luajit_mode */
     uint16_t running;  /* the running state, and then the base of the running trace or 0 */
     uint16_t traces;   /* a struct luajit_traces; 0 in a build without the compiler */
@@ -216,5 +211,4 @@ struct luajit_facts {
 } __attribute__((may_alias));
 
 _Static_assert(sizeof(struct luajit_facts) <= FACTS_DATA_SIZE, "the facts fit");
-_Static_assert(sizeof(struct luajit_proto) == 104 && sizeof(struct luajit_cframe) == 80,
-               "LuaJIT computes with these sizes");
+_Static_assert(sizeof(struct luajit_proto) == 104, "LuaJIT computes with this size");

@@ -82,9 +82,8 @@ static struct native_frame *callee_of(struct walk *walk, uint32_t at)
 static enum activity activity_in_trace(const struct luajit *vm, uint32_t at)
 {
     const struct walk *walk = vm->walk;
-    const struct module *own = &vm->runtime->module;
     bool calls_out = at > 1 && at < walk->native_count && !walk->native[at - 1].module &&
-                     walk->native[at - 2].ip - own->start >= own->end - own->start;
+                     !module_contains(&vm->runtime->module, walk->native[at - 2].ip);
     return calls_out || (at && at == walk->native_gap) ? ACTIVITY_C : ACTIVITY_COMPILED;
 }
 

@@ -15,7 +15,7 @@ enum {
 /* A tag is, from the top: a set bit, how many loads led to it, the register it came from, the
  * offset of the last load, and what has been added since. No user address looks like one. */
 enum {
-    TAG_LOADS = 60,
+    TAG_LOADS = 61,
     TAG_REGISTER = 56,
     TAG_FIELD = 28,
     TAG_ZERO = 1 << (TAG_FIELD - 1),
@@ -29,15 +29,15 @@ struct tag {
 
 static uint64_t tag_pack(struct tag tag)
 {
-    return (uint64_t)(8 | tag.loads) << TAG_LOADS | (uint64_t)tag.source << TAG_REGISTER |
+    return (uint64_t)(4 | tag.loads) << TAG_LOADS | (uint64_t)tag.source << TAG_REGISTER |
            (uint64_t)(tag.loaded_at + TAG_ZERO) << TAG_FIELD | (uint64_t)(tag.added + TAG_ZERO);
 }
 
 static bool tag_unpack(uint64_t value, struct tag *tag)
 {
     *tag = (struct tag){
-        .loads = value >> TAG_LOADS & 7,
-        .source = value >> TAG_REGISTER & 15,
+        .loads = value >> TAG_LOADS & 3,
+        .source = value >> TAG_REGISTER & 31,
         .loaded_at = (int32_t)(value >> TAG_FIELD & TAG_MASK) - TAG_ZERO,
         .added = (int32_t)(value & TAG_MASK) - TAG_ZERO,
     };
@@ -165,21 +165,22 @@ static void decode_saved(unw_cursor_t *cursor, struct tag frame, struct rule *ru
             rule->saved[i] = slot_of(offset);
         } else if (value.loads == 1 && value.source == CPU_FP) {
             rule->saved[i] = slot_of(value.loaded_at);
-            rule->saved_from_rbp |= (uint8_t)(1 << i);
+            rule->saved_from_fp |= (saved_set)(1 << i);
         }
     }
 }
 
-static void note_if_plain(struct rule *rule)
+/* Also notes the pushed registers. */
+static bool is_plain(struct rule *rule)
 {
-    rule->is_plain = rule->kind == RULE_OFFSET && !rule->return_in_register &&
-                     !rule->saved_from_rbp && (rule->base == CPU_SP || rule->base == CPU_FP);
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         if (rule->saved[i] < 0 && rule->saved[i] >= -RULE_PUSHED_WORDS)
-            rule->pushed |= (uint8_t)(1 << i);
+            rule->pushed |= (saved_set)(1 << i);
         else if (rule->saved[i] != RULE_SAME)
-            rule->is_plain = false;
+            return false;
     }
+    return rule->return_slot == -1 && !rule->saved_from_fp &&
+           (rule->base == CPU_SP || rule->base == CPU_FP);
 }
 
 static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
@@ -192,25 +193,27 @@ static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
     if (!read_tag(cursor, UNW_REG_SP, &frame) || !tag_unpack(ip, &caller) || frame.loads > 1 ||
         (frame.loads && frame.added))
         return RULE_NONE;
-    /* Not so in longjmp, whose frame is the jump buffer: libunwind ignores its rule for rsp. */
+    /* Not so in longjmp, whose frame is the jump buffer: libunwind ignores its rule for sp. */
     if (!caller.loads && !caller.added && frame.source == CPU_SP)
         rule->return_in_register = (uint8_t)(1 + caller.source);
-    else if (!loaded_from_frame(caller, frame, &offset) || offset != -8)
+    else if (loaded_from_frame(caller, frame, &offset) && slot_of(offset) < 0 &&
+             (!CPU_CALL_PUSHES || offset == -CPU_CALL_PUSHES))
+        rule->return_slot = slot_of(offset);
+    else
         return RULE_NONE;
     rule->base = (uint8_t)frame.source;
     rule->offset = frame.loads ? frame.loaded_at : frame.added;
     decode_saved(cursor, frame, rule);
-    return frame.loads ? RULE_INDIRECT : RULE_OFFSET;
+    return frame.loads ? RULE_INDIRECT : is_plain(rule) ? RULE_PLAIN : RULE_OFFSET;
 }
 
-/* The C library's `mov $SYS_rt_sigreturn, %rax; syscall`, whose entry starts a byte early. */
+/* The signal trampoline's entry starts an instruction early. */
 static bool is_signal_return(const struct lesson *lesson)
 {
-    static const uint8_t stub[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    uint8_t code[sizeof stub];
-    return lesson->address - lesson->function <= sizeof stub &&
-           memory_read(lesson->memory, lesson->function + 1, code, sizeof code) &&
-           memcmp(code, stub, sizeof stub) == 0;
+    uint8_t code[sizeof CPU_SIGNAL_RETURN - 1];
+    return lesson->address - lesson->function < CPU_NOP_SIZE + sizeof code &&
+           memory_read(lesson->memory, lesson->function + CPU_NOP_SIZE, code, sizeof code) &&
+           memcmp(code, CPU_SIGNAL_RETURN, sizeof code) == 0;
 }
 
 static uint64_t caller_sp_at(struct lesson *lesson, void *row, uint64_t ip)
@@ -225,11 +228,11 @@ static uint64_t caller_sp_at(struct lesson *lesson, void *row, uint64_t ip)
     return sp;
 }
 
-/* One row covers a whole PLT, with an expression in the place within a 16-byte stub. */
+/* One row covers a whole PLT, with an expression in the place within a stub. */
 static bool depends_on_ip(struct lesson *lesson, void *row)
 {
-    return caller_sp_at(lesson, row, lesson->address & ~UINT64_C(15)) !=
-           caller_sp_at(lesson, row, lesson->address | 15);
+    return caller_sp_at(lesson, row, lesson->address & -(uint64_t)CPU_STUB_SIZE) !=
+           caller_sp_at(lesson, row, lesson->address | (CPU_STUB_SIZE - 1));
 }
 
 static int learn_row(void *argument, void *row, size_t size, unw_word_t start, unw_word_t end)
@@ -254,7 +257,6 @@ static int learn_row(void *argument, void *row, size_t size, unw_word_t start, u
         rule.kind = RULE_SIGNAL;
     else if (status >= 0)
         rule.kind = (uint8_t)decode(&cursor, &rule);
-    note_if_plain(&rule);
     lesson->answered |= is_asked;
     lesson->keep(&rule, start, end, lesson->context);
     return 0;
@@ -267,7 +269,7 @@ static bool begin_lesson(void)
         if (atomic_compare_exchange_weak_explicit(&gate, &found, GATE_LESSON, memory_order_acquire,
                                                   memory_order_relaxed))
             return true;
-        __builtin_ia32_pause();
+        cpu_relax();
     }
     return false;
 }
@@ -316,6 +318,8 @@ bool learn_after_fork(void)
     return was_idle;
 }
 
+#define UNWIND(name) "_U" CPU_UNWIND_NAME "_" name
+
 bool learn_start(void *library, void *(*lookup)(void *library, const char *name))
 {
     static unw_accessors_t accessors = {
@@ -325,14 +329,13 @@ bool learn_start(void *library, void *(*lookup)(void *library, const char *name)
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    __typeof__(unw_create_addr_space) *create = lookup(library, "_Ux86_64_create_addr_space");
-    __typeof__(unw_set_caching_policy) *set_caching =
-        lookup(library, "_Ux86_64_set_caching_policy");
-    libunwind.init_remote = lookup(library, "_Ux86_64_init_remote");
-    libunwind.iterate = lookup(library, "_Ux86_64_reg_states_iterate");
-    libunwind.apply = lookup(library, "_Ux86_64_apply_reg_state");
-    libunwind.get_register = lookup(library, "_Ux86_64_get_reg");
-    libunwind.search = lookup(library, "_Ux86_64_dwarf_search_unwind_table");
+    __typeof__(unw_create_addr_space) *create = lookup(library, UNWIND("create_addr_space"));
+    __typeof__(unw_set_caching_policy) *set_caching = lookup(library, UNWIND("set_caching_policy"));
+    libunwind.init_remote = lookup(library, UNWIND("init_remote"));
+    libunwind.iterate = lookup(library, UNWIND("reg_states_iterate"));
+    libunwind.apply = lookup(library, UNWIND("apply_reg_state"));
+    libunwind.get_register = lookup(library, UNWIND("get_reg"));
+    libunwind.search = lookup(library, UNWIND("dwarf_search_unwind_table"));
     if (!create || !set_caching || !libunwind.init_remote || !libunwind.iterate ||
         !libunwind.apply || !libunwind.get_register || !libunwind.search)
         return false;

@@ -15,15 +15,14 @@ enum {
     TINY_RANGE = 4,
     MAX_EXTRA_BLOCKS = 64,
     VERSION_MASK = 0xffff,
-    PAYLOAD_WORDS = 3,
 };
 
 struct payload {
-    struct rule rule;
+    _Alignas(uint64_t) struct rule rule;
     uint16_t first, end; /* within the block */
 };
 
-_Static_assert(sizeof(struct payload) == PAYLOAD_WORDS * 8, "an entry is half a cache line");
+#define PAYLOAD_WORDS (sizeof(struct payload) / sizeof(uint64_t))
 
 /* A sequence lock with one writer. `stamp` is the block's key, with a version in its low bits; 0 is
  * an entry never used. */

@@ -9,19 +9,6 @@
 /* The rule for an address in the module, learnt now if need be. RULE_NONE if there is none. */
 struct rule rules_find(struct memory *memory, const struct module *module, uint64_t address);
 
-enum {
-    RULES_MEMO_SETS = 64
-};
-
-/* The rules that one walker has used lately, side by side. Zero at first. */
-struct rules_memo {
-    struct remembered_rule {
-        uint64_t fingerprint;
-        uint32_t offset;
-        struct rule rule;
-    } sets[RULES_MEMO_SETS][2];
-};
-
 /* rules_find, for a return address. */
 struct rule rules_recall(struct rules_memo *memo, struct memory *memory,
                          const struct module *module, uint64_t address);

@@ -1,5 +1,6 @@
 #include "preload/walk/perl/interpreter.h"
 
+#include "preload/libc/libc.h"
 #include "preload/walk/names.h"
 
 #include <string.h>
@@ -8,11 +9,6 @@ enum {
     FRAMES_SEARCHED = 16,
     DOUBTS_BEFORE_WARNING = 10,
     MAX_STACK_SIZE = 1 << 30,
-    /* glibc's thread descriptor holds the first values of pthread_setspecific, each after a
-     * sequence number. */
-    THREAD_VALUES = 0x318,
-    THREAD_VALUE_STRIDE = 16,
-    THREAD_VALUE_COUNT = 32,
 };
 
 /* An interpreter names its argument stack twice: directly, and in the current stack's record. */
@@ -39,7 +35,7 @@ static bool try_interpreter(struct perl_view *view, uint64_t address)
 static bool try_registers(struct perl_view *view, const struct native_frame *frame)
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (frame->known & 1u << i && try_interpreter(view, frame->saved[i]))
+        if (try_interpreter(view, native_saved(frame, i)))
             return true;
     return false;
 }
@@ -50,8 +46,7 @@ static bool try_thread_value(struct perl_view *view)
     uint64_t address = perl_global_address(view, view->facts->thread_key);
     uint32_t key;
     return thread && address && memory_u32(view->memory, address, &key) &&
-           key < THREAD_VALUE_COUNT &&
-           memory_u64(view->memory, thread + THREAD_VALUES + key * THREAD_VALUE_STRIDE, &value) &&
+           perl_read_pointer(view, libc_thread_value_at(thread, key), &value) &&
            try_interpreter(view, value);
 }
 
@@ -59,7 +54,7 @@ static bool try_thread_value(struct perl_view *view)
  * but the first lies at the top of that stack. */
 static bool runs_on_this_stack(const struct perl_view *view)
 {
-    uint64_t sp = view->walk->registers.value[CPU_RSP], thread = view->walk->thread_pointer, jump;
+    uint64_t sp = view->walk->registers.value[CPU_SP], thread = view->walk->thread_pointer, jump;
     return thread && PERL_READ(view, top_env, &jump) && jump - sp < MAX_STACK_SIZE &&
            (thread < sp || jump < thread);
 }

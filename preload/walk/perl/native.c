@@ -137,7 +137,7 @@ static bool xsub_in_registers(struct perl_view *view, const struct native_frame 
     uint64_t *last = &view->notes[PERL_NOTE_CV_REGISTER];
     for (unsigned tried = 0; tried < SAVED_COUNT; tried++) {
         unsigned i = (unsigned)((*last + tried) % SAVED_COUNT);
-        if (caller->known & 1u << i && is_xsub(view, caller->saved[i], function, cv)) {
+        if (is_xsub(view, native_saved(caller, i), function, cv)) {
             *last = i;
             return true;
         }
@@ -172,6 +172,5 @@ bool perl_find_xsub(struct perl_view *view, uint32_t frame, bool is_innermost, s
         return true;
     /* Only XS leads out of perl from here. It has ended in a jump, or is in its cold part. */
     return !perl_owns(view, frame - 1) && callee->module &&
-           xsub_in_registers(view, caller, 0, cv) && cv->xsub >= callee->module->start &&
-           cv->xsub < callee->module->end;
+           xsub_in_registers(view, caller, 0, cv) && module_contains(callee->module, cv->xsub);
 }

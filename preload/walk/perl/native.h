@@ -21,8 +21,8 @@ struct perl_survey perl_survey(const struct perl_view *view);
 
 static inline bool perl_owns(const struct perl_view *view, uint32_t frame)
 {
-    return frame < view->walk->native_count && view->walk->native[frame].ip - view->module->start <
-                                                   view->module->end - view->module->start;
+    return frame < view->walk->native_count &&
+           module_contains(view->module, view->walk->native[frame].ip);
 }
 
 /* After perl_survey. */

@@ -73,7 +73,7 @@ static struct puc_anchor examine(const struct puc *vm, uint32_t at, uint64_t kno
 {
     const struct puc_facts *facts = vm->facts;
     const struct native_frame *frame = &vm->walk->native[at];
-    uint64_t size = at + 1 < vm->walk->native_count ? frame[1].sp - frame->sp : 0;
+    uint64_t size = native_size(vm->walk, frame);
     struct puc_anchor anchor = {.at = (uint16_t)at};
     struct search search = {vm, known, 0, 0};
     struct search protected = {vm, known, frame->sp, frame->sp + (size ? size : PROTECT_MAX_SIZE)};
@@ -136,7 +136,7 @@ static void scan(const struct puc *vm, uint64_t sp, struct unplaced *unplaced)
          at += sizeof words) {
         for (unsigned i = 0; i < SCAN_WORDS; i++) {
             uint64_t frame_sp = at + (i + 1) * sizeof *words;
-            if (words[i] < vm->module->start || words[i] >= vm->module->end || frame_sp < sp)
+            if (!module_contains(vm->module, words[i]) || frame_sp < sp)
                 continue;
             const struct puc_site *site = site_at(vm, words[i]);
             if (site && site->kind & PUC_PROTECTS)
@@ -214,7 +214,7 @@ void puc_anchors_find(const struct puc *vm, struct puc_anchors *anchors)
     anchors->count = 0;
     for (uint32_t at = 0; at < walk->native_count; at++) {
         struct native_frame *frame = &walk->native[at];
-        bool is_inside = frame->ip >= vm->module->start && frame->ip < vm->module->end;
+        bool is_inside = module_contains(vm->module, frame->ip);
         frame->role =
             is_inside ? offsets_get(&vm->facts->roles, frame->function - vm->module->start) : 0;
         if (!is_inside || !vm->facts->site_count || anchors->count == PUC_MAX_ANCHORS)

@@ -1,6 +1,6 @@
 #include "preload/walk/puc/code.h"
 
-#include "preload/walk/registers_x86_64.h"
+#include "preload/arch/arch.h"
 
 enum {
     OP_TWO_BYTES = 0x0f,

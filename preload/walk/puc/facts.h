@@ -38,8 +38,8 @@ enum puc_role {
 
 /* Where a native frame keeps the lua_State. */
 struct puc_places {
-    uint32_t slots;    /* a bit for each word from its sp up */
-    uint8_t registers; /* a bit for each enum saved_register */
+    uint32_t slots; /* a bit for each word from its sp up */
+    saved_set registers;
 };
 
 struct puc_site {

@@ -1,5 +1,5 @@
-/* Where one release of PUC Lua keeps what the walker reads: byte offsets for x86-64 and a default
- * luaconf.h. An offset is one byte, so none reaches past a PUC_OBJECT_SIZE buffer. */
+/* Where one release of PUC Lua keeps what the walker reads: byte offsets for a 64-bit CPU and a
+ * default luaconf.h. An offset is one byte, so none reaches past a PUC_OBJECT_SIZE buffer. */
 #pragma once
 
 #include <stdbool.h>

@@ -117,7 +117,7 @@ static bool try_word(uint64_t word, uint64_t place, void *vm)
 static bool try_frame(struct puc *vm, const struct native_frame *frame)
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (frame->known & 1 << i && memory_is_pointer(frame->saved[i]) &&
+        if (memory_is_pointer(native_saved(frame, i)) &&
             puc_proof_by_calls(vm, frame->saved[i], RUNNING))
             return true;
     uint64_t leaf = vm->walk->native[0].sp;

@@ -24,11 +24,6 @@ struct sieve {
     uint64_t seen[1 << SEEN_BITS];
 };
 
-static bool is_inside(const struct module *module, uint64_t address)
-{
-    return address >= module->start && address < module->end;
-}
-
 static bool passes(struct sieve *sieve, uint64_t word)
 {
     uint64_t *seen = &sieve->seen[word * 0x9e3779b97f4a7c15 >> (64 - SEEN_BITS)];
@@ -68,15 +63,10 @@ static void consider(struct search *search, uint64_t word)
             (struct found){word, state.stack, state.stack_last, state.error_jump};
 }
 
-static uint64_t frame_size(const struct walk *walk, const struct native_frame *frame)
-{
-    return frame + 1 < walk->native + walk->native_count ? frame[1].sp - frame->sp : 0;
-}
-
 static void gather(struct search *search, const struct native_frame *frame)
 {
     const struct puc *vm = search->vm;
-    uint64_t size = frame_size(vm->walk, frame), words[EXECUTE_SLOTS];
+    uint64_t size = native_size(vm->walk, frame), words[EXECUTE_SLOTS];
     unsigned slots = puc_search_executes(vm, frame)                         ? EXECUTE_SLOTS
                      : size >= PROTECT_MIN_SIZE && size <= PROTECT_MAX_SIZE ? PROTECT_SLOTS
                                                                             : 0;
@@ -113,7 +103,7 @@ enum score {
 static enum score score(const struct puc *vm, const struct native_frame *frame,
                         const struct found *state)
 {
-    uint64_t words[SCAN_WORDS], size = frame_size(vm->walk, frame);
+    uint64_t words[SCAN_WORDS], size = native_size(vm->walk, frame);
     unsigned in_slots = 0, in_registers = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         in_registers |= frame->known & 1 << i ? signs_in(state, &frame->saved[i], 1) : 0;
@@ -162,7 +152,7 @@ static uint64_t state_executed(struct search *search, const struct native_frame 
 /* The state whose jump record is in the frame, or 0. */
 static uint64_t state_protected(struct search *search, const struct native_frame *frame)
 {
-    uint64_t end = frame->sp + frame_size(search->vm->walk, frame), address = 0;
+    uint64_t end = frame->sp + native_size(search->vm->walk, frame), address = 0;
     struct found *state;
     for (unsigned i = 0; i < MAX_JUMPS && (state = nearest_protected(search)) && state->jump < end;
          i++) {
@@ -186,7 +176,7 @@ void puc_search_anchors(const struct puc *vm, struct puc_anchors *anchors)
     search.sieve = (struct sieve){walk->native[0].sp, end[-1].sp, {0}};
     search.top = end[-1].sp + (walk->flags & SAMPLE_NATIVE_FAILED ? MAX_STACK_SIZE : 0);
     for (const struct native_frame *frame = walk->native; frame < end; frame++)
-        if (is_inside(vm->module, frame->ip))
+        if (module_contains(vm->module, frame->ip))
             gather(&search, frame);
 
     for (struct native_frame *frame = walk->native; frame < end && anchors->count < PUC_MAX_ANCHORS;
@@ -217,7 +207,7 @@ puc_search_stack(const struct puc *vm, uint64_t sp,
          at += sizeof words) {
         bool is_near = false;
         for (unsigned i = 0; i < SCAN_WORDS; i++)
-            is_near |= is_inside(vm->module, words[i]);
+            is_near |= module_contains(vm->module, words[i]);
         sieve.stack_high = at + sizeof words;
         for (unsigned i = 0; i < SCAN_WORDS && (is_near || was_near); i++) {
             uint64_t place = at + i * sizeof *words;

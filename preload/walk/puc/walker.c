@@ -80,13 +80,12 @@ static __attribute__((cold, noinline)) uint32_t
 find_pointer_call(const struct pairing *pairing, const struct puc_cursor *cursor, uint32_t end)
 {
     const struct walk *walk = pairing->vm.walk;
-    const struct module *module = pairing->vm.module;
     if (cursor->has_caller && !cursor->caller.function.is_lua)
         end = find_frame(walk, &cursor->caller, pairing->placed, end);
     for (uint32_t at = end; at > pairing->placed && at < walk->native_count; at--) {
         const struct native_frame *frame = &walk->native[at];
-        if (frame->ip >= module->start && frame->ip < module->end &&
-            !(frame->role & PUC_HOLDS_JUMP) && puc_code_calls_pointer(walk->memory, frame->ip))
+        if (module_contains(pairing->vm.module, frame->ip) && !(frame->role & PUC_HOLDS_JUMP) &&
+            puc_code_calls_pointer(walk->memory, frame->ip))
             return at;
     }
     return 0;

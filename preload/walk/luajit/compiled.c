@@ -1,5 +1,5 @@
 /* From an address in a trace's code to the frames that the interpreter would have there. */
-#include "preload/walk/luajit/cframe.h"
+#include "preload/walk/luajit/machine.h"
 #include "preload/walk/luajit/top.h"
 #include "preload/walk/luajit/trace.h"
 #include "preload/walk/names.h"
@@ -8,12 +8,9 @@
 
 enum {
     PIECE = 256,
-    PAGE = 4096,
     MAX_CODE_SIZE = 64 * 1024,
-    MAX_HEAD_SIZE = 256, /* the code that comes before a trace announces itself */
-    MAX_TAIL_SIZE = 48,  /* the code that comes after it has moved its base */
-    OPCODE_STORE = 0x89,
-    ANNOUNCEMENT_SIZE = 11,
+    MAX_HEAD_SIZE = 256,   /* the code that comes before a trace announces itself */
+    MAX_TAIL_SIZE = 48,    /* the code that comes after it has moved its base */
     SNAPSHOT_PC_SHIFT = 8, /* the word after the entries: the pc, then the slot of the top frame */
 };
 
@@ -23,24 +20,19 @@ static bool read_trace(const struct luajit *vm, uint64_t global, uint32_t number
     return luajit_read_trace(vm, global, number, trace) && address - trace->code < trace->code_size;
 }
 
-/* Every trace soon stores its number in the mode: `mov dword [r14 + offset], number`. Finding
- * that reads less than a search of all traces. Looks from `high` down to `low`. */
+/* Finding its announcement reads less than a search of all traces. Looks from `high` down to `low`.
+ */
 static bool find_announced(const struct luajit *vm, uint64_t global, uint64_t address, uint64_t low,
                            uint64_t high, struct luajit_trace *trace)
 {
-    uint8_t store[ANNOUNCEMENT_SIZE - sizeof(uint32_t)] = {0x41, 0xc7, 0x86};
-    int32_t offset = vm->facts->mode - vm->facts->dispatch;
-    memcpy(store + sizeof store - sizeof offset, &offset, sizeof offset);
-
-    uint8_t code[PIECE + ANNOUNCEMENT_SIZE] = {0};
+    uint8_t code[PIECE + LUAJIT_ANNOUNCEMENT_SIZE] = {0};
     for (uint64_t piece = high / PIECE * PIECE; piece + PIECE > low && piece; piece -= PIECE) {
-        memcpy(code + PIECE, code, ANNOUNCEMENT_SIZE);
+        memcpy(code + PIECE, code, LUAJIT_ANNOUNCEMENT_SIZE);
         if (!memory_read(vm->memory, piece, code, PIECE))
             return false;
-        for (unsigned at = PIECE; at--;) {
-            if (code[at + 1] != store[1] || memcmp(code + at, store, sizeof store) != 0)
-                continue;
-            if (read_trace(vm, global, bytes_u32(code, at + sizeof store), address, trace))
+        uint32_t number;
+        for (unsigned at = PIECE; (number = luajit_machine_announced(vm, code, &at));) {
+            if (read_trace(vm, global, number, address, trace))
                 return true;
             if (piece + at < address)
                 return false;
@@ -53,13 +45,13 @@ static bool find_announced(const struct luajit *vm, uint64_t global, uint64_t ad
 static bool find_trace(const struct luajit *vm, const struct luajit_activation *activation,
                        const struct native_frame *frame, struct luajit_trace *trace)
 {
-    uint64_t global = activation->state.global, address = luajit_address_of(frame);
+    uint64_t global = activation->state.global, address = native_address(frame);
     if (activation->mode > 0 && read_trace(vm, global, (uint32_t)activation->mode, address, trace))
         return true;
     if (!(frame->flags & NATIVE_INTERRUPTED))
         return activation->mode < 0 &&
                find_announced(vm, global, address, address - MAX_CODE_SIZE, address, trace);
-    uint64_t high = address + MAX_HEAD_SIZE, page_end = address | (PAGE - 1);
+    uint64_t high = address + MAX_HEAD_SIZE, page_end = address | (CPU_MIN_PAGE - 1);
     return find_announced(vm, global, address, address, high < page_end ? high : page_end, trace);
 }
 
@@ -97,19 +89,14 @@ static bool find_snapshot(const struct luajit *vm, const struct luajit_trace *tr
 }
 
 /* A trace that ends inside calls writes their frames, moves its base up to the last of them, and
- * jumps on: `mov [r14 + offset], register`. From there on its snapshot is out of date. */
+ * jumps on. From there on its snapshot is out of date. */
 static bool has_moved_base(const struct luajit *vm, const struct luajit_trace *trace,
                            uint64_t address)
 {
     uint8_t code[MAX_TAIL_SIZE];
-    int32_t offset = vm->facts->running + LUAJIT_SLOT - vm->facts->dispatch;
-    if (trace->code + trace->code_size - address > sizeof code ||
-        !memory_read(vm->memory, address - sizeof code, code, sizeof code))
-        return false;
-    for (size_t at = 2; at + sizeof offset <= sizeof code; at++)
-        if (code[at - 2] == OPCODE_STORE && (int32_t)bytes_u32(code, at) == offset)
-            return true;
-    return false;
+    return trace->code + trace->code_size - address <= sizeof code &&
+           memory_read(vm->memory, address - sizeof code, code, sizeof code) &&
+           luajit_machine_stores_base(vm, code, sizeof code);
 }
 
 static bool load_snapshot(const struct luajit *vm, const struct luajit_trace *trace,
@@ -162,7 +149,7 @@ static bool load_frames(const struct luajit *vm, const struct luajit_trace *trac
                         const struct native_frame *frame, uint64_t base,
                         struct luajit_cursor *cursor, struct luajit_overlay *overlay)
 {
-    uint64_t address = luajit_address_of(frame);
+    uint64_t address = native_address(frame);
     struct luajit_snapshot snapshot, next;
     struct luajit_overlay later_overlay;
     unsigned index;

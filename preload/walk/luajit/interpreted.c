@@ -1,7 +1,7 @@
-/* The interpreter keeps the base in rdx and the program counter in rbx. Around a call to C it
- * parks the base in rbp or in the state. While it calls and returns, the two registers describe
- * different frames and results overwrite the function's slot, so a frame is believed only when
- * something else agrees with it. */
+/* The interpreter keeps the base and the program counter in registers. Around a call to C it
+ * may park the base in a third, or in the state. While it calls and returns, the two registers
+ * describe different frames and results overwrite the function's slot, so a frame is believed only
+ * when something else agrees with it. */
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/top.h"
 
@@ -35,8 +35,8 @@ static bool returns_to(const struct luajit *vm, struct luajit_cursor *cursor, ui
            luajit_cursor_follow(vm, cursor, base, pc) == LUAJIT_MOVED;
 }
 
-/* On entry from C, rbx goes from the kind of the new link to the whole link. A return to C has such
- * a link there too, but it is that of the frame at `base`. */
+/* On entry from C, the pc goes from the kind of the new link to the whole link. A return to C has
+ * such a link there too, but it is that of the frame at `base`. */
 static bool is_entering(const struct luajit *vm, const struct luajit_state *state, uint64_t base,
                         uint64_t pc)
 {
@@ -63,7 +63,7 @@ static enum luajit_move in_transit(const struct luajit *vm,
         return LUAJIT_MOVED;
     if (!memory_u64(vm->memory, base - LUAJIT_SLOT, &link))
         return LUAJIT_LOST;
-    /* A return takes the link into rbx and strips it bit by bit. */
+    /* A return takes the link into the pc and strips it bit by bit. */
     bool is_returning = (link ^ pc) <= LUAJIT_LINK_BITS || activation->mode == LUAJIT_IN_C;
     if (!is_returning && luajit_cursor_load(vm, cursor, base, 0) && has_caller(vm, cursor))
         return LUAJIT_MOVED;
@@ -95,20 +95,21 @@ static enum luajit_move in_own_code(const struct luajit *vm,
                                     const struct luajit_activation *activation,
                                     struct luajit_cursor *cursor)
 {
-    const uint64_t *registers = vm->walk->registers.value;
+    const uint64_t *saved = vm->walk->native[0].saved;
     const struct luajit_state *state = &activation->state;
-    uint64_t base = registers[CPU_RDX], pc = registers[CPU_RBX], parked = registers[CPU_RBP];
+    uint64_t base = vm->walk->registers.value[LUAJIT_BASE_REGISTER];
+    uint64_t pc = saved[LUAJIT_PC_REGISTER], parked = saved[LUAJIT_PARKED_REGISTER];
     if (is_running(vm, cursor, base, pc & ~(uint64_t)HOT_CALL) && has_caller(vm, cursor))
         return LUAJIT_MOVED;
     if (is_entering(vm, state, base, pc)) /* a resumed coroutine brings its frames along */
         return activation->cframe.previous ? cross_to(vm, cursor, state->base)
                                            : from_state(vm, activation, cursor);
-    /* At the end of a return to C, rbx is the caller's base. */
+    /* At the end of a return to C, the pc is the caller's base. */
     if (activation->mode == LUAJIT_IN_C && luajit_cursor_reaches(cursor, pc))
         return cross_to(vm, cursor, pc);
     if (luajit_cursor_reaches(cursor, base) && returns_to(vm, cursor, base, pc))
         return LUAJIT_MOVED;
-    /* rdx is also an argument and a result of calls to C. */
+    /* The base's register is also an argument and a result of calls to C. */
     if (is_running(vm, cursor, parked, pc) || is_running(vm, cursor, state->base, pc))
         return LUAJIT_MOVED;
     if (luajit_cursor_reaches(cursor, base) && base != state->base + LUAJIT_SLOT) {
@@ -126,9 +127,8 @@ static enum luajit_move in_own_code(const struct luajit *vm,
 static enum luajit_move in_call(const struct luajit *vm, const struct luajit_activation *activation,
                                 const struct native_frame *frame, struct luajit_cursor *cursor)
 {
-    uint64_t pc = frame->known & 1 << SAVED_RBX ? frame->saved[SAVED_RBX] : 0;
-    uint64_t parked = frame->known & 1 << SAVED_RBP ? frame->saved[SAVED_RBP] : 0;
-    pc &= ~(uint64_t)HOT_CALL;
+    uint64_t pc = native_saved(frame, LUAJIT_PC_REGISTER) & ~(uint64_t)HOT_CALL;
+    uint64_t parked = native_saved(frame, LUAJIT_PARKED_REGISTER);
     if (pc && luajit_cursor_reaches(cursor, parked)) {
         if (is_running(vm, cursor, parked, pc))
             return LUAJIT_MOVED;
@@ -158,7 +158,8 @@ enum luajit_move luajit_top_interpreted(const struct luajit *vm,
         return in_own_code(vm, activation, cursor);
     if (!(frame->flags & NATIVE_INTERRUPTED))
         return in_call(vm, activation, frame, cursor);
-    /* Under the host's signal handler rdx is not known, and the state's base may be long stale. */
-    return is_running(vm, cursor, activation->state.base, frame->saved[SAVED_RBX]) ? LUAJIT_MOVED
-                                                                                   : LUAJIT_LOST;
+    /* Under the host's signal handler the base is not known, and the state's may be long stale. */
+    return is_running(vm, cursor, activation->state.base, frame->saved[LUAJIT_PC_REGISTER])
+               ? LUAJIT_MOVED
+               : LUAJIT_LOST;
 }

@@ -2,9 +2,7 @@
 #include "preload/walk/native/rules.h"
 #include "preload/walk/walker.h"
 
-#include <elf.h>
 #include <string.h>
-#include <ucontext.h>
 
 enum {
     FRAME_BUDGET = 200000,
@@ -43,16 +41,14 @@ static bool register_of(struct walk *walk, struct native_frame *frame, unsigned 
 static __attribute__((cold, noinline)) enum outcome
 step_signal(struct walk *walk, const struct native_frame *frame, struct native_frame *caller)
 {
-    static const uint8_t places[SAVED_COUNT] = {REG_RBX, REG_RBP, REG_R12,
-                                                REG_R13, REG_R14, REG_R15};
-    uint64_t values[NGREG];
-    if (!memory_read(walk->memory, frame->sp + offsetof(ucontext_t, uc_mcontext), values,
-                     sizeof values))
-        return FAILED;
-    caller->ip = values[REG_RIP];
-    caller->sp = values[REG_RSP];
+    uint64_t context = frame->sp + CPU_SIGNAL_CONTEXT;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        caller->saved[i] = values[places[i]];
+        if (!memory_u64(walk->memory, context + context_offset(saved_register_number(i)),
+                        &caller->saved[i]))
+            return FAILED;
+    if (!memory_u64(walk->memory, context + context_offset(CPU_IP), &caller->ip) ||
+        !memory_u64(walk->memory, context + context_offset(CPU_SP), &caller->sp))
+        return FAILED;
     caller->known = (1 << SAVED_COUNT) - 1;
     caller->flags = NATIVE_INTERRUPTED;
     return STEPPED;
@@ -69,7 +65,7 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
     if (sp < frame->sp + 8 || !memory_read(walk->memory, sp - size, words, size))
         return FAILED;
     memcpy(kept, frame->saved, sizeof frame->saved);
-#pragma GCC unroll 6
+#pragma GCC unroll 16
     for (int i = 0; i < SAVED_COUNT; i++)
         caller->saved[i] = kept[rule->saved[i] < i ? rule->saved[i] : i];
     caller->known = frame->known | rule->pushed;
@@ -92,21 +88,21 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
     if (sp < frame->sp + (rule->return_in_register ? 0 : 8) ||
         !(rule->return_in_register
               ? register_of(walk, frame, rule->return_in_register - 1u, &caller->ip)
-              : memory_u64(walk->memory, sp - 8, &caller->ip)))
+              : memory_u64(walk->memory, sp + (uint64_t)(rule->return_slot * 8), &caller->ip)))
         return FAILED;
     caller->sp = sp;
     caller->known = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         int64_t slot = (int)rule->saved[i];
-        bool from_rbp = rule->saved_from_rbp & 1 << i;
-        bool known = slot != RULE_LOST && (!from_rbp || frame->known & 1 << SAVED_FP);
-        uint64_t origin = from_rbp ? frame->saved[SAVED_FP] : sp;
+        bool from_fp = rule->saved_from_fp & 1 << i;
+        bool known = slot != RULE_LOST && (!from_fp || frame->known & 1 << SAVED_FP);
+        uint64_t origin = from_fp ? frame->saved[SAVED_FP] : sp;
         if (slot == RULE_SAME)
             caller->saved[i] = frame->saved[i], known = frame->known & 1 << i;
         else if (known)
             known = memory_u64(walk->memory, origin + (uint64_t)(slot * 8), &caller->saved[i]);
         if (known)
-            caller->known |= (uint8_t)(1u << i);
+            caller->known |= (saved_set)(1u << i);
     }
     return caller->ip ? STEPPED : AT_ZERO;
 }
@@ -114,19 +110,19 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
 static __attribute__((noinline)) enum outcome
 step_frame_pointer(struct walk *walk, struct native_frame *frame, struct native_frame *caller)
 {
-    uint64_t rbp, record[2];
-    if (!register_of(walk, frame, CPU_FP, &rbp))
+    uint64_t fp, record[2];
+    if (!register_of(walk, frame, CPU_FP, &fp))
         return FAILED;
-    if (!rbp)
+    if (!fp)
         return AT_ROOT;
-    if (!memory_is_pointer(rbp) || rbp < frame->sp ||
-        !memory_read(walk->memory, rbp, record, sizeof record))
+    if (!memory_is_pointer(fp) || fp < frame->sp ||
+        !memory_read(walk->memory, fp, record, sizeof record))
         return FAILED;
     caller->saved[SAVED_FP] = record[0];
     caller->known = 1 << SAVED_FP;
     caller->ip = record[1];
-    caller->sp = rbp + sizeof record;
-    /* Code built without frame pointers keeps anything in rbp. */
+    caller->sp = fp + sizeof record;
+    /* Code built without frame pointers keeps anything in that register. */
     return !caller->ip ? AT_ROOT : module_find(walk->memory, caller->ip) ? STEPPED : FAILED;
 }
 
@@ -143,9 +139,9 @@ is_entry_code(struct walk *walk, const struct module *module, uint64_t address)
 
 static enum outcome step(struct walk *walk, struct native_frame *frame, struct native_frame *caller)
 {
-    uint64_t address = frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
+    uint64_t address = native_address(frame);
     const struct module *module = frame == walk->native ? NULL : frame[-1].module;
-    if (!module || address < module->start || address >= module->end)
+    if (!module || !module_contains(module, address))
         module = module_find(walk->memory, address);
     struct rule rule = {.kind = RULE_NONE};
     if (module)
@@ -160,7 +156,8 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
         if (runtime->walker->step && runtime->walker->step(walk, runtime, frame, caller))
             return STEPPED;
     }
-    bool is_plain = rule.is_plain && (rule.base == CPU_SP || frame->known & 1 << SAVED_FP);
+    bool is_plain =
+        rule.kind == RULE_PLAIN && (rule.base == CPU_SP || frame->known & 1 << SAVED_FP);
     if (is_plain && !walk->settings->frame_pointer)
         return step_plain(walk, &rule, frame, caller);
     if (rule.kind == RULE_ROOT || (rule.kind == RULE_NONE && is_entry_code(walk, module, address)))
@@ -184,7 +181,8 @@ static __attribute__((cold, noinline)) bool could_be_root(struct walk *walk,
     if (!frame->function)
         return true;
     struct rule entry = rules_find(walk->memory, frame->module, frame->function);
-    return entry.kind != RULE_OFFSET || entry.offset == sizeof frame->ip;
+    return (entry.kind != RULE_OFFSET && entry.kind != RULE_PLAIN) ||
+           entry.offset == CPU_CALL_PUSHES;
 }
 
 void walk_native(struct walk *walk)
@@ -196,7 +194,7 @@ void walk_native(struct walk *walk)
                                    .flags = NATIVE_INTERRUPTED};
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         frame->saved[i] = registers->value[saved_register_number(i)];
-        frame->known |= (uint8_t)((registers->known >> saved_register_number(i) & 1) << i);
+        frame->known |= (saved_set)((registers->known >> saved_register_number(i) & 1) << i);
     }
     walk->native_count = 1;
 

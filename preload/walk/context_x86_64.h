@@ -1,3 +1,0 @@
-#pragma once
-
-#include "preload/arch/arch.h"

@@ -1,0 +1,161 @@
+#include "preload/walk/luajit/cframe.h"
+
+#include "preload/walk/luajit/machine.h"
+
+enum {
+    CFRAME_SIZE = sizeof(struct luajit_cframe),
+    CFRAME_ALIGNMENT = 16,
+    CHAIN_BUDGET = 256,
+    /* How far below its C frame the stack pointer can be. */
+    SEARCH_REACH = 32 * 1024,
+    FOREIGN_REACH = 128 * 1024,
+    SEARCH_PIECE = 512,
+};
+
+static const struct luajit_zone *zone_at(const struct luajit *vm, const struct native_frame *frame)
+{
+    uint64_t offset = native_address(frame) - vm->interpreter;
+    for (unsigned i = 0; i < LUAJIT_ZONES; i++) {
+        const struct luajit_zone *zone = &vm->facts->zones[i];
+        /* Of all the zones, only the exit makes a call. */
+        if (zone->start <= offset && offset < zone->end &&
+            (frame->flags & NATIVE_INTERRUPTED || zone->kind == LUAJIT_ZONE_TRACE_EXIT))
+            return zone;
+    }
+    return NULL;
+}
+
+enum luajit_zone_kind luajit_zone_of(const struct luajit *vm, const struct native_frame *frame)
+{
+    const struct luajit_zone *zone = zone_at(vm, frame);
+    return zone ? zone->kind : LUAJIT_ZONE_NONE;
+}
+
+/* The state's innermost C frame at or above `sp`, if it is within reach; else 0. */
+static uint64_t cframe_above(const struct luajit *vm, const struct luajit_state *state, uint64_t sp,
+                             uint64_t reach)
+{
+    uint64_t cframe = state->cframe & ~(uint64_t)LUAJIT_CFRAME_BITS;
+    for (unsigned i = 0; i < CHAIN_BUDGET && cframe && cframe < sp; i++) {
+        if (!memory_u64(vm->memory, cframe + offsetof(struct luajit_cframe, previous), &cframe))
+            return 0;
+        cframe &= ~(uint64_t)LUAJIT_CFRAME_BITS;
+    }
+    return cframe - sp <= reach ? cframe : 0;
+}
+
+static struct luajit_sighting sight_running(const struct luajit *vm, uint64_t global, uint64_t sp,
+                                            uint64_t reach)
+{
+    uint64_t running[2];
+    struct luajit_state state;
+    if (!memory_is_pointer(global) ||
+        !memory_read(vm->memory, global + vm->facts->running, running, sizeof running) ||
+        !luajit_read_state(vm, running[0], &state) || state.global != global)
+        return (struct luajit_sighting){0};
+    return (struct luajit_sighting){cframe_above(vm, &state, sp, reach), global, running[1] != 0};
+}
+
+/* The interpreter and traces keep their VM in a register. Other code may have anything there, so
+ * the VM that this thread last ran is tried first: a wrong guess costs a fault. */
+static struct luajit_sighting sight(const struct luajit *vm, const struct native_frame *frame,
+                                    uint64_t sp)
+{
+    const uint64_t *notes = luajit_notes(vm);
+    uint64_t global = native_saved(frame, LUAJIT_DISPATCH_REGISTER) - vm->facts->dispatch;
+    struct luajit_sighting found = {0};
+    if (notes[LUAJIT_NOTE_THREAD] && notes[LUAJIT_NOTE_THREAD] == vm->walk->thread_pointer)
+        found = sight_running(vm, notes[LUAJIT_NOTE_GLOBAL], sp, FOREIGN_REACH);
+    if (found.cframe && (found.in_trace || global == notes[LUAJIT_NOTE_GLOBAL]) &&
+        found.cframe - sp <= LUAJIT_TRACE_REACH)
+        return found;
+    struct luajit_sighting nearer = sight_running(vm, global, sp, FOREIGN_REACH);
+    return nearer.cframe && (!found.cframe || nearer.cframe < found.cframe) ? nearer : found;
+}
+
+void luajit_cframe_remember(const struct luajit *vm, uint64_t global)
+{
+    uint64_t *notes = luajit_notes(vm);
+    notes[LUAJIT_NOTE_THREAD] = vm->walk->thread_pointer;
+    notes[LUAJIT_NOTE_GLOBAL] = global;
+}
+
+uint64_t luajit_cframe_scan(const struct luajit *vm, uint64_t sp, uint64_t end,
+                            struct luajit_state *state)
+{
+    uint64_t words[1 + SEARCH_PIECE / 8] = {0}; /* the first is the last of the piece before */
+    for (uint64_t piece = sp / SEARCH_PIECE * SEARCH_PIECE; piece < end + CFRAME_SIZE;
+         piece += SEARCH_PIECE) {
+        words[0] = words[SEARCH_PIECE / 8];
+        if (!memory_read(vm->memory, piece, words + 1, SEARCH_PIECE))
+            break;
+        for (unsigned i = 0; i < SEARCH_PIECE / 8; i += CFRAME_ALIGNMENT / 8) {
+            uint64_t cframe = piece + i * 8ull - offsetof(struct luajit_cframe, state);
+            if (memory_is_pointer(words[i + 1]) && luajit_could_precede_state(words[i]) &&
+                cframe >= sp && cframe < end && luajit_read_state(vm, words[i + 1], state) &&
+                cframe_above(vm, state, cframe, 0) == cframe)
+                return cframe;
+        }
+    }
+    return 0;
+}
+
+/* For a blocked thread, or under code that has its own use for that register. */
+static struct luajit_sighting sight_blindly(const struct luajit *vm, uint64_t sp)
+{
+    struct luajit_state state;
+    uint64_t cframe = luajit_cframe_scan(vm, sp, sp + FOREIGN_REACH, &state);
+    if (!cframe)
+        return (struct luajit_sighting){0};
+    return (struct luajit_sighting){cframe, state.global,
+                                    sight_running(vm, state.global, sp, 0).in_trace};
+}
+
+/* From code without unwind tables to the C frame above it. */
+static bool hop(const struct luajit *vm, const struct native_frame *frame,
+                struct native_frame *caller)
+{
+    struct luajit_sighting found = sight(vm, frame, frame->sp);
+    if (!found.cframe)
+        found = sight_blindly(vm, frame->sp);
+    found.in_trace |= frame->module != NULL;
+    if (!found.cframe || !luajit_machine_reach(vm, frame, found, caller))
+        return false;
+
+    /* Another compiler's code, such as a regular expression's: the C calls up to it are lost. */
+    bool is_far = found.cframe - frame->sp > LUAJIT_TRACE_REACH;
+    if ((!found.in_trace || is_far) && !vm->walk->native_gap)
+        vm->walk->native_gap = vm->walk->native_count;
+    if (found.in_trace && is_far)
+        luajit_machine_reach_trace(vm, found, caller);
+    return true;
+}
+
+bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
+                 struct native_frame *caller)
+{
+    struct luajit vm = luajit_open(walk, runtime);
+    if (!frame->module)
+        return hop(&vm, frame, caller);
+    uint64_t address = native_address(frame);
+    if (!luajit_in_interpreter(&vm, address))
+        return false;
+    frame->function = vm.interpreter;
+
+    const struct luajit_zone *zone = zone_at(&vm, frame);
+    if (!zone)
+        return luajit_machine_leave(&vm, frame, LUAJIT_ZONE_NONE, 0, caller);
+    if (zone->kind == LUAJIT_ZONE_TRACE_ENTRY || zone->kind == LUAJIT_ZONE_TRACE_EXIT)
+        return hop(&vm, frame, caller);
+    return luajit_machine_leave(&vm, frame, zone->kind, address - vm.interpreter - zone->start,
+                                caller);
+}
+
+uint64_t luajit_cframe_search(const struct luajit *vm, const struct native_frame *frame,
+                              uint64_t sp)
+{
+    struct luajit_state state;
+    uint64_t running = sight(vm, frame, sp).cframe;
+    uint64_t nearer = luajit_cframe_scan(vm, sp, running ? running : sp + SEARCH_REACH, &state);
+    return nearer ? nearer : running;
+}

@@ -1,0 +1,42 @@
+/* An unwind rule: how to get from a native frame to its caller's. native/ learns and replays them.
+ */
+#pragma once
+
+#include "preload/arch/arch.h"
+
+enum rule_kind {
+    RULE_NONE,   /* no table covers the address, or it says something we cannot replay */
+    RULE_OFFSET, /* the caller's sp is a register plus an offset */
+    RULE_PLAIN,  /* as nearly all are: that register is sp or fp, and all else stays or is pushed */
+    RULE_INDIRECT, /* the caller's sp is stored at a register plus an offset */
+    RULE_SIGNAL,   /* the kernel's signal frame */
+    RULE_ROOT,
+};
+
+enum {
+    RULE_SAME = INT8_MAX - 1,
+    RULE_LOST = INT8_MAX,
+    RULE_PUSHED_WORDS = SAVED_COUNT + 2, /* with the return address, and one to spare */
+    RULES_MEMO_SETS = 64,
+};
+
+struct rule {
+    uint32_t function; /* its start, from the module's start; 0 if unknown */
+    int32_t offset;
+    uint8_t kind;
+    uint8_t base;               /* an enum cpu_register */
+    uint8_t return_in_register; /* 1 + the one that holds the return address; or 0 */
+    int8_t return_slot;         /* or else where it is, in words from the caller's sp */
+    int8_t saved[SAVED_COUNT];  /* words from the caller's sp, RULE_SAME or RULE_LOST */
+    saved_set saved_from_fp;    /* those that count from the frame pointer instead */
+    saved_set pushed;           /* in a plain rule, those that are not RULE_SAME */
+};
+
+/* The rules that one walker has used lately, side by side. Zero at first. */
+struct rules_memo {
+    struct remembered_rule {
+        uint64_t fingerprint;
+        uint32_t offset;
+        struct rule rule;
+    } sets[RULES_MEMO_SETS][2];
+};
