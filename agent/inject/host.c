@@ -50,7 +50,7 @@ static bool has_other_version(const struct inject_host *host)
     uint64_t version;
     return host->port &&
            memory_read_now(host->process->memory, host->port, &version, sizeof version) &&
-           version != REGION_VERSION;
+           version != WIRE_VERSION;
 }
 
 bool inject_identify(struct process *process, struct inject_host *host)

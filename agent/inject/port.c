@@ -25,7 +25,7 @@ static bool fetch(const struct inject_host *host, uint64_t address, void *out, s
 bool port_read(const struct inject_host *host, struct attach_port *port)
 {
     return host->port && fetch(host, host->port, port, sizeof *port) &&
-           port->version == REGION_VERSION && module_holds(&host->library, port->entry);
+           port->version == WIRE_VERSION && module_holds(&host->library, port->entry);
 }
 
 struct attach_owner port_own_identity(void)

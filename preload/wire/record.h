@@ -1,5 +1,5 @@
 /* The records that every source of samples yields: through a ring from a profiled process, or
- * directly inside the agent. The format is private; REGION_VERSION guards it. */
+ * directly inside the agent. The format is private; WIRE_VERSION guards it. */
 #pragma once
 
 #include <stdint.h>

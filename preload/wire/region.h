@@ -18,8 +18,6 @@ enum {
     REGION_AMPLE_TASKS = 128, /* under a lower ulimit -u, the agent's threads would be missed */
 };
 
-#define REGION_VERSION WIRE_VERSION
-
 struct region {
     uint32_t version;       /* WIRE_VERSION, which version.sh works out; first in every version */
     uint32_t rings_missing; /* the file ends before so many of the last rings */

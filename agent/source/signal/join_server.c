@@ -61,7 +61,7 @@ static bool greet(int socket, const struct greeting *greeting, int fd)
 
 void join_server_decline(int socket)
 {
-    static const struct greeting no = {.version = REGION_VERSION};
+    static const struct greeting no = {.version = WIRE_VERSION};
     greet(socket, &no, -1);
 }
 
@@ -69,7 +69,7 @@ bool join_server_admit(struct join_server *server, int socket, const struct gues
 {
     struct greeting greeting;
     memset(&greeting, 0, sizeof greeting);
-    greeting.version = REGION_VERSION;
+    greeting.version = WIRE_VERSION;
     greeting.waits_at_exit = server->request.root_waits && guest->pid == server->request.root;
     greeting.invitation = server->invitation;
     pthread_mutex_lock(&server->lock);
@@ -114,7 +114,7 @@ static void answer(struct join_server *server, int socket)
     int difference = 0;
     for (size_t i = 0; i < TOKEN_SIZE; i++)
         difference |= knock.password[i] ^ server->invitation.password[i];
-    if (difference || knock.version != REGION_VERSION ||
+    if (difference || knock.version != WIRE_VERSION ||
         (!server->request.settings.children && peer.pid != server->request.root) ||
         !join_server_admit(server, socket, &(struct guest){peer.pid, peer.uid, peer.gid}))
         join_server_decline(socket);

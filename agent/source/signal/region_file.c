@@ -34,7 +34,7 @@ struct region *region_file_make(const struct settings *settings, int *fd, struct
     if (size && fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         region = region_map(*fd, size, NULL);
     if (region) {
-        region->version = REGION_VERSION;
+        region->version = WIRE_VERSION;
         region->rings_missing = (uint32_t)((sizeof *region - size) / RING_SIZE);
         region->settings = *settings;
     } else if (errno == EFBIG) {

@@ -1,6 +1,6 @@
 # The agent and the library with wire version 1, that of the first release.
 VERSION_1 := $(BUILD)/hosts/version-1
-VERSIONED := $(shell grep -lE '(WIRE|REGION)_VERSION' $(sort $(LIBRARY_SOURCES) $(AGENT_SOURCES)))
+VERSIONED := $(shell grep -lE 'WIRE_VERSION' $(sort $(LIBRARY_SOURCES) $(AGENT_SOURCES)))
 HOSTS += $(VERSION_1)/luasamp $(VERSION_1)/libluasamp.so
 
 version_1 = $(call objects,$(filter-out $(VERSIONED),$(1))) \
