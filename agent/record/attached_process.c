@@ -101,7 +101,7 @@ static bool inject(struct attached_process *attached, struct join_server *server
             /* A child that was forked during the profile has brought it along. */
             if (port_is_ours(&attached->host))
                 return true;
-            publish_facts(attached->process, join_server_region(server));
+            publish_facts(attached->process, server->region);
             if (inject_start(&attached->host, &attached->threads, injection, reason))
                 return true;
         }

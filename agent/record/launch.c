@@ -170,8 +170,8 @@ static bool invite(struct session *session, const char *library, struct orders *
     if (!server)
         return false;
     name_library(library, orders);
-    orders->invitation = *join_server_invitation(server);
-    const struct settings *settings = &join_server_region(server)->settings;
+    orders->invitation = server->invitation;
+    const struct settings *settings = &server->region->settings;
     launch.samples_on_sigprof = settings->frequency && settings->signal != SIGURG;
     return true;
 }

@@ -82,7 +82,7 @@ bool sidecar_start(struct session *session, const struct ucred *host, struct err
     }
     take_signals();
     replace_with_null(STDERR_FILENO);
-    if (join_server_listener(server) < 0)
+    if (server->listener < 0)
         session_warn(session,
                      "local sockets are forbidden here, so only this program and its forks "
                      "are sampled, not those that it runs; allow AF_UNIX");

@@ -4,12 +4,9 @@
 #include "agent/session/samples.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
-#include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -17,10 +14,6 @@
 
 #define FLUSH_INTERVAL (10 * SECOND)
 #define LONGEST_WAIT SECOND
-
-enum {
-    MAX_WARNINGS = 100
-};
 
 static void begin_period(struct session *session)
 {
@@ -242,57 +235,4 @@ bool session_run(struct session *session, struct error *error)
     hand_over(session, PROFILE_LAST, false, error);
     session->is_over = true;
     return !session->has_failed;
-}
-
-static void pass_warning(void *session, const char *text)
-{
-    session_warn(session, "%s", text);
-}
-
-struct observer session_observer(struct session *session)
-{
-    return (struct observer){.resolver = session->resolver,
-                             .settings = &session->options.settings,
-                             .warn = pass_warning,
-                             .context = session};
-}
-
-/* Returns the text if it is new. */
-__attribute__((format(printf, 2, 0))) static const char *note(struct table *table,
-                                                              const char *format, va_list arguments)
-{
-    char raw[2048];
-    vsnprintf(raw, sizeof raw, format, arguments);
-    char *text = text_printable(raw, strlen(raw));
-    bool is_new = false;
-    uint32_t number =
-        table_count(table) < MAX_WARNINGS ? table_add(table, text, strlen(text), &is_new) : 0;
-    free(text);
-    return is_new ? table_key(table, number, NULL) : NULL;
-}
-
-void session_show(struct session *session, const char *text)
-{
-    for (struct stage *stage = session->sinks; stage; stage = stage->next)
-        if (stage->sink->take_warning && stage->sink->take_warning(stage->self, text))
-            return;
-    session->warn(text);
-}
-
-void session_warn(struct session *session, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = note(session->warnings, format, arguments);
-    va_end(arguments);
-    if (text)
-        session_show(session, text);
-}
-
-void session_remark(struct session *session, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    note(session->remarks, format, arguments);
-    va_end(arguments);
 }

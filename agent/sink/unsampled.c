@@ -35,7 +35,9 @@ void unsampled_print_why_empty(struct session *session, FILE *out)
     const struct options *options = &session->options;
     const struct totals *totals = &session->totals;
     fputs("luasamp: no samples: ", out);
-    if (totals->filtered)
+    if (totals->filtered && options->where.count > (options->service != NULL))
+        fputs("none matched --where\n", out);
+    else if (totals->filtered)
         fputs("none matched -L, -C or --service\n", out);
     else if (totals->lost && totals->has_library)
         fputs("all were lost on their way\n", out);

@@ -93,7 +93,7 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
     bench->server =
         join_server_open(&(struct join_server_request){.settings = options.settings}, &error);
     assert_non_null(bench->server);
-    bench->region = join_server_region(bench->server);
+    bench->region = bench->server->region;
     bench->reader = record_reader_new(bench->session, bench->server, NULL, NULL);
 
     /* The descriptor stays in the socket, and so holds the ticket. */

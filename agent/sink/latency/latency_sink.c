@@ -202,7 +202,7 @@ static void look(void *state)
 static bool explain_emptiness(const struct timings *timings, struct error *error)
 {
     if (timings->filtered)
-        return error_set(error, "no call matched -L or --service");
+        return error_set(error, "no call matched -L, --service or --where");
     if (!timings->has_hooks)
         return error_set(error,
                          "no hook can see this program's calls: it has no Lua, or has it linked "

@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,30 +16,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum {
-    MAX_WAITING = 128, /* a newcomer pushes out the one that has been silent longest */
-    REMEMBERED_GUESTS = 16384,
-};
-
-struct join_server {
-    struct join_server_request request;
-    struct region *region;
-    struct invitation invitation;
-    int memory, listener, bell;
-    atomic_bool is_shut;
-    bool has_threads;
-    pthread_t doorman, pacemaker;
-    struct pollfd watched[1 + MAX_WAITING]; /* the listener, and those who have yet to knock */
-    nfds_t watched_count;
-    uint32_t flush_seen;
-    void (*_Atomic on_crowding)(void *context);
-    void *context;
-
-    pthread_mutex_t lock; /* guards the rest */
-    uint32_t first_ticket, tickets;
-    struct guest guests[REMEMBERED_GUESTS];
-};
 
 static bool greet(int socket, const struct greeting *greeting, int fd)
 {
@@ -73,7 +47,7 @@ bool join_server_admit(struct join_server *server, int socket, const struct gues
     greeting.waits_at_exit = server->request.root_waits && guest->pid == server->request.root;
     greeting.invitation = server->invitation;
     pthread_mutex_lock(&server->lock);
-    server->guests[server->tickets % REMEMBERED_GUESTS] = *guest;
+    server->guests[server->tickets % JOIN_REMEMBERED] = *guest;
     greeting.ticket = server->first_ticket + server->tickets++;
     pthread_mutex_unlock(&server->lock);
 
@@ -91,8 +65,8 @@ bool join_server_guest(struct join_server *server, uint32_t ticket, struct guest
 {
     pthread_mutex_lock(&server->lock);
     uint32_t number = ticket - server->first_ticket;
-    bool is_known = number < server->tickets && server->tickets - number <= REMEMBERED_GUESTS;
-    *guest = server->guests[number % REMEMBERED_GUESTS];
+    bool is_known = number < server->tickets && server->tickets - number <= JOIN_REMEMBERED;
+    *guest = server->guests[number % JOIN_REMEMBERED];
     pthread_mutex_unlock(&server->lock);
     return is_known;
 }
@@ -130,7 +104,7 @@ static bool serve(struct join_server *server, int patience_ms)
     for (nfds_t i = 1; i < server->watched_count; i++) {
         if (watched[i].revents && !server->is_shut)
             answer(server, watched[i].fd);
-        if (watched[i].revents || (i == 1 && server->watched_count > MAX_WAITING))
+        if (watched[i].revents || (i == 1 && server->watched_count > JOIN_MAX_WAITING))
             close(watched[i].fd);
         else
             watched[kept++] = watched[i];
@@ -152,18 +126,18 @@ static void beat(struct join_server *server, bool was_woken)
     if (was_woken || wanted != server->flush_seen)
         eventfd_write(server->bell, 1);
     server->flush_seen = wanted;
-    if (region->is_crowded && server->on_crowding)
-        server->on_crowding(server->context);
+    if (region->is_crowded && server->request.on_crowding)
+        server->request.on_crowding(server->request.context);
 }
 
-static void *run_doorman(void *argument)
+static void *run_acceptor(void *argument)
 {
     for (struct join_server *server = argument; !server->is_shut;)
         serve(server, -1);
     return NULL;
 }
 
-static void *run_pacemaker(void *argument)
+static void *run_heartbeat(void *argument)
 {
     const struct timespec rest = clock_timespec(900 * MILLISECOND);
     for (struct join_server *server = argument; !server->is_shut;)
@@ -174,7 +148,7 @@ static void *run_pacemaker(void *argument)
 
 void join_server_tend(struct join_server *server)
 {
-    for (unsigned i = 0; i < MAX_WAITING && serve(server, i > 0); i++)
+    for (unsigned i = 0; i < JOIN_MAX_WAITING && serve(server, i > 0); i++)
         continue;
     beat(server, false);
 }
@@ -209,12 +183,12 @@ static bool may_spend_threads(void)
     return getrlimit(RLIMIT_NPROC, &limit) != 0 || limit.rlim_cur >= REGION_AMPLE_TASKS;
 }
 
-static void stop_pacemaker(struct join_server *server)
+static void stop_heartbeat(struct join_server *server)
 {
     server->is_shut = true;
     server->region->flush_wanted++;
     syscall(SYS_futex, &server->region->flush_wanted, FUTEX_WAKE, INT32_MAX);
-    pthread_join(server->pacemaker, NULL);
+    pthread_join(server->heartbeat, NULL);
 }
 
 static void start_threads(struct join_server *server)
@@ -222,10 +196,10 @@ static void start_threads(struct join_server *server)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    server->has_threads = pthread_create(&server->pacemaker, NULL, run_pacemaker, server) == 0;
+    server->has_threads = pthread_create(&server->heartbeat, NULL, run_heartbeat, server) == 0;
     if (server->has_threads && server->listener >= 0 &&
-        pthread_create(&server->doorman, NULL, run_doorman, server) != 0) {
-        stop_pacemaker(server);
+        pthread_create(&server->acceptor, NULL, run_acceptor, server) != 0) {
+        stop_heartbeat(server);
         server->is_shut = server->has_threads = false;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -262,9 +236,9 @@ void join_server_shut(struct join_server *server)
     server->is_shut = true;
     shutdown(server->listener, SHUT_RDWR);
     if (server->has_threads && server->listener >= 0)
-        pthread_join(server->doorman, NULL);
+        pthread_join(server->acceptor, NULL);
     if (server->has_threads)
-        stop_pacemaker(server);
+        stop_heartbeat(server);
     while (server->watched_count > 1)
         close(server->watched[--server->watched_count].fd);
 }
@@ -279,36 +253,4 @@ void join_server_free(struct join_server *server)
         if (fds[i] >= 0)
             close(fds[i]);
     free(server);
-}
-
-void join_server_on_crowding(struct join_server *server, void (*function)(void *context),
-                             void *context)
-{
-    server->context = context;
-    server->on_crowding = function;
-}
-
-bool join_server_has_threads(const struct join_server *server)
-{
-    return server->has_threads;
-}
-
-int join_server_listener(const struct join_server *server)
-{
-    return server->listener;
-}
-
-struct region *join_server_region(const struct join_server *server)
-{
-    return server->region;
-}
-
-const struct invitation *join_server_invitation(const struct join_server *server)
-{
-    return &server->invitation;
-}
-
-int join_server_bell(const struct join_server *server)
-{
-    return server->bell;
 }

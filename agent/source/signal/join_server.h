@@ -9,12 +9,18 @@
 #include "preload/wire/join.h"
 #include "preload/wire/region.h"
 
+#include <poll.h>
+#include <pthread.h>
+
 #define REGION_FILE_NAME "luasamp"
 
 struct join_server_request {
     struct settings settings;
     pid_t root;      /* the first process, which alone may join under --no-children */
     bool root_waits; /* at its exit, until the profile is written */
+    /* Optional. Called on any thread once a program has asked the agent to make room for it. */
+    void (*on_crowding)(void *context);
+    void *context;
 };
 
 /* A program that was let in. */
@@ -24,7 +30,32 @@ struct guest {
     gid_t gid;
 };
 
-struct join_server;
+enum {
+    JOIN_MAX_WAITING = 128, /* a newcomer pushes out the one that has been silent longest */
+    JOIN_REMEMBERED = 16384,
+};
+
+struct join_server {
+    struct region *region;
+    struct invitation invitation;
+    int listener; /* where programs ask to join; -1 where local sockets are forbidden */
+    /* Readable when a process is waiting for the profile to be written, or has woken the futex
+     * flush_wanted because a new thread wants its perf events. Reading clears it. */
+    int bell;
+    bool has_threads;
+
+    /* Private. */
+    struct join_server_request request;
+    int memory;
+    atomic_bool is_shut;
+    pthread_t acceptor, heartbeat;
+    struct pollfd watched[1 + JOIN_MAX_WAITING]; /* the listener, and those who have yet to ask */
+    nfds_t watched_count;
+    uint32_t flush_seen;
+    pthread_mutex_t lock; /* guards the rest */
+    uint32_t first_ticket, tickets;
+    struct guest guests[JOIN_REMEMBERED];
+};
 
 struct join_server *join_server_open(const struct join_server_request *request,
                                      struct error *error);
@@ -33,23 +64,8 @@ struct join_server *join_server_open(const struct join_server_request *request,
 void join_server_shut(struct join_server *server);
 void join_server_free(struct join_server *server);
 
-struct region *join_server_region(const struct join_server *server);
-const struct invitation *join_server_invitation(const struct join_server *server);
-
-/* Readable when a process is waiting for the profile to be written, or has woken the
- * futex flush_wanted because a new thread wants its perf events. Reading clears it. */
-int join_server_bell(const struct join_server *server);
-
-/* The socket on which programs knock; -1 where local sockets are forbidden. */
-int join_server_listener(const struct join_server *server);
-
 /* Without threads: call this every few milliseconds, and when the listener is readable. */
-bool join_server_has_threads(const struct join_server *server);
 void join_server_tend(struct join_server *server);
-
-/* Names what to call, on any thread, once a program has asked the agent to make room for it. */
-void join_server_on_crowding(struct join_server *server, void (*function)(void *context),
-                             void *context);
 
 /* Lets in the process at the other end of a socket, without a knock and without waiting. */
 bool join_server_admit(struct join_server *server, int socket, const struct guest *guest);

@@ -68,7 +68,7 @@ static void examine(struct record_reader *reader, struct program *program, uint6
                     const char *path)
 {
     static struct facts facts;
-    struct region *region = join_server_region(reader->server);
+    struct region *region = reader->server->region;
     uint64_t key[] = {fingerprint, region_facts(region, fingerprint, NULL)};
     bool is_new;
     table_add(reader->examined, key, sizeof key, &is_new);
@@ -195,7 +195,7 @@ static void split(struct record_reader *reader, uint32_t size)
 
 static void empty_rings(struct record_reader *reader)
 {
-    struct region *region = join_server_region(reader->server);
+    struct region *region = reader->server->region;
     uint32_t used = region->rings_used;
     for (uint32_t i = 0; i < used && i < REGION_RINGS; i++)
         split(reader, ring_take(&region->rings[i], region->bytes[i], reader->taken));
@@ -256,7 +256,7 @@ void record_reader_take(struct record_reader *reader)
     consume(reader, &reader->names, names);
     consume(reader, &reader->samples, samples);
 
-    uint64_t lost = join_server_region(reader->server)->lost;
+    uint64_t lost = reader->server->region->lost;
     if (lost - reader->lost < UINT32_MAX)
         reader->session->totals.lost += lost - reader->lost;
     reader->lost = lost;
@@ -264,7 +264,7 @@ void record_reader_take(struct record_reader *reader)
 
 void record_reader_sweep(struct record_reader *reader)
 {
-    struct region *region = join_server_region(reader->server);
+    struct region *region = reader->server->region;
     joined_programs_sweep(&reader->programs, reader->server);
     for (uint32_t i = 0; i < region->rings_used && i < REGION_RINGS; i++) {
         uint64_t writer = region->rings[i].writer, expected = writer;

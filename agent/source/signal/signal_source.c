@@ -52,7 +52,7 @@ static bool root_lives(struct signal_source *self)
 
 static void release_waiters(struct signal_source *self, uint32_t wanted)
 {
-    struct region *region = join_server_region(self->server);
+    struct region *region = self->server->region;
     region->flush_done = self->flushed = wanted;
     syscall(SYS_futex, &region->flush_done, FUTEX_WAKE, INT32_MAX);
 }
@@ -60,7 +60,7 @@ static void release_waiters(struct signal_source *self, uint32_t wanted)
 /* New threads are to get their events at once, but a stream of them must not keep us awake. */
 static uint64_t listen_for_threads(struct signal_source *self, bool was_woken)
 {
-    _Atomic uint32_t *is_listening = &join_server_region(self->server)->schedule.is_listening;
+    _Atomic uint32_t *is_listening = &self->server->region->schedule.is_listening;
     if (!self->has_events)
         return UINT64_MAX;
     if (was_woken && !*is_listening) {
@@ -76,12 +76,12 @@ static void share_queued_signals(struct signal_source *self)
 {
     struct proc_status status;
     if (proc_status(getpid(), &status))
-        join_server_region(self->server)->schedule.queued_signals = (int32_t)status.queued_signals;
+        self->server->region->schedule.queued_signals = (int32_t)status.queued_signals;
 }
 
 static void take(struct signal_source *self)
 {
-    struct shared_schedule *schedule = &join_server_region(self->server)->schedule;
+    struct shared_schedule *schedule = &self->server->region->schedule;
     uint32_t asked = schedule->asked;
     record_reader_take(self->reader);
     if (atomic_exchange(&schedule->answered, asked) != asked)
@@ -98,9 +98,9 @@ static void signal_source_poll(void *state)
     if (was_woken) {
         eventfd_t rings;
         epoll_wait(self->wakeup.fd, (struct epoll_event[2]){{0}}, 2, 0);
-        eventfd_read(join_server_bell(self->server), &rings);
+        eventfd_read(self->server->bell, &rings);
     }
-    uint32_t wanted = join_server_region(self->server)->flush_wanted;
+    uint32_t wanted = self->server->region->flush_wanted;
     uint64_t longest = listen_for_threads(self, was_woken);
     take(self);
     if (wanted != self->flushed && self->request.root_waits) {
@@ -150,7 +150,7 @@ static void signal_source_close(void *state)
         session_flush(session);
     }
     join_server_shut(self->server);
-    release_waiters(self, join_server_region(self->server)->flush_wanted);
+    release_waiters(self, self->server->region->flush_wanted);
     take(self);
     record_reader_free(self->reader);
     join_server_free(self->server);
@@ -171,8 +171,7 @@ static int watch(struct signal_source *self)
 {
     int fd = epoll_create1(EPOLL_CLOEXEC);
     self->root_end = (int)syscall(SYS_pidfd_open, self->request.root, 0);
-    epoll_ctl(fd, EPOLL_CTL_ADD, join_server_bell(self->server),
-              &(struct epoll_event){.events = EPOLLIN});
+    epoll_ctl(fd, EPOLL_CTL_ADD, self->server->bell, &(struct epoll_event){.events = EPOLLIN});
     epoll_ctl(fd, EPOLL_CTL_ADD, self->root_end,
               &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT});
     return fd;
@@ -198,22 +197,21 @@ static void tend(void *state)
     self->wakeup.due_ns = clock_now() + TENDING_INTERVAL;
 }
 
+/* A program needs the agent's place among its processes. */
 static void stop(void *session)
 {
     session_stop(session);
 }
 
-/* The session ends when a program needs the agent's place among its processes. Its loop does the
- * work of a server that has no threads. */
+/* The session's loop does the work of a server that has no threads. */
 static void serve(struct session *session, struct join_server *server, bool is_sidecar)
 {
     static const struct source_calls calls = {.poll = tend};
-    join_server_on_crowding(server, stop, session);
-    join_server_region(server)->spare_tasks = join_server_has_threads(server) || is_sidecar;
-    if (join_server_has_threads(server))
+    server->region->spare_tasks = server->has_threads || is_sidecar;
+    if (server->has_threads)
         return;
     struct tender *tender = session_add_source(session, &calls, sizeof *tender);
-    *tender = (struct tender){{session, clock_now(), join_server_listener(server)}, server};
+    *tender = (struct tender){{session, clock_now(), server->listener}, server};
 }
 
 struct join_server *signal_source_add(struct session *session,
@@ -231,7 +229,8 @@ struct join_server *signal_source_add(struct session *session,
         settings.frequency = 0;
     struct thread_events *events = thread_events_new(session, &settings);
     struct join_server *server = join_server_open(
-        &(struct join_server_request){settings, request->root, request->root_waits}, error);
+        &(struct join_server_request){settings, request->root, request->root_waits, stop, session},
+        error);
     if (!server) {
         thread_events_free(events);
         return NULL;
