@@ -3,7 +3,6 @@
 #include "agent/cmd/command.h"
 #include "agent/cmd/report_options.h"
 #include "collapse/model/merge.h"
-#include "collapse/write/output.h"
 
 #include <stdlib.h>
 
@@ -21,21 +20,16 @@ static bool write_changes(const struct report_options *options, const struct pro
     if (!merge_units_agree(old, new))
         return error_set(error, "cannot compare %s with %s", merge_unit_name(old),
                          merge_unit_name(new));
-    struct output output;
-    if (!output_open(&output, options->request.path, error))
-        return false;
     struct diff *diff = diff_new(old, new);
-    if (options->request.format == format_named("text", error))
-        text_diff(diff, &options->text, output.file);
-    else
-        format_write_diff(options->request.format, diff, output.file);
+    bool written = write_diff(diff, &options->request, error);
     diff_free(diff);
-    return output_close(&output, error);
+    return written;
 }
 
 static int compare(const struct report_options *options, struct error *error)
 {
-    if (options->file_count != 2 || !format_shows_diff(options->request.format)) {
+    const struct format *format = options->request.format;
+    if (options->file_count != 2 || !(format->is_text || format->write_diff)) {
         error_set(error, options->file_count != 2 ? "diff takes two files, the old and the new"
                                                   : "diff writes text, svg, html or folded");
         return EXIT_USAGE;

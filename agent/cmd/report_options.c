@@ -114,17 +114,18 @@ static bool apply(struct report_options *options, int code, const char *value, s
         options->skips_malformed = true;
         return true;
     case OPTION_TOP:
-        return parse_count("top", value, &options->text.top, error);
+        return parse_count("top", value, &options->request.text.top, error);
     case OPTION_SORT:
-        options->text.by_total = strcmp(value, "total") == 0;
-        return options->text.by_total || strcmp(value, "self") == 0 ||
+        options->request.text.by_total = strcmp(value, "total") == 0;
+        return options->request.text.by_total || strcmp(value, "self") == 0 ||
                error_set(error, "--sort takes self or total, not '%s'", value);
     case OPTION_UNNAMED:
-        options->text.unnamed = true;
+        options->request.text.unnamed = true;
         return true;
     default:
-        options->source = true;
-        options->source_root = code == OPTION_SOURCE_ROOT ? value : options->source_root;
+        options->request.text.source = true;
+        options->request.text.source_root =
+            code == OPTION_SOURCE_ROOT ? value : options->request.text.source_root;
         return true;
     }
 }
@@ -133,10 +134,10 @@ static void fill_defaults(struct report_options *options, bool has_top)
 {
     struct write_request *request = &options->request;
     if (!has_top && !request->path)
-        options->text.top = DEFAULT_TOP;
+        options->request.text.top = DEFAULT_TOP;
     /* An extension that says nothing means folded, but with --source it means text. */
     if (!request->format && request->path &&
-        !(options->source && format_for_path(request->path) == format_for_path("")))
+        !(options->request.text.source && format_for_path(request->path) == format_for_path("")))
         request->format = format_for_path(request->path);
     if (!request->format)
         request->format = format_for_path(".txt");
@@ -254,7 +255,7 @@ struct profile *report_read(const struct report_options *options, char **files, 
         return NULL;
     const char *name = count == 1 ? read_name(files[0]) : "these files";
     sum = refuse_if_empty(sum, "there are no samples in", name, error);
-    if (sum && profile_header(sum)->keeps_step && !format_shows_remarks(options->request.format))
+    if (sum && profile_header(sum)->keeps_step && options->request.format->is_bare)
         command_say("%s: %s", name, MARGIN_KEEPS_STEP);
     if (!sum || filter_is_empty(&options->filter))
         return sum;

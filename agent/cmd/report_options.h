@@ -7,12 +7,9 @@
 
 struct report_options {
     struct write_request request; /* with the defaults filled in */
-    struct text_options text;
     struct filter filter;
     enum profile_unit unit; /* of files that do not say */
     bool skips_malformed;
-    bool source;
-    const char *source_root;
     char **files;
     int file_count;
 };

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +26,11 @@ void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size)
     size_t wanted = *capacity < 8 ? 8 : *capacity + *capacity / 2;
     *capacity = wanted < needed ? needed : wanted;
     return checked(reallocarray(items, *capacity, size ? size : 1));
+}
+
+FILE *alloc_stream(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
 }
 
 char *alloc_string(const char *text)

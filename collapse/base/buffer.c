@@ -17,3 +17,9 @@ void buffer_append_text(struct buffer *buffer, const char *text)
 {
     buffer_append(buffer, text, strlen(text));
 }
+
+void buffer_append_item(struct buffer *list, const char *text)
+{
+    buffer_append_text(list, list->size ? ", " : "");
+    buffer_append_text(list, text);
+}

@@ -12,3 +12,6 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 
 /* Appends the text without its NUL. */
 void buffer_append_text(struct buffer *buffer, const char *text);
+
+/* The same, after ", " unless it is the first. */
+void buffer_append_item(struct buffer *list, const char *text);

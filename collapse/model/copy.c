@@ -82,12 +82,10 @@ void copy_stacks(struct profile *into, const struct profile *from, copy_edit *ed
     copy_all(into, from, edit, NULL, context);
 }
 
-struct profile *copy_renamed(const struct profile *from, copy_rename *rename, void *context)
+void copy_renamed(struct profile *into, const struct profile *from, copy_rename *rename,
+                  void *context)
 {
-    struct profile *copy = profile_new();
-    *profile_header(copy) = *profile_header(from);
-    copy_all(copy, from, NULL, rename, context);
-    return copy;
+    copy_all(into, from, NULL, rename, context);
 }
 
 struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *context)
@@ -143,7 +141,7 @@ struct profile *copy_heaviest(const struct profile *from, size_t limit)
     size_t count;
     struct selection selection = {order_rows(from, &count), 0, order_frame_ranks(from)};
     selection.count = count < limit ? count : limit;
-    order_by_weight(selection.rows, count);
+    order_by_weight(from, selection.rows, count);
     qsort_r(selection.rows, selection.count, sizeof *selection.rows, order_compare,
             selection.ranks);
     struct profile *copy = count > limit ? copy_filtered(from, keep_selected, &selection)

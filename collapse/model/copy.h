@@ -20,8 +20,9 @@ struct profile *copy_filtered(const struct profile *from, copy_edit *edit, void 
 typedef uint32_t copy_rename(struct profile *into, const struct profile *from, uint32_t number,
                              void *context);
 
-/* A copy with other frames. Stacks that become equal are added up. */
-struct profile *copy_renamed(const struct profile *from, copy_rename *rename, void *context);
+/* As copy_stacks, with other frames. Stacks that become equal are added up. */
+void copy_renamed(struct profile *into, const struct profile *from, copy_rename *rename,
+                  void *context);
 
 /* A copy with the stacks of the `limit` heaviest folded lines. */
 struct profile *copy_heaviest(const struct profile *from, size_t limit);

@@ -77,40 +77,32 @@ static uint32_t align_frame(struct profile *into, const struct profile *from, ui
     return number;
 }
 
-/* Within `both`, a stack's pid says which side it is from. */
-static void mark_side(struct profile_stack *stack, void *side)
-{
-    stack->labels = (struct profile_labels){.pid = *(enum side *)side};
-}
-
 struct diff *diff_new(const struct profile *old, const struct profile *new)
 {
     struct table *definitions = table_new(sizeof(struct definitions));
     note_definitions(definitions, old, OLD);
     note_definitions(definitions, new, NEW);
     struct diff *diff = alloc_zeroed(1, sizeof *diff);
-    diff->old = copy_renamed(old, align_frame, definitions);
-    diff->new = copy_renamed(new, align_frame, definitions);
+    *diff = (struct diff){.old = old, .new = new, .both = profile_new()};
+    copy_renamed(diff->both, old, align_frame, definitions);
+    uint32_t old_count = profile_stack_count(diff->both);
+    struct order_row *old_rows = order_unsorted_rows(diff->both);
+    copy_renamed(diff->both, new, align_frame, definitions);
     table_free(definitions);
 
-    diff->both = profile_new();
-    copy_stacks(diff->both, diff->old, mark_side, &(enum side){OLD});
-    copy_stacks(diff->both, diff->new, mark_side, &(enum side){NEW});
+    /* Stacks keep their numbers, so what each has gained is the new profile's. */
     diff->rows = order_unsorted_rows(diff->both);
-    for (uint32_t i = 0; i < profile_stack_count(diff->both); i++) {
-        if (profile_stack(diff->both, i).labels.pid == OLD) {
-            diff->rows[i].old_weight = diff->rows[i].weight;
-            diff->rows[i].weight = 0;
-        }
+    for (uint32_t i = 0; i < old_count; i++) {
+        diff->rows[i].old_weight = old_rows[i].weight;
+        diff->rows[i].weight -= old_rows[i].weight;
     }
+    free(old_rows);
     diff->count = order_merge(diff->both, diff->rows, profile_stack_count(diff->both));
     return diff;
 }
 
 void diff_free(struct diff *diff)
 {
-    profile_free(diff->old);
-    profile_free(diff->new);
     profile_free(diff->both);
     free(diff->rows);
     free(diff);
@@ -124,53 +116,34 @@ struct diff_change diff_change(const struct diff *diff, uint64_t old_weight, uin
     return (struct diff_change){points, error, fabs(points) <= error};
 }
 
-static void add_side(struct table *functions, const struct profile *profile, enum side side,
-                     const struct tally_options *options)
+struct comparison {
+    const struct diff *diff;
+    bool by_total;
+};
+
+static struct diff_change change_of(const struct comparison *comparison,
+                                    const struct tally_row *row)
 {
-    struct tally *tally = tally_new(profile, options);
-    for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++) {
-        struct diff_function *function =
-            table_value(functions, table_add(functions, row->text, strlen(row->text), NULL));
-        function->kind = row->kind;
-        *(side == OLD ? &function->old_self : &function->self) = row->self;
-        *(side == OLD ? &function->old_total : &function->total) = row->total;
-    }
-    tally_free(tally);
+    return comparison->by_total || (!row->self && !row->old_self && row->kind == PROFILE_ROOT)
+               ? diff_change(comparison->diff, row->old_total, row->total)
+               : diff_change(comparison->diff, row->old_self, row->self);
 }
 
-static int by_change(const void *left_function, const void *right_function)
+static int by_change(const void *left_row, const void *right_row, void *comparison)
 {
-    const struct diff_function *left = left_function, *right = right_function;
-    if (left->change.is_chance != right->change.is_chance)
-        return left->change.is_chance ? 1 : -1;
-    double larger = fabs(right->change.points) - fabs(left->change.points);
+    const struct tally_row *left = left_row, *right = right_row;
+    struct diff_change of_left = change_of(comparison, left),
+                       of_right = change_of(comparison, right);
+    if (of_left.is_chance != of_right.is_chance)
+        return of_left.is_chance ? 1 : -1;
+    double larger = fabs(of_right.points) - fabs(of_left.points);
     return larger != 0 ? (larger > 0) - (larger < 0) : strcmp(left->text, right->text);
 }
 
-struct diff_function *diff_functions(const struct diff *diff, const struct tally_options *options,
-                                     size_t *count)
+struct tally *diff_tally(const struct diff *diff, const struct tally_options *options)
 {
-    struct table *table = table_new(sizeof(struct diff_function));
-    add_side(table, diff->old, OLD, options);
-    add_side(table, diff->new, NEW, options);
-    *count = table_count(table);
-    struct diff_function *functions = alloc_zeroed(*count, sizeof *functions);
-    for (uint32_t i = 0; i < *count; i++) {
-        struct diff_function *function = &functions[i];
-        *function = *(struct diff_function *)table_value(table, i);
-        function->text = alloc_string(table_key(table, i, NULL));
-        function->change = options->by_total
-                               ? diff_change(diff, function->old_total, function->total)
-                               : diff_change(diff, function->old_self, function->self);
-    }
-    table_free(table);
-    qsort(functions, *count, sizeof *functions, by_change);
-    return functions;
-}
-
-void diff_functions_free(struct diff_function *functions, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free(functions[i].text);
-    free(functions);
+    struct tally *tally = tally_of_rows(diff->both, diff->rows, diff->count, options);
+    qsort_r(tally->rows, tally->count, sizeof *tally->rows, by_change,
+            &(struct comparison){diff, options->by_total});
+    return tally;
 }

@@ -5,9 +5,10 @@
 #include "collapse/model/tally.h"
 
 struct diff {
-    /* Copies, in which a function has one name although its line or its process's id changed. */
-    struct profile *old, *new;
-    struct profile *both;   /* owns the frames of the rows */
+    const struct profile *old, *new; /* the caller's */
+    /* Owns the frames of the rows. A function has one name here, although its line or its process's
+     * id changed. */
+    struct profile *both;
     struct order_row *rows; /* every stack of either, in alphabetical order */
     size_t count;
 };
@@ -23,14 +24,6 @@ struct diff_change {
 
 struct diff_change diff_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight);
 
-struct diff_function {
-    char *text;
-    enum profile_kind kind;
-    uint64_t old_self, self, old_total, total;
-    struct diff_change change; /* of the self share, or the total one if the options say so */
-};
-
-/* Changes beyond chance come first, and the largest first. */
-struct diff_function *diff_functions(const struct diff *diff, const struct tally_options *options,
-                                     size_t *count);
-void diff_functions_free(struct diff_function *functions, size_t count);
+/* The functions of both. Changes beyond chance come first, and the largest first. They are those of
+ * the self share, or of the total one if the options say so. */
+struct tally *diff_tally(const struct diff *diff, const struct tally_options *options);

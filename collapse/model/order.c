@@ -32,7 +32,7 @@ int order_compare(const void *left_row, const void *right_row, void *ranks)
     const struct order_row *left = left_row, *right = right_row;
     const uint32_t *rank = ranks;
     for (size_t i = 0; i < left->depth && i < right->depth; i++)
-        if (rank[left->frames[i]] != rank[right->frames[i]])
+        if (left->frames[i] != right->frames[i] && rank[left->frames[i]] != rank[right->frames[i]])
             return rank[left->frames[i]] < rank[right->frames[i]] ? -1 : 1;
     return (left->depth > right->depth) - (left->depth < right->depth);
 }
@@ -71,25 +71,17 @@ struct order_row *order_rows(const struct profile *profile, size_t *count)
     return rows;
 }
 
-static int by_weight_then_place(const void *left, const void *right, void *rows)
+static int heavier_first(const void *left_row, const void *right_row, void *ranks)
 {
-    size_t left_place = *(const size_t *)left, right_place = *(const size_t *)right;
-    const struct order_row *row = rows;
-    if (row[left_place].weight != row[right_place].weight)
-        return row[left_place].weight > row[right_place].weight ? -1 : 1;
-    return (left_place > right_place) - (left_place < right_place);
+    const struct order_row *left = left_row, *right = right_row;
+    if (left->weight != right->weight)
+        return left->weight > right->weight ? -1 : 1;
+    return order_compare(left, right, ranks);
 }
 
-void order_by_weight(struct order_row *rows, size_t count)
+void order_by_weight(const struct profile *profile, struct order_row *rows, size_t count)
 {
-    size_t *places = alloc_zeroed(count, sizeof *places);
-    struct order_row *before = alloc_zeroed(count, sizeof *before);
-    memcpy(before, rows, count * sizeof *rows);
-    for (size_t i = 0; i < count; i++)
-        places[i] = i;
-    qsort_r(places, count, sizeof *places, by_weight_then_place, before);
-    for (size_t i = 0; i < count; i++)
-        rows[i] = before[places[i]];
-    free(before);
-    free(places);
+    uint32_t *ranks = order_frame_ranks(profile);
+    qsort_r(rows, count, sizeof *rows, heavier_first, ranks);
+    free(ranks);
 }

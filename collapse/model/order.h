@@ -3,9 +3,6 @@
 
 #include "collapse/model/profile.h"
 
-/* For each frame, its text's place among the distinct texts. The caller frees it. */
-uint32_t *order_frame_ranks(const struct profile *profile);
-
 /* Stacks that read the same, whatever their labels. */
 struct order_row {
     const uint32_t *frames; /* those of one of them */
@@ -23,8 +20,11 @@ size_t order_merge(const struct profile *profile, struct order_row *rows, size_t
 /* One row for each line of a folded file, sorted frame by frame. The caller frees them. */
 struct order_row *order_rows(const struct profile *profile, size_t *count);
 
-/* Sorts rows by falling weight; equal weights keep their order. */
-void order_by_weight(struct order_row *rows, size_t count);
+/* Sorts rows by falling weight, and those of equal weight frame by frame. */
+void order_by_weight(const struct profile *profile, struct order_row *rows, size_t count);
 
-/* Compares the frames of two rows, given order_frame_ranks. */
+/* For each frame, its text's place among the distinct texts. The caller frees it. */
+uint32_t *order_frame_ranks(const struct profile *profile);
+
+/* Compares the frames of two rows, given those ranks. */
 int order_compare(const void *left_row, const void *right_row, void *ranks);

@@ -9,7 +9,7 @@
 
 struct counter {
     struct tally_row row;
-    uint32_t last_stack_plus_one;
+    size_t last_stack_plus_one;
     bool passed_over; /* its self weight goes to a caller */
 };
 
@@ -28,8 +28,7 @@ static struct counter **assign_counters(struct tally *tally, struct table *count
     struct counter **of_frame = alloc_zeroed(profile_frame_count(profile), sizeof(void *));
     for (uint32_t i = 0; i < profile_frame_count(profile); i++) {
         struct profile_frame frame = *profile_frame(profile, i);
-        if (!options->by_line)
-            frame.line = frame.start_line;
+        frame.line = frame.start_line;
         const char *text =
             profile_frame_text(tally->functions, profile_intern(tally->functions, &frame));
         bool added;
@@ -42,7 +41,7 @@ static struct counter **assign_counters(struct tally *tally, struct table *count
     return of_frame;
 }
 
-static void count_stack(struct counter **of_frame, struct profile_stack stack, uint32_t number)
+static void count_stack(struct counter **of_frame, struct order_row stack, size_t number)
 {
     size_t leaf = stack.depth - 1;
     while (leaf > 0 && of_frame[stack.frames[leaf]]->passed_over)
@@ -51,10 +50,13 @@ static void count_stack(struct counter **of_frame, struct profile_stack stack, u
     if (named->passed_over || named->row.kind == PROFILE_ROOT)
         leaf = stack.depth - 1;
     of_frame[stack.frames[leaf]]->row.self += stack.weight;
+    of_frame[stack.frames[leaf]]->row.old_self += stack.old_weight;
     for (size_t i = 0; i <= leaf; i++) {
         struct counter *counter = of_frame[stack.frames[i]];
-        if (counter->last_stack_plus_one != number + 1)
-            counter->row.total += stack.weight;
+        if (counter->last_stack_plus_one == number + 1)
+            continue;
+        counter->row.total += stack.weight;
+        counter->row.old_total += stack.old_weight;
         counter->last_stack_plus_one = number + 1;
     }
 }
@@ -74,27 +76,37 @@ static int by_weight(const void *left_row, const void *right_row, void *options)
     return self ? self : strcmp(left->text, right->text);
 }
 
-struct tally *tally_new(const struct profile *profile, const struct tally_options *options)
+struct tally *tally_of_rows(const struct profile *profile, const struct order_row *rows,
+                            size_t count, const struct tally_options *options)
 {
     struct tally_options chosen = options ? *options : (struct tally_options){0};
     struct tally *tally = alloc_zeroed(1, sizeof *tally);
     tally->functions = profile_new();
     struct table *counters = table_new(sizeof(struct counter));
     struct counter **of_frame = assign_counters(tally, counters, profile, &chosen);
-    for (uint32_t i = 0; i < profile_stack_count(profile); i++)
-        count_stack(of_frame, profile_stack(profile, i), i);
+    for (size_t i = 0; i < count; i++)
+        count_stack(of_frame, rows[i], i);
 
     tally->rows = alloc_zeroed(table_count(counters), sizeof *tally->rows);
     for (uint32_t i = 0; i < table_count(counters); i++) {
         const struct counter *counter = table_value(counters, i);
         bool needs_self =
             counter->passed_over || (counter->row.kind == PROFILE_ROOT && !chosen.with_roots);
-        if (needs_self ? counter->row.self : counter->row.total)
+        if (needs_self ? counter->row.self || counter->row.old_self
+                       : counter->row.total || counter->row.old_total)
             tally->rows[tally->count++] = counter->row;
     }
     qsort_r(tally->rows, tally->count, sizeof *tally->rows, by_weight, &chosen);
     free(of_frame);
     table_free(counters);
+    return tally;
+}
+
+struct tally *tally_new(const struct profile *profile, const struct tally_options *options)
+{
+    struct order_row *rows = order_unsorted_rows(profile);
+    struct tally *tally = tally_of_rows(profile, rows, profile_stack_count(profile), options);
+    free(rows);
     return tally;
 }
 

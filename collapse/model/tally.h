@@ -1,7 +1,7 @@
 /* Self and total weight by function. */
 #pragma once
 
-#include "collapse/model/profile.h"
+#include "collapse/model/order.h"
 
 struct tally_options {
     /* Charge a native leaf without a symbol, such as [lua5.4+0x1c2d0], to the nearest named frame
@@ -9,7 +9,6 @@ struct tally_options {
     bool charge_unnamed;
     bool by_total;   /* sort by total weight first, not by self weight */
     bool with_roots; /* rows for PROFILE_ROOT frames too */
-    bool by_line;    /* a row for each line of a --lines profile, not for each function */
 };
 
 struct tally_row {
@@ -17,7 +16,8 @@ struct tally_row {
     uint32_t frame;   /* one of the profile's frames that it stands for */
     enum profile_kind kind;
     uint64_t self;
-    uint64_t total; /* a recursive function counts once in each stack */
+    uint64_t total;               /* a recursive function counts once in each stack */
+    uint64_t old_self, old_total; /* in a comparison of two profiles */
 };
 
 struct tally {
@@ -28,6 +28,10 @@ struct tally {
 
 /* By default a PROFILE_ROOT frame has a row only if it is a leaf. `options` may be NULL. */
 struct tally *tally_new(const struct profile *profile, const struct tally_options *options);
+
+/* The same for these rows of the profile, old weights and all. */
+struct tally *tally_of_rows(const struct profile *profile, const struct order_row *rows,
+                            size_t count, const struct tally_options *options);
 void tally_free(struct tally *tally);
 
 /* Whether the frame is a native one without a symbol. */

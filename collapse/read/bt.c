@@ -50,7 +50,7 @@ static void append_frame(struct buffer *text, struct span frame)
     struct span name, pid;
     if (span_starts_with(frame, "0x") && span_contains(frame, " : ")) {
         append_systemtap(text, frame);
-    } else if (span_starts_with(frame, "-  ") && lines_split(frame, &name, &pid) &&
+    } else if (span_starts_with(frame, "-  ") && span_split(frame, &name, &pid) &&
                pid.bytes[0] == '(') {
         buffer_append(text, name.bytes + 1, name.size - 1); /* `-   nginx (1234)` */
     } else {
@@ -100,31 +100,13 @@ static bool drop_stack(struct lines *lines, struct pending *pending, unsigned lo
     return is_skipped;
 }
 
-/* Three words or more, and none of the signs that a frame of that length has. */
-static bool is_prose(struct span line)
-{
-    struct span rest, word;
-    if (!lines_split(line, &rest, &word) || !lines_split(rest, &rest, &word))
-        return false;
-    return !strchr("@[<-", line.bytes[0]) && !span_starts_with(line, "0x") &&
-           !span_contains(line, "::") && !span_contains(line, "operator") &&
-           !strchr(")]", line.bytes[line.size - 1]);
-}
-
-bool read_bt_takes_for_frame(const char *text)
-{
-    struct span line = {text, strlen(text)};
-    return !lines_is_count(line) && !lines_is_banner(line) && !is_prose(line) &&
-           !span_starts_with(line, "-  ") && span_trimmed(line).size == line.size;
-}
-
 static bool read_line(struct lines *lines, struct pending *pending, struct span line)
 {
-    if (lines_is_count(line))
+    if (syntax_is_count(line))
         return finish_stack(lines, pending, line);
-    if (lines_is_banner(line))
+    if (syntax_is_banner(line))
         return true;
-    if (lines->stacks == 0 && pending->count == 0 && is_prose(line))
+    if (lines->stacks == 0 && pending->count == 0 && syntax_is_prose(line))
         return lines_skip(lines);
     /* As a frame, a damaged count would join two stacks. */
     if (line.bytes > lines->input->window.bytes && line.bytes[-1] == '\t' &&

@@ -1,16 +1,12 @@
 /* Folded stacks: `root;...;leaf COUNT`. */
 #include "collapse/read/lines.h"
 
-#include "collapse/base/alloc.h"
-#include "collapse/read/read.h"
-
-#include <stdlib.h>
 #include <string.h>
 
 static bool read_stack(struct lines *lines, struct span stack, struct span count)
 {
     struct span before, last;
-    lines->two_columns += lines_split(stack, &before, &last) && lines_is_count(last);
+    lines->two_columns += span_split(stack, &before, &last) && syntax_is_count(last);
     /* Some tools end every frame with a semicolon, the leaf too. */
     if (stack.size > 1 && stack.bytes[stack.size - 1] == ';')
         stack.size--;
@@ -30,21 +26,13 @@ static bool looks_like_stack(struct span line)
     return span_contains(line, ";") && !span_contains(line, "; ");
 }
 
-bool read_folded_takes_for_stack(const char *frame)
-{
-    char *line = alloc_format("%s 1", frame);
-    bool is_banner = lines_is_banner((struct span){line, strlen(line)});
-    free(line);
-    return !is_banner;
-}
-
 static bool read_line(struct lines *lines, struct span line)
 {
     struct span stack, count;
-    bool has_count = lines_split(line, &stack, &count) && lines_is_count(count);
+    bool has_count = span_split(line, &stack, &count) && syntax_is_count(count);
     if (has_count && memchr(stack.bytes, ';', stack.size))
         return read_stack(lines, stack, count);
-    if (lines_is_banner(line))
+    if (syntax_is_banner(line))
         return true;
     if (has_count)
         return read_stack(lines, stack, count);

@@ -23,31 +23,6 @@ enum {
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-bool span_starts_with(struct span span, const char *prefix)
-{
-    size_t size = strlen(prefix);
-    return span.size >= size && memcmp(span.bytes, prefix, size) == 0;
-}
-
-bool span_contains(struct span span, const char *text)
-{
-    return memmem(span.bytes, span.size, text, strlen(text)) != NULL;
-}
-
-static bool is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r';
-}
-
-struct span span_trimmed(struct span span)
-{
-    while (span.size && is_blank(span.bytes[span.size - 1]))
-        span.size--;
-    for (; span.size && is_blank(span.bytes[0]); span.size--)
-        span.bytes++;
-    return span;
-}
-
 bool input_fail(struct input *input, const char *format, ...)
 {
     char cause[512];

@@ -3,15 +3,10 @@
 
 #include "collapse/base/buffer.h"
 #include "collapse/base/error.h"
+#include "collapse/base/span.h"
 
 #include <stdint.h>
 #include <zlib.h>
-
-/* Bytes that someone else owns. They may hold NULs, and need not end in one. */
-struct span {
-    const char *bytes;
-    size_t size;
-};
 
 struct input {
     const char *name;
@@ -51,7 +46,3 @@ bool input_line(struct input *input, struct span *line);
 
 /* Fails with "NAME:LINE: ...", or "NAME: ..." before the first line. Returns false. */
 bool input_fail(struct input *input, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-struct span span_trimmed(struct span span);
-bool span_starts_with(struct span span, const char *prefix);
-bool span_contains(struct span span, const char *text);

@@ -7,25 +7,11 @@
 #include "collapse/read/names.h"
 #include "collapse/read/read.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MAX_SKIPPED = 200,
     MAX_QUOTED = 60,
-    MAX_COUNT_SIZE = 64,
-};
-
-/* From SystemTap and its scripts, the eBPF tools, and luasamp itself. */
-static const char *const banners[] = {
-    "#",           "WARNING: ",      "Warning: ",
-    "warning: ",   "luasamp: ",      "Tracing ",
-    "Sampling ",   "Start tracing ", "Found exact match ",
-    "Attaching ",  "Profiling ",     "Please wait ",
-    "Hit Ctrl-C ", "Pass 1: ",       "Pass 2: ",
-    "Pass 3: ",    "Pass 4: ",       "Pass 5: ",
-    "^C",
 };
 
 void lines_begin(struct lines *lines, struct input *input, struct profile *profile)
@@ -42,76 +28,6 @@ void lines_end(struct lines *lines)
     table_free(lines->known[0]);
     table_free(lines->known[1]);
     free(lines->frames);
-}
-
-/* digits * 10^exponent */
-struct number {
-    __uint128_t digits;
-    int exponent;
-};
-
-/* Reads digits with at most one point. Returns how many bytes those were; 0 without a digit. */
-static size_t parse_digits(struct span text, struct number *number)
-{
-    bool seen_point = false;
-    size_t at = 0;
-    *number = (struct number){0};
-    for (; at < text.size; at++) {
-        if (text.bytes[at] == '.' && !seen_point) {
-            seen_point = true;
-        } else if (!isdigit((unsigned char)text.bytes[at])) {
-            break;
-        } else if (number->digits <= UINT64_MAX) {
-            number->digits = number->digits * 10 + (unsigned)(text.bytes[at] - '0');
-            number->exponent -= seen_point;
-        } else {
-            number->exponent += !seen_point;
-        }
-    }
-    return at > seen_point ? at : 0;
-}
-
-static bool parse_number(struct span text, struct number *number)
-{
-    size_t at = text.size <= MAX_COUNT_SIZE ? parse_digits(text, number) : 0;
-    if (at == 0 || at == text.size)
-        return at != 0;
-    /* awk prints large sums as 1.2e+07. */
-    if (tolower((unsigned char)text.bytes[at++]) != 'e' || at == text.size)
-        return false;
-    bool negative = text.bytes[at] == '-';
-    at += negative || text.bytes[at] == '+';
-    if (at == text.size || text.size - at > 3)
-        return false;
-    int exponent = 0;
-    for (; at < text.size && isdigit((unsigned char)text.bytes[at]); at++)
-        exponent = exponent * 10 + (text.bytes[at] - '0');
-    number->exponent += negative ? -exponent : exponent;
-    return at == text.size;
-}
-
-bool lines_is_count(struct span text)
-{
-    struct number number;
-    return parse_number(text, &number);
-}
-
-bool lines_split(struct span line, struct span *rest, struct span *last)
-{
-    size_t at = line.size;
-    while (at > 0 && line.bytes[at - 1] != ' ' && line.bytes[at - 1] != '\t')
-        at--;
-    *last = (struct span){line.bytes + at, line.size - at};
-    *rest = span_trimmed((struct span){line.bytes, at});
-    return rest->size > 0;
-}
-
-bool lines_is_banner(struct span line)
-{
-    for (size_t i = 0; i < sizeof banners / sizeof *banners; i++)
-        if (span_starts_with(line, banners[i]))
-            return true;
-    return false;
 }
 
 bool lines_skip(struct lines *lines)
@@ -168,7 +84,7 @@ bool lines_push(struct lines *lines, struct span text)
 }
 
 /* Rounds to READ_MAX_DECIMALS, and drops the zeros at the end of a fraction. */
-static void normalise(struct number *number)
+static void normalise(struct syntax_number *number)
 {
     for (; number->exponent < -READ_MAX_DECIMALS; number->exponent++)
         number->digits =
@@ -179,8 +95,8 @@ static void normalise(struct number *number)
 
 bool lines_finish_stack(struct lines *lines, struct span count)
 {
-    struct number number = {0};
-    parse_number(count, &number);
+    struct syntax_number number = {0};
+    syntax_parse_count(count, &number);
     normalise(&number);
     bool fits = number.exponent >= 0 || weight_refine(lines->profile, (unsigned)-number.exponent);
     int scale = number.exponent + (int)profile_header(lines->profile)->decimals;

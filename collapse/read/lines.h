@@ -1,7 +1,8 @@
-/* What the readers of the two text formats share: counts, banners, and the stack being built. */
+/* What the readers of the two text formats share: the stack being built, and bad lines. */
 #pragma once
 
 #include "collapse/model/profile.h"
+#include "collapse/model/syntax.h"
 #include "collapse/read/input.h"
 
 struct lines {
@@ -20,15 +21,6 @@ struct lines {
 void lines_begin(struct lines *lines, struct input *input, struct profile *profile);
 void lines_end(struct lines *lines);
 
-/* Whether the text is a number such as 12, 12.5 or 1.2e3. */
-bool lines_is_count(struct span text);
-
-/* Cuts a line before its last word. False, with the whole line in `last`, if it has only one. */
-bool lines_split(struct span line, struct span *rest, struct span *last);
-
-/* Whether the line is a comment, or one that a known profiler prints beside its data. */
-bool lines_is_banner(struct span line);
-
 /* Passes over a line above the data that no known tool prints. Fails if there are too many. */
 bool lines_skip(struct lines *lines);
 
@@ -43,7 +35,7 @@ bool lines_check_depth(struct lines *lines, size_t depth);
 /* Adds a frame at the leaf end of the stack being built. */
 bool lines_push(struct lines *lines, struct span text);
 
-/* Adds that stack to the profile and starts a new one. `count` has passed lines_is_count. */
+/* Adds that stack to the profile and starts a new one. `count` has passed syntax_is_count. */
 bool lines_finish_stack(struct lines *lines, struct span count);
 
 bool read_folded(struct lines *lines);

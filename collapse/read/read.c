@@ -18,12 +18,12 @@ static bool is_bt(struct span start, char line_end)
         const char *next = memchr(at, line_end, (size_t)(end - at));
         struct span line = span_trimmed((struct span){at, (size_t)((next ? next : end) - at)});
         struct span rest, last;
-        if (lines_is_count(line) && at > start.bytes)
+        if (syntax_is_count(line) && at > start.bytes)
             return line.bytes > at || !seen_count;
-        if (lines_split(line, &rest, &last) && lines_is_count(last)) {
+        if (span_split(line, &rest, &last) && syntax_is_count(last)) {
             if (span_contains(rest, ";"))
                 return false;
-            seen_count |= !lines_is_banner(line);
+            seen_count |= !syntax_is_banner(line);
         }
         at = next ? next + 1 : end;
     }

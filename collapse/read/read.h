@@ -34,9 +34,3 @@ struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
 
 /* The path as messages show it. */
 const char *read_name(const char *path);
-
-/* Whether a bt line with this text is read as a frame, and not as a count or a banner. */
-bool read_bt_takes_for_frame(const char *text);
-
-/* Whether a folded stack of this one frame is read as such, and not as a banner. */
-bool read_folded_takes_for_stack(const char *frame);

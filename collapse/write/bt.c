@@ -5,9 +5,9 @@
 #include "collapse/base/buffer.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/order.h"
+#include "collapse/model/syntax.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
-#include "collapse/read/read.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,10 +28,17 @@ static char *spell(const struct profile *profile, uint32_t number, bool has_line
     return text;
 }
 
+static bool reads_as_frame(const char *text)
+{
+    struct span line = {text, strlen(text)};
+    return !syntax_is_count(line) && !syntax_is_banner(line) && !syntax_is_prose(line) &&
+           !span_starts_with(line, "-  ") && span_trimmed(line).size == line.size;
+}
+
 /* stackcollapse-stap.pl cuts a name at `+` and at ` : `, and hands it to printf as the format. */
 static char *escape(const char *text)
 {
-    bool is_plain = read_bt_takes_for_frame(text);
+    bool is_plain = reads_as_frame(text);
     struct buffer out = {0};
     for (const char *at = text; *at; at++) {
         char piece[sizeof "\\xff"] = {*at};
@@ -55,15 +62,15 @@ static uint32_t rename_frame(struct profile *into, const struct profile *from, u
 
 void write_bt(const struct profile *profile, FILE *out)
 {
-    struct profile *renamed =
-        copy_renamed(profile, rename_frame, &(bool){profile_has_lines(profile)});
+    struct profile *renamed = profile_new();
+    copy_renamed(renamed, profile, rename_frame, &(bool){profile_has_lines(profile)});
     size_t count;
     struct order_row *rows = order_rows(renamed, &count);
-    order_by_weight(rows, count);
+    order_by_weight(renamed, rows, count);
     for (const struct order_row *row = rows; row < rows + count; row++) {
         for (size_t i = row->depth; i-- > 0;)
             fprintf(out, "%s\n", profile_frame_text(renamed, row->frames[i]));
-        fprintf(out, "\t%s\n", weight_number(renamed, row->weight).text);
+        fprintf(out, "\t%s\n", weight_number(profile, row->weight).text);
     }
     free(rows);
     profile_free(renamed);

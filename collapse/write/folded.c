@@ -1,17 +1,27 @@
 /* Folded stacks: `root;...;leaf COUNT`. FlameGraph's tools know no comments, so there are none. */
 #include "collapse/write/writers.h"
 
+#include "collapse/base/alloc.h"
 #include "collapse/model/order.h"
+#include "collapse/model/syntax.h"
 #include "collapse/model/weight.h"
-#include "collapse/read/read.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static bool reads_as_banner(const char *only_frame)
+{
+    char *line = alloc_format("%s 1", only_frame);
+    bool is_banner = syntax_is_banner((struct span){line, strlen(line)});
+    free(line);
+    return is_banner;
+}
 
 static void put_frames(const struct profile *profile, const struct order_row *row, FILE *out)
 {
     for (size_t i = 0; i < row->depth; i++) {
         const char *text = profile_frame_text(profile, row->frames[i]);
-        if (row->depth == 1 && !read_folded_takes_for_stack(text))
+        if (row->depth == 1 && reads_as_banner(text))
             fprintf(out, "\\x%02x", *text++);
         fputs_unlocked(text, out);
         fputc_unlocked(i + 1 < row->depth ? ';' : ' ', out);

@@ -2,6 +2,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/heading.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static char *title(const struct profile *profile, const char *what)
     return alloc_format("%s%s%s", what, *program ? " of " : "", program);
 }
 
-struct graph graph_of_profile(const struct profile *profile)
+struct graph graph_of_profile(const struct profile *profile, bool shows_margins)
 {
     struct graph graph = {
         .profile = profile,
@@ -37,7 +38,12 @@ struct graph graph_of_profile(const struct profile *profile)
         .count = profile_stack_count(profile),
         .title = title(profile, "Flame graph"),
     };
-    heading_describe(&graph.notes, "", profile);
+    size_t size;
+    FILE *notes = alloc_stream(&graph.notes, &size);
+    heading_describe(profile, "", notes);
+    if (shows_margins)
+        heading_caveats(profile, NULL, notes);
+    fclose(notes);
     unsigned present = 0;
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
         present |= 1U << profile_frame(profile, i)->kind;
@@ -62,23 +68,24 @@ struct graph graph_of_diff(const struct diff *diff)
     memcpy(graph.rows, diff->rows, diff->count * sizeof *diff->rows);
     if (diff_change(diff, 0, 0).error < 0)
         graph.legend[2].label = "same share";
-    heading_describe(&graph.notes, "Old: ", diff->old);
-    heading_describe(&graph.notes, "New: ", diff->new);
-    heading_caveats(&graph.notes, diff->old, diff->new);
+    size_t size;
+    FILE *notes = alloc_stream(&graph.notes, &size);
+    heading_describe(diff->old, "Old: ", notes);
+    heading_describe(diff->new, "New: ", notes);
+    heading_caveats(diff->new, diff->old, notes);
     uint64_t gone = 0;
     for (size_t i = 0; i < diff->count; i++)
         gone += diff->rows[i].weight ? 0 : diff->rows[i].old_weight;
     if (gone)
-        heading_add(
-            &graph.notes,
-            alloc_format("Widths are new; %.1f%% of the old profile is in stacks not seen again.",
-                         weight_percent(diff->old, gone)));
+        fprintf(notes, "Widths are new; %.1f%% of the old profile is in stacks not seen again.\n",
+                weight_percent(diff->old, gone));
+    fclose(notes);
     return graph;
 }
 
 void graph_free(struct graph *graph)
 {
-    heading_free(&graph->notes);
+    free(graph->notes);
     free(graph->title);
     free(graph->rows);
 }

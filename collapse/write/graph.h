@@ -2,7 +2,6 @@
 #pragma once
 
 #include "collapse/model/diff.h"
-#include "collapse/write/heading.h"
 
 enum {
     GRAPH_MAX_LEGEND = 6
@@ -20,12 +19,13 @@ struct graph {
     struct order_row *rows;        /* in no order; a writer may shuffle them */
     size_t count;
     char *title;
-    struct heading notes; /* under the title */
+    char *notes; /* under the title; each ends in a newline */
     struct graph_key legend[GRAPH_MAX_LEGEND];
     size_t legend_count;
 };
 
-struct graph graph_of_profile(const struct profile *profile);
+/* `shows_margins` says that the notes are to tell what those rest on. */
+struct graph graph_of_profile(const struct profile *profile, bool shows_margins);
 struct graph graph_of_diff(const struct diff *diff);
 void graph_free(struct graph *graph);
 

@@ -30,12 +30,12 @@ static void put_weight(const struct profile *profile, uint64_t weight, FILE *out
     fprintf(out, ",%s", weight_number(profile, weight).text);
 }
 
-static void put_heading(const struct graph *graph, FILE *out)
+static void put_heading(struct graph *graph, FILE *out)
 {
     fputs("\"notes\":[", out);
-    for (size_t i = 0; i < graph->notes.count; i++) {
-        fputs(i ? "," : "", out);
-        escape_json(graph->notes.lines[i], out);
+    for (char *rest = graph->notes; *rest;) {
+        escape_json(strsep(&rest, "\n"), out);
+        fputs(*rest ? "," : "", out);
     }
     fputs("],\n\"legend\":[", out);
     for (size_t i = 0; i < graph->legend_count; i++) {
@@ -75,33 +75,23 @@ static void put_stacks(struct graph *graph, FILE *out)
     fputs("],\n", out);
 }
 
-static const struct tally_options table_options = {.charge_unnamed = true};
-
-static void put_functions(const struct profile *profile, FILE *out)
+static void put_functions(const struct graph *graph, FILE *out)
 {
-    struct tally *tally = tally_new(profile, &table_options);
+    static const struct tally_options options = {.charge_unnamed = true};
+    const struct profile *old = graph->diff ? graph->diff->old : graph->profile;
+    struct tally *tally =
+        graph->diff ? diff_tally(graph->diff, &options) : tally_new(graph->profile, &options);
+    fputs("\"functions\":[", out);
     for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++) {
         put_name(row == tally->rows, row->text, graph_colour(row->kind, row->text), out);
-        put_weight(profile, row->self, out);
-        put_weight(profile, row->total, out);
-        fputs(",0,0]", out);
-    }
-    tally_free(tally);
-}
-
-static void put_changed_functions(const struct diff *diff, FILE *out)
-{
-    size_t count;
-    struct diff_function *rows = diff_functions(diff, &table_options, &count);
-    for (const struct diff_function *row = rows; row < rows + count; row++) {
-        put_name(row == rows, row->text, graph_colour(row->kind, row->text), out);
-        put_weight(diff->new, row->self, out);
-        put_weight(diff->new, row->total, out);
-        put_weight(diff->old, row->old_self, out);
-        put_weight(diff->old, row->old_total, out);
+        put_weight(graph->profile, row->self, out);
+        put_weight(graph->profile, row->total, out);
+        put_weight(old, row->old_self, out);
+        put_weight(old, row->old_total, out);
         fputc(']', out);
     }
-    diff_functions_free(rows, count);
+    fputs("]}", out);
+    tally_free(tally);
 }
 
 static void put_data(struct graph *graph, FILE *out)
@@ -113,12 +103,7 @@ static void put_data(struct graph *graph, FILE *out)
     put_heading(graph, out);
     put_frames(graph->frames, out);
     put_stacks(graph, out);
-    fputs("\"functions\":[", out);
-    if (graph->diff)
-        put_changed_functions(graph->diff, out);
-    else
-        put_functions(graph->profile, out);
-    fputs("]}", out);
+    put_functions(graph, out);
 }
 
 static void draw(struct graph graph, FILE *out)
@@ -139,9 +124,7 @@ static void draw(struct graph graph, FILE *out)
 
 void write_html(const struct profile *profile, FILE *out)
 {
-    struct graph graph = graph_of_profile(profile);
-    heading_caveat(&graph.notes, profile);
-    draw(graph, out);
+    draw(graph_of_profile(profile, true), out);
 }
 
 void write_html_diff(const struct diff *diff, FILE *out)

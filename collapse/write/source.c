@@ -8,17 +8,16 @@
 #include "collapse/model/copy.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
-#include "collapse/write/source_check.h"
+#include "collapse/write/heading.h"
+#include "collapse/write/source_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     CONTEXT = 2,
     MAX_SHOWN = 200, /* bytes of a line */
-    MAX_FILE_SIZE = 64 << 20,
     TAB_WIDTH = 4,
 };
 
@@ -79,61 +78,32 @@ static struct place *find_places(const struct profile *lines, size_t top, size_t
     return places;
 }
 
-/* The name comes from the profile: looking first keeps a pipe or a device from being opened. */
-static FILE *open_regular(const char *path)
+/* The start of the line, with spaces for tabs. The caller frees it. */
+static char *shown_line(struct span line)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return NULL;
-    errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
-    return S_ISREG(status.st_mode) && status.st_size <= MAX_FILE_SIZE ? fopen(path, "re") : NULL;
-}
-
-/* Under `root`, /srv/app/lib/a.lua may be srv/app/lib/a.lua, app/lib/a.lua, lib/a.lua or a.lua. */
-static FILE *open_source(const char *file, const char *root)
-{
-    for (const char *tail = file; root && *tail; tail = strchrnul(tail + 1, '/')) {
-        char *path = alloc_format("%s/%s", root, tail);
-        FILE *source = open_regular(path);
-        free(path);
-        if (source)
-            return source;
-    }
-    return open_regular(file);
-}
-
-/* Reads a line, of which `text` gets the start, with spaces for tabs. False at the end. */
-static bool read_line(FILE *source, char text[MAX_SHOWN + TAB_WIDTH], size_t *size)
-{
-    int byte = source ? getc_unlocked(source) : EOF;
-    bool has_line = byte != EOF;
-    for (*size = 0; byte != EOF && byte != '\n'; byte = getc_unlocked(source)) {
-        if (byte == '\r' || *size >= MAX_SHOWN)
+    char text[MAX_SHOWN + TAB_WIDTH];
+    size_t size = 0;
+    for (const char *at = line.bytes; at < line.bytes + line.size && size < MAX_SHOWN; at++) {
+        if (*at == '\r' || *at == '\n')
             continue;
         do
-            text[(*size)++] = (char)(byte == '\t' ? ' ' : byte);
-        while (byte == '\t' && *size % TAB_WIDTH);
+            text[size++] = (char)(*at == '\t' ? ' ' : *at);
+        while (*at == '\t' && size % TAB_WIDTH);
     }
-    return has_line;
+    return text_printable(text, size);
 }
 
 struct listing {
     const struct profile *profile;
-    FILE *source, *out;
-    uint64_t lines_read;
+    struct source_file source;
+    FILE *out;
     const struct place *next, *end; /* the places at or after the line being printed */
     bool has_if;                    /* a line with a share begins so */
 };
 
 static void put_line(struct listing *listing, uint64_t number)
 {
-    char text[MAX_SHOWN + TAB_WIDTH];
-    size_t size = 0;
-    bool has_text = number > 0;
-    while (has_text && listing->lines_read < number) {
-        has_text = read_line(listing->source, text, &size);
-        listing->lines_read += has_text;
-    }
+    bool has_text = number > 0 && number <= listing->source.count;
     while (listing->next < listing->end && listing->next->line < number)
         listing->next++;
     bool has_share = listing->next < listing->end && listing->next->line == number;
@@ -145,7 +115,8 @@ static void put_line(struct listing *listing, uint64_t number)
         fprintf(listing->out, "%13s", "");
     else
         return;
-    char *shown = text_printable(text, has_text ? size : 0);
+    char *shown = has_text ? shown_line(source_file_lines(&listing->source, number, number))
+                           : alloc_string("");
     fprintf(listing->out, " %6ju%s%s\n", (uintmax_t)number, *shown ? "  " : "", shown);
     const char *first = shown + strspn(shown, " ");
     listing->has_if |=
@@ -162,19 +133,18 @@ static bool is_perl(const struct profile *profile, const char *file)
     return false;
 }
 
-static void put_file(struct listing *listing, const char *root, bool knows_starts)
+static void put_file(struct listing *listing, const char *root)
 {
     const struct place *first = listing->next;
-    listing->source = open_source(first->file, root);
-    char *doubt = listing->source
-                      ? source_check(listing->profile, first->file, listing->source, knows_starts)
-                      : NULL;
+    bool is_read = source_file_read(&listing->source, first->file, root);
+    char *doubt =
+        is_read ? source_file_doubt(&listing->source, listing->profile, first->file) : NULL;
     if (doubt)
         fprintf(
             listing->out,
             "%s (this may not be the file that ran: %s; --source-root DIR says where to look)\n",
             first->file, doubt);
-    else if (listing->source)
+    else if (is_read)
         fprintf(listing->out, "%s\n", first->file);
     else
         fprintf(listing->out, "%s (%s; --source-root DIR says where to look)\n", first->file,
@@ -196,8 +166,7 @@ static void put_file(struct listing *listing, const char *root, bool knows_start
               "5.26 its `elsif`s.\n",
               listing->out);
     fputc('\n', listing->out);
-    if (listing->source)
-        fclose(listing->source);
+    source_file_free(&listing->source);
 }
 
 bool text_has_source(const struct profile *profile)
@@ -225,11 +194,12 @@ static bool seems_to_have_lines(const struct profile *profile)
 
 void text_source(const struct profile *profile, size_t top, const char *root, FILE *out)
 {
-    struct profile *renamed = copy_renamed(profile, keep_place, NULL);
+    struct profile *renamed = profile_new();
+    copy_renamed(renamed, profile, keep_place, NULL);
     struct profile *lines = copy_profile(renamed, cut_above_source, renamed);
     size_t count;
     struct place *places = find_places(lines, top, &count);
-    text_heading(profile, "", out);
+    heading_describe(profile, "", out);
     fputc('\n', out);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && places[end].file == places[first].file)
@@ -237,7 +207,7 @@ void text_source(const struct profile *profile, size_t top, const char *root, FI
         put_file(
             &(struct listing){
                 .profile = profile, .out = out, .next = places + first, .end = places + end},
-            root, profile_has_lines(profile));
+            root);
     }
     if (!seems_to_have_lines(profile))
         fputs("Unless it was recorded with --lines, a profile has only lines of definition.\n",

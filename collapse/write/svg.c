@@ -99,12 +99,13 @@ static void put_text(const char *attributes, double x, size_t y, const char *tex
     fputs("</text>\n", out);
 }
 
-static void put_heading(const struct graph *graph, FILE *out)
+static void put_heading(struct graph *graph, FILE *out)
 {
     put_text(" font-size=\"16\" font-weight=\"bold\"", MARGIN, MARGIN + BASELINE, graph->title,
              out);
-    for (size_t i = 0; i < graph->notes.count; i++)
-        put_text("", MARGIN, TITLE_HEIGHT + i * ROW + BASELINE, graph->notes.lines[i], out);
+    size_t y = TITLE_HEIGHT + BASELINE;
+    for (char *rest = graph->notes; *rest; y += ROW)
+        put_text("", MARGIN, y, strsep(&rest, "\n"), out);
     double x = WIDTH;
     for (size_t i = graph->legend_count; i-- > 0;) {
         x -= (double)strlen(graph->legend[i].label) * column_width + SWATCH + PADDING + MARGIN;
@@ -132,7 +133,9 @@ static void put_start(size_t height, FILE *out)
 static void draw(struct graph graph, FILE *out)
 {
     double total = (double)profile_total(graph.profile);
-    size_t count, levels = 0;
+    size_t count, levels = 0, notes = 0;
+    for (const char *at = graph.notes; *at; at++)
+        notes += *at == '\n';
     struct box *boxes = boxes_of_rows(graph.frames, graph.rows, graph.count,
                                       (uint64_t)ceil(total * narrowest_box / SPAN), &count);
     struct canvas canvas = {.graph = &graph, .out = out, .scale = SPAN / fmax(total, 1)};
@@ -143,7 +146,7 @@ static void draw(struct graph graph, FILE *out)
                 fmax(canvas.largest_change,
                      fabs(diff_change(graph.diff, box->old_weight, box->weight).points));
     }
-    canvas.bottom = TITLE_HEIGHT + (graph.notes.count + levels) * ROW + MARGIN;
+    canvas.bottom = TITLE_HEIGHT + (notes + levels) * ROW + MARGIN;
     put_start(canvas.bottom + FOOTER_HEIGHT, out);
     put_heading(&graph, out);
     fprintf(out, "<g id=\"boxes\" data-margin=\"%d\" data-span=\"%d\" data-column=\"%g\">\n",
@@ -160,7 +163,7 @@ static void draw(struct graph graph, FILE *out)
 
 void write_svg(const struct profile *profile, FILE *out)
 {
-    draw(graph_of_profile(profile), out);
+    draw(graph_of_profile(profile, false), out);
 }
 
 void write_svg_diff(const struct diff *diff, FILE *out)

@@ -3,21 +3,7 @@
 #include "collapse/model/margin.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
-#include "collapse/write/writers.h"
-
-void text_lines(struct heading heading, FILE *out)
-{
-    for (size_t i = 0; i < heading.count; i++)
-        fprintf(out, "%s\n", heading.lines[i]);
-    heading_free(&heading);
-}
-
-void text_heading(const struct profile *profile, const char *prefix, FILE *out)
-{
-    struct heading heading = {0};
-    heading_describe(&heading, prefix, profile);
-    text_lines(heading, out);
-}
+#include "collapse/write/heading.h"
 
 static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
 {
@@ -43,9 +29,7 @@ static void put_notes(const struct profile *profile, const struct text_options *
     fputs("\nSelf is spent in the function itself; total includes what it calls.\n", out);
     if (margin_of(profile).observations > 0)
         fputs("± is the sampling error (95% confidence).\n", out);
-    struct heading caveat = {0};
-    heading_caveat(&caveat, profile);
-    text_lines(caveat, out);
+    heading_caveats(profile, NULL, out);
     if (!options->unnamed && has_unnamed_leaf(profile))
         fputs("Native code without a symbol counts for its caller; `report --unnamed` lists it.\n",
               out);
@@ -53,7 +37,7 @@ static void put_notes(const struct profile *profile, const struct text_options *
 
 void text_table(const struct profile *profile, const struct text_options *options, FILE *out)
 {
-    text_heading(profile, "", out);
+    heading_describe(profile, "", out);
     if (!profile_total(profile))
         return;
     struct tally *tally =
@@ -72,9 +56,4 @@ void text_table(const struct profile *profile, const struct text_options *option
         fprintf(out, "... and %zu more; --top 0 shows all\n", tally->count - shown);
     put_notes(profile, options, out);
     tally_free(tally);
-}
-
-void write_text(const struct profile *profile, FILE *out)
-{
-    text_table(profile, &(struct text_options){0}, out);
 }

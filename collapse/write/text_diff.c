@@ -2,7 +2,7 @@
 #include "collapse/write/text.h"
 
 #include "collapse/model/weight.h"
-#include "collapse/write/writers.h"
+#include "collapse/write/heading.h"
 
 static void put_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight, FILE *out)
 {
@@ -24,25 +24,24 @@ static void put_notes(const struct diff *diff, bool has_real_change, FILE *out)
         fputs("~ marks a change within sampling error (three standard errors).\n", out);
     else
         fputs("~ marks a change within sampling error, as all of them are.\n", out);
-    struct heading caveats = {0};
-    heading_caveats(&caveats, diff->old, diff->new);
-    text_lines(caveats, out);
+    heading_caveats(diff->new, diff->old, out);
 }
 
 void text_diff(const struct diff *diff, const struct text_options *options, FILE *out)
 {
-    text_heading(diff->old, "Old: ", out);
-    text_heading(diff->new, "New: ", out);
-    size_t count;
-    struct tally_options tally = {.charge_unnamed = !options->unnamed,
-                                  .by_total = options->by_total};
-    struct diff_function *rows = diff_functions(diff, &tally, &count);
+    heading_describe(diff->old, "Old: ", out);
+    heading_describe(diff->new, "New: ", out);
+    struct tally *tally =
+        diff_tally(diff, &(struct tally_options){.charge_unnamed = !options->unnamed,
+                                                 .by_total = options->by_total});
+    const struct tally_row *rows = tally->rows;
+    size_t count = tally->count;
     fprintf(out, "\n%8s%25s\n", "Self", "Total");
     for (int i = 0; i < 2; i++)
         fprintf(out, "%8s %6s %6s   ", "Old", "New", "Change");
     fputs("Function\n", out);
     size_t shown = options->top && options->top < count ? options->top : count;
-    for (const struct diff_function *row = rows; row < rows + shown; row++) {
+    for (const struct tally_row *row = rows; row < rows + shown; row++) {
         put_change(diff, row->old_self, row->self, out);
         put_change(diff, row->old_total, row->total, out);
         fprintf(out, "%s\n", row->text);
@@ -50,14 +49,9 @@ void text_diff(const struct diff *diff, const struct text_options *options, FILE
     if (shown < count)
         fprintf(out, "... and %zu more; --top 0 shows all\n", count - shown);
     bool has_real_change = false;
-    for (const struct diff_function *row = rows; row < rows + count; row++)
+    for (const struct tally_row *row = rows; row < rows + count; row++)
         has_real_change |= !diff_change(diff, row->old_self, row->self).is_chance ||
                            !diff_change(diff, row->old_total, row->total).is_chance;
     put_notes(diff, has_real_change, out);
-    diff_functions_free(rows, count);
-}
-
-void write_text_diff(const struct diff *diff, FILE *out)
-{
-    text_diff(diff, &(struct text_options){0}, out);
+    tally_free(tally);
 }

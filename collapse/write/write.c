@@ -9,16 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct format {
-    const char *name;
-    const char *extensions[3];
-    void (*write)(const struct profile *profile, FILE *out);
-    void (*write_diff)(const struct diff *diff, FILE *out);
-    bool shows_labels, shows_order;
-    bool is_bare;       /* it has no place for a remark */
-    bool whole_numbers; /* it cannot hold a fraction */
-};
-
 static const struct format formats[] = {
     {.name = "folded",
      .extensions = {".folded"},
@@ -35,7 +25,7 @@ static const struct format formats[] = {
      .write = write_bt,
      .is_bare = true,
      .whole_numbers = true},
-    {.name = "text", .extensions = {".txt"}, .write = write_text, .write_diff = write_text_diff},
+    {.name = "text", .extensions = {".txt"}, .is_text = true},
     {.name = "speedscope",
      .extensions = {".speedscope.json", ".json"},
      .write = write_speedscope,
@@ -45,6 +35,7 @@ static const struct format formats[] = {
     {.name = "pprof",
      .extensions = {".pb.gz", ".pprof"},
      .write = write_pprof,
+     .holds_columns = true,
      .shows_labels = true,
      .whole_numbers = true},
 };
@@ -57,10 +48,8 @@ const struct format *format_named(const char *name, struct error *error)
         if (strcmp(format->name, name) == 0)
             return format;
     struct buffer names = {0};
-    for (const struct format *format = formats; format < formats_end; format++) {
-        buffer_append_text(&names, format == formats ? "" : ", ");
-        buffer_append_text(&names, format->name);
-    }
+    for (const struct format *format = formats; format < formats_end; format++)
+        buffer_append_item(&names, format->name);
     error_set(error, "unknown format '%s'; the formats are %s", name, names.bytes);
     free(names.bytes);
     return NULL;
@@ -95,21 +84,6 @@ bool format_shows_order(const struct format *format)
     return format->shows_order;
 }
 
-bool format_shows_remarks(const struct format *format)
-{
-    return !format->is_bare;
-}
-
-bool format_shows_diff(const struct format *format)
-{
-    return format->write_diff != NULL;
-}
-
-void format_write_diff(const struct format *format, const struct diff *diff, FILE *out)
-{
-    format->write_diff(diff, out);
-}
-
 bool write_profile(const struct profile *profile, const struct write_request *request,
                    struct error *error)
 {
@@ -121,8 +95,25 @@ bool write_profile(const struct profile *profile, const struct write_request *re
         profile = limited = copy_heaviest(profile, request->limit);
     if (request->format->whole_numbers && profile_header(profile)->decimals)
         profile = rounded = copy_rounded(profile);
-    request->format->write(profile, output.file);
+    if (!request->format->is_text)
+        request->format->write(profile, output.file);
+    else if (request->text.source)
+        text_source(profile, request->text.top, request->text.source_root, output.file);
+    else
+        text_table(profile, &request->text, output.file);
     profile_free(limited);
     profile_free(rounded);
+    return output_close(&output, error);
+}
+
+bool write_diff(const struct diff *diff, const struct write_request *request, struct error *error)
+{
+    struct output output;
+    if (!output_open(&output, request->path, error))
+        return false;
+    if (request->format->is_text)
+        text_diff(diff, &request->text, output.file);
+    else
+        request->format->write_diff(diff, output.file);
     return output_close(&output, error);
 }

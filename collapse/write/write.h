@@ -2,12 +2,20 @@
 #pragma once
 
 #include "collapse/base/error.h"
-#include "collapse/model/profile.h"
+#include "collapse/write/text.h"
 
-#include <stdio.h>
-
-struct diff;
-struct format;
+struct format {
+    const char *name;
+    const char *extensions[3]; /* the usual one first */
+    void (*write)(const struct profile *profile, FILE *out);
+    void (*write_diff)(const struct diff *diff, FILE *out); /* NULL if it cannot show one */
+    bool is_text; /* it goes by text_options, and shows a diff, without those functions */
+    bool shows_labels;
+    bool shows_order;   /* given profile_header.keep_order */
+    bool holds_columns; /* all those of a pprof file, and not only the weights */
+    bool is_bare;       /* it has no place for a remark, such as a warning */
+    bool whole_numbers; /* it cannot hold a fraction */
+};
 
 /* By its --format name; NULL, with the known names in the error, if there is none. */
 const struct format *format_named(const char *name, struct error *error);
@@ -18,26 +26,15 @@ const char *format_name(size_t index);
 /* By the path's extension; folded if that says nothing. */
 const struct format *format_for_path(const char *path);
 
-/* Its usual one, such as ".pb.gz". */
-const char *format_extension(const struct format *format);
-
-/* Whether the format shows stacks' pid, thread and service labels. */
-bool format_shows_labels(const struct format *format);
-
-/* Whether the format shows time order, given profile_header.keep_order. */
-bool format_shows_order(const struct format *format);
-
-/* Whether it has a place for what is said about a profile, such as a warning. */
-bool format_shows_remarks(const struct format *format);
-
-/* Only a format that shows a diff can write one. A failure is left in the stream's error flag. */
-bool format_shows_diff(const struct format *format);
-void format_write_diff(const struct format *format, const struct diff *diff, FILE *out);
+const char *format_extension(const struct format *format); /* OLD */
+bool format_shows_labels(const struct format *format);     /* OLD */
+bool format_shows_order(const struct format *format);      /* OLD */
 
 struct write_request {
     const char *path; /* "-" is standard output */
     const struct format *format;
     size_t limit; /* keep only this many of the heaviest stacks; 0 keeps all */
+    struct text_options text;
 };
 
 /* Whether `path` could be written now. Leaves nothing behind and changes no existing file. */
@@ -47,3 +44,6 @@ bool write_check(const char *path, struct error *error);
  * most. A device or pipe is written in place. */
 bool write_profile(const struct profile *profile, const struct write_request *request,
                    struct error *error);
+
+/* The same for a comparison, in a format that can show one. */
+bool write_diff(const struct diff *diff, const struct write_request *request, struct error *error);

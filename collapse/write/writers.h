@@ -1,4 +1,5 @@
-/* One function for each format. A failed write is left in the stream's error flag. */
+/* One function for each format but text, which takes options. A failed write is left in the
+ * stream's error flag. */
 #pragma once
 
 #include "collapse/model/diff.h"
@@ -8,12 +9,10 @@
 void write_folded(const struct profile *profile, FILE *out);
 void write_pprof(const struct profile *profile, FILE *out);
 void write_bt(const struct profile *profile, FILE *out);
-void write_text(const struct profile *profile, FILE *out);
 void write_speedscope(const struct profile *profile, FILE *out);
 void write_svg(const struct profile *profile, FILE *out);
 void write_html(const struct profile *profile, FILE *out);
 
 void write_folded_diff(const struct diff *diff, FILE *out);
-void write_text_diff(const struct diff *diff, FILE *out);
 void write_svg_diff(const struct diff *diff, FILE *out);
 void write_html_diff(const struct diff *diff, FILE *out);

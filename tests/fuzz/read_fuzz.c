@@ -3,6 +3,7 @@
 #include "collapse/model/diff.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
+#include "collapse/write/text.h"
 #include "collapse/write/writers.h"
 
 #include "collapse/base/text.h"
@@ -69,12 +70,17 @@ static void check_writer(const struct profile *profile,
     free(bytes);
 }
 
+static void write_text(const struct profile *profile, FILE *out)
+{
+    text_table(profile, &(struct text_options){0}, out);
+}
+
 static void check_diff(const struct profile *old, const struct profile *new)
 {
     FILE *out = fopen("/dev/null", "w");
     struct diff *diff = diff_new(old, new);
     write_folded_diff(diff, out);
-    write_text_diff(diff, out);
+    text_diff(diff, &(struct text_options){0}, out);
     write_svg_diff(diff, out);
     write_html_diff(diff, out);
     diff_free(diff);
