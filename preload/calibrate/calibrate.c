@@ -1,14 +1,19 @@
 #include "preload/calibrate/calibrate.h"
 
 #include "preload/arch/self.h"
+#include "preload/calibrate/calibrator.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
+#include "preload/signal/emit.h"
 #include "preload/signal/process.h"
+#include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
-#include "preload/threads/threads.h"
+#include "preload/signal/thread.h"
 #include "preload/walk/native/learn.h"
+#include "preload/walk/walker.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,6 +21,7 @@
 #include <sys/wait.h>
 
 enum {
+    ADOPTION_TRIES = 1000,
     PATIENCE_SECONDS = 10,
     STACK_SIZE = 1024 * 1024, /* the caller's may be tiny */
 };
@@ -39,8 +45,9 @@ void __sanitizer_finish_switch_fiber(void *fake_stack, const void **old_bottom, 
     __attribute__((weak, visibility("default")));
 
 static struct walk *scratch_walk;
+static struct facts learnt; /* too large for the stack */
 
-const struct calibrator *calibrate_detect(const struct candidate *candidate)
+static const struct calibrator *detect(const struct candidate *candidate)
 {
     for (const struct calibrator *const *at = __start_luasamp_calibrators;
          at < __stop_luasamp_calibrators; at++)
@@ -104,10 +111,10 @@ static int in_copy(void *argument)
     struct job *job = argument;
     declare_stack((char *)job->result - STACK_SIZE);
     isolate();
-    struct thread *block = threads_reserve();
-    if (!block || !learn_after_fork())
+    scratch_walk = mmap(NULL, sizeof *scratch_walk, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (scratch_walk == MAP_FAILED || !learn_after_fork())
         return 1;
-    scratch_walk = &block->walk;
     reader_begin(job->candidate->memory, true);
     job->calibrator->calibrate(job->candidate, &job->result->facts);
     job->result->complete = true;
@@ -127,8 +134,9 @@ static bool run_in_copy(struct job *job, char *stack)
     return job->result->complete;
 }
 
-void calibrate_run(const struct calibrator *calibrator, const struct candidate *candidate,
-                   struct facts *facts)
+/* Always fills the facts, with a problem if calibration crashed or hung. */
+static void run(const struct calibrator *calibrator, const struct candidate *candidate,
+                struct facts *facts)
 {
     static const char failed[] =
         "an interpreter could not be calibrated, so only its native frames "
@@ -154,4 +162,37 @@ void calibrate_run(const struct calibrator *calibrator, const struct candidate *
     else
         memcpy(facts->problem, failed, sizeof failed);
     munmap(shared, size);
+}
+
+void calibrate_learn(struct memory *memory, const struct loaded_module *loaded)
+{
+    struct region *region = process_region();
+    struct candidate candidate = {memory, &loaded->module, &process.settings};
+    const struct calibrator *calibrator = region ? detect(&candidate) : NULL;
+    void *pin = calibrator ? loaded_pin(memory, loaded) : NULL;
+    if (!pin)
+        return;
+    bool is_new = !region_facts(region, loaded->module.fingerprint, &learnt) ||
+                  strncmp(learnt.walker, WALKER_UNKNOWN, sizeof learnt.walker) == 0;
+    if (is_new) {
+        run(calibrator, &candidate, &learnt);
+        region_publish(region, &learnt);
+    }
+    for (unsigned i = 0;
+         i < ADOPTION_TRIES && !runtimes_notice(&loaded->module, is_new ? &learnt : NULL); i++)
+        sched_yield();
+    /* This has the agent look at the facts, and mend or report a problem. */
+    emit_module(memory, &loaded->module, loaded->path, true);
+    dlclose(pin);
+}
+
+bool calibrate_report(struct memory *memory, const struct loaded_module *loaded, int fd)
+{
+    static const struct settings everything = {.max_depth = SAMPLE_MAX_DEPTH, .lines = true};
+    struct candidate candidate = {memory, &loaded->module, &everything};
+    const struct calibrator *calibrator = detect(&candidate);
+    if (!calibrator)
+        return true;
+    run(calibrator, &candidate, &learnt);
+    return write(fd, &learnt, sizeof learnt) == sizeof learnt;
 }

@@ -1,11 +1,11 @@
-/* Running the calibrators. One thread at a time. */
+/* Running the calibrators on a module, which is left alone unless one of them recognises it. One
+ * thread at a time. */
 #pragma once
 
-#include "preload/calibrate/calibrator.h"
+#include "preload/loader/loaded.h"
 
-/* The calibrator that recognises the probed module, or NULL. */
-const struct calibrator *calibrate_detect(const struct candidate *candidate);
+/* Makes it a runtime of the profile. It is calibrated unless the region has its facts. */
+void calibrate_learn(struct memory *memory, const struct loaded_module *loaded);
 
-/* Always fills the facts, with a problem if calibration crashed or hung. */
-void calibrate_run(const struct calibrator *calibrator, const struct candidate *candidate,
-                   struct facts *facts);
+/* Writes its facts to a descriptor, with no profile running. False if that fails. */
+bool calibrate_report(struct memory *memory, const struct loaded_module *loaded, int fd);

@@ -1,4 +1,4 @@
-/* How the library recognises a runtime and learns its facts. Each runtime's folder in life/
+/* How the library recognises a runtime and learns its facts. Each runtime's folder here
  * declares itself with CALIBRATOR. */
 #pragma once
 

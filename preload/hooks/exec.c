@@ -1,10 +1,8 @@
 /* Starting other programs: one that cannot load the library is not given it, and each inherits the
  * signal settings that the host believes it has. The C library's own calls among these functions
  * pass no hook, so each needs one. */
-#include "preload/hooks/exec.h"
-
 #include "preload/arch/self.h"
-#include "preload/hooks/hook.h"
+#include "preload/hooks/hooks.h"
 #include "preload/host/limits.h"
 #include "preload/host/preloading.h"
 #include "preload/loader/next.h"

@@ -1,10 +1,10 @@
-/* Markers must be asked for before a VM compiles anything, and an executable with LuaJIT linked in
+/* --jit-exact: has LuaJIT's recorder mark each change of function, or of line, in its traces.
+ *
+ * Markers must be asked for before a VM compiles anything, and an executable with LuaJIT linked in
  * makes its VM without any call that could be hooked. But when a VM opens its libraries, it asks
  * the C library for LUA_PATH, and then its C frame is on the stack. */
-#include "preload/hooks/jit_exact.h"
-
+#include "preload/hooks/hooks.h"
 #include "preload/loader/imports.h"
-#include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/runtimes.h"
@@ -20,8 +20,8 @@ enum {
 
 extern const struct walker luajit_walker;
 
-/* Written before any slot leads to the hook. */
-static char *(*real_getenv)(const char *name);
+static char *hook_getenv(const char *name);
+static struct import_hook hooks[] = {{.name = "getenv", .hook = hook_getenv}, {0}};
 
 static void turn_markers_on(const struct luajit *vm, uint64_t sp)
 {
@@ -42,8 +42,7 @@ static __attribute__((noinline)) void notice_vm(uint64_t caller, uint64_t sp)
     reader_begin(&memory, false);
     for (unsigned i = runtimes_list(&memory, runtimes); i--;) {
         const struct runtime *runtime = &runtimes[i];
-        if (runtime->walker == &luajit_walker && runtime->module.start <= caller &&
-            caller < runtime->module.end) {
+        if (runtime->walker == &luajit_walker && module_contains(&runtime->module, caller)) {
             struct luajit vm = luajit_open_memory(&memory, runtime);
             turn_markers_on(&vm, sp);
         }
@@ -55,18 +54,7 @@ static char *hook_getenv(const char *name)
 {
     if (strcmp(name, "LUA_PATH") == 0 && process_region() && process.settings.jit_exact)
         notice_vm((uint64_t)__builtin_return_address(0), (uint64_t)__builtin_dwarf_cfa());
-    return real_getenv(name);
-}
-
-static void *choose(const struct import *import, void *context)
-{
-    (void)context;
-    if (strcmp(import->name, "getenv") != 0)
-        return NULL;
-    if (!real_getenv)
-        real_getenv = NEXT(dlsym)(RTLD_NEXT, "getenv");
-    void *target = import->is_lazy ? NEXT(dlsym)(RTLD_DEFAULT, "getenv") : (void *)import->target;
-    return real_getenv && target == real_getenv ? hook_getenv : NULL;
+    return ((__typeof__(&hook_getenv))hooks->next)(name);
 }
 
 void hooks_bind_jit_exact(struct memory *memory, const struct loaded_module *modules,
@@ -79,5 +67,5 @@ void hooks_bind_jit_exact(struct memory *memory, const struct loaded_module *mod
         for (uint32_t i = 0; i < count; i++)
             if (runtimes[r].walker == &luajit_walker &&
                 runtimes[r].module.start == modules[i].module.start)
-                imports_rewrite(memory, &modules[i], "getenv", choose, NULL);
+                imports_hook(memory, &modules[i], hooks);
 }

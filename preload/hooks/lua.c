@@ -1,8 +1,10 @@
-/* Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
+/* The hooks on lua_resume, lua_pcall(k) and lua_yield(k). They exist only in import slots, so a
+ * host that looks for Lua by name never finds ours. They serve one Lua library in a process.
+ *
+ * Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
  * `luasamp latency` binds other hooks, so that these need not even ask whether to time a call. */
-#include "preload/hooks/lua.h"
-
 #include "preload/calibrate/puc/api.h"
+#include "preload/hooks/hooks.h"
 #include "preload/hooks/lua_timing.h"
 #include "preload/loader/imports.h"
 #include "preload/loader/next.h"
@@ -115,10 +117,7 @@ static bool would_resolve_to(const char *name, void *function)
 {
     if (has_rival || !(provider.is_original || process.settings.time_calls))
         return false;
-    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
-    void *global = NEXT(dlsym)(program, name);
-    dlerror();
-    dlclose(program);
+    void *global = next_global(name);
     return global ? global == function : !provider.is_original;
 }
 

@@ -1,13 +1,11 @@
 #include "preload/hooks/lua_timing.h"
 
 #include "preload/loader/imports.h"
-#include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/threads/threads.h"
 
 #include <errno.h>
 #include <setjmp.h>
-#include <string.h>
 
 enum {
     STATUS_YIELDED = 1, /* LUA_YIELD, in every version */
@@ -19,11 +17,12 @@ typedef void jump_function(jmp_buf target, int value);
 enum jump {
     PLAIN,
     CHECKED,
-    JUMP_COUNT
 };
 
-/* Written before any slot leads to the hook. */
-static jump_function *real_jumps[JUMP_COUNT];
+static jump_function hook_plain, hook_checked;
+static struct import_hook jumps[] = {[PLAIN] = {.name = "_longjmp", .hook = hook_plain},
+                                     [CHECKED] = {.name = "__longjmp_chk", .hook = hook_checked},
+                                     {0}};
 
 /* Of the profile that is timing; relaxed. Until then, calls are a calibrator's. */
 static _Atomic uint32_t ticket;
@@ -71,35 +70,15 @@ static __attribute__((noinline)) bool can_read_jumps(void)
         struct thread *thread = current_thread;                                                    \
         if (thread && thread->calls.open_count)                                                    \
             calls_jump(thread, (uint64_t)__builtin_dwarf_cfa(), libc_jump_sp(target));             \
-        real_jumps[which](target, value);                                                          \
+        ((jump_function *)jumps[which].next)(target, value);                                       \
     }
 
 JUMP_HOOK(hook_plain, PLAIN)
 JUMP_HOOK(hook_checked, CHECKED)
 
-static void *choose(const struct import *import, void *context)
-{
-    static const struct {
-        const char *name;
-        jump_function *hook;
-    } hooks[JUMP_COUNT] = {
-        [PLAIN] = {"_longjmp", hook_plain}, [CHECKED] = {"__longjmp_chk", hook_checked}};
-    (void)context;
-    for (unsigned i = 0; i < JUMP_COUNT; i++) {
-        if (strcmp(import->name, hooks[i].name) != 0)
-            continue;
-        if (!real_jumps[i])
-            real_jumps[i] = (jump_function *)NEXT(dlsym)(RTLD_NEXT, import->name);
-        void *target =
-            import->is_lazy ? NEXT(dlsym)(RTLD_DEFAULT, import->name) : (void *)import->target;
-        return target && target == (void *)real_jumps[i] ? hooks[i].hook : NULL;
-    }
-    return NULL;
-}
-
 void timing_start(struct memory *memory, const struct loaded_module *provider)
 {
     if (can_read_jumps())
-        imports_rewrite(memory, provider, "_", choose, NULL);
+        imports_hook(memory, provider, jumps);
     atomic_store_explicit(&ticket, (uint32_t)(process.program >> 32), memory_order_relaxed);
 }

@@ -1,6 +1,6 @@
 /* Signal actions, masks and alternate stacks: the host sees what it set, and sampling goes on. */
 #include "preload/signal/signals.h"
-#include "preload/hooks/hook.h"
+#include "preload/hooks/hooks.h"
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/threads/masks.h"

@@ -1,8 +1,7 @@
 /* prctl and syscall, by which a host enters a sandbox, sets an action or calls exec behind the C
  * library's back. All else goes straight on, the library's own calls too. */
 #include "preload/arch/self.h"
-#include "preload/hooks/exec.h"
-#include "preload/hooks/hook.h"
+#include "preload/hooks/hooks.h"
 #include "preload/host/seccomp.h"
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"

@@ -1,10 +1,10 @@
 /* The start of threads, and the end of the process. */
 #include "preload/threads/threads.h"
-#include "preload/hooks/hook.h"
+#include "preload/hooks/hooks.h"
 #include "preload/host/limits.h"
+#include "preload/host/profile.h"
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
-#include "preload/start/profile.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ static void *run_thread(void *argument)
 static struct thread *reserve(void *start, void *argument)
 {
     int saved_errno = errno;
-    struct thread *thread = threads_are_wanted() && process_is_self() ? threads_reserve() : NULL;
+    struct thread *thread = !threads_declined && process_is_self() ? threads_reserve() : NULL;
     if (thread) {
         thread->start = start;
         thread->argument = argument;

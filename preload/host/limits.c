@@ -6,7 +6,6 @@
 #include "preload/wire/clock.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -51,7 +50,7 @@ static void ask_to_leave(struct region *region)
                  "here to make room; raise `ulimit -u` or the cgroup's pids.max");
     waits_until_ns = clock_now() + PATIENCE;
     region->is_crowded = 1;
-    syscall(SYS_futex, &region->flush_wanted, FUTEX_WAKE, 1);
+    process_wake_agent(region);
 }
 
 bool limits_free_tasks(void)

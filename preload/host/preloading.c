@@ -1,9 +1,9 @@
 #include "preload/host/preloading.h"
 
 #include "preload/arch/arch.h"
+#include "preload/host/session.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
-#include "preload/start/join.h"
 #include "preload/wire/executable.h"
 
 #include <dlfcn.h>

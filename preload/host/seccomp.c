@@ -2,12 +2,13 @@
 
 #include "preload/arch/self.h"
 #include "preload/host/preloading.h"
+#include "preload/host/profile.h"
 #include "preload/host/seccomp_filter.h"
+#include "preload/host/session.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
 #include "preload/signal/signals.h"
-#include "preload/start/join.h"
 #include "preload/threads/threads.h"
 #include "preload/wire/clock.h"
 
@@ -97,7 +98,7 @@ static void withdraw(void)
         "sampling needs, and is not sampled from there on; try `luasamp record --engine ptrace`");
     profile_exit();
     profile_stop();
-    threads_decline(true);
+    threads_declined = true;
     process.is_confined = true;
     signals_mute();
     await_handlers();

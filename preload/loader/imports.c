@@ -1,6 +1,7 @@
 #include "preload/loader/imports.h"
 
 #include "preload/arch/self.h"
+#include "preload/loader/next.h"
 
 #include <elf.h>
 #include <stdatomic.h>
@@ -64,7 +65,7 @@ static void *ask(const struct rewrite *rewrite, const char *name, const Elf64_Re
         return NULL;
     void *if_bound = rewrite->choose(&import, rewrite->context);
     import.is_lazy = ELF64_R_TYPE(relocation->r_info) == CPU_RELOCATION_CALL &&
-                     import.target >= module->start && import.target < module->end;
+                     module_contains(module, import.target);
     void *if_lazy = import.is_lazy ? rewrite->choose(&import, rewrite->context) : if_bound;
     /* Telling a stub from the module's own function is slow, and seldom matters. */
     return if_lazy != if_bound && import.target != module_export(rewrite->memory, module, name)
@@ -128,5 +129,24 @@ void imports_rewrite(struct memory *memory, const struct loaded_module *loaded, 
     offer_table(&rewrite, DT_JMPREL, DT_PLTRELSZ, 0);
     offer_table(&rewrite, DT_RELA, DT_RELASZ, relative);
     if (rewrite.pin)
-        loaded_unpin(rewrite.pin);
+        dlclose(rewrite.pin);
+}
+
+static void *choose_hook(const struct import *import, void *context)
+{
+    struct import_hook *hook = context;
+    while (hook->name && (*hook->name != *import->name || strcmp(hook->name, import->name) != 0))
+        hook++;
+    if (hook->name && !hook->next) {
+        hook->next = NEXT(dlsym)(RTLD_NEXT, hook->name);
+        hook->is_default = next_global(hook->name) == hook->next;
+    }
+    bool leads_there = import->is_lazy ? hook->is_default : import->target == (uint64_t)hook->next;
+    return hook->next && leads_there ? hook->hook : NULL;
+}
+
+void imports_hook(struct memory *memory, const struct loaded_module *loaded,
+                  struct import_hook *hooks)
+{
+    imports_rewrite(memory, loaded, "", choose_hook, hooks);
 }

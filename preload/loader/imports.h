@@ -16,3 +16,16 @@ typedef void *import_chooser(const struct import *import, void *context);
 /* Offers each function that the module imports and whose name starts with `prefix`. */
 void imports_rewrite(struct memory *memory, const struct loaded_module *loaded, const char *prefix,
                      import_chooser *choose, void *context);
+
+struct import_hook {
+    const char *name; /* NULL after the last */
+    void *hook;
+
+    /* Filled in before any slot leads to the hook. */
+    void *next;      /* the C library's function, which the hook is to call */
+    bool is_default; /* the loader would fill a slot with that: the host does not interpose it */
+};
+
+/* Puts each hook into the slots that lead to the C library's function of its name. */
+void imports_hook(struct memory *memory, const struct loaded_module *loaded,
+                  struct import_hook *hooks);

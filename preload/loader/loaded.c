@@ -1,23 +1,17 @@
 #include "preload/loader/loaded.h"
 
-#include "preload/calibrate/calibrate.h"
 #include "preload/libc/libc.h"
 #include "preload/loader/next.h"
-#include "preload/signal/emit.h"
 #include "preload/signal/process.h"
-#include "preload/signal/runtimes.h"
 #include "preload/signal/sampler.h"
 #include "preload/walk/hash.h"
-#include "preload/walk/walker.h"
 
-#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 enum {
     MAX_MODULES = 2048,
     MAX_NEW = 512, /* in one pass; the next takes the rest */
-    ADOPTION_TRIES = 1000,
 };
 
 struct identities {
@@ -25,11 +19,12 @@ struct identities {
     uint64_t values[MAX_MODULES];
 };
 
+static loaded_visitor *_Atomic visitor;
+
 /* Guards everything below. Acquire pairs with the release at the end of catch_up. */
 static atomic_flag busy = ATOMIC_FLAG_INIT;
 
 static struct memory reader;
-static struct facts facts;
 static struct identities before, now;
 static struct loaded_module fresh[MAX_NEW];
 static uint32_t fresh_count;
@@ -47,15 +42,10 @@ void *loaded_pin(struct memory *memory, const struct loaded_module *loaded)
         dlerror();
     if (pin && (!module_describe(memory, loaded->module.start, &module) ||
                 module.fingerprint != loaded->module.fingerprint)) {
-        loaded_unpin(pin);
+        dlclose(pin);
         return NULL;
     }
     return pin;
-}
-
-void loaded_unpin(void *pin)
-{
-    dlclose(pin);
 }
 
 static bool was_there(uint64_t identity)
@@ -85,35 +75,12 @@ static void list_fresh(void)
     memcpy(before.values, now.values, now.count * sizeof *now.values);
 }
 
-static void learn_runtime(struct region *region, struct loaded_module *loaded)
-{
-    struct candidate candidate = {&reader, &loaded->module, &process.settings};
-    const struct calibrator *calibrator = calibrate_detect(&candidate);
-    void *pin = calibrator ? loaded_pin(&reader, loaded) : NULL;
-    if (!pin)
-        return;
-    bool is_new = !region_facts(region, loaded->module.fingerprint, &facts) ||
-                  strncmp(facts.walker, WALKER_UNKNOWN, sizeof facts.walker) == 0;
-    if (is_new) {
-        calibrate_run(calibrator, &candidate, &facts);
-        region_publish(region, &facts);
-    }
-    for (unsigned i = 0;
-         i < ADOPTION_TRIES && !runtimes_notice(&loaded->module, is_new ? &facts : NULL); i++)
-        sched_yield();
-    /* This has the agent look at the facts, and mend or report a problem. */
-    emit_module(&reader, &loaded->module, loaded->path, true);
-    loaded_unpin(pin);
-}
-
-static bool catch_up(struct region *region)
+static bool catch_up(void)
 {
     if (atomic_flag_test_and_set_explicit(&busy, memory_order_acquire))
         return false;
     list_fresh();
-    for (uint32_t i = 0; i < fresh_count; i++)
-        learn_runtime(region, &fresh[i]);
-    hooks_bind(&reader, fresh, fresh_count);
+    visitor(&reader, fresh, fresh_count);
     are_original = false;
     atomic_flag_clear_explicit(&busy, memory_order_release);
     return true;
@@ -122,32 +89,16 @@ static bool catch_up(struct region *region)
 /* Under a constructor, pinning a module would run its own constructors before their turn. */
 bool loaded_catch_up(void)
 {
-    struct region *region = process_region();
-    return !region || (!libc_is_in_loader((pid_t)syscall(SYS_gettid)) && catch_up(region));
+    return !process_region() || !visitor ||
+           (!libc_is_in_loader((pid_t)syscall(SYS_gettid)) && catch_up());
 }
 
-void loaded_start(void)
+void loaded_start(loaded_visitor *visit)
 {
-    struct region *region = process_region();
     before.count = 0;
     are_original = !process.attached;
-    if (region)
-        catch_up(region);
-}
-
-void loaded_report(int fd)
-{
-    static const struct settings everything = {.max_depth = SAMPLE_MAX_DEPTH, .lines = true};
-    list_fresh();
-    for (uint32_t i = 0; i < fresh_count; i++) {
-        struct candidate candidate = {&reader, &fresh[i].module, &everything};
-        const struct calibrator *calibrator = calibrate_detect(&candidate);
-        if (!calibrator)
-            continue;
-        calibrate_run(calibrator, &candidate, &facts);
-        if (write(fd, &facts, sizeof facts) != sizeof facts)
-            return;
-    }
+    visitor = visit;
+    catch_up();
 }
 
 void loaded_after_fork(void)

@@ -1,11 +1,11 @@
-/* Keeping up with the modules that the host loads: calibrating runtimes and binding hooks.
+/* Keeping up with the modules that the host loads.
  *
  * The loader's list is read without its lock, since a lock of ours held across another thread's
  * fork would stay held in the child. A module is pinned with dlopen before anything is done to it.
  */
 #pragma once
 
-#include "preload/calibrate/calibrator.h"
+#include "preload/walk/module.h"
 
 struct loaded_module {
     struct module module;
@@ -13,22 +13,20 @@ struct loaded_module {
     bool is_original; /* there since the program started, so never unloaded */
 };
 
-/* Looks at every module. */
-void loaded_start(void);
+/* Is given the modules that are new. One thread at a time is in such a function. */
+typedef void loaded_visitor(struct memory *memory, const struct loaded_module *modules,
+                            uint32_t count);
 
-/* Looks at those that are new since the last call. Where the loader may be called: on entry to
+/* Visits every module. */
+void loaded_start(loaded_visitor *visit);
+
+/* Visits those that are new since the last call. Where the loader may be called: on entry to
  * dlopen or dlsym. Returns false, at once, if another thread is at it or this one is inside the
  * loader. */
 bool loaded_catch_up(void);
 
-/* Writes the facts of each runtime to a descriptor, with no profile running. */
-void loaded_report(int fd);
-
 void loaded_after_fork(void);
 
-/* Keeps the module loaded and waits until it is whole. NULL if it has gone. */
+/* Keeps the module loaded and waits until it is whole. NULL if it has gone; else a handle for
+ * dlclose. */
 void *loaded_pin(struct memory *memory, const struct loaded_module *loaded);
-void loaded_unpin(void *pin);
-
-/* Provided by preload/hooks. Called with the modules that are new. */
-void hooks_bind(struct memory *memory, const struct loaded_module *modules, uint32_t count);

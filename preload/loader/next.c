@@ -32,3 +32,13 @@ void next_resolve_all(void)
     for (unsigned i = 0; i < NEXT_COUNT; i++)
         next_address(i);
 }
+
+void *next_global(const char *name)
+{
+    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
+    void *symbol = program ? NEXT(dlsym)(program, name) : NULL;
+    dlerror();
+    if (program)
+        dlclose(program);
+    return symbol;
+}

@@ -1,5 +1,6 @@
-/* The C library's own versions of the functions that we interpose. The library calls these, since
- * the plain names lead back to its hooks; only those of prctl and syscall let it through. */
+/* The next definitions of the functions that we interpose, as a rule the C library's. The library
+ * calls these, since the plain names lead back to its hooks; only those of prctl and syscall let it
+ * through. */
 #pragma once
 
 #include <dlfcn.h>
@@ -52,3 +53,6 @@ void next_resolve_all(void);
 void *next_if_resolved(enum next_function function);
 
 #define NEXT(name) ((__typeof__(&(name)))next_address(NEXT_##name))
+
+/* What a name stands for among the program's own modules, or NULL. Leaves no dlerror behind. */
+void *next_global(const char *name);

@@ -11,6 +11,3 @@ bool unwinder_start(void);
 
 /* Before a fork: learn_pause, and a short wait for another thread's lesson to end. */
 void unwinder_pause(void);
-
-/* Provided by preload/hooks. Calls `start`, and keeps libunwind from opening its pipe in there. */
-bool hooks_start_unwinder(void *library, bool (*start)(void *library));

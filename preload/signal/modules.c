@@ -128,7 +128,7 @@ const struct module *module_find(struct memory *memory, uint64_t address)
     struct cached_module *found = NULL;
     for (uint32_t i = 0; i < memory->module_count && !found; i++) {
         struct cached_module *cached = &memory->modules[i];
-        if (address < cached->module.start || address >= cached->module.end)
+        if (!module_contains(&cached->module, address))
             continue;
         if (cached->round == memory->round)
             return &cached->module;

@@ -24,11 +24,14 @@ struct process {
     _Atomic uint32_t heartbeat;
     _Atomic uint64_t heartbeat_ns;
 
+    void (*before_fatal_fault)(void); /* optional: for one that the host does not handle */
+
     uint64_t began_ns;
     char name[THREAD_NAME_SIZE];
     char directory[FILE_MAX_SIZE], executable[FILE_MAX_SIZE];
 };
 
+/* Its address also marks a timer's signal as ours. */
 extern struct process process;
 
 static inline struct region *process_region(void)
@@ -45,3 +48,10 @@ void process_leave(void);
 
 /* Whether the agent has shown no sign of life for some seconds. */
 bool process_is_orphaned(struct region *region, uint64_t now_ns);
+
+void process_wake_agent(struct region *region);
+
+/* Adds to one of the region's counters, and waits at most so long for the agent to bring the other
+ * up to it. */
+void process_ask_agent(struct region *region, _Atomic uint32_t *asked, _Atomic uint32_t *answered,
+                       uint64_t patience_ns);

@@ -3,7 +3,7 @@
 #include "preload/arch/self.h"
 #include "preload/signal/backlog.h"
 #include "preload/signal/process.h"
-#include "preload/signal/thread.h"
+#include "preload/signal/timer.h"
 #include "preload/walk/hash.h"
 
 /* No signal takes longer to deliver and handle, as a rule. Later, equal registers are a loop's. */
@@ -148,7 +148,7 @@ uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucon
         schedule->has_ticked ? weigh_tick(schedule, context) : weigh_first_tick(schedule, region);
     if (process.period_ns > process.tick_ns) {
         uint64_t due = schedule->counted_ns + roll(schedule) % process.period_ns;
-        thread_postpone(thread, due > now ? due - now : 1);
+        timer_postpone(thread, due > now ? due - now : 1);
     }
     return weight;
 }

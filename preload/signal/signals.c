@@ -3,6 +3,7 @@
 #include "preload/arch/self.h"
 #include "preload/signal/process.h"
 #include "preload/signal/tick.h"
+#include "preload/signal/timer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -25,7 +26,6 @@ static struct host_actions for_sampling, for_segv, for_bus;
 static _Atomic int sampling_signal;
 static action_setter *set_real_action;
 static _Atomic bool has_given_back;
-static void (*before_fatal_fault)(void);
 static const struct sigaction ignore = {.sa_handler = SIG_IGN};
 
 static void on_sampling_signal(int number, siginfo_t *info, void *context);
@@ -34,11 +34,6 @@ static void on_fault(int number, siginfo_t *info, void *context);
 int signals_sampling(void)
 {
     return atomic_load_explicit(&sampling_signal, memory_order_acquire); /* with signals_take */
-}
-
-void *signals_mark(void)
-{
-    return &for_sampling;
 }
 
 bool signals_owns(int number)
@@ -196,11 +191,6 @@ void signals_heed(uint64_t set)
     }
 }
 
-void signals_on_fatal_fault(void (*function)(void))
-{
-    before_fatal_fault = function;
-}
-
 bool signals_guard_is_ours(void)
 {
     struct kernel_action action = {0};
@@ -234,8 +224,8 @@ static __attribute__((cold)) void forward(int number, siginfo_t *info, ucontext_
         return;
     }
     bool is_fault = number != signals_sampling() && info->si_code > 0;
-    if (is_fault && before_fatal_fault)
-        before_fatal_fault();
+    if (is_fault && process.before_fatal_fault)
+        process.before_fatal_fault();
     if (is_fault || (action->sa_handler == SIG_DFL && number != SIGURG)) {
         set_real_action(number, &by_default, NULL);
         send_again(number, info);
@@ -251,7 +241,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 static bool is_sample(const siginfo_t *info)
 {
-    return (info->si_code == SI_TIMER && info->si_value.sival_ptr == signals_mark()) ||
+    return (info->si_code == SI_TIMER && info->si_value.sival_ptr == &process) ||
            schedule_is_event(info);
 }
 
@@ -283,7 +273,7 @@ static __attribute__((cold, noinline)) void hold(struct thread *thread, int numb
                                                  ucontext_t *context)
 {
     thread->blocks_signal = false;
-    thread_pause(thread);
+    timer_pause(thread);
     signals_add(&context->uc_sigmask, signals_bit(number));
     if (!process.is_confined)
         discard_samples(number);

@@ -30,9 +30,6 @@ void signals_give_back(void);
 /* The sampling signal, or 0 before signals_take. */
 int signals_sampling(void);
 
-/* The value that marks a timer's signal as ours. */
-void *signals_mark(void);
-
 bool signals_owns(int number);
 
 /* sigaction, as the host sees it, for a signal that we own. */
@@ -50,9 +47,6 @@ uint64_t signals_host_ignores(void);
  */
 uint64_t signals_ignore(uint64_t set);
 void signals_heed(uint64_t set);
-
-/* Names a function to call before a fault that the host does not handle ends the process. */
-void signals_on_fatal_fault(void (*function)(void));
 
 /* Whether the kernel would give a fault to our handler. Costs a system call. */
 bool signals_guard_is_ours(void);

@@ -59,18 +59,3 @@ static inline bool thread_pretends(const struct thread *thread, uint64_t mask)
 {
     return thread->blocks_signal && !(thread->pretended_with & ~mask);
 }
-
-/* Stops the thread's timer, present or future, and lets it go on. */
-void thread_pause(struct thread *thread);
-void thread_resume(struct thread *thread);
-
-/* Sets the thread's timer to fire after so much more CPU time. */
-void thread_postpone(struct thread *thread, uint64_t time_ns);
-
-/* Deletes the thread's timer, if it has one, and gives it this. */
-void thread_replace_timer(struct thread *thread, int timer);
-
-static inline void thread_disarm(struct thread *thread)
-{
-    thread_replace_timer(thread, THREAD_NO_TIMER);
-}

@@ -4,6 +4,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/timer.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -52,7 +53,7 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
         atomic_load_explicit(&region->stopped, memory_order_relaxed)) {
         if (region)
             process_leave();
-        thread_disarm(thread);
+        timer_disarm(thread);
         return;
     }
     uint64_t weight = schedule_weigh(thread, info, context);

@@ -1,9 +1,11 @@
 /* The entry that an injecting agent calls. */
 #include "preload/wire/attach.h"
+#include "preload/hooks/hooks.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/timer.h"
 #include "preload/start/join.h"
 #include "preload/threads/masks.h"
 #include "preload/threads/threads.h"
@@ -86,24 +88,16 @@ static enum attach_result connect_to_agent(struct attach_request *request)
     return ATTACH_DONE;
 }
 
-static void postpone_timer(const struct thread *thread)
-{
-    struct itimerspec times;
-    int timer = thread->timer;
-    if (timer == THREAD_NO_TIMER || syscall(SYS_timer_gettime, timer, &times) != 0)
-        return;
-    uint64_t left = (uint64_t)times.it_value.tv_sec * SECOND + (uint64_t)times.it_value.tv_nsec;
-    times.it_value = clock_timespec(left + GRACE);
-    syscall(SYS_timer_settime, timer, 0, &times, NULL);
-}
-
 /* The thread runs with the agent's mask now, and goes on with its own. */
 static void settle(struct attach_request *request)
 {
     if (!current_thread)
         return;
-    if (!current_thread->is_paused)
-        postpone_timer(current_thread);
+    struct itimerspec times;
+    int timer = current_thread->timer;
+    if (!current_thread->is_paused && timer != THREAD_NO_TIMER &&
+        syscall(SYS_timer_gettime, timer, &times) == 0)
+        timer_postpone(current_thread, clock_nanoseconds(times.it_value) + GRACE);
     request->mask = masks_settle(current_thread, request->mask);
 }
 
@@ -118,7 +112,7 @@ static enum attach_result start(struct attach_request *request)
     membership.waits_at_exit = false;
     membership.name = request->name;
     membership.began_ns = request->began_ns;
-    const char *problem = profile_start(&membership);
+    const char *problem = profile_start(&membership, hooks_bind);
     if (problem)
         return fail(request, problem);
     luasamp_attach.owner = request->owner;

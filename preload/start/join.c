@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -17,38 +16,6 @@ enum {
     JOIN_PATIENCE_MS = 2000,
     SLICE_MS = 10,
 };
-
-void join_complain(const char *text)
-{
-    static const char before[] = "luasamp: ", after[] = "; the program runs unprofiled\n";
-    struct iovec parts[] = {{(char *)before, sizeof before - 1},
-                            {(char *)text, strlen(text)},
-                            {(char *)after, sizeof after - 1}};
-    if (writev(STDERR_FILENO, parts, 3) < 0)
-        return;
-}
-
-/* Not getenv: a shell's own does not work yet when the library starts. */
-char *session_variable(const char *name)
-{
-    size_t size = strlen(name);
-    for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=' && (*entry)[size + 1])
-            return *entry + size + 1;
-    return NULL;
-}
-
-void session_renounce(void)
-{
-    char *value = session_variable(SESSION_VARIABLE);
-    if (value)
-        memset(value, NOWHERE, strlen(value));
-}
-
-bool session_is_renounced(const char *value)
-{
-    return value && *value == NOWHERE;
-}
 
 void join_ask_sender(int socket)
 {

@@ -1,12 +1,8 @@
 /* Finding the agent, for a program that was started with the library preloaded. */
 #pragma once
 
-#include "preload/start/profile.h"
+#include "preload/host/profile.h"
 #include "preload/wire/join.h"
-
-enum {
-    NOWHERE = '0' /* fills an invitation to nowhere; a real one has only letters */
-};
 
 enum join_result {
     JOIN_DONE,
@@ -26,19 +22,5 @@ enum join_result join_receive(int socket, int patience_ms, struct greeting *gree
  * On JOIN_NO_ANSWER `problem` says more. */
 enum join_result sidecar_start(struct membership *membership, const char **problem);
 
-/* The value of one of our variables; NULL if it is unset or empty. */
-char *session_variable(const char *name);
-
-/* Turns the invitation in the environment into one to nowhere, in place. A program that finds such
- * a one makes no system call on its account. */
-void session_renounce(void);
-bool session_is_renounced(const char *value);
-
 /* Has the kernel say who sends the greeting. Before it is sent. */
 void join_ask_sender(int socket);
-
-/* Puts an invitation to nowhere in the environment, so that children do not repeat a complaint. */
-void sidecar_forgo(void);
-
-/* Prints "luasamp: TEXT; the program runs unprofiled" on stderr, without stdio. */
-void join_complain(const char *text);

@@ -1,18 +1,20 @@
 /* What happens when the library is loaded, and when the program ends. */
+#include "preload/calibrate/calibrate.h"
+#include "preload/hooks/hooks.h"
 #include "preload/host/limits.h"
 #include "preload/host/preloading.h"
-#include "preload/loader/loaded.h"
+#include "preload/host/session.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
-#include "preload/signal/signals.h"
+#include "preload/signal/process.h"
 #include "preload/start/join.h"
 #include "preload/threads/threads.h"
-#include "preload/wire/facts.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 extern const char luasamp_is_agent __attribute__((weak, visibility("default")));
 
@@ -21,13 +23,21 @@ __attribute__((visibility("default"))) const char luasamp_version[] = LUASAMP_VE
 /* An injected library is not among the program's own. */
 static bool is_preloaded(void)
 {
-    void *program = NEXT(dlopen)(NULL, RTLD_LAZY);
+    void *symbol = next_global("luasamp_version");
     Dl_info found, own;
-    void *symbol = program ? NEXT(dlsym)(program, "luasamp_version") : NULL;
-    if (!symbol)
-        dlerror();
     return symbol && dladdr(symbol, &found) && dladdr((void *)is_preloaded, &own) &&
            found.dli_fbase == own.dli_fbase;
+}
+
+/* Without stdio. */
+static void complain(const char *text)
+{
+    static const char before[] = "luasamp: ", after[] = "; the program runs unprofiled\n";
+    struct iovec parts[] = {{(char *)before, sizeof before - 1},
+                            {(char *)text, strlen(text)},
+                            {(char *)after, sizeof after - 1}};
+    if (writev(STDERR_FILENO, parts, 3) < 0)
+        return;
 }
 
 static bool join(const char *session)
@@ -37,21 +47,28 @@ static bool join(const char *session)
     preloading_start();
     /* When pid 1 ends, the kernel kills the sidecar. */
     if (getpid() == 1)
-        signals_on_fatal_fault(profile_exit);
+        process.before_fatal_fault = profile_exit;
     enum join_result result =
         session ? join_session(session, &membership) : sidecar_start(&membership, &problem);
     if (result == JOIN_DONE)
-        problem = profile_start(&membership);
+        problem = profile_start(&membership, hooks_bind);
     else if (!session)
-        sidecar_forgo();
+        session_forgo();
     preloading_remember_session();
     if (result == JOIN_DONE && !problem)
         limits_check_address_space();
     if (result == JOIN_OTHER_VERSION)
         problem = "libluasamp.so and luasamp are of different versions";
     if (problem && result != JOIN_DECLINED)
-        join_complain(problem);
+        complain(problem);
     return result == JOIN_DONE && !problem;
+}
+
+static void report_facts(struct memory *memory, const struct loaded_module *modules, uint32_t count)
+{
+    int fd = (int)strtol(session_variable(CALIBRATE_VARIABLE), NULL, 10);
+    for (uint32_t i = 0; i < count && calibrate_report(memory, &modules[i], fd); i++)
+        continue;
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -65,11 +82,11 @@ __attribute__((constructor)) static void on_load(void)
                      (report_to || !session_is_renounced(session)) && is_preloaded();
     if (is_wanted && report_to) {
         unwinder_start();
-        loaded_report((int)strtol(report_to, NULL, 10));
+        loaded_start(report_facts);
         syscall(SYS_exit_group, 0);
     }
     if (!is_wanted || !join(session))
-        threads_decline(true);
+        threads_declined = true;
     errno = saved_errno;
 }
 

@@ -1,15 +1,14 @@
 /* Starting `luasamp sidecar` so that the host never learns of it. */
+#include "preload/host/session.h"
 #include "preload/loader/next.h"
 #include "preload/signal/signals.h"
 #include "preload/start/join.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -101,25 +100,6 @@ static bool spawn(char *program, int socket, bool has_stderr)
     return between > 0;
 }
 
-/* Not with setenv: shells bring their own, and it allocates. */
-static void export_invitation(const struct invitation *invitation)
-{
-    static char entry[sizeof SESSION_VARIABLE + sizeof *invitation] = SESSION_VARIABLE "=";
-    memcpy(entry + sizeof SESSION_VARIABLE, invitation, sizeof *invitation - 1);
-    size_t count = 0, kept = 0;
-    while (environ[count])
-        count++;
-    char **copy = mmap(NULL, (count + 2) * sizeof *copy, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (copy == MAP_FAILED)
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], entry, sizeof SESSION_VARIABLE) != 0)
-            copy[kept++] = environ[i];
-    copy[kept] = entry;
-    environ = copy;
-}
-
 enum join_result sidecar_start(struct membership *membership, const char **problem)
 {
     char program[PATH_MAX];
@@ -138,14 +118,6 @@ enum join_result sidecar_start(struct membership *membership, const char **probl
         spawned ? join_receive(ends[0], START_PATIENCE_MS, &greeting, membership) : JOIN_NO_ANSWER;
     close(ends[0]);
     if (result == JOIN_DONE)
-        export_invitation(&greeting.invitation);
+        session_export(&greeting.invitation);
     return result;
-}
-
-void sidecar_forgo(void)
-{
-    struct invitation nowhere = {0};
-    memset(&nowhere, NOWHERE, sizeof nowhere - 1);
-    if (environ)
-        export_invitation(&nowhere);
 }

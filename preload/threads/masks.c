@@ -3,6 +3,7 @@
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/timer.h"
 #include "preload/wire/schedule.h"
 
 /* The signals whose sa_mask has the sampling signal only because we added it. Relaxed. */
@@ -38,7 +39,7 @@ uint64_t masks_settle(struct thread *thread, uint64_t mask)
     if (!(mask & bit))
         return mask;
     if (!may_pretend()) {
-        thread_pause(thread);
+        timer_pause(thread);
         return mask;
     }
     thread->pretended_with = blockable(mask & ~bit);
@@ -101,7 +102,7 @@ int masks_exchange(mask_setter *real, int how, const sigset_t *set, sigset_t *ol
     if (status == 0 && old && was_pretending)
         signals_add(old, bit);
     if (set && is_self && !(after & bit))
-        thread_resume(thread);
+        timer_resume(thread);
     return status;
 }
 

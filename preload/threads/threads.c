@@ -3,8 +3,8 @@
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/timer.h"
 #include "preload/threads/masks.h"
-#include "preload/threads/timer.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -26,24 +26,14 @@ enum {
 };
 
 struct thread *_Atomic threads_blocks;
+_Atomic bool threads_declined;
 static _Atomic int free_count;
-static _Atomic bool declined;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
 /* An injector adopts any thread that has no timer, wherever that is outside this library: also on
  * its way to its own adoption, or past its release. Nothing would take a second timer away. */
 static LIBC_THREAD_LOCAL volatile bool was_adopted;
-
-bool threads_are_wanted(void)
-{
-    return !declined;
-}
-
-void threads_decline(bool declines)
-{
-    declined = declines;
-}
 
 static struct thread *map_block(void)
 {
@@ -126,7 +116,7 @@ static void on_thread_exit(void *argument)
     thread->state = RESERVED;
     bool keeps_block = process.is_confined || !process_is_self();
     if (!keeps_block)
-        thread_disarm(thread);
+        timer_disarm(thread);
     current_thread = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     if (!keeps_block)
@@ -147,9 +137,9 @@ static void arm(struct thread *thread)
 {
     timer_arm(thread);
     if (thread->is_paused)
-        thread_pause(thread);
+        timer_pause(thread);
     if (!process_region())
-        thread_disarm(thread);
+        timer_disarm(thread);
 }
 
 static void adopt(struct thread *thread, bool settles_mask)
@@ -214,7 +204,7 @@ void threads_arm_all(void)
 void threads_disarm_all(void)
 {
     for (struct thread *thread = threads_blocks; thread; thread = thread->next)
-        thread_disarm(thread);
+        timer_disarm(thread);
 }
 
 void threads_after_fork(void)

@@ -6,10 +6,9 @@
 /* Every block, in use or not. The list only ever grows, at the front. */
 extern struct thread *_Atomic threads_blocks;
 
-/* Whether new threads should be adopted: until threads_decline. Other libraries' constructors may
- * start threads before ours has decided. */
-bool threads_are_wanted(void);
-void threads_decline(bool declines);
+/* New threads are adopted until this is set. Other libraries' constructors may start threads before
+ * ours has decided. */
+extern _Atomic bool threads_declined;
 
 /* A block for a thread about to start, or NULL. Hand it to threads_adopt or threads_release. */
 struct thread *threads_reserve(void);

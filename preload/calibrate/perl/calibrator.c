@@ -5,6 +5,7 @@
 #include "preload/walk/perl/layout.h"
 
 #include <elf.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -75,26 +76,13 @@ static uint64_t address_of(const struct candidate *candidate, const char *name)
 
 static uint32_t offset_in(const struct module *module, uint64_t address)
 {
-    return address >= module->start && address < module->end ? (uint32_t)(address - module->base)
-                                                             : 0;
+    return module_contains(module, address) ? (uint32_t)(address - module->base) : 0;
 }
 
 static bool detect(const struct candidate *candidate)
 {
     return address_of(candidate, function_names[PERL_FUNCTION_RUN_LOOP]) &&
            address_of(candidate, "PL_op_name");
-}
-
-static void append(char *text, size_t capacity, const char *more)
-{
-    strncat(text, more, capacity - 1 - strlen(text));
-}
-
-static void append_number(char *text, size_t capacity, uint8_t number)
-{
-    char digits[] = {(char)('0' + number / 100), (char)('0' + number / 10 % 10),
-                     (char)('0' + number % 10), 0};
-    append(text, capacity, digits + (number < 100) + (number < 10));
 }
 
 static bool read_export(const struct candidate *candidate, const char *name, void *out, size_t size)
@@ -110,14 +98,11 @@ static bool identify(const struct candidate *candidate, struct facts *facts,
     char options[OPTIONS_SIZE];
     size_t size;
     uint64_t address = address_of(candidate, "PL_bincompat_options");
-    append(facts->version, sizeof facts->version, "Perl 5");
+    snprintf(facts->version, sizeof facts->version, "Perl 5");
     if (!read_export(candidate, "PL_version", &version, sizeof version) ||
         !read_export(candidate, "PL_subversion", &patch, sizeof patch))
         return false;
-    append(facts->version, sizeof facts->version, ".");
-    append_number(facts->version, sizeof facts->version, version);
-    append(facts->version, sizeof facts->version, ".");
-    append_number(facts->version, sizeof facts->version, patch);
+    snprintf(facts->version, sizeof facts->version, "Perl 5.%u.%u", version, patch);
     if (version < OLDEST_VERSION || !address ||
         !memory_string(candidate->memory, address, options, sizeof options, &size))
         return false;
@@ -207,9 +192,9 @@ static void calibrate(const struct candidate *candidate, struct facts *facts)
 {
     struct perl_facts *perl = (struct perl_facts *)facts->data;
     *perl = (struct perl_facts){0};
-    facts->version[0] = facts->problem[0] = 0;
+    facts->problem[0] = 0;
     if (!identify(candidate, facts, &perl->layout)) {
-        append(facts->problem, sizeof facts->problem, "Perl frames need perl 5.20 or later");
+        snprintf(facts->problem, sizeof facts->problem, "Perl frames need perl 5.20 or later");
         return;
     }
     for (size_t i = PERL_FUNCTION_OTHER + 1; i < PERL_FUNCTION_COUNT; i++)
@@ -222,8 +207,8 @@ static void calibrate(const struct candidate *candidate, struct facts *facts)
             return;
         }
     }
-    append(facts->problem, sizeof facts->problem,
-           "there is no layout table for this perl: build luasamp with make PERL=/its/path");
+    snprintf(facts->problem, sizeof facts->problem,
+             "there is no layout table for this perl: build luasamp with make PERL=/its/path");
 }
 
 CALIBRATOR(perl_calibrator, .walker = PERL_WALKER, .detect = detect, .calibrate = calibrate);

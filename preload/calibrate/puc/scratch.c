@@ -103,6 +103,5 @@ bool scratch_run(const char *source, scratch_function *const *functions)
 uint32_t scratch_offset(uint64_t address)
 {
     const struct module *module = scratch.candidate->module;
-    return address >= module->start && address < module->end ? (uint32_t)(address - module->start)
-                                                             : 0;
+    return module_contains(module, address) ? (uint32_t)(address - module->start) : 0;
 }

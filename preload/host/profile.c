@@ -1,20 +1,18 @@
-#include "preload/start/profile.h"
+#include "preload/host/profile.h"
 
-#include "preload/loader/loaded.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/timer.h"
 #include "preload/threads/masks.h"
 #include "preload/threads/threads.h"
-#include "preload/threads/timer.h"
 #include "preload/walk/native/learn.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -122,7 +120,7 @@ static void describe_process(void)
     process.began_ns = clock_read(CLOCK_REALTIME);
 }
 
-const char *profile_start(const struct membership *membership)
+const char *profile_start(const struct membership *membership, loaded_visitor *bind)
 {
     static bool follows_forks;
     profile_stop();
@@ -164,8 +162,8 @@ const char *profile_start(const struct membership *membership)
     if (!unwinder_start())
         emit_warning("cannot load " LEARN_LIBRARY ", so native stacks show only their leaf; "
                      "install libunwind8");
-    loaded_start();
-    threads_decline(false);
+    loaded_start(bind);
+    threads_declined = false;
     threads_arm_all();
     threads_adopt_current();
     if (!process.attached)
@@ -186,18 +184,7 @@ void profile_exit(void)
         schedule_finish(&current_thread->schedule);
     if (!region || !waits_at_exit || waits_at_exit != getpid() || region->stopped)
         return;
-    uint64_t now = clock_now(), deadline = now + EXIT_PATIENCE;
-    if (process_is_orphaned(region, now))
-        return;
     waits_at_exit = 0;
     threads_disarm_all();
-    uint32_t wanted = atomic_fetch_add(&region->flush_wanted, 1) + 1;
-    syscall(SYS_futex, &region->flush_wanted, FUTEX_WAKE, 1);
-    for (; now < deadline && process_region() && !region->stopped; now = clock_now()) {
-        uint32_t done = region->flush_done;
-        if ((int32_t)(done - wanted) >= 0)
-            break;
-        struct timespec left = clock_timespec(deadline - now);
-        syscall(SYS_futex, &region->flush_done, FUTEX_WAIT, done, &left);
-    }
+    process_ask_agent(region, &region->flush_wanted, &region->flush_done, EXIT_PATIENCE);
 }

@@ -1,8 +1,8 @@
 /* Starting and stopping the profile of this process. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "preload/loader/loaded.h"
+
 #include <sys/types.h>
 
 struct membership {
@@ -15,9 +15,9 @@ struct membership {
     uint64_t began_ns; /* and when it started */
 };
 
-/* Maps the region, takes the signals, learns the runtimes, and arms the calling thread and all that
- * were adopted. Uses the loader and so malloc. Returns NULL, or why it has not started. */
-const char *profile_start(const struct membership *membership);
+/* Maps the region, takes the signals, shows the modules to `bind`, and arms the calling thread and
+ * all that were adopted. Uses the loader and so malloc. Returns NULL, or why it has not started. */
+const char *profile_start(const struct membership *membership, loaded_visitor *bind);
 
 /* Async-signal-safe. The signal handlers and hooks stay, idle. */
 void profile_stop(void);
