@@ -55,8 +55,9 @@ static sighandler_t set_lasting(int number, sighandler_t handler)
 
 static sighandler_t set_once(int number, sighandler_t handler)
 {
-    return signals_owns(number) ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
-                                : NEXT(sysv_signal)(number, handler);
+    return signals_owns(number)
+               ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
+               : ((__typeof__(&signal))next_address(NEXT_sysv_signal))(number, handler);
 }
 
 #define HANDLER_HOOK(name, body)                                                                   \
