@@ -1,6 +1,8 @@
 /* Patterns in machine code: calls, prologues and uses of data. */
 #include "agent/arch/cpu.h"
 
+#include "preload/walk/native/rules.h"
+
 #include <string.h>
 
 enum {
@@ -118,8 +120,7 @@ bool cpu_find_frame_pointer(struct walk *walk, const struct native_frame *frame,
 {
     if (!frame->function)
         return false;
-    uint64_t address = frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
-    struct rule rule = rules_find(walk->memory, frame->module, address);
+    struct rule rule = rules_find(walk->memory, frame->module, native_address(frame));
     uint64_t lowest = frame->sp + least_frame_size(walk->memory, frame, &rule), record[2];
     for (uint64_t at = (lowest + 15) / 16 * 16; at - frame->sp < MAX_FRAME; at += 16) {
         if (!memory_read(walk->memory, at, record, sizeof record))

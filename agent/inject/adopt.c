@@ -52,14 +52,13 @@ static bool may_stop(struct thread *thread, char state)
         return !adoption->is_delicate || is_computing(thread);
     if (state != 'S' || !thread_block(thread, &block) || block.call < 0)
         return false;
-    bool survives = inject_survives_stop(thread->tid, block.call, block.arguments);
+    bool survives = safe_stop_spares_call(thread->tid, block.call, block.arguments);
     adoption->is_delicate |= !survives;
     /* Each stop may start a timeout again, so a thread that has cost one is left until it runs. */
     return survives && !adoption->was_woken;
 }
 
-static bool call_library(struct job *job, struct remote_thread *thread,
-                         enum inject_position position)
+static bool call_library(struct job *job, struct remote_thread *thread, enum position position)
 {
     struct attach_request request = {.mask = thread->mask,
                                      .is_safe_point = position == POSITION_MAY_ALLOCATE};
@@ -80,12 +79,12 @@ static bool adopt(struct job *job, pid_t tid, struct adoption *adoption)
     static struct remote_thread thread;
     const struct inject_host *host = job->host;
     struct stopped stopped;
-    if (!inject_stop(tid, &stopped))
+    if (!safe_stop(tid, &stopped))
         return false;
     adoption->was_woken |= cpu_is_restarting(&stopped.state);
-    enum inject_position position = inject_host_is_current(host) && port_is_ours(host)
-                                        ? inject_position(host, &stopped)
-                                        : POSITION_UNSETTLED;
+    enum position position = inject_host_is_current(host) && port_is_ours(host)
+                                 ? safe_point_position(host, &stopped)
+                                 : POSITION_UNSETTLED;
     if (position == POSITION_UNSETTLED) {
         trace_detach(tid, 0);
         return false;

@@ -35,8 +35,3 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
 
 /* False once the process has ended or called exec. */
 bool inject_host_is_current(const struct inject_host *host);
-
-static inline bool module_holds(const struct module *module, uint64_t address)
-{
-    return module->start <= address && address < module->end;
-}

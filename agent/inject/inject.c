@@ -109,7 +109,7 @@ static bool find_entry(struct job *job)
     struct inject_host *host = job->host;
     struct attach_port port;
     if (!host->port) {
-        if (!inject_load(host, &job->thread, job->injection->library, &host->library, job->reason))
+        if (!load_library(host, &job->thread, job->injection->library, &host->library, job->reason))
             return false;
         host->port = module_export(host->process->memory, &host->library, ATTACH_PORT);
     }
@@ -119,10 +119,22 @@ static bool find_entry(struct job *job)
     return true;
 }
 
+/* Has the thread's errno put back at the end. */
+static bool keep_errno(const struct inject_host *host, struct remote_thread *thread)
+{
+    _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
+    uint64_t address, copy;
+    int value;
+    return remote_call(thread, (struct remote_call){host->libc.errno_location, {0}}, &address) &&
+           memory_read_now(host->process->memory, address, &value, sizeof value) &&
+           (copy = remote_push(thread, &value, sizeof value)) &&
+           remote_defer(thread, (struct remote_call){host->libc.wmemcpy, {address, copy, 1}});
+}
+
 static bool start_library(struct job *job)
 {
     struct remote_thread *thread = &job->thread;
-    if (!inject_keep_errno(job->host, thread))
+    if (!keep_errno(job->host, thread))
         return error_set(job->reason, "a call into its libc did not return");
     if (!find_entry(job))
         return false;
@@ -135,7 +147,7 @@ static bool start_library(struct job *job)
     if (!take_step(job, ATTACH_CONNECT) || !greet(job))
         return false;
     if (!job->request.has_unwinder)
-        inject_lend_unwinder(job->host, thread);
+        load_unwinder(job->host, thread);
     if (!take_step(job, ATTACH_START))
         return false;
     thread->mask = job->request.mask;
@@ -146,7 +158,7 @@ static void work(void *context)
 {
     struct job *job = context;
     struct stopped stopped;
-    if (!inject_find_point(job->host, job->threads, &stopped, job->reason))
+    if (!safe_point_find(job->host, job->threads, &stopped, job->reason))
         return;
     if (remote_begin(&job->thread, &stopped, job->host->process->memory, &job->host->libc, 0))
         job->has_started = start_library(job);

@@ -20,17 +20,6 @@ enum {
     MAX_NESTING = 4
 };
 
-bool inject_keep_errno(const struct inject_host *host, struct remote_thread *thread)
-{
-    _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
-    uint64_t address, copy;
-    int value;
-    return remote_call(thread, (struct remote_call){host->libc.errno_location, {0}}, &address) &&
-           memory_read_now(host->process->memory, address, &value, sizeof value) &&
-           (copy = remote_push(thread, &value, sizeof value)) &&
-           remote_defer(thread, (struct remote_call){host->libc.wmemcpy, {address, copy, 1}});
-}
-
 static bool open_library(const struct inject_host *host, struct remote_thread *thread,
                          const char *path, struct module *loaded, struct error *reason)
 {
@@ -75,10 +64,8 @@ static bool fill(pid_t tid, int theirs, const char *path)
     ssize_t copied = -1;
     while (from >= 0 && to >= 0 && (copied = sendfile(to, from, NULL, INT_MAX)) > 0) {
     }
-    if (from >= 0)
-        close(from);
-    if (to >= 0)
-        close(to);
+    close(from);
+    close(to);
     return copied == 0;
 }
 
@@ -99,8 +86,8 @@ static bool open_copy(const struct inject_host *host, struct remote_thread *thre
     return open_library(host, thread, copy, loaded, reason);
 }
 
-bool inject_load(const struct inject_host *host, struct remote_thread *thread, const char *path,
-                 struct module *loaded, struct error *reason)
+bool load_library(const struct inject_host *host, struct remote_thread *thread, const char *path,
+                  struct module *loaded, struct error *reason)
 {
     return (sees_same_file(thread->found.tid, path) &&
             open_library(host, thread, path, loaded, reason)) ||
@@ -129,7 +116,7 @@ static bool lend(const struct inject_host *host, struct remote_thread *thread, c
     return open_copy(host, thread, ours->l_name, &loaded, &ignored);
 }
 
-void inject_lend_unwinder(const struct inject_host *host, struct remote_thread *thread)
+void load_unwinder(const struct inject_host *host, struct remote_thread *thread)
 {
     lend(host, thread, LEARN_LIBRARY, 0);
 }

@@ -25,7 +25,7 @@ static bool fetch(const struct inject_host *host, uint64_t address, void *out, s
 bool port_read(const struct inject_host *host, struct attach_port *port)
 {
     return host->port && fetch(host, host->port, port, sizeof *port) &&
-           port->version == WIRE_VERSION && module_holds(&host->library, port->entry);
+           port->version == WIRE_VERSION && module_contains(&host->library, port->entry);
 }
 
 struct attach_owner port_own_identity(void)
@@ -73,10 +73,10 @@ static bool is_alive(const struct attach_owner *owner)
 static bool heart_beats(const struct inject_host *host, const struct attach_port *port,
                         uint32_t first)
 {
-    const struct timespec rest = clock_timespec(HEARTBEAT_REST);
     uint32_t now;
     for (uint64_t deadline = clock_now() + HEARTBEAT_PATIENCE;
-         clock_now() < deadline && read_heartbeat(host, port, &now); nanosleep(&rest, NULL))
+         clock_now() < deadline && read_heartbeat(host, port, &now);
+         usleep(HEARTBEAT_REST / MICROSECOND))
         if (now != first)
             return true;
     return false;

@@ -43,19 +43,20 @@ static const char *const explanations[] = {
 
 static bool is_idle_wait(pid_t tid, long call, const uint64_t *arguments)
 {
-    return inject_survives_stop(tid, call, arguments) &&
+    return safe_stop_spares_call(tid, call, arguments) &&
            (call != SYS_futex || host_libc_is_idle_futex((int)arguments[1]));
 }
 
 static bool is_in_libc(const struct inject_host *host, uint64_t address)
 {
-    return module_holds(&host->libc.library, address) || module_holds(&host->libc.loader, address);
+    return module_contains(&host->libc.library, address) ||
+           module_contains(&host->libc.loader, address);
 }
 
 static const struct module *allocator_at(const struct inject_host *host, uint64_t address)
 {
     for (unsigned i = 0; i < host->allocator_count; i++)
-        if (module_holds(&host->allocators[i], address))
+        if (module_contains(&host->allocators[i], address))
             return &host->allocators[i];
     return NULL;
 }
@@ -64,10 +65,10 @@ static enum verdict judge_leaf(const struct inject_host *host, const struct stop
 {
     const struct cpu_state *state = &stopped->state;
     uint64_t ip = state->registers.value[CPU_IP];
-    if (module_holds(&host->libc.library, ip) && cpu_is_restarting(state) &&
+    if (module_contains(&host->libc.library, ip) && cpu_is_restarting(state) &&
         is_idle_wait(stopped->tid, state->call, state->arguments))
         return SAFE;
-    if (is_in_libc(host, ip) || module_holds(&host->library, ip))
+    if (is_in_libc(host, ip) || module_contains(&host->library, ip))
         return IN_LIBC;
     return allocator_at(host, ip) ? IN_ALLOCATOR : SAFE;
 }
@@ -84,7 +85,7 @@ static enum verdict judge_callers(const struct inject_host *host, const struct w
 {
     bool is_whole = !(walk->flags & SAMPLE_NATIVE_FAILED);
     uint32_t at = 0;
-    while (at < walk->native_count && module_holds(&host->libc.library, walk->native[at].ip))
+    while (at < walk->native_count && module_contains(&host->libc.library, walk->native[at].ip))
         at++;
     for (; at < walk->native_count; at++) {
         uint64_t address = walk->native[at].ip;
@@ -93,7 +94,7 @@ static enum verdict judge_callers(const struct inject_host *host, const struct w
         if (is_in_libc(host, address))
             return IN_LIBC;
         const struct module *allocator = allocator_at(host, address);
-        if (allocator && !module_holds(allocator, host->program_entry))
+        if (allocator && !module_contains(allocator, host->program_entry))
             return IN_ALLOCATOR;
     }
     if (is_whole)
@@ -113,14 +114,14 @@ static bool is_starting_or_ending(const struct inject_host *host, const struct w
     return !(walk->flags & SAMPLE_NATIVE_FAILED);
 }
 
-enum inject_position inject_position(const struct inject_host *host, const struct stopped *stopped)
+enum position safe_point_position(const struct inject_host *host, const struct stopped *stopped)
 {
     const struct walk *walk = walk_of(host, stopped);
     if (is_starting_or_ending(host, walk))
         return POSITION_UNSETTLED;
     for (uint32_t at = 0; at < walk->native_count; at++)
         if (walk->native[at].ip == host->libc.path.restorer ||
-            (!at && module_holds(&host->library, walk->native[at].ip)))
+            (!at && module_contains(&host->library, walk->native[at].ip)))
             return POSITION_UNSETTLED;
     return judge_leaf(host, stopped) == SAFE && judge_callers(host, walk) == SAFE
                ? POSITION_MAY_ALLOCATE
@@ -192,7 +193,7 @@ static bool may_stop(struct search *search, struct thread *thread, bool is_block
         return !is_spared(search, thread->tid, 0);
     if (!thread_block(thread, &block) || block.call < 0)
         return false;
-    if (!inject_survives_stop(thread->tid, block.call, block.arguments))
+    if (!safe_stop_spares_call(thread->tid, block.call, block.arguments))
         spare(search, thread->tid, 0);
     return is_idle_wait(thread->tid, block.call, block.arguments) &&
            !is_spared(search, thread->tid, block.registers.value[CPU_SP]);
@@ -203,7 +204,7 @@ static enum verdict try_thread(struct search *search, struct thread *thread, boo
     struct thread_state state = {0};
     if (!thread_state(thread, &state) || state.state != (wants_blocked ? 'S' : 'R'))
         return state.state == 'T' ? JOB_STOPPED : UNREACHED;
-    if (!may_stop(search, thread, wants_blocked) || !inject_stop(thread->tid, search->stopped))
+    if (!may_stop(search, thread, wants_blocked) || !safe_stop(thread->tid, search->stopped))
         return UNREACHED;
     enum verdict verdict = judge(search->host, search->stopped);
     if (verdict == SAFE)
@@ -234,8 +235,8 @@ static enum verdict try_round(struct search *search, struct threads *threads)
     return worst;
 }
 
-bool inject_find_point(const struct inject_host *host, struct threads *threads,
-                       struct stopped *stopped, struct error *reason)
+bool safe_point_find(const struct inject_host *host, struct threads *threads,
+                     struct stopped *stopped, struct error *reason)
 {
     struct search search = {host, table_new(0), stopped};
     enum verdict worst = UNREACHED, verdict = UNREACHED;

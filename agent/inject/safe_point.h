@@ -10,10 +10,10 @@
 
 /* Looks among all threads for a second or two. On success that thread is stopped; else the process
  * is as it was, and `reason` says what stood in the way. */
-bool inject_find_point(const struct inject_host *host, struct threads *threads,
-                       struct stopped *stopped, struct error *reason);
+bool safe_point_find(const struct inject_host *host, struct threads *threads,
+                     struct stopped *stopped, struct error *reason);
 
-enum inject_position {
+enum position {
     /* Starting, ending, in our library, or in a signal handler, whose return resets the mask. */
     POSITION_UNSETTLED,
     POSITION_ANY,
@@ -21,4 +21,4 @@ enum inject_position {
 };
 
 /* Where a stopped thread is, as far as its stack can be walked. */
-enum inject_position inject_position(const struct inject_host *host, const struct stopped *stopped);
+enum position safe_point_position(const struct inject_host *host, const struct stopped *stopped);

@@ -16,7 +16,7 @@ static bool is_pipe(pid_t tid, int fd)
     return stat(proc_path(tid, "fd/%d", fd).text, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-bool inject_survives_stop(pid_t tid, long call, const uint64_t *arguments)
+bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
 {
     static const long waits[] = {SYS_read,
                                  SYS_readv,
@@ -59,7 +59,7 @@ static bool is_rid_of(pid_t tid)
            (stop.event != TRACE_PENDING && trace_detach(tid, stop.signal));
 }
 
-bool inject_stop(pid_t tid, struct stopped *stopped)
+bool safe_stop(pid_t tid, struct stopped *stopped)
 {
     static pid_t last_seized;
     stopped->tid = tid;

@@ -37,8 +37,7 @@ static void build(struct memory *memory, struct module *module, const Elf_Data *
         /* Compilers give the start as a 4-byte offset from the field. */
         int32_t offset = (int32_t)bytes_u32(frames->d_buf, at + FDE_START);
         uint64_t start = address + at + FDE_START + (uint64_t)(int64_t)offset;
-        if (!bytes_u32(frames->d_buf, at + FDE_CIE) || start < module->start ||
-            start >= module->end)
+        if (!bytes_u32(frames->d_buf, at + FDE_CIE) || !module_contains(module, start))
             continue;
         words = alloc_grow(words, &capacity, count + 2, sizeof *words);
         words[count++] = (int32_t)(start - index);

@@ -67,9 +67,8 @@ static bool retire(struct modules *modules, struct memory *memory)
             modules->items[kept++] = loaded;
             continue;
         }
-        modules->retired = alloc_grow(modules->retired, &modules->retired_capacity,
-                                      modules->retired_count + 1, sizeof(void *));
-        modules->retired[modules->retired_count++] = loaded;
+        loaded->next_retired = modules->retired;
+        modules->retired = loaded;
     }
     modules->count = kept;
     if (kept == count)
@@ -113,27 +112,25 @@ bool modules_update(struct modules *modules, pid_t id, struct memory *memory)
     return changed;
 }
 
-static void free_each(struct loaded_module **items, size_t count)
+static void release(struct loaded_module *loaded)
 {
-    for (size_t i = 0; i < count; i++) {
-        free(items[i]->path);
-        free(items[i]->segments);
-        free(items[i]);
-    }
+    free(loaded->path);
+    free(loaded->segments);
+    free(loaded);
 }
 
 void modules_sweep(struct modules *modules)
 {
-    free_each(modules->retired, modules->retired_count);
-    modules->retired_count = 0;
+    for (struct loaded_module *loaded; (loaded = modules->retired); release(loaded))
+        modules->retired = loaded->next_retired;
 }
 
 void modules_free(struct modules *modules)
 {
     modules_sweep(modules);
-    free_each(modules->items, modules->count);
+    for (size_t i = 0; i < modules->count; i++)
+        release(modules->items[i]);
     free(modules->items);
-    free(modules->retired);
     maps_free(&modules->maps);
     *modules = (struct modules){0};
 }

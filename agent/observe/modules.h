@@ -18,6 +18,7 @@ struct loaded_module {
     uint64_t constant_end; /* nothing before this is writable */
     uint64_t checked;      /* the walk in which it was last seen to be still loaded */
     bool is_announced;
+    struct loaded_module *next_retired;
 };
 
 struct modules {
@@ -26,8 +27,7 @@ struct modules {
     size_t count;
 
     /* Private: unloaded ones, which a walk in progress may still point to. */
-    struct loaded_module **retired;
-    size_t retired_count, retired_capacity;
+    struct loaded_module *retired;
 };
 
 /* Reads the maps again, through the thread `id`, and declares the modules' read-only parts constant

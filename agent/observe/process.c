@@ -1,4 +1,4 @@
-#include "agent/observe/process_private.h"
+#include "agent/observe/process.h"
 
 #include "agent/observe/facts.h"
 #include "agent/observe/frame_index.h"

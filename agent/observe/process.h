@@ -57,6 +57,11 @@ bool process_has_ended(const struct process *process);
 /* Whether the process still runs the program that had this token. Reads it, and changes nothing. */
 bool process_runs(const struct process *process, struct exec_token token);
 
+/* Reads the maps again now. */
+void process_read_modules(struct process *process);
+
+void process_warn(const struct process *process, const char *text);
+
 /* Walks a thread that is stopped or blocked, and fills in the sample as walk_sample does; the rest
  * is zeroed but for `tid`. `registers` may hold only CPU_SP and CPU_IP: then CPU_FP is searched for
  * where a frame needs it. `thread_pointer` is looked up if it is 0. Define the sample as a

@@ -1,5 +1,5 @@
 /* Walking a thread of an observed process, and the answers that a walk gets from the agent. */
-#include "agent/observe/process_private.h"
+#include "agent/observe/process.h"
 
 #include "agent/libc/host_libc.h"
 #include "collapse/base/alloc.h"

@@ -3,7 +3,6 @@
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
 #include "agent/os/tracer.h"
-#include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
@@ -23,33 +22,14 @@ struct tracee {
     struct cpu_state state;
 };
 
-static struct {
-    struct tracee *items;
-    size_t count, capacity;
-} late;
+/* One that has not stopped in time, unless its id is 0. No other is seized until it is let go. */
+static struct tracee late;
 
-static enum stop_outcome be_late(const struct tracee *tracee)
+static enum stop_outcome be_late(struct tracee *tracee)
 {
-    late.items = alloc_grow(late.items, &late.capacity, late.count + 1, sizeof *tracee);
-    late.items[late.count++] = *tracee;
+    tracee->stop.event = TRACE_PENDING;
+    late = *tracee;
     return STOP_LATE;
-}
-
-static bool is_late(pid_t tid)
-{
-    for (size_t i = 0; i < late.count; i++)
-        if (late.items[i].tid == tid)
-            return true;
-    return false;
-}
-
-static enum stop_outcome seize(struct tracee *tracee, const struct thread *thread,
-                               struct error *error)
-{
-    *tracee = (struct tracee){.pid = thread->pid, .tid = thread->tid};
-    if (trace_seize(thread->tid, 0, error))
-        return STOP_DONE;
-    return errno == ESRCH ? STOP_GONE : STOP_REFUSED;
 }
 
 static bool is_ours(pid_t tid)
@@ -61,7 +41,7 @@ static bool is_ours(pid_t tid)
 /* A thread that calls exec takes over its process's id, and is still ours under that. */
 static bool follow_exec(struct tracee *tracee)
 {
-    if (tracee->tid == tracee->pid || is_late(tracee->pid) || !is_ours(tracee->pid))
+    if (tracee->tid == tracee->pid || !is_ours(tracee->pid))
         return false;
     tracee->tid = tracee->pid;
     trace_interrupt(tracee->tid);
@@ -79,7 +59,6 @@ static enum stop_outcome await_stop(struct tracee *tracee, uint64_t deadline_ns)
     if (tracee->stop.event > TRACE_GONE && cpu_state_get(tracee->tid, &tracee->state))
         return STOP_DONE;
     /* Even one that is being killed: its parent waits until we have seen it end. */
-    tracee->stop.event = TRACE_PENDING;
     return be_late(tracee);
 }
 
@@ -88,34 +67,37 @@ static void release(struct tracee *tracee)
     /* After a job-control stop, the call fails without us too. */
     if (tracee->stop.event != TRACE_JOB_STOP && trace_undo_interruption(&tracee->state))
         cpu_state_set(tracee->tid, &tracee->state);
-    if (trace_detach(tracee->tid, tracee->stop.signal))
-        return;
-    tracee->stop.event = TRACE_PENDING;
-    be_late(tracee);
+    if (!trace_detach(tracee->tid, tracee->stop.signal))
+        be_late(tracee);
 }
 
 bool stop_release_late(uint64_t timeout_ns)
 {
-    uint64_t deadline_ns = clock_now() + timeout_ns;
-    for (size_t i = late.count; i-- > 0;) {
-        struct tracee tracee = late.items[i];
-        late.items[i] = late.items[--late.count];
-        if ((is_ours(tracee.tid) || follow_exec(&tracee)) &&
-            await_stop(&tracee, deadline_ns) == STOP_DONE)
-            release(&tracee);
-    }
-    return late.count == 0;
+    struct tracee tracee = late;
+    late.tid = 0;
+    if (tracee.tid && (is_ours(tracee.tid) || follow_exec(&tracee)) &&
+        await_stop(&tracee, clock_now() + timeout_ns) == STOP_DONE)
+        release(&tracee);
+    return !late.tid;
 }
 
 struct visit {
-    struct tracee tracee;
+    struct process *process;
     struct thread *thread;
+    uint32_t cpu;
+    struct sample *sample;
+    struct stop_report *report;
+    struct error *error;
+    enum stop_outcome outcome;
+    bool has_begun;
+
+    struct tracee tracee;
     struct thread_times times; /* from before the request */
     bool is_elsewhere;         /* it runs on another CPU than ours */
     uint64_t paused_ns;        /* since when, as far as can be told */
 };
 
-static enum stop_outcome stop(struct visit *visit, struct stop_report *report)
+static enum stop_outcome stop(struct visit *visit)
 {
     struct tracee *tracee = &visit->tracee;
     uint64_t asked_ns = clock_now();
@@ -126,72 +108,61 @@ static enum stop_outcome stop(struct visit *visit, struct stop_report *report)
     bool was_quick = tracee->stop.event != TRACE_PENDING;
     enum stop_outcome outcome = await_stop(tracee, asked_ns + PATIENCE);
     uint64_t seen_ns = clock_now();
-    *report = (struct stop_report){.call = tracee->state.call};
+    *visit->report = (struct stop_report){.call = tracee->state.call};
     struct thread_times times = visit->times;
-    if (outcome == STOP_DONE && (!was_quick || report->call >= 0))
+    if (outcome == STOP_DONE && (!was_quick || visit->report->call >= 0))
         thread_times(visit->thread, &times);
-    report->was_queued = times.runs != visit->times.runs;
+    visit->report->was_queued = times.runs != visit->times.runs;
     uint64_t ran_ns = asked_ns + times.ready_ns - visit->times.ready_ns;
     visit->paused_ns = ran_ns < seen_ns ? ran_ns : seen_ns;
     return outcome;
 }
 
-static void walk_and_release(struct process *process, struct visit *visit, struct sample *sample,
-                             struct stop_report *report)
+static void walk_and_release(struct visit *visit)
 {
+    struct process *process = visit->process;
     struct tracee *tracee = &visit->tracee;
     bool is_enough = process_copy(process, &tracee->state.registers, tracee->state.thread_pointer);
     if (!is_enough)
-        process_walk_copy(process, tracee->tid, sample);
+        process_walk_copy(process, tracee->tid, visit->sample);
     /* A thread that shares our CPU may take it the moment it is let go. */
     uint64_t released_ns = clock_now();
     release(tracee);
-    report->pause_ns = (visit->is_elsewhere ? clock_now() : released_ns) - visit->paused_ns;
+    visit->report->pause_ns = (visit->is_elsewhere ? clock_now() : released_ns) - visit->paused_ns;
     if (is_enough) {
         memory_seal(process->memory, true);
-        process_walk_copy(process, tracee->tid, sample);
+        process_walk_copy(process, tracee->tid, visit->sample);
     }
     memory_end(process->memory);
 }
 
-struct job {
-    struct process *process;
-    struct thread *thread;
-    uint32_t cpu;
-    struct sample *sample;
-    struct stop_report *report;
-    struct error *error;
-    enum stop_outcome outcome;
-    bool has_begun;
-};
-
-static void visit_thread(struct job *job)
+static void visit_thread(struct visit *visit)
 {
-    struct visit visit = {.thread = job->thread, .is_elsewhere = (int)job->cpu != sched_getcpu()};
-    job->has_begun = true;
-    thread_times(job->thread, &visit.times);
-    job->outcome = seize(&visit.tracee, job->thread, job->error);
-    if (job->outcome == STOP_DONE)
-        job->outcome = stop(&visit, job->report);
-    if (job->outcome == STOP_DONE)
-        walk_and_release(job->process, &visit, job->sample, job->report);
+    visit->has_begun = true;
+    visit->is_elsewhere = (int)visit->cpu != sched_getcpu();
+    visit->tracee = (struct tracee){.pid = visit->thread->pid, .tid = visit->thread->tid};
+    thread_times(visit->thread, &visit->times);
+    if (!trace_seize(visit->thread->tid, 0, visit->error))
+        visit->outcome = errno == ESRCH ? STOP_GONE : STOP_REFUSED;
+    else if ((visit->outcome = stop(visit)) == STOP_DONE)
+        walk_and_release(visit);
 }
 
 /* The kernel lets go of a thread that has still not stopped when the helper ends. */
-static void visit_as_helper(void *job)
+static void visit_as_helper(void *visit)
 {
-    visit_thread(job);
+    visit_thread(visit);
     stop_release_late(LAST_PATIENCE);
-    late.count = 0;
+    late.tid = 0;
 }
 
 /* Yama admits a process's ancestors, and a helper is none. Ctrl-Z at least can be kept off. */
-static void visit_ourselves(struct job *job)
+static void visit_ourselves(struct visit *visit)
 {
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    visit_thread(job);
+    visit_thread(visit);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -199,18 +170,18 @@ enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, 
                                 struct sample *sample, struct stop_report *report,
                                 struct error *error)
 {
-    struct job job = {process, thread, cpu, sample, report, error, STOP_LATE, false};
+    struct visit visit = {process, thread, cpu, sample, report, error, .outcome = STOP_LATE};
     process_walk_state(process); /* its first call loads libunwind */
     if (!stop_release_late(0))
         return STOP_LATE;
-    if (!tracer_run(visit_as_helper, &job)) {
-        late.count = 0;
-        error_set(error, job.has_begun
+    if (!tracer_run(visit_as_helper, &visit)) {
+        late.tid = 0;
+        error_set(error, visit.has_begun
                              ? "the helper that stops a thread has died"
                              : "cannot start the helper that stops a thread: raise `ulimit -u`");
         return STOP_REFUSED;
     }
-    if (job.outcome == STOP_REFUSED && access_yama_scope() == 1)
-        visit_ourselves(&job);
-    return job.outcome;
+    if (visit.outcome == STOP_REFUSED && access_yama_scope() == 1)
+        visit_ourselves(&visit);
+    return visit.outcome;
 }

@@ -17,7 +17,7 @@ enum stop_outcome {
 };
 
 /* Where luasamp has to trace without a helper: waits up to so long for a thread that was late, and
- * lets it go. Returns true if none is left. */
+ * lets it go. Returns true if there is none now. */
 bool stop_release_late(uint64_t timeout_ns);
 
 struct stop_report {

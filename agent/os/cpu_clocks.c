@@ -6,26 +6,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The low bits of a CPU clock's id, in the kernel's encoding. */
-enum {
-    BY_TICKS = 0,
-    BY_SCHEDULER = 2,
-};
-
-static bool read_clock(pid_t pid, unsigned kind, uint64_t *time_ns)
+static bool read_clock(pid_t pid, enum clock_account account, uint64_t *time_ns)
 {
     struct timespec time;
-    if (clock_gettime((clockid_t)(~(unsigned)pid << 3 | kind), &time) != 0)
+    if (clock_gettime(clock_of_process(pid, account), &time) != 0)
         return false;
-    *time_ns = (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    *time_ns = clock_nanoseconds(time);
     return true;
 }
 
 bool cpu_clocks_read(pid_t pid, struct cpu_clocks *clocks)
 {
     *clocks = (struct cpu_clocks){0};
-    if (!read_clock(pid, BY_SCHEDULER, &clocks->used_ns) ||
-        !read_clock(pid, BY_TICKS, &clocks->ticked_ns))
+    if (!read_clock(pid, CLOCK_BY_SCHEDULER, &clocks->used_ns) ||
+        !read_clock(pid, CLOCK_BY_TICKS, &clocks->ticked_ns))
         return false;
     char *text = proc_read(pid, "stat").bytes;
     bool is_there = text && proc_stat_name(text, clocks->name, sizeof clocks->name);

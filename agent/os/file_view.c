@@ -88,11 +88,11 @@ static bool has_changed(const struct file_view *view, const char *path, int flag
     bool is_known = place >= 0 && fstat(place, &status) == 0;
     if (place >= 0)
         close(place);
-    return !is_known ||
-           ((uint64_t)status.st_ctim.tv_sec * SECOND + (uint64_t)status.st_ctim.tv_nsec >
-                since_ns &&
-            (!S_ISDIR(status.st_mode) || status.st_ctim.tv_sec != status.st_mtim.tv_sec ||
-             status.st_ctim.tv_nsec != status.st_mtim.tv_nsec));
+    if (!is_known)
+        return true;
+    uint64_t changed_ns = clock_nanoseconds(status.st_ctim);
+    return changed_ns > since_ns &&
+           (!S_ISDIR(status.st_mode) || changed_ns != clock_nanoseconds(status.st_mtim));
 }
 
 bool file_view_has_changed(const struct file_view *view, const char *path, uint64_t since_ns)

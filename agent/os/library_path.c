@@ -23,8 +23,7 @@ const char *library_path(struct error *error)
         if (exists)
             return found;
     }
-    if (error)
-        error_set(error, "libluasamp.so is neither in %s nor in %s/../lib; run `make install`",
-                  folder, folder);
+    error_set(error, "libluasamp.so is neither in %s nor in %s/../lib; run `make install`", folder,
+              folder);
     return NULL;
 }

@@ -4,5 +4,5 @@
 #include "collapse/base/error.h"
 
 /* The absolute path of the library that was built or installed with this program; NULL if it is
- * missing. `error` may be NULL. */
+ * missing. */
 const char *library_path(struct error *error);

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 /* A number, and the one character that ends it. */
 static uint64_t take_number(char **at, int base)
@@ -29,8 +28,7 @@ static bool parse_line(char *at, struct mapping *mapping)
     mapping->shared = at[3] == rights[3];
     at += strlen(rights);
     mapping->offset = take_number(&at, 16);
-    unsigned major = (unsigned)take_number(&at, 16);
-    mapping->device = makedev(major, (unsigned)take_number(&at, 16));
+    at += strcspn(at, " "); /* the device */
     mapping->inode = take_number(&at, 10);
     at += strspn(at, " ");
     mapping->deleted = text_ends_with(at, deleted);

@@ -7,7 +7,7 @@
 
 struct mapping {
     uint64_t start, end, offset;
-    uint64_t device, inode; /* 0 unless a file is mapped */
+    uint64_t inode; /* 0 unless a file is mapped */
     bool readable, writable, executable, shared;
     bool deleted;     /* the file has been removed or replaced */
     const char *path; /* without " (deleted)"; a name such as "[heap]"; or "" */

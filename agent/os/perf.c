@@ -1,6 +1,7 @@
 #include "agent/os/perf.h"
 
 #include "agent/os/seccomp.h"
+#include "preload/arch/arch.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,13 +24,13 @@ int perf_open_event(struct perf_event_attr attributes, pid_t tid)
 
 bool perf_open(struct perf_ring *ring, struct perf_event_attr attributes, pid_t tid, size_t size)
 {
+    size = size < arch_page_size() ? arch_page_size() : size;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
     int fd = perf_open_event(attributes, tid);
     if (fd < 0)
         return false;
-    void *page =
-        mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *page = mmap(NULL, arch_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd); /* the mapping keeps the event */
     if (page == MAP_FAILED) {
         errno = ENOMEM;
@@ -42,7 +43,7 @@ bool perf_open(struct perf_ring *ring, struct perf_event_attr attributes, pid_t 
 void perf_close(struct perf_ring *ring)
 {
     if (ring->page)
-        munmap(ring->page, (size_t)getpagesize() + ring->size);
+        munmap(ring->page, arch_page_size() + ring->size);
     *ring = (struct perf_ring){0};
 }
 
@@ -66,7 +67,7 @@ bool perf_has_news(const struct perf_ring *ring)
 
 static void copy_out(const struct perf_ring *ring, uint64_t position, void *out, size_t size)
 {
-    const char *data = (const char *)ring->page + getpagesize();
+    const char *data = (const char *)ring->page + arch_page_size();
     size_t offset = position % ring->size;
     size_t first = size < ring->size - offset ? size : ring->size - offset;
     memcpy(out, data + offset, first);

@@ -16,8 +16,9 @@ struct perf_ring {
     size_t size; /* of the data */
 };
 
-/* Opens a software event whose times are those of clock_now. `size` is a power of two, at least a
- * page; it counts against the limit on locked memory. False with errno set on failure. */
+/* Opens a software event whose times are those of clock_now. `size` is a power of two, and is
+ * raised to a page; it counts against the limit on locked memory. False with errno set on failure.
+ */
 bool perf_open(struct perf_ring *ring, struct perf_event_attr attributes, pid_t tid, size_t size);
 void perf_close(struct perf_ring *ring);
 

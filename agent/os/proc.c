@@ -125,7 +125,6 @@ bool proc_status(pid_t id, struct proc_status *status)
         .queued_signals = status_number(text, "\nSigQ:", 0, 10),
         .seccomp = (unsigned)status_number(text, "\nSeccomp:", 0, 10),
         .blocked_signals = status_number(text, "\nSigBlk:", 0, 16),
-        .ignored_signals = status_number(text, "\nSigIgn:", 0, 16),
         .caught_signals = status_number(text, "\nSigCgt:", 0, 16),
     };
     free(text);
@@ -237,7 +236,7 @@ void proc_children(pid_t pid, struct pid_list *list)
     free(threads.ids);
 }
 
-bool proc_is_live(pid_t id)
+static bool is_live(pid_t id)
 {
     struct proc_status status;
     return proc_status(id, &status) && status.state != 'Z' && status.state != 'X';
@@ -245,13 +244,13 @@ bool proc_is_live(pid_t id)
 
 pid_t proc_live_thread(pid_t pid)
 {
-    if (proc_is_live(pid))
+    if (is_live(pid))
         return pid;
     struct pid_list threads = {0};
     proc_threads(pid, &threads);
     pid_t found = 0;
     for (size_t i = 0; !found && i < threads.count; i++)
-        if (proc_is_live(threads.ids[i]))
+        if (is_live(threads.ids[i]))
             found = threads.ids[i];
     free(threads.ids);
     return found;

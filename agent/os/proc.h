@@ -46,16 +46,13 @@ struct proc_status {
     unsigned threads;
     uint64_t sleeps; /* how often it has given up the CPU by itself */
     uint64_t preemptions;
-    uint64_t queued_signals; /* of its user, against `ulimit -i` */
-    unsigned seccomp;        /* 0 for none, 1 for strict, 2 for a filter */
-    uint64_t blocked_signals, ignored_signals, caught_signals; /* bit 0 is signal 1 */
+    uint64_t queued_signals;                  /* of its user, against `ulimit -i` */
+    unsigned seccomp;                         /* 0 for none, 1 for strict, 2 for a filter */
+    uint64_t blocked_signals, caught_signals; /* bit 0 is signal 1 */
 };
 
 /* Of a process or a thread. False if there is none. */
 bool proc_status(pid_t id, struct proc_status *status);
-
-/* Whether there is one, and it is no zombie. */
-bool proc_is_live(pid_t id);
 
 enum {
     STAT_FLAGS = 9,

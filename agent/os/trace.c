@@ -19,7 +19,7 @@ bool trace_seize(pid_t tid, unsigned options, struct error *error)
         errno = EPERM;
         return false;
     }
-    if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options | PTRACE_O_TRACESYSGOOD) == 0)
+    if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options) == 0)
         return true;
     int cause = errno;
     struct proc_status status = {.process = tid};
@@ -51,10 +51,6 @@ static struct trace_stop classify(int status)
     int signal = status & 0xff, event = status >> 8;
     if (event == PTRACE_EVENT_STOP)
         return (struct trace_stop){signal == SIGTRAP ? TRACE_INTERRUPTED : TRACE_JOB_STOP, 0};
-    if (event)
-        return (struct trace_stop){TRACE_OTHER, 0};
-    if (signal == (SIGTRAP | 0x80))
-        return (struct trace_stop){TRACE_SYSCALL, 0};
     return (struct trace_stop){TRACE_SIGNAL, signal};
 }
 

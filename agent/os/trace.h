@@ -7,8 +7,8 @@
 #include "agent/arch/cpu.h"
 #include "collapse/base/error.h"
 
-/* Attaches without stopping the thread. `options` are PTRACE_O_ flags; TRACESYSGOOD is added. On
- * failure errno is ESRCH if the thread has ended, and `error`, unless NULL, gives cause and fix.
+/* Attaches without stopping the thread.
+ * On failure errno is ESRCH if the thread has ended, and `error`, unless NULL, gives cause and fix.
  *
  * Hold no other thread of that process but its first. An exec there waits until we have seen those
  * end, and this call waits for the exec. */
@@ -23,8 +23,6 @@ enum trace_event {
     TRACE_INTERRUPTED, /* by trace_interrupt */
     TRACE_JOB_STOP,    /* its process is stopped, as by SIGSTOP, and stays so after a detach */
     TRACE_SIGNAL,      /* a signal is about to be delivered: pass it on */
-    TRACE_SYSCALL,     /* under PTRACE_SYSCALL */
-    TRACE_OTHER,       /* an event that `options` asked for */
 };
 
 struct trace_stop {

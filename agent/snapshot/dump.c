@@ -6,6 +6,7 @@
 #include "collapse/write/escape.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,18 +40,9 @@ static const char *service_of(const struct page *page, const struct sample *stac
 
 static const char *state_name(char state)
 {
-    switch (state) {
-    case 'R':
-        return "running";
-    case 'D':
-        return "uninterruptible";
-    case 'T':
-        return "stopped";
-    case 't':
-        return "traced";
-    default:
-        return "sleeping";
-    }
+    static const char *const names[UCHAR_MAX + 1] = {
+        ['R'] = "running", ['D'] = "uninterruptible", ['T'] = "stopped", ['t'] = "traced"};
+    return names[(unsigned char)state] ? names[(unsigned char)state] : "sleeping";
 }
 
 static uint64_t coroutine_count(const struct snapshot *snapshot)

@@ -1,11 +1,12 @@
 #include "agent/snapshot/snapshot.h"
 
-#include "agent/observe/stop_and_walk.h"
 #include "agent/observe/stack.h"
+#include "agent/observe/stop_and_walk.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A thread may wake while it is read, or be caught with a frame half built. */
 enum {
@@ -61,8 +62,7 @@ static bool take(struct process *process, struct thread *thread, struct snapshot
                 !(buffer.sample.flags & (SAMPLE_NATIVE_FAILED | SAMPLE_SCRIPT_FAILED)))
                 break;
         }
-        struct timespec rest = clock_timespec(BETWEEN_ATTEMPTS);
-        nanosleep(&rest, NULL);
+        usleep(BETWEEN_ATTEMPTS / MICROSECOND);
     }
     if (!taken->stack) {
         taken->state = state;

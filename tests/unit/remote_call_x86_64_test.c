@@ -80,7 +80,7 @@ static void a_result_outlasts_handlers_on_the_way_back(void **state)
     static struct remote_thread thread;
     struct stopped stopped;
     uint64_t result = 0, steps = 0;
-    assert_true(inject_stop(child, &stopped));
+    assert_true(safe_stop(child, &stopped));
     assert_true(remote_begin(&thread, &stopped, memory, &libc, 0));
     assert_true(
         remote_call(&thread, (struct remote_call){(uint64_t)return_in_steps, {value}}, &result));

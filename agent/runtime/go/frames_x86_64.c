@@ -9,10 +9,9 @@ enum {
 bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame,
                              struct native_frame *caller)
 {
-    uint64_t rbp = frame->saved[SAVED_FP], record[2];
-    if (!(frame->known & 1 << SAVED_FP) || !memory_is_pointer(rbp) ||
-        !memory_read(walk->memory, rbp, record, sizeof record) || record[0] == rbp ||
-        !module_find(walk->memory, record[1]))
+    uint64_t rbp = native_saved(frame, SAVED_FP), record[2];
+    if (!memory_is_pointer(rbp) || !memory_read(walk->memory, rbp, record, sizeof record) ||
+        record[0] == rbp || !module_find(walk->memory, record[1]))
         return false;
     *caller = (struct native_frame){.ip = record[1], .sp = rbp + sizeof record};
     caller->saved[SAVED_FP] = record[0];
@@ -25,15 +24,15 @@ bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame
 static bool find_caller(struct walk *walk, const struct runtime *runtime,
                         const struct native_frame *frame, struct native_frame *caller)
 {
-    uint64_t rbp = frame->saved[SAVED_FP];
-    if (!(frame->known & 1 << SAVED_FP) || !memory_is_pointer(rbp))
+    uint64_t rbp = native_saved(frame, SAVED_FP);
+    if (!memory_is_pointer(rbp))
         return false;
     for (int32_t size = 8; size <= MAX_FRAME_SEARCHED; size += 8) {
         struct native_frame guess = {.sp = rbp + 8 - (uint64_t)size, .known = 1 << SAVED_FP};
         guess.saved[SAVED_FP] = rbp;
         if (!memory_u64(walk->memory, guess.sp - 8, &guess.ip))
             return false;
-        if (guess.ip < runtime->module.start || guess.ip >= runtime->module.end ||
+        if (!module_contains(&runtime->module, guess.ip) ||
             cpu_called_before(walk->memory, guess.ip) != frame->function)
             continue;
         const struct go_site *site = go_site_of(walk->memory, runtime, &guess);

@@ -59,7 +59,7 @@ bool goroutines_find(struct goroutines *goroutines, struct process *process)
     if (goroutines->list)
         return true;
     uint64_t entry = proc_auxiliary(process->pid, AT_ENTRY);
-    if (entry && (entry < runtime->module.start || entry >= runtime->module.end))
+    if (entry && !module_contains(&runtime->module, entry))
         return give_up(goroutines, process, runtime, "Go runs here as a library");
     const struct go_release *release = go_release(runtime->facts->version);
     if (!release)

@@ -106,8 +106,8 @@ const struct go_site *go_site_of(struct memory *memory, const struct runtime *ru
                                  const struct native_frame *frame)
 {
     const struct module *module = &runtime->module;
-    uint64_t pc = frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1), key = pc - module->base;
-    if (pc < module->start || pc >= module->end)
+    uint64_t pc = native_address(frame), key = pc - module->base;
+    if (!module_contains(module, pc))
         return NULL;
     struct go_program *program = program_of(runtime);
     if (!program->sites || table_count(program->sites) >= MAX_SITES)

@@ -116,8 +116,8 @@ static uint64_t search(struct memory *memory, const struct module *module, uint6
         if (!memory_read(memory, at, words, sizeof words))
             return 0;
         for (size_t i = 0; i < CHUNK / 8; previous = words[i++])
-            if (previous >= module->start && previous < module->end &&
-                words[i] - previous >= HEADER_SIZE && words[i] - previous <= HEADER_PADDED &&
+            if (module_contains(module, previous) && words[i] - previous >= HEADER_SIZE &&
+                words[i] - previous <= HEADER_PADDED &&
                 go_tables_open(&tables, memory, at + i * 8 - MODULE_NAMES, NULL))
                 return at + i * 8 - MODULE_NAMES;
     }
