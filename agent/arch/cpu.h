@@ -22,6 +22,13 @@
 
 #include ARCH_HEADER(cpu)
 
+/* All that is known of a blocked thread or a parked goroutine. */
+static inline struct registers cpu_registers_at(uint64_t sp, uint64_t ip)
+{
+    return (struct registers){.value = {[CPU_SP] = sp, [CPU_IP] = ip},
+                              .known = UINT64_C(1) << CPU_SP | UINT64_C(1) << CPU_IP};
+}
+
 /* A stopped thread's general registers. Change them only through the functions below. */
 struct cpu_state {
     struct registers registers; /* as a walk takes them */

@@ -1,5 +1,6 @@
 #include "agent/os/threads.h"
 
+#include "agent/arch/cpu.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
 
@@ -113,8 +114,7 @@ bool thread_block(struct thread *thread, struct thread_block *block)
         return false;
     for (unsigned i = 0; block->call >= 0 && i < 6; i++)
         block->arguments[i] = strtoull(at, &at, 16);
-    block->registers.value[CPU_SP] = strtoull(at, &at, 16);
-    block->registers.value[CPU_IP] = strtoull(at, &at, 16);
-    block->registers.known = 1u << CPU_SP | 1u << CPU_IP;
-    return block->registers.value[CPU_SP] != 0;
+    uint64_t sp = strtoull(at, &at, 16);
+    block->registers = cpu_registers_at(sp, strtoull(at, &at, 16));
+    return sp != 0;
 }

@@ -3,6 +3,7 @@
  * which has run and waits in the same place again, so a walk that fails must fail twice. */
 #include "agent/runtime/go/goroutines.h"
 
+#include "agent/arch/cpu.h"
 #include "agent/os/proc.h"
 #include "agent/runtime/go/globals.h"
 #include "agent/runtime/go/sites.h"
@@ -169,9 +170,7 @@ static bool read_goroutine(const struct census *census, uint64_t address,
         if (!read_standing(memory, census->release, address, &before) ||
             !describe(census, &before, goroutine))
             return false;
-        struct registers registers = {.known = 1u << CPU_SP | 1u << CPU_IP};
-        registers.value[CPU_SP] = before.sp;
-        registers.value[CPU_IP] = instruction_of(census, before.pc);
+        struct registers registers = cpu_registers_at(before.sp, instruction_of(census, before.pc));
         process_walk(census->process, 0, &registers, address, goroutine->sample);
         if (!read_standing(memory, census->release, address, &after) ||
             memcmp(&before, &after, sizeof before) != 0)
