@@ -8,6 +8,8 @@ enum {
     EXIT_USAGE = 2
 };
 
+#define COMMAND_NO_TARGET "name a command after --, or a process with -p PID"
+
 struct command {
     const char *name;
     const char *summary;  /* for `luasamp --help`; NULL hides the command */
@@ -22,7 +24,7 @@ struct command {
     /* Optional. Finds bad usage that no option shows alone. */
     bool (*check)(const struct options *options, struct error *error);
     /* Returns the exit status. */
-    int (*execute)(struct options *options);
+    int (*execute)(const struct options *options);
     int (*run)(int argc, char **argv); /* OLD */
 };
 

@@ -166,7 +166,7 @@ static void check_process(const struct options *options)
     resolver_free(observer.resolver);
 }
 
-static int doctor(struct options *options)
+static int doctor(const struct options *options)
 {
     struct error error;
     check_installation();

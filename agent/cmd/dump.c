@@ -52,12 +52,13 @@ static bool check(const struct options *options, struct error *error)
     return options->pid || error_set(error, "give the id of one process");
 }
 
-static int execute(struct options *options)
+static int execute(const struct options *options)
 {
     struct error error;
-    options->settings.lines = true;
+    struct settings settings = options->settings;
+    settings.lines = true;
     struct observer observer = {.resolver = resolver_new(),
-                                .settings = &options->settings,
+                                .settings = &settings,
                                 .warn = warn_once,
                                 .context = table_new(0)};
     struct process *process = process_open(options->pid, &observer, &error);

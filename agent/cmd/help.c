@@ -45,6 +45,8 @@ char *help_expand(const struct option_row *row, const char *text)
 
 char *help_of(const struct option_row *row, unsigned taker)
 {
+    if (!help_lists(row, taker))
+        return alloc_string("");
     for (size_t i = 0; i < sizeof row->other_help / sizeof *row->other_help; i++)
         if (row->other_help[i].takers & taker)
             return help_expand(row, row->other_help[i].text);
@@ -73,20 +75,4 @@ void help_print(const struct command *command)
     }
     print_lines("\n", "", command->notes);
     print_lines("\nExamples:\n  ", "  ", command->examples);
-}
-
-/* OLD */
-#include "collapse/base/buffer.h"
-char *options_help(void)
-{
-    struct buffer all = {0};
-    for (const struct option_row *row = option_rows; row->takers; row++) {
-        if (!help_lists(row, FOR_RECORD))
-            continue;
-        char letter[] = {'-', row->letter, ',', '\0'};
-        buffer_append_text(&all, alloc_format("  %3s --%s %s  %s\n", row->letter ? letter : "",
-                                              row->name, row->argument ? row->argument : "",
-                                              help_of(row, FOR_RECORD)));
-    }
-    return all.bytes;
 }

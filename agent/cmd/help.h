@@ -10,7 +10,7 @@ void help_print(const struct command *command);
 /* Whether that taker shows the option. */
 bool help_lists(const struct option_row *row, unsigned taker);
 
-/* The option's line of help for that taker. The caller frees it. */
+/* The option's line of help for that taker, or "" if it is not shown. The caller frees it. */
 char *help_of(const struct option_row *row, unsigned taker);
 
 /* A text of the row, with {words} and {modes} filled in. The caller frees it. */

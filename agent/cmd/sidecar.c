@@ -7,11 +7,6 @@
 
 #include <stdlib.h>
 
-static void say(const char *text)
-{
-    command_say("%s", text);
-}
-
 static bool suits_preloading(const struct options *options, struct error *error)
 {
     const char *output = options->output ? options->output : "";
@@ -25,11 +20,10 @@ static bool suits_preloading(const struct options *options, struct error *error)
     return true;
 }
 
-static int sidecar_run(int argc, char **argv)
+static int sidecar(const struct options *defaults)
 {
-    (void)argc, (void)argv;
     struct ucred host;
-    struct options options;
+    struct options options = *defaults;
     struct error error;
     socklen_t size = sizeof host;
     if (getsockopt(SIDECAR_SOCKET, SOL_SOCKET, SO_PEERCRED, &host, &size) != 0) {
@@ -37,12 +31,12 @@ static int sidecar_run(int argc, char **argv)
         return EXIT_USAGE;
     }
     sidecar_prepare();
-    options_default(&options);
     if (options_from_environment(&options, &error) && suits_preloading(&options, &error))
         return record_as_sidecar(
-            &(struct recording){&options, {file_sink_add, push_sink_add}, .say = say}, &host);
-    sidecar_decline(say, &error);
+            &(struct recording){&options, {file_sink_add, push_sink_add}, .say = command_note},
+            &host);
+    sidecar_decline(command_note, &error);
     return EXIT_FAILURE;
 }
 
-COMMAND(sidecar, .name = "sidecar", .run = sidecar_run);
+COMMAND(sidecar_command, .name = "sidecar", .execute = sidecar);

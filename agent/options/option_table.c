@@ -86,13 +86,14 @@ const struct option_row option_rows[] = {
      .help = "only samples with that label; may be repeated",
      .manual = "Keep only the samples whose label KEY has this value, or with no VALUE those that "
                "lack it. If it is repeated, each must hold. The keys are those of --by."},
-    {"by", 0, "LIST", FOR_SAMPLING | FOR_READING, VALUE(by, by, .words = labels_own_keys),
+    {"by", 0, "KEY", FOR_SAMPLING | FOR_READING, VALUE(by, by, .words = labels_own_keys),
      .unlisted = FOR_TOP, .completion = "list", .help = "root frames for {words}",
      .other_help = {{FOR_LATENCY, "split the rows by {words}"},
-                    {FOR_READING, "a root frame for each value of these labels"}},
-     .manual = "Add a root frame [KEY VALUE] for each label in a list with commas; latency splits "
-               "its rows instead. It may be repeated. A recording's keys are {words}. Report and "
-               "diff take any key that their files have."},
+                    {FOR_READING, "a root frame for each value of that label; or a list"}},
+     .manual =
+         "Add a root frame [KEY VALUE] for this label; latency splits its rows instead. "
+         "It may be a list with commas, or be repeated. A recording's keys are {words}. Report and "
+         "diff take any key that their files have."},
     {"mode", 0, "M", FOR_SAMPLING, MODE, .refused = FOR_LATENCY, .help = "{modes} [cpu]",
      .manual = "What to measure: {modes}. The first is the default."},
     {"mode", 0, "M", FOR_READING, VALUE(text, mode_name, .word = mode_name),

@@ -247,13 +247,3 @@ bool options_from_environment(struct options *options, struct error *error)
     }
     return reconcile(&parser);
 }
-
-/* OLD */
-bool options_parse(struct options *options, int argc, char **argv, bool *help,
-                   void (*note)(const char *text), struct error *error)
-{
-    struct syntax syntax = {FOR_RECORD, options->needs_pid ? OPERANDS_PID : OPERANDS_COMMAND};
-    bool is_good = options_from_arguments(options, syntax, argc, argv, note, error);
-    *help = options->help;
-    return is_good;
-}

@@ -28,7 +28,6 @@ struct options {
 
     pid_t pid;         /* -p, or 0 */
     char **command;    /* after --, or NULL */
-    bool needs_pid;    /* OLD */
     bool all_children; /* --children was given; with -p the default is those of one executable */
 
     const char *output;          /* with %p and %t still in it; NULL for the default */
@@ -99,8 +98,3 @@ bool options_from_arguments(struct options *options, struct syntax syntax, int a
 
 /* The same from LUASAMP_ variables. */
 bool options_from_environment(struct options *options, struct error *error);
-
-/* OLD */
-bool options_parse(struct options *options, int argc, char **argv, bool *help,
-                   void (*note)(const char *text), struct error *error);
-char *options_help(void);

@@ -85,9 +85,9 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
     struct error error;
     struct greeting greeting;
     uint8_t head[MODULE_HEAD_SIZE];
-    bool help = false;
     options_default(&options);
-    assert_true(options_parse(&options, COUNT(words) - 1, words, &help, expect_text, &error));
+    assert_true(options_from_arguments(&options, (struct syntax){FOR_RECORD, OPERANDS_COMMAND},
+                                       COUNT(words) - 1, words, expect_text, &error));
     *bench = (struct bench){.seed = seed, .session = session_new(&options, getpid(), expect_text)};
     assert_true(file_sink_add(bench->session, &error));
     bench->server =
