@@ -73,7 +73,8 @@ enum child_outcome child_run(const struct child *child, int *status)
     close(ends[0]);
     /* The pipe ends when the child exits, so this changes the status only of one that hangs. */
     if (pid > 0) {
-        kill(-pid, SIGKILL);
+        if (kill(-pid, SIGKILL) != 0 && outcome == CHILD_LATE)
+            kill(pid, SIGKILL); /* it has yet to make its group */
         TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
     }
     return outcome;
