@@ -1,6 +1,6 @@
 /* Bringing under the library the threads that it did not see start.
  *
- * Only a thread can give itself a stack for the handler, so each is borrowed for one short call. */
+ * Only a thread can give itself a stack for the handler, so each is stopped for one short call. */
 #pragma once
 
 #include "agent/inject/host.h"

@@ -15,7 +15,7 @@ struct injection {
     bool is_taken;     /* the failure is that another luasamp has the process */
 };
 
-/* Loads the library if need be, and has it sample the thread that was borrowed for that, the
+/* Loads the library if need be, and has it sample the thread that was stopped for that, the
  * threads that it knows from an earlier profile, and those that start from now on. For the rest see
  * adopt.h. Unless `is_taken`, `reason` completes "cannot inject into process N: ". */
 bool inject_start(struct inject_host *host, struct threads *threads, struct injection *injection,

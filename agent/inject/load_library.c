@@ -100,15 +100,18 @@ static bool lend(const struct inject_host *host, struct remote_thread *thread, c
 {
     struct module loaded;
     struct error ignored;
-    const struct link_map *ours = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    const struct link_map *ours;
+    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (open_library(host, thread, name, &loaded, &ignored))
         return true;
-    if (!ours || nesting == MAX_NESTING)
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&ours) != 0 || nesting == MAX_NESTING)
         return false;
+    /* Some loaders relocate the entry in place. */
     const char *strings = NULL;
     for (const ElfW(Dyn) *entry = ours->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_STRTAB)
-            strings = (const char *)entry->d_un.d_ptr;
+            strings = (const char *)entry->d_un.d_ptr +
+                      (entry->d_un.d_ptr < ours->l_addr ? ours->l_addr : 0);
     for (const ElfW(Dyn) *entry = ours->l_ld; strings && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_NEEDED &&
             !lend(host, thread, strings + entry->d_un.d_val, nesting + 1))

@@ -1,7 +1,7 @@
 #include "agent/observe/process.h"
 
-#include "agent/observe/facts.h"
 #include "agent/observe/frame_index.h"
+#include "agent/observe/runtime_facts.h"
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
@@ -136,7 +136,7 @@ void process_close(struct process *process)
 
 static void add_runtime(struct process *process, const struct loaded_module *loaded)
 {
-    const struct facts *facts = facts_of_module(process, loaded);
+    const struct facts *facts = runtime_facts_of(process, loaded);
     if (!facts || process->facts_count == WALK_MAX_RUNTIMES)
         return;
     process->facts[process->facts_count++] = facts;

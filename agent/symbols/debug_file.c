@@ -36,25 +36,20 @@ static void add_symbols(Dwfl_Module *module, struct symbol_table *symbols)
     }
 }
 
-static bool has_section(Elf *elf, const char *name)
-{
-    GElf_Shdr header;
-    return elf_reader_section(elf, name, &header);
-}
-
 /* libdw looks when it is asked for what the file lacks. Asking for DWARF also unpacks that. */
 static int search(Dwfl_Module *module, Elf *elf, struct symbol_table *symbols)
 {
     int debug = -1;
     void **data;
     Dwarf_Addr bias;
+    GElf_Shdr header;
     dwfl_module_info(module, &data, NULL, NULL, NULL, NULL, NULL, NULL);
     *data = &debug;
-    if (!has_section(elf, ".symtab"))
+    if (!elf_reader_section(elf, ".symtab", &header))
         dwfl_module_getsymtab(module);
-    else if (!has_section(elf, ".debug_info"))
+    else if (!elf_reader_section(elf, ".debug_info", &header))
         dwfl_module_getdwarf(module, &bias);
-    if (debug < 0 && has_section(elf, ".gnu_debugdata"))
+    if (debug < 0 && elf_reader_section(elf, ".gnu_debugdata", &header))
         add_symbols(module, symbols);
     *data = NULL;
     return debug;

@@ -1,5 +1,6 @@
 #include "agent/symbols/elf_reader.h"
 
+#include "agent/os/proc.h"
 #include "preload/walk/module.h"
 
 #include <string.h>
@@ -12,6 +13,17 @@ int elf_reader_match(int fd, uint64_t fingerprint)
         return fd;
     close(fd);
     return -1;
+}
+
+int elf_reader_find(const struct file_view *view, uint64_t fingerprint, const char *path)
+{
+    /* The maps of a process in a chroot show paths from our root. */
+    struct file_view outside = *view;
+    outside.root = -1;
+    int fd = elf_reader_match(file_view_open(view, path), fingerprint);
+    if (fd < 0 && view->root >= 0)
+        fd = elf_reader_match(file_view_open(&outside, path), fingerprint);
+    return fd >= 0 ? fd : elf_reader_match(proc_open(view->pid, "exe"), fingerprint);
 }
 
 Elf *elf_reader_begin(int fd, Elf_Cmd how)

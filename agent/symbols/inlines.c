@@ -19,14 +19,14 @@ enum {
     MAX_NESTING = 64,
 };
 
-struct span {
+struct inlined_call {
     uint64_t start, end;
     const char *name;
 };
 
 /* Of one compilation unit; a caller comes before what is inlined into it. */
-struct spans {
-    struct span *items;
+struct inlined_calls {
+    struct inlined_call *items;
     size_t count, capacity;
 };
 
@@ -45,7 +45,7 @@ struct inlines {
     bool has_ranges;           /* they are read when libdw first fails to find a unit */
     struct unit_range *ranges;
     size_t range_count, range_capacity;
-    struct table *units; /* offset -> struct spans */
+    struct table *units; /* offset -> struct inlined_calls */
     struct table *names;
 };
 
@@ -69,7 +69,7 @@ struct inlines *inlines_open(const struct file_view *view, int fd)
     inlines->view.root = view->root < 0 ? -1 : fcntl(view->root, F_DUPFD_CLOEXEC, 0);
     inlines->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     inlines->size = status.st_size;
-    inlines->units = table_new(sizeof(struct spans));
+    inlines->units = table_new(sizeof(struct inlined_calls));
     inlines->names = table_new(0);
     inlines->elf = elf_reader_begin(inlines->fd, ELF_C_READ_MMAP);
     if (inlines->elf && has_cheap_dwarf(inlines->elf))
@@ -85,7 +85,7 @@ void inlines_close(struct inlines *inlines)
     if (!inlines)
         return;
     for (uint32_t i = 0; i < table_count(inlines->units); i++)
-        free(((struct spans *)table_value(inlines->units, i))->items);
+        free(((struct inlined_calls *)table_value(inlines->units, i))->items);
     free(inlines->ranges);
     table_free(inlines->units);
     table_free(inlines->names);
@@ -96,7 +96,7 @@ void inlines_close(struct inlines *inlines)
     free(inlines);
 }
 
-static void add_call(struct inlines *inlines, struct spans *spans, Dwarf_Die *call)
+static void add_call(struct inlines *inlines, struct inlined_calls *calls, Dwarf_Die *call)
 {
     Dwarf_Attribute attribute;
     const char *linkage =
@@ -110,13 +110,13 @@ static void add_call(struct inlines *inlines, struct spans *spans, Dwarf_Die *ca
     free(readable);
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(call, at, &base, &start, &end)) > 0;) {
-        spans->items =
-            alloc_grow(spans->items, &spans->capacity, spans->count + 1, sizeof *spans->items);
-        spans->items[spans->count++] = (struct span){start, end, name};
+        calls->items =
+            alloc_grow(calls->items, &calls->capacity, calls->count + 1, sizeof *calls->items);
+        calls->items[calls->count++] = (struct inlined_call){start, end, name};
     }
 }
 
-static void collect(struct inlines *inlines, struct spans *spans, Dwarf_Die *unit)
+static void collect(struct inlines *inlines, struct inlined_calls *calls, Dwarf_Die *unit)
 {
     Dwarf_Die path[MAX_NESTING];
     int depth = dwarf_child(unit, &path[0]) == 0 ? 0 : -1;
@@ -124,7 +124,7 @@ static void collect(struct inlines *inlines, struct spans *spans, Dwarf_Die *uni
         Dwarf_Die *die = &path[depth];
         int tag = dwarf_tag(die);
         if (tag == DW_TAG_inlined_subroutine)
-            add_call(inlines, spans, die);
+            add_call(inlines, calls, die);
         bool holds_code = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram ||
                           tag == DW_TAG_lexical_block || tag == DW_TAG_namespace;
         if (holds_code && depth + 1 < MAX_NESTING && dwarf_child(die, &path[depth + 1]) == 0)
@@ -178,7 +178,7 @@ static bool has_right_shared_part(Dwarf *dwarf)
 }
 
 /* Of split DWARF the file has only a skeleton. libdw matches the rest by the unit's id. */
-static void read_unit(struct inlines *inlines, struct spans *spans, Dwarf_Die *unit)
+static void read_unit(struct inlines *inlines, struct inlined_calls *calls, Dwarf_Die *unit)
 {
     uint8_t type;
     Dwarf_Die split;
@@ -189,7 +189,7 @@ static void read_unit(struct inlines *inlines, struct spans *spans, Dwarf_Die *u
     bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
                     type == DW_UT_skeleton && split.addr;
     if (inlines->is_sound)
-        collect(inlines, spans, is_split ? &split : unit);
+        collect(inlines, calls, is_split ? &split : unit);
     libdw_access_end();
 }
 
@@ -203,13 +203,13 @@ size_t inlines_at(struct inlines *inlines, uint64_t address, const char **names,
         return 0;
     bool is_new;
     Dwarf_Off offset = dwarf_dieoffset(&unit);
-    struct spans *spans =
+    struct inlined_calls *calls =
         table_value(inlines->units, table_add(inlines->units, &offset, sizeof offset, &is_new));
     if (is_new)
-        read_unit(inlines, spans, &unit);
+        read_unit(inlines, calls, &unit);
     size_t count = 0;
-    for (size_t i = 0; i < spans->count && count < capacity; i++)
-        if (spans->items[i].start <= address && address < spans->items[i].end)
-            names[count++] = spans->items[i].name;
+    for (size_t i = 0; i < calls->count && count < capacity; i++)
+        if (calls->items[i].start <= address && address < calls->items[i].end)
+            names[count++] = calls->items[i].name;
     return count;
 }

@@ -1,7 +1,6 @@
 #include "agent/symbols/native_names.h"
 
 #include "agent/os/memory.h"
-#include "agent/os/proc.h"
 #include "agent/symbols/debug_file.h"
 #include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
@@ -13,17 +12,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
-
-int binary_open(const struct file_view *view, uint64_t fingerprint, const char *path)
-{
-    /* The maps of a process in a chroot show paths from our root. */
-    struct file_view outside = *view;
-    outside.root = -1;
-    int fd = elf_reader_match(file_view_open(view, path), fingerprint);
-    if (fd < 0 && view->root >= 0)
-        fd = elf_reader_match(file_view_open(&outside, path), fingerprint);
-    return fd >= 0 ? fd : elf_reader_match(proc_open(view->pid, "exe"), fingerprint);
-}
 
 static void set_label(struct native_names *names, const char *label)
 {
@@ -100,7 +88,7 @@ void native_names_read(struct native_names *names, const struct file_view *view,
         return;
     }
     set_label(names, basename(path));
-    int fd = binary_open(view, fingerprint, path);
+    int fd = elf_reader_find(view, fingerprint, path);
     if (fd < 0) {
         names->is_read = read_memory(names, view->pid, fingerprint, start);
         return;

@@ -14,10 +14,6 @@ struct native_names {
     struct table *unnamed;
 };
 
-/* Opens the file with this fingerprint that the process has loaded from `path`; -1 if it is gone.
- */
-int binary_open(const struct file_view *view, uint64_t fingerprint, const char *path);
-
 /* Reads the names, unless that is done: from the file and its debug file, or else from the
  * process's memory at `start`. */
 void native_names_read(struct native_names *names, const struct file_view *view,

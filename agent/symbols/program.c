@@ -1,6 +1,7 @@
 #include "agent/symbols/program.h"
 
 #include "agent/os/proc.h"
+#include "agent/symbols/elf_reader.h"
 #include "agent/symbols/lua/source_names.h"
 #include "agent/symbols/native_names.h"
 #include "collapse/base/alloc.h"
@@ -24,7 +25,7 @@ struct resolver {
     struct table *files;       /* fingerprint -> struct native_names */
     struct table *first_names; /* key of a Lua function from a file -> its name */
     struct table *differing;   /* warnings about source files */
-    struct source_names *sources;
+    struct source_names sources;
     uint64_t programs;
 };
 
@@ -39,7 +40,6 @@ struct resolver *resolver_new(void)
     resolver->files = table_new(sizeof(struct native_names));
     resolver->first_names = table_new(sizeof(char *));
     resolver->differing = table_new(0);
-    resolver->sources = source_names_new();
     return resolver;
 }
 
@@ -52,7 +52,7 @@ void resolver_free(struct resolver *resolver)
     table_free(resolver->files);
     table_free(resolver->first_names);
     table_free(resolver->differing);
-    source_names_free(resolver->sources);
+    source_names_clear(&resolver->sources);
     free(resolver);
 }
 
@@ -146,7 +146,7 @@ int program_open_module(const struct program *program, uint64_t fingerprint, con
     if (!known)
         return -1;
     *path = *known;
-    return binary_open(&program->view, fingerprint, *path);
+    return elf_reader_find(&program->view, fingerprint, *path);
 }
 
 bool program_knows(const struct program *program, uint64_t key)
@@ -172,7 +172,7 @@ static const char *name_lua(struct program *program, const struct name *running,
 {
     struct resolver *resolver = program->resolver;
     char name[NAME_MAX_SIZE];
-    enum source_answer answer = source_names_find(resolver->sources, &program->view, frame->file,
+    enum source_answer answer = source_names_find(&resolver->sources, &program->view, frame->file,
                                                   running, program->identity.began_ns, name);
     if (answer == SOURCE_NAMES) {
         frame->name = keep_text(program, name);

@@ -72,7 +72,6 @@ enum {
 
 /* Names a frame: more than one where calls were inlined, leaf first. With `lines` a script frame
  * shows its current line. Returns how many. The strings are raw, and hold until the program is
- * freed.
- */
+ * freed. */
 size_t program_resolve(struct program *program, const struct frame *frame, bool lines,
                        struct profile_frame out[PROGRAM_MAX_INLINED]);

@@ -8,7 +8,7 @@ enum {
     MAX_CODE = 1024,
     MAIN_GOROUTINE = 1,
     STRING_SIZE = 16,
-    CHUNK = 4096,
+    CHUNK = CPU_MIN_PAGE, /* readable whole, or not at all */
     MAX_DATA = 256 << 20,
 };
 

@@ -3,6 +3,8 @@
  * inlined call), as pairs of varints: the change of the value, and for how much code it holds. */
 #include "agent/runtime/go/tables.h"
 
+#include "preload/arch/arch.h"
+
 #include <elf.h>
 #include <string.h>
 
@@ -54,7 +56,7 @@ enum {
     MAX_RUNS = 1 << 18,
     MAX_SEGMENTS = 64,
     MAX_SEARCHED = 256 << 20,
-    CHUNK = 4096,
+    CHUNK = CPU_MIN_PAGE, /* readable whole, or not at all */
 };
 
 struct index_entry {

@@ -15,29 +15,14 @@ enum {
     MAX_KEPT_SIZE = 32 << 20,
 };
 
-struct source_names {
-    struct table *files; /* a version of a file -> struct outline */
-    size_t kept_size;
-};
-
-struct source_names *source_names_new(void)
+void source_names_clear(struct source_names *sources)
 {
-    struct source_names *sources = alloc_zeroed(1, sizeof *sources);
-    sources->files = table_new(sizeof(struct outline));
-    return sources;
-}
-
-static void release_files(struct table *files)
-{
-    for (uint32_t i = 0; i < table_count(files); i++)
-        outline_release(table_value(files, i));
-    table_free(files);
-}
-
-void source_names_free(struct source_names *sources)
-{
-    release_files(sources->files);
-    free(sources);
+    if (!sources->files)
+        return;
+    for (uint32_t i = 0; i < table_count(sources->files); i++)
+        outline_release(table_value(sources->files, i));
+    table_free(sources->files);
+    *sources = (struct source_names){0};
 }
 
 /* NULL for what is no source text. */
@@ -46,10 +31,10 @@ static const struct outline *outline_of(struct source_names *sources, int fd)
     struct stat status;
     if (fstat(fd, &status) != 0 || status.st_size > MAX_SOURCE_SIZE)
         return NULL;
-    if (sources->kept_size > MAX_KEPT_SIZE) {
-        release_files(sources->files);
-        *sources = (struct source_names){.files = table_new(sizeof(struct outline))};
-    }
+    if (sources->kept_size > MAX_KEPT_SIZE)
+        source_names_clear(sources);
+    if (!sources->files)
+        sources->files = table_new(sizeof(struct outline));
     bool is_new;
     size_t size = (size_t)status.st_size;
     uint64_t version[] = {status.st_dev, status.st_ino, size, (uint64_t)status.st_ctim.tv_sec,

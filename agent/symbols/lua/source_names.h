@@ -4,10 +4,13 @@
 #include "agent/os/file_view.h"
 #include "preload/walk/names.h"
 
-struct source_names;
+/* A cache of the files that have been read. A zeroed one is empty. */
+struct source_names {
+    struct table *files; /* a version of a file -> struct outline */
+    size_t kept_size;
+};
 
-struct source_names *source_names_new(void);
-void source_names_free(struct source_names *sources);
+void source_names_clear(struct source_names *sources);
 
 enum source_answer {
     SOURCE_NAMES,   /* "M.run", or "<anonymous>" */

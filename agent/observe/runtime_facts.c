@@ -1,4 +1,4 @@
-#include "agent/observe/facts.h"
+#include "agent/observe/runtime_facts.h"
 
 #include "agent/observe/calibration_child.h"
 #include "agent/observe/file_facts.h"
@@ -72,8 +72,8 @@ static struct facts *learn(const struct process *process, const struct loaded_mo
     return facts;
 }
 
-const struct facts *facts_of_module(const struct process *process,
-                                    const struct loaded_module *loaded)
+const struct facts *runtime_facts_of(const struct process *process,
+                                     const struct loaded_module *loaded)
 {
     static struct table *known;
     if (!known)

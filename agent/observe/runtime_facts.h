@@ -5,5 +5,5 @@
 
 /* NULL unless the module is a runtime. The facts may state a problem. They are learnt once for each
  * file, and hold until the program ends. */
-const struct facts *facts_of_module(const struct process *process,
-                                    const struct loaded_module *loaded);
+const struct facts *runtime_facts_of(const struct process *process,
+                                     const struct loaded_module *loaded);
