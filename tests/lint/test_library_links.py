@@ -1,0 +1,48 @@
+"""What includes cannot show: the library's calls run down its layers, and it needs no glibc."""
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, REPO, some
+from layers import may_include, read_orders
+
+# The walk is given its process at link time: this one in the library, another in the agent.
+GIVEN_TO_THE_WALK = {"memory_read", "module_find", "names_known", "names_define", "names_warn",
+                     "walk_native"}
+SOURCES = sorted(path.relative_to(REPO) for path in (REPO / "preload").rglob("*.c"))
+
+
+def symbols(*options):
+    """Pairs of a source and a name. A source without an object is for another CPU or C library."""
+    objects = [source.with_suffix(".o") for source in SOURCES]
+    built = [path for path in objects if (BUILD / "obj" / path).exists()]
+    listing = subprocess.check_output(["nm", "-A", "--format=posix", *options, *built], text=True,
+                                      cwd=BUILD / "obj")
+    return [(Path(file), name) for file, name in re.findall(r"(?m)^(\S+)\.o: (\S+)", listing)]
+
+
+def test_no_folder_calls_one_above_it():
+    orders = read_orders((REPO / "tests/lint/layers.txt").read_text())
+    hooks = (REPO / "tests/lint/exports.txt").read_text().split()
+    homes = {name: source for source, name in symbols("--defined-only", "--extern-only")
+             if name not in hooks}
+    calls = some((source, name) for source, name in symbols("--undefined-only")
+                 if name in homes and name not in GIVEN_TO_THE_WALK)
+    assert [f"{source} uses {name} of {homes[name]}" for source, name in calls
+            if not may_include(source, homes[name], orders)] == []
+
+
+@pytest.mark.full
+def test_all_but_the_files_for_glibc_compile_against_musl(tmp_path):
+    system = Path("/usr/include")
+    own = system / sysconfig.get_config_var("MULTIARCH")
+    for header in (system / "linux", system / "asm-generic", own / "asm", *own.glob("libunwind*")):
+        (tmp_path / header.name).symlink_to(header)
+    subprocess.run(["musl-gcc", "-fsyntax-only", "-D_GNU_SOURCE", '-DLUASAMP_VERSION=""', "-I.",
+                    f"-I{BUILD}/generated", f"-idirafter{tmp_path}",
+                    "-Werror=implicit-function-declaration",
+                    *some(source for source in SOURCES if "glibc" not in source.name)],
+                   cwd=REPO, check=True)
