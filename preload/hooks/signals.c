@@ -25,15 +25,8 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
     return status;
 }
 
-HOOK int sigaction(int number, const struct sigaction *action, struct sigaction *old)
-{
-    return set_action(number, action, old);
-}
-
-HOOK int __sigaction(int number, const struct sigaction *action, struct sigaction *old)
-{
-    return set_action(number, action, old);
-}
+HOOK_ALIAS(sigaction, set_action);
+HOOK_ALIAS(__sigaction, set_action);
 
 static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags)
 {
@@ -60,17 +53,11 @@ static sighandler_t set_once(int number, sighandler_t handler)
                : ((__typeof__(&signal))next_address(NEXT_sysv_signal))(number, handler);
 }
 
-#define HANDLER_HOOK(name, body)                                                                   \
-    HOOK sighandler_t name(int number, sighandler_t handler)                                       \
-    {                                                                                              \
-        return body(number, handler);                                                              \
-    }
-
-HANDLER_HOOK(signal, set_lasting)
-HANDLER_HOOK(bsd_signal, set_lasting)
-HANDLER_HOOK(ssignal, set_lasting)
-HANDLER_HOOK(sysv_signal, set_once)
-HANDLER_HOOK(__sysv_signal, set_once)
+HOOK_ALIAS(signal, set_lasting);
+HOOK_ALIAS(bsd_signal, set_lasting);
+HOOK_ALIAS(ssignal, set_lasting);
+HOOK_ALIAS(sysv_signal, set_once);
+HOOK_ALIAS(__sysv_signal, set_once);
 
 HOOK int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {

@@ -7,7 +7,6 @@
 #include "preload/signal/process.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 /* Ends in a tail call, so it leaves no frame. A C11 thread's int comes back in the same register.
  */

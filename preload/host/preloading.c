@@ -22,7 +22,7 @@ static char own_entry[sizeof PRELOAD + PATH_MAX] = PRELOAD;
 static char *const own_path = own_entry + sizeof PRELOAD - 1;
 static char session_entry[sizeof SESSION + sizeof(struct invitation)];
 static struct stat own_file;
-static _Atomic bool is_forbidden;
+_Atomic bool preloading_is_forbidden;
 
 static bool has_name(const char *variable, const char *name)
 {
@@ -109,11 +109,6 @@ void preloading_remember_session(void)
         strncpy(session_entry, *session, sizeof session_entry - 1);
 }
 
-void preloading_forbid(void)
-{
-    is_forbidden = true;
-}
-
 /* `access` asks with the rights that the new program will have. A path through /proc holds a pid,
  * which may be another's by now. */
 static bool can_read(const char *path)
@@ -164,8 +159,8 @@ static void warn(char path[EXECUTABLE_PATH_SIZE], const char *obstacle)
 /* nginx starts its new binary with an emptied environment, in which NGINX names the listeners. */
 static bool is_nginx_upgrade(char *const *variables)
 {
-    return find(variables, "NGINX=") && *session_entry && process_region() && !is_forbidden &&
-           !strpbrk(own_path, SEPARATORS);
+    return find(variables, "NGINX=") && *session_entry && process_region() &&
+           !preloading_is_forbidden && !strpbrk(own_path, SEPARATORS);
 }
 
 enum preloading_change preloading_decide(const struct new_program *program, char *const *variables)
@@ -173,7 +168,8 @@ enum preloading_change preloading_decide(const struct new_program *program, char
     char *const *preload = find(variables, PRELOAD), *const *session = find(variables, SESSION);
     size_t size;
     const char *item = preload ? find_item(*preload + strlen(PRELOAD), &size) : NULL;
-    if (item && (is_forbidden || (session && session_is_renounced(*session + strlen(SESSION)))))
+    if (item &&
+        (preloading_is_forbidden || (session && session_is_renounced(*session + strlen(SESSION)))))
         return PRELOADING_REMOVE;
     bool restores = (item ? !session : !preload) && is_nginx_upgrade(variables);
     if (!*own_path || !program->path || (!item && !restores))

@@ -12,7 +12,7 @@ void preloading_start(void);
 void preloading_remember_session(void);
 
 /* For a host that has confined itself: no new program gets the library, and none is examined. */
-void preloading_forbid(void);
+extern _Atomic bool preloading_is_forbidden;
 
 struct new_program {
     int folder;       /* as for execveat */

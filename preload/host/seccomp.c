@@ -115,7 +115,7 @@ void seccomp_expect(uint64_t program)
                     permits(&memory, program, optional, true);
     if (!may_stay || !permits(&memory, program, joining, true)) {
         session_renounce();
-        preloading_forbid();
+        preloading_is_forbidden = true;
     }
     if (!may_stay && process_is_self())
         withdraw();

@@ -6,7 +6,6 @@
 #include "preload/signal/timer.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -151,15 +150,19 @@ void signals_mute(void)
     install(number, host_action(number), number);
 }
 
+/* False if the kernel has a handler that is not ours. */
+static bool replace_ours(int number, const struct sigaction *action)
+{
+    struct sigaction found;
+    return set_real_action(number, NULL, &found) == 0 && is_ours(&found) &&
+           set_real_action(number, action, NULL) == 0;
+}
+
 void signals_give_back(void)
 {
-    const int numbers[] = {SIGSEGV, SIGBUS};
     has_given_back = true;
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        struct sigaction found;
-        if (set_real_action(numbers[i], NULL, &found) == 0 && is_ours(&found))
-            set_real_action(numbers[i], host_action(numbers[i]), NULL);
-    }
+    replace_ours(SIGSEGV, host_action(SIGSEGV));
+    replace_ours(SIGBUS, host_action(SIGBUS));
 }
 
 uint64_t signals_host_ignores(void)
@@ -175,9 +178,7 @@ uint64_t signals_ignore(uint64_t set)
 {
     for (uint64_t rest = set; rest; rest &= rest - 1) {
         int number = __builtin_ctzll(rest) + 1;
-        struct sigaction found;
-        if (set_real_action(number, NULL, &found) != 0 || !is_ours(&found) ||
-            set_real_action(number, &ignore, NULL) != 0)
+        if (!replace_ours(number, &ignore))
             set &= ~signals_bit(number);
     }
     return set;

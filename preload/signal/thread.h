@@ -10,7 +10,6 @@
 
 #include <stdatomic.h>
 #include <sys/types.h>
-#include <time.h>
 
 enum {
     THREAD_STACK_SIZE = 256 * 1024, /* a host's own SA_ONSTACK handlers may run on it too */

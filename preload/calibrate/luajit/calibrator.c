@@ -1,8 +1,18 @@
-/* Recognises LuaJIT, with or without exported symbols, and learns its facts. */
+/* Recognises LuaJIT, with or without exported symbols, and learns its facts: first from its code,
+ * and then from a state made for the purpose. */
+#include "preload/calibrate/calibrator.h"
 #include "preload/calibrate/luajit/code.h"
-#include "preload/calibrate/luajit/scratch.h"
+#include "preload/walk/luajit/stack.h"
 
 #include <string.h>
+
+enum {
+    REGISTRY_INDEX = -10000,
+    GC_COLLECT = 2,
+    GC_STEP = 5,
+    GC_STEP_KILOBYTES = 1 << 20,
+    CHECKED_LINE = 3, /* of `script`: where `check` is called, in a function begun a line before */
+};
 
 /* The global state as it has been since 2020, for hosts in which no scratch state can be made. */
 enum {
@@ -10,6 +20,197 @@ enum {
     USUAL_OBJECTS = 40,
     USUAL_REGISTRY = 272,
 };
+
+static const char script[] =
+    "local check, name, finalize = ...\n"
+    "local function caller()\n"
+    "  check(jit.version)\n"
+    "end\n"
+    "jit.off() caller()\n"
+    "local function name_all(prefix, library)\n"
+    "  for key, value in pairs(library) do\n"
+    "    if type(value) == 'function' then name(value, prefix .. key) end\n"
+    "  end\n"
+    "end\n"
+    "local function load(module) local ok, it = pcall(require, module) return ok and it end\n"
+    "package.loaders = { package.loaders[1] }\n"
+    "local ffi, buffer = load('ffi'), load('string.buffer')\n"
+    "name_all('file:', debug.getmetatable(io.stdout))\n"
+    "if buffer then name_all('buffer:', debug.getmetatable(buffer.new())) end\n"
+    "if ffi then\n"
+    "  name_all('cdata:', debug.getmetatable(ffi.new('int')))\n"
+    "  name_all('clib:', debug.getmetatable(ffi.C))\n"
+    "end\n"
+    "name(ipairs({}), 'ipairs') name(('').gmatch('', ''), 'string.gmatch')\n"
+    "name(coroutine.wrap(name), 'coroutine.wrap') name(io.stdin:lines(), 'file:lines')\n"
+    "for module in pairs(package.preload) do load(module) end\n"
+    "for module, library in pairs(package.loaded) do\n"
+    "  if type(library) == 'function' then name(library, module)\n"
+    "  elseif module ~= '_G' then name_all(module .. '.', library) end\n"
+    "end\n"
+    "name_all('', _G)\n"
+    "return function() getmetatable(newproxy(true)).__gc = finalize end\n";
+
+typedef int c_function(void *state);
+
+static struct {
+    void *(*newstate)(void);
+    void (*openlibs)(void *state);
+    int (*loadstring)(void *state, const char *source);
+    int (*pcall)(void *state, int arguments, int results, int handler);
+    void (*pushcclosure)(void *state, c_function *function, int upvalues);
+    void (*pushvalue)(void *state, int index);
+    void *(*newthread)(void *state);
+    const void *(*topointer)(void *state, int index);
+    const char *(*tolstring)(void *state, int index, size_t *size);
+    int (*gc)(void *state, int what, int data);
+} api;
+
+/* For the functions that the script calls. */
+static struct lesson {
+    const struct candidate *candidate;
+    struct facts *facts;
+    struct luajit_facts *own;
+    uint32_t *collector_entry;
+    bool agrees;
+} lesson;
+
+static bool find_api(const struct candidate *candidate)
+{
+    return (api.newstate = candidate_symbol(candidate, "luaL_newstate")) &&
+           (api.openlibs = candidate_symbol(candidate, "luaL_openlibs")) &&
+           (api.loadstring = candidate_symbol(candidate, "luaL_loadstring")) &&
+           (api.pcall = candidate_symbol(candidate, "lua_pcall")) &&
+           (api.pushcclosure = candidate_symbol(candidate, "lua_pushcclosure")) &&
+           (api.pushvalue = candidate_symbol(candidate, "lua_pushvalue")) &&
+           (api.newthread = candidate_symbol(candidate, "lua_newthread")) &&
+           (api.topointer = candidate_symbol(candidate, "lua_topointer")) &&
+           (api.tolstring = candidate_symbol(candidate, "lua_tolstring")) &&
+           (api.gc = candidate_symbol(candidate, "lua_gc"));
+}
+
+static void copy_text(char *out, size_t capacity, const char *text)
+{
+    size_t size = text ? strnlen(text, capacity) : capacity;
+    if (size < capacity)
+        memcpy(out, text, size + 1);
+}
+
+/* Reads the stack as the walker would, and compares it with what the script is known to do. */
+static int check(void *address)
+{
+    struct luajit vm = {.memory = lesson.candidate->memory, .facts = lesson.own};
+    struct luajit_state state;
+    struct luajit_cursor cursor;
+    struct luajit_cframe cframe;
+    uint64_t running;
+    uint32_t mode;
+    copy_text(lesson.facts->version, sizeof lesson.facts->version, api.tolstring(address, 1, NULL));
+    if (!luajit_read_state(&vm, (uint64_t)address, &state))
+        return 0;
+    luajit_cursor_open(&cursor, &state);
+    lesson.agrees = memory_u32(vm.memory, state.global + vm.facts->mode, &mode) &&
+                    (int32_t)mode == LUAJIT_IN_C &&
+                    memory_u64(vm.memory, state.global + vm.facts->running, &running) &&
+                    running == (uint64_t)address &&
+                    memory_read(vm.memory, state.cframe, &cframe, sizeof cframe) &&
+                    cframe.state == (uint64_t)address &&
+                    luajit_cursor_load(&vm, &cursor, state.base, 0) &&
+                    luajit_cursor_next(&vm, &cursor) == LUAJIT_MOVED &&
+                    cursor.function.proto.first_line == CHECKED_LINE - 1 &&
+                    luajit_line(&vm, &cursor.function, cursor.pc) == CHECKED_LINE;
+    return 0;
+}
+
+/* A later name replaces an earlier one. */
+static int name(void *state)
+{
+    const struct luajit_closure *closure = api.topointer(state, 1);
+    if (closure->builtin > LUAJIT_C_FUNCTION)
+        copy_text(lesson.own->builtins[closure->builtin], LUAJIT_BUILTIN_NAME_SIZE,
+                  api.tolstring(state, 2, NULL));
+    return 0;
+}
+
+/* The collector's entry is what lua_gc has called. */
+static int finalize(void *state)
+{
+    (void)state;
+    const struct walk *walk = calibrate_backtrace(lesson.candidate);
+    for (uint32_t i = 2; lesson.collector_entry && i < walk->native_count; i++) {
+        uint64_t entry = walk->native[i - 1].function, base = lesson.candidate->module->base;
+        if (walk->native[i].function == (uint64_t)api.gc && entry &&
+            entry - base != lesson.own->interpreter)
+            *lesson.collector_entry = (uint32_t)(entry - base);
+    }
+    return 0;
+}
+
+/* The script's result, which makes garbage, is on top of the stack. */
+static void find_collector_entry(void *state, int what, uint32_t *entry)
+{
+    lesson.collector_entry = NULL;
+    api.gc(state, GC_COLLECT, 0);
+    api.pushvalue(state, -1);
+    if (api.pcall(state, 0, 0, 0) != 0)
+        return;
+    lesson.collector_entry = entry;
+    api.gc(state, what, GC_STEP_KILOBYTES);
+}
+
+/* The offset of the first word of the global state that has this value, or 0. */
+static uint16_t find_word(const uint8_t *global, uint64_t value)
+{
+    for (uint16_t offset = 0; offset < lesson.own->running; offset += sizeof value)
+        if (bytes_u64(global, offset) == value)
+            return offset;
+    return 0;
+}
+
+static void ignore_samples(void)
+{
+}
+
+/* The field in which LuaJIT's own profiler puts the letter of its mode. */
+static uint16_t find_markers(void *state, const uint8_t *global)
+{
+    void (*start)(void *state, const char *mode, void (*callback)(void), void *data) =
+        candidate_symbol(lesson.candidate, "luaJIT_profile_start");
+    void (*stop)(void *state) = candidate_symbol(lesson.candidate, "luaJIT_profile_stop");
+    if (!start || !stop || !lesson.own->traces)
+        return 0;
+    uint16_t offset = lesson.own->dispatch;
+    start(state, "fi100000", ignore_samples, NULL);
+    while (offset > lesson.own->traces && bytes_u32(global, offset) != LUAJIT_MARK_FUNCTIONS)
+        offset = (uint16_t)(offset - sizeof(uint32_t));
+    stop(state);
+    start(state, "li100000", ignore_samples, NULL);
+    bool follows = bytes_u32(global, offset) == LUAJIT_MARK_LINES;
+    stop(state);
+    return follows ? offset : 0;
+}
+
+/* Whether the state agrees with what was read from the code. Takes SIGPROF and its timer. */
+static bool try_state(void *state, struct luajit_facts *own)
+{
+    api.openlibs(state);
+    if (api.loadstring(state, script) != 0)
+        return false;
+    api.pushcclosure(state, check, 0);
+    api.pushcclosure(state, name, 0);
+    api.pushcclosure(state, finalize, 0);
+    if (api.pcall(state, 3, 1, 0) != 0 || !lesson.agrees)
+        return false;
+    find_collector_entry(state, GC_STEP, &own->collector_step);
+    find_collector_entry(state, GC_COLLECT, &own->collector_cycle);
+
+    const uint8_t *global = (const uint8_t *)((struct luajit_state *)state)->global;
+    uint64_t registry = (uint64_t)api.topointer(state, REGISTRY_INDEX);
+    own->registry = find_word(global, luajit_box(registry, LUAJIT_TABLE));
+    own->objects = find_word(global, (uint64_t)api.newthread(state));
+    own->markers = find_markers(state, global);
+    return true;
+}
 
 static bool detect(const struct candidate *candidate)
 {
@@ -27,10 +228,11 @@ static const char *learn(const struct candidate *candidate, struct facts *facts)
     if (!luajit_code_read(candidate->memory, candidate->module, &interpreter, own))
         return "it is version 2.0 or was built without GC64; use LuaJIT 2.1, built without "
                "LUAJIT_DISABLE_GC64";
-    enum luajit_scratch_result result = luajit_scratch_run(candidate, facts);
-    if (result == LUAJIT_SCRATCH_DIFFERS)
+    lesson = (struct lesson){.candidate = candidate, .facts = facts, .own = own};
+    void *state = find_api(candidate) ? api.newstate() : NULL;
+    if (state && !try_state(state, own))
         return "it lays out its stack in an unknown way";
-    if (result == LUAJIT_SCRATCH_NO_API && own->mode == USUAL_MODE) {
+    if (!state && own->mode == USUAL_MODE) {
         own->objects = USUAL_OBJECTS;
         own->registry = USUAL_REGISTRY;
     }

@@ -2,7 +2,6 @@
 #include "preload/calibrate/puc/scratch.h"
 
 #include "preload/calibrate/puc/api.h"
-#include "preload/calibrate/puc/hidden.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "preload/calibrate/puc/hidden.h"
+/* A PUC Lua that exports no API. The agent would find it too, but only after the first samples. */
+#include "preload/calibrate/puc/scratch.h"
 
 #include "preload/calibrate/puc/api.h"
 #include "preload/libc/libc.h"

@@ -39,3 +39,7 @@ bool verify_layout(unsigned version); /* 0 if the version is unknown */
 void library_learn(void);
 bool observe_native_frames(void);
 void stepping_find_pc(void);
+
+/* In their place, where no state can be made. The second fails if the file cannot be read. */
+bool hidden_detect(const struct candidate *candidate);
+bool hidden_survey(const struct candidate *candidate, struct facts *facts);
