@@ -3,8 +3,8 @@
 #include "agent/snapshot/snapshot.h"
 
 #include "agent/observe/memory_scan.h"
-#include "agent/runtime/go/goroutines.h"
 #include "agent/observe/stack.h"
+#include "agent/runtime/go/goroutines.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"
