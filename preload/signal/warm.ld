@@ -23,17 +23,19 @@ SECTIONS
     *preload/walk/native/rules.o(.text.rules_* .text.look_up*)
     *preload/walk/walk.o(.text .text.*)
     *preload/walk/memory.o(.text .text.*)
-    *preload/walk/chunk.o(.text .text.*)
-    *preload/walk/identity.o(.text .text.*)
+    *preload/walk/lua/chunk.o(.text .text.*)
+    *preload/walk/lua/naming.o(.text .text.*)
     *preload/walk/text.o(.text.text_read)
     HIDDEN(warm_puc = .);
     *preload/walk/puc/anchors.o(.text .text.*)
     *preload/walk/puc/calls.o(.text .text.*)
+    *preload/walk/puc/heap.o(.text.text_of)
     *preload/walk/puc/name.o(.text .text.*)
     *preload/walk/puc/object.o(.text .text.*)
     *preload/walk/puc/walker.o(.text .text.*)
     HIDDEN(warm_luajit = .);
-    EXCLUDE_FILE(*/callsite.o */heap.o */table.o */variables.o) *preload/walk/luajit/*.o(.text .text.*)
+    EXCLUDE_FILE(*/heap.o) *preload/walk/luajit/*.o(.text .text.*)
+    *preload/walk/luajit/heap.o(.text.text_of)
     HIDDEN(warm_perl = .);
     *preload/walk/perl/*.o(.text .text.*)
     HIDDEN(warm_end = .);

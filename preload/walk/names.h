@@ -21,6 +21,12 @@ struct name {
     size_t evidence_size;
 };
 
+static inline struct name name_with_text(uint64_t key, enum language language, const char *text)
+{
+    return (struct name){
+        .key = key, .language = language, .text = text, .text_size = __builtin_strlen(text)};
+}
+
 /* Cheap. If false, the walker works the name out and defines it. */
 bool names_known(struct walk *walk, uint64_t key);
 void names_define(struct walk *walk, const struct name *name);

@@ -1,7 +1,8 @@
 /* Choosing a layout: the one with which the walker reads a known stack rightly. */
 #include "preload/calibrate/puc/scratch.h"
-#include "preload/walk/chunk.h"
-#include "preload/walk/puc/callsite.h"
+#include "preload/walk/lua/callsite.h"
+#include "preload/walk/lua/chunk.h"
+#include "preload/walk/puc/heap.h"
 
 #include <string.h>
 
@@ -41,8 +42,8 @@ static bool call_agrees(const struct puc_cursor *cursor, const struct expected *
     const struct puc_call *call = &cursor->call;
     char name[NAME_MAX_SIZE];
     struct chunk chunk;
-    if (!cursor->has_call ||
-        strcmp(puc_callsite_name(vm, cursor, name) ? name : "", want->name) != 0)
+    struct heap heap = puc_heap(vm, cursor);
+    if (!cursor->has_call || strcmp(callsite_name(&heap, name) ? name : "", want->name) != 0)
         return false;
     if (!call->function.is_lua)
         return want == expected && call->function.target == (uint64_t)verify;

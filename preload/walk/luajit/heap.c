@@ -1,31 +1,21 @@
 #include "preload/walk/luajit/heap.h"
 
-#include "preload/walk/luajit/name.h"
-#include "preload/walk/luajit/table.h"
-#include "preload/walk/luajit/variables.h"
+enum {
+    NAMES_PIECE = 64,
+    NAMES_BUDGET = 16384,
+    FIRST_NAME_BYTE = 7, /* lower ones stand for the hidden variables of loops; 0 ends the list */
+    JUMP_BIAS = 0x8000,
+};
 
-static const struct luajit_heap *own(const struct heap *heap)
+static struct heap_link link_to(uint64_t value)
 {
-    return (const struct luajit_heap *)heap;
-}
-
-static struct heap_link link_to(uint64_t value, uint64_t name)
-{
-    uint64_t table = luajit_unbox(value, LUAJIT_TABLE);
-    uint64_t function = luajit_unbox(value, LUAJIT_FUNCTION);
-    return (struct heap_link){.type = table      ? HEAP_TABLE
-                                      : function ? HEAP_FUNCTION
-                                                 : HEAP_OTHER,
-                              .object = table | function,
-                              .name = name};
-}
-
-struct heap_function luajit_heap_function(const struct luajit_function *function)
-{
-    const struct luajit_proto *proto = &function->proto;
-    return (struct heap_function){function->address, function->closure.code, proto->chunk,
-                                  (uint32_t)proto->first_line,
-                                  (uint32_t)proto->first_line + (uint32_t)proto->line_count};
+    uint64_t object;
+    if ((object = luajit_unbox(value, LUAJIT_STRING)))
+        return (struct heap_link){.type = HEAP_STRING, .object = object + LUAJIT_STRING_TEXT};
+    if ((object = luajit_unbox(value, LUAJIT_TABLE)))
+        return (struct heap_link){.type = HEAP_TABLE, .object = object};
+    object = luajit_unbox(value, LUAJIT_FUNCTION);
+    return (struct heap_link){.type = object ? HEAP_FUNCTION : HEAP_OTHER, .object = object};
 }
 
 static uint64_t text_of(const struct heap *heap, uint64_t name)
@@ -37,136 +27,212 @@ static uint64_t text_of(const struct heap *heap, uint64_t name)
 static bool read_function(const struct heap *heap, uint64_t closure, struct heap_function *out)
 {
     struct luajit_function function;
-    if (!luajit_read_function(own(heap)->vm, closure, &function) || !luajit_is_lua(&function))
+    if (!luajit_read_function(heap->vm, closure, &function))
         return false;
-    *out = luajit_heap_function(&function);
+    *out = luajit_heap_function(&function, NULL);
+    return luajit_is_lua(&function);
+}
+
+static bool read_table(const struct heap *heap, uint64_t address, struct heap_table *out)
+{
+    struct luajit_table table;
+    if (!luajit_read(heap->vm, address, LUAJIT_TABLE, &table, sizeof table))
+        return false;
+    *out = (struct heap_table){table.metatable, table.nodes, table.node_mask + UINT64_C(1),
+                               sizeof(struct luajit_node), offsetof(struct luajit_node, next)};
     return true;
 }
 
-static uint64_t loaded(const struct heap *heap)
+static struct heap_link read_node(const struct heap *heap, const uint8_t *node)
 {
-    const struct luajit *vm = own(heap)->vm;
-    uint64_t registry;
-    if (!vm->facts->registry ||
-        !memory_u64(vm->memory, own(heap)->cursor->global + vm->facts->registry, &registry))
-        return 0;
-    return luajit_unbox(luajit_table_field(vm, registry, "_LOADED"), LUAJIT_TABLE);
+    (void)heap;
+    uint64_t value = bytes_u64(node, offsetof(struct luajit_node, value));
+    struct heap_link link = link_to(value),
+                     key = link_to(bytes_u64(node, offsetof(struct luajit_node, key)));
+    link.name = value != LUAJIT_NIL && key.type == HEAP_STRING ? key.object : 0;
+    return link;
 }
 
-static uint32_t each_field(const struct heap *heap, uint64_t table, heap_visitor *visit,
-                           void *context)
+/* The word in a field of an object, or 0. */
+static uint64_t follow(const struct heap *heap, uint64_t object, uint64_t field)
 {
-    const struct luajit *vm = own(heap)->vm;
-    struct luajit_nodes nodes;
-    luajit_nodes_open(vm, luajit_box(table, LUAJIT_TABLE), &nodes);
-    uint32_t count = (uint32_t)nodes.left;
-    visit(context, &(struct heap_link){.type = HEAP_TABLE, .object = nodes.metatable});
-    for (const struct luajit_node *node; (node = luajit_nodes_next(vm, &nodes));) {
-        struct heap_link link =
-            link_to(node->value, luajit_unbox(node->key, LUAJIT_STRING) + LUAJIT_STRING_TEXT);
-        link.slot = nodes.next - (nodes.count - nodes.at + 1) * sizeof *node;
-        link.slot_size = offsetof(struct luajit_node, next);
-        visit(context, &link);
+    uint64_t word;
+    return memory_is_pointer(object) && memory_u64(heap->memory, object + field, &word) ? word : 0;
+}
+
+/* Objects lie below the constants' address, and have no tags there. */
+static uint64_t constant(const struct heap *heap, const struct luajit_proto *proto, uint64_t index)
+{
+    struct luajit_object header;
+    uint64_t object =
+        index < proto->object_count ? follow(heap, proto->constants, ~index * LUAJIT_SLOT) : 0;
+    return luajit_read(heap->vm, object, LUAJIT_STRING, &header, sizeof header)
+               ? luajit_box(object, LUAJIT_STRING)
+               : 0;
+}
+
+static struct heap_link read_value(const struct heap *heap, const struct heap_function *function,
+                                   enum heap_place place, unsigned index)
+{
+    const struct luajit *vm = heap->vm;
+    const struct luajit_cursor *cursor = function->call;
+    uint64_t object;
+    switch (place) {
+    case HEAP_REGISTER:
+        return link_to(luajit_cursor_local(vm, cursor, index));
+    case HEAP_UPVALUE:
+        object =
+            follow(heap, function->closure, sizeof(struct luajit_closure) + index * sizeof object);
+        return link_to(follow(heap, follow(heap, object, LUAJIT_UPVALUE_POINTER), 0));
+    case HEAP_ENVIRONMENT:
+        object = follow(heap, function->closure, offsetof(struct luajit_closure, environment));
+        return link_to(luajit_box(object, LUAJIT_TABLE));
+    case HEAP_CONSTANT:
+        return link_to(constant(heap, &cursor->function.proto, index));
+    default:
+        return link_to(vm->facts->registry ? follow(heap, heap->global, vm->facts->registry) : 0);
     }
-    return count;
 }
 
-static void each_upvalue(const struct heap *heap, uint64_t closure, heap_visitor *visit,
-                         void *context)
+/* The names are packed into the prototype as text. */
+static void open_variables(const struct heap *heap, const struct heap_function *function,
+                           struct heap_variables *variables)
 {
-    const struct luajit *vm = own(heap)->vm;
-    struct luajit_function function;
-    if (!luajit_read_function(vm, closure, &function) || !luajit_is_lua(&function))
+    struct luajit_proto proto;
+    bool is_local = variables->place == HEAP_REGISTER;
+    if (!luajit_read(heap->vm, function->prototype, LUAJIT_PROTO, &proto, sizeof proto))
         return;
-    struct heap_link link = {
-        .type = HEAP_TABLE, .object = function.closure.environment, .is_globals = true};
-    visit(context, &link);
-    struct luajit_variables names = luajit_variables_open(vm, function.proto.upvalue_names);
-    for (unsigned i = 0; i < function.proto.upvalue_count; i++) {
-        luajit_next_upvalue(&names);
-        link = link_to(luajit_upvalue(vm, &function, i), names.name);
-        visit(context, &link);
+    variables->left = is_local ? UINT32_MAX : proto.upvalue_count;
+    variables->next = is_local ? proto.local_names : proto.upvalue_names;
+    variables->limit = variables->next ? variables->next + NAMES_BUDGET : 0;
+}
+
+struct packed {
+    struct memory *memory;
+    struct heap_variables *variables;
+    uint64_t piece;
+    uint8_t bytes[NAMES_PIECE];
+};
+
+/* Reads as zeros after a failure. */
+static uint8_t next_byte(struct packed *text)
+{
+    struct heap_variables *variables = text->variables;
+    uint64_t piece = variables->next / NAMES_PIECE * NAMES_PIECE;
+    if (variables->next < variables->limit && piece != text->piece &&
+        !memory_read(text->memory, piece, text->bytes, sizeof text->bytes))
+        variables->limit = 0;
+    text->piece = piece;
+    return variables->next < variables->limit ? text->bytes[variables->next++ - piece] : 0;
+}
+
+static uint32_t next_number(struct packed *text)
+{
+    uint32_t number = 0;
+    for (unsigned shift = 0, byte = 0x80; byte & 0x80 && shift < 32; shift += 7) {
+        byte = next_byte(text);
+        number |= (byte & 0x7f) << shift;
+    }
+    return number;
+}
+
+/* After a local's name: where it comes to life counted from the one before, and for how long. */
+static bool read_variable(const struct heap *heap, struct heap_variables *variables)
+{
+    struct packed text = {.memory = heap->memory, .variables = variables, .piece = 1};
+    uint64_t address = variables->next;
+    uint8_t first = next_byte(&text);
+    variables->name = first < FIRST_NAME_BYTE ? 0 : address;
+    while (variables->name && next_byte(&text)) {
+    }
+    if (variables->place == HEAP_UPVALUE)
+        return true;
+    variables->first += next_number(&text);
+    variables->end = variables->first + next_number(&text);
+    return first;
+}
+
+static struct heap_instruction decode(const struct heap *heap, const struct heap_function *frame,
+                                      uint32_t index)
+{
+    struct {
+        uint8_t opcode, a, c, b;
+    } bits;
+    if (!memory_read(heap->memory, frame->code + index * sizeof bits, &bits, sizeof bits))
+        return (struct heap_instruction){.kind = HEAP_NO_TARGET};
+    unsigned d = (unsigned)bits.b << 8 | bits.c;
+    switch (bits.opcode) {
+    case LUAJIT_OP_MOVE:
+        return (struct heap_instruction){HEAP_LOADS, bits.a, HEAP_REGISTER, .source = d};
+    case LUAJIT_OP_GET_UPVALUE:
+        return (struct heap_instruction){HEAP_LOADS, bits.a, HEAP_UPVALUE, .source = d};
+    case LUAJIT_OP_GET_GLOBAL:
+        return (struct heap_instruction){HEAP_LOADS, bits.a, HEAP_ENVIRONMENT, .has_key = true,
+                                         .key = d};
+    case LUAJIT_OP_GET_FIELD:
+        return (struct heap_instruction){HEAP_LOADS, bits.a,          HEAP_REGISTER,
+                                         bits.b,     .has_key = true, .key = bits.c};
+    case LUAJIT_OP_JUMP:
+    case LUAJIT_OP_CLOSE:
+        return (struct heap_instruction){HEAP_JUMPS, .distance = (int)d - JUMP_BIAS};
+    default:
+        return (struct heap_instruction){
+            bits.opcode >= LUAJIT_OP_FIRST_CALL && bits.opcode <= LUAJIT_OP_LAST_CALL ? HEAP_CALLS
+                                                                                      : HEAP_WRITES,
+            .target = bits.a};
     }
 }
 
-static void visit_from(const struct luajit *vm, struct luajit_cursor cursor,
-                       void (*visit)(void *context, const struct heap_frame *frame), void *context)
+static uint32_t line_at(const struct heap *heap, const struct heap_function *frame, uint64_t pc)
 {
-    for (unsigned i = 0; i < HEAP_MAX_FRAMES && cursor.base != cursor.bottom; i++) {
-        if (cursor.has_function && luajit_holds_pc(&cursor.function, cursor.pc))
-            visit(context, &(struct heap_frame){luajit_heap_function(&cursor.function), &cursor});
-        if (luajit_cursor_next(vm, &cursor) == LUAJIT_LOST)
+    return luajit_line(heap->vm, &((const struct luajit_cursor *)frame->call)->function, pc);
+}
+
+static void visit_frame(const struct luajit_cursor *cursor, heap_frame_visitor *visit,
+                        void *context)
+{
+    if (!cursor->has_function || !luajit_holds_pc(&cursor->function, cursor->pc))
+        return;
+    struct heap_function frame = luajit_heap_function(&cursor->function, cursor);
+    visit(context, &frame);
+}
+
+static void visit_from(const struct luajit *vm, struct luajit_cursor *cursor,
+                       heap_frame_visitor *visit, void *context)
+{
+    for (unsigned i = 0; i < HEAP_MAX_FRAMES && cursor->base != cursor->bottom; i++) {
+        visit_frame(cursor, visit, context);
+        if (luajit_cursor_next(vm, cursor) == LUAJIT_LOST)
             return;
     }
 }
 
-static void each_frame(const struct heap *heap,
-                       void (*visit)(void *context, const struct heap_frame *frame), void *context)
+static void each_frame(const struct heap *heap, heap_frame_visitor *visit, void *context)
 {
-    const struct luajit *vm = own(heap)->vm;
-    struct luajit_cursor cursor = *own(heap)->cursor;
+    const struct luajit *vm = heap->vm;
+    struct luajit_cursor cursor = *(const struct luajit_cursor *)heap->cursor;
     struct luajit_state state;
-    uint64_t address, bottom = cursor.bottom;
+    uint64_t bottom = cursor.bottom;
     if (luajit_cursor_next(vm, &cursor) != LUAJIT_LOST)
-        visit_from(vm, cursor, visit, context);
-    if (!memory_u64(vm->memory, cursor.global + vm->facts->mode + LUAJIT_MODE_TO_MAIN, &address) ||
-        !luajit_read_state(vm, address, &state) || state.global != cursor.global)
+        visit_from(vm, &cursor, visit, context);
+    uint64_t main_state =
+        follow(heap, heap->global, vm->facts->mode + (uint64_t)LUAJIT_MODE_TO_MAIN);
+    if (!luajit_read_state(vm, main_state, &state) || state.global != heap->global)
         return;
     luajit_cursor_open(&cursor, &state);
     if (cursor.bottom != bottom && luajit_cursor_load(vm, &cursor, state.base, 0))
-        visit_from(vm, cursor, visit, context);
+        visit_from(vm, &cursor, visit, context);
 }
 
-static void each_local(const struct heap *heap, const struct heap_frame *frame, heap_visitor *visit,
-                       void *context)
+/* LuaJIT keeps no trace of a tail call. */
+static bool visit_caller(const struct heap *heap, heap_frame_visitor *visit, void *context)
 {
-    const struct luajit *vm = own(heap)->vm;
-    const struct luajit_cursor *cursor = frame->place;
-    const struct luajit_function *function = &cursor->function;
-    uint64_t code = function->closure.code;
-    uint32_t position = (uint32_t)((cursor->pc - code) / LUAJIT_INSTRUCTION) - 1;
-    struct luajit_variables names = luajit_variables_open(vm, function->proto.local_names);
-    for (unsigned slot = 0; slot <= UINT8_MAX && luajit_next_live_local(&names, position); slot++) {
-        struct heap_link link = link_to(luajit_cursor_local(vm, cursor, slot), names.name);
-        if (link.type == HEAP_FUNCTION && names.first)
-            link.line = luajit_line(vm, function, code + names.first * 4ull);
-        visit(context, &link);
-    }
+    struct luajit_cursor cursor = *(const struct luajit_cursor *)heap->cursor;
+    if (luajit_cursor_next(heap->vm, &cursor) == LUAJIT_MOVED)
+        visit_frame(&cursor, visit, context);
+    return false;
 }
 
-static void each_word(const struct heap *heap,
-                      void (*visit)(void *context, uint64_t name, bool is_constant), void *context)
-{
-    const struct luajit *vm = own(heap)->vm;
-    const struct luajit_proto *proto = &own(heap)->cursor->function.proto;
-    struct luajit_variables names = luajit_variables_open(vm, proto->local_names);
-    while (luajit_next_local(&names))
-        visit(context, names.name, false);
-    names = luajit_variables_open(vm, proto->upvalue_names);
-    for (unsigned i = 0; i < proto->upvalue_count; i++) {
-        luajit_next_upvalue(&names);
-        visit(context, names.name, false);
-    }
-    for (unsigned i = 0; i < proto->object_count && i < HEAP_MAX_CONSTANTS; i++) {
-        uint64_t string = luajit_string_constant(vm, proto, i);
-        if (string)
-            visit(context, string + LUAJIT_STRING_TEXT, true);
-    }
-}
-
-static bool name_at_call(const struct heap *heap, char *name)
-{
-    const struct luajit_heap *whole = own(heap);
-    return whole->caller &&
-           luajit_name_called(whole->vm, whole->caller, &whole->cursor->function, name);
-}
-
-struct luajit_heap luajit_heap_open(const struct luajit *vm, const struct luajit_cursor *cursor,
-                                    const struct luajit_cursor *caller)
-{
-    return (struct luajit_heap){{vm->memory, text_of, read_function, loaded, each_field,
-                                 each_upvalue, each_frame, each_local, each_word, name_at_call},
-                                vm,
-                                cursor,
-                                caller};
-}
+const struct heap_reader luajit_reader = {text_of,    read_function,  read_table,    read_node,
+                                          read_value, open_variables, read_variable, decode,
+                                          line_at,    each_frame,     visit_caller};

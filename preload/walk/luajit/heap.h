@@ -1,17 +1,35 @@
-/* LuaJIT's side of preload/walk/heap.h. A link's name is the address of its text. */
+/* LuaJIT's side of preload/walk/lua/heap.h. A name is the address of its text. */
 #pragma once
 
-#include "preload/walk/heap.h"
+#include "preload/walk/lua/heap.h"
 #include "preload/walk/luajit/stack.h"
 
-struct luajit_heap {
-    struct heap heap;
-    const struct luajit *vm;
-    const struct luajit_cursor *cursor; /* at the function that is being named */
-    const struct luajit_cursor *caller; /* or NULL */
-};
+extern const struct heap_reader luajit_reader;
 
-struct luajit_heap luajit_heap_open(const struct luajit *vm, const struct luajit_cursor *cursor,
-                                    const struct luajit_cursor *caller);
+/* `cursor` is at the function's frame, or NULL. */
+static inline struct heap_function luajit_heap_function(const struct luajit_function *function,
+                                                        const struct luajit_cursor *cursor)
+{
+    const struct luajit_proto *proto = &function->proto;
+    if (!luajit_is_lua(function))
+        return (struct heap_function){.closure = function->address, .call = cursor};
+    return (struct heap_function){
+        .closure = function->address,
+        .prototype = function->closure.code - sizeof *proto,
+        .code = function->closure.code,
+        .chunk = proto->chunk + LUAJIT_STRING_TEXT,
+        .sizes = (uint64_t)proto->size << 32 | proto->code_count,
+        .first_line = (uint32_t)proto->first_line,
+        .last_line = (uint32_t)proto->first_line + (uint32_t)proto->line_count,
+        .pc = cursor ? cursor->pc : 0,
+        .call = cursor,
+    };
+}
 
-struct heap_function luajit_heap_function(const struct luajit_function *function);
+/* For naming the cursor's function. */
+static inline struct heap luajit_heap(const struct luajit *vm, const struct luajit_cursor *cursor)
+{
+    return (struct heap){
+        &luajit_reader, vm->memory,     vm,
+        cursor,         cursor->global, luajit_heap_function(&cursor->function, cursor)};
+}

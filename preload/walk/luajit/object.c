@@ -1,7 +1,5 @@
 #include "preload/walk/luajit/object.h"
 
-#include "preload/walk/text.h"
-
 enum {
     SEARCH_PIECE = 256, /* bytes of bytecode read at once */
     SEARCH_PIECES = 1024,
@@ -77,23 +75,4 @@ uint32_t luajit_line(const struct luajit *vm, const struct luajit_function *func
     if (!memory_read(vm->memory, proto->lines + entry * width, &offset, width))
         return 0;
     return (uint32_t)proto->first_line + offset;
-}
-
-bool luajit_read_text(const struct luajit *vm, uint64_t string, char *out, size_t capacity)
-{
-    struct luajit_object header;
-    size_t size;
-    return luajit_read(vm, string, LUAJIT_STRING, &header, sizeof header) &&
-           text_read(vm->memory, string + LUAJIT_STRING_TEXT, out, capacity, &size) && size;
-}
-
-__attribute__((cold)) uint64_t
-luajit_string_constant(const struct luajit *vm, const struct luajit_proto *proto, unsigned index)
-{
-    struct luajit_object header;
-    uint64_t string;
-    return memory_u64(vm->memory, proto->constants - (index + 1ull) * sizeof string, &string) &&
-                   luajit_read(vm, string, LUAJIT_STRING, &header, sizeof header)
-               ? string
-               : 0;
 }

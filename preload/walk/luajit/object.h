@@ -1,7 +1,7 @@
 /* Reading LuaJIT's objects. Each reader checks what it has read, since any address may be stale. */
 #pragma once
 
-#include "preload/walk/chunk.h"
+#include "preload/walk/lua/chunk.h"
 #include "preload/walk/luajit/layout.h"
 #include "preload/walk/walk.h"
 
@@ -98,10 +98,3 @@ bool luajit_function_around(const struct luajit *vm, uint64_t pc, struct luajit_
 
 /* The line of the running instruction, or 0. */
 uint32_t luajit_line(const struct luajit *vm, const struct luajit_function *function, uint64_t pc);
-
-/* Copies a string object's text, fitted as text.h does. False if it is empty. */
-bool luajit_read_text(const struct luajit *vm, uint64_t string, char *out, size_t capacity);
-
-/* A prototype's constant, if it is a string object; else 0. */
-uint64_t luajit_string_constant(const struct luajit *vm, const struct luajit_proto *proto,
-                                unsigned index);

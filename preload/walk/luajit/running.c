@@ -160,15 +160,7 @@ static enum luajit_move add_frames(struct pass *pass, struct luajit_cursor *curs
     if (callee && cursor->has_function && !luajit_is_lua(&cursor->function) && callee->function &&
         callee->function == luajit_native_code(vm, &cursor->function))
         callee->flags |= NATIVE_REPLACED;
-
-    enum luajit_move move = LUAJIT_MOVED;
-    for (; move == LUAJIT_MOVED && pass->budget; pass->budget--) {
-        struct luajit_cursor here = *cursor;
-        move = luajit_cursor_next(vm, cursor);
-        if (here.has_function)
-            walk_add(vm->walk, luajit_frame(vm, &here, move == LUAJIT_MOVED ? cursor : NULL), at);
-    }
-    return move == LUAJIT_CROSSED ? move : LUAJIT_LOST;
+    return luajit_add_frames(vm, cursor, at, &pass->budget);
 }
 
 static void visit(struct pass *pass, uint64_t cframe, uint32_t at)

@@ -1,5 +1,7 @@
 #include "preload/walk/luajit/trace.h"
 
+#include "preload/walk/hash.h"
+
 enum {
     MAX_CONSTANTS = 1024,
     CALL_REACH = 24, /* an FFI call asks for a snapshot, so it is not far ahead of one */

@@ -37,14 +37,9 @@ static bool open_suspended(const struct luajit *vm, const struct luajit_state *s
 static void add_suspended(struct luajit *vm, const struct luajit_state *state)
 {
     struct luajit_cursor cursor;
-    enum luajit_move move = open_suspended(vm, state, &cursor) ? LUAJIT_MOVED : LUAJIT_LOST;
-    for (unsigned i = 0; move == LUAJIT_MOVED && i < WALK_SCRIPT_BUDGET; i++) {
-        struct luajit_cursor here = cursor;
-        move = luajit_cursor_next(vm, &cursor);
-        if (here.has_function)
-            walk_add(vm->walk, luajit_frame(vm, &here, move == LUAJIT_MOVED ? &cursor : NULL), 0);
-    }
-    if (move != LUAJIT_CROSSED) {
+    uint32_t budget = WALK_SCRIPT_BUDGET;
+    if (!open_suspended(vm, state, &cursor) ||
+        luajit_add_frames(vm, &cursor, 0, &budget) == LUAJIT_LOST) {
         vm->walk->flags |= SAMPLE_SCRIPT_FAILED;
         walk_add(vm->walk, frame_marker(MARKER_UNWIND_FAILED), 0);
     }
@@ -114,7 +109,7 @@ static bool name_call(struct walk *walk, const struct runtime *runtime, uint64_t
                    : !open_argument(&vm, &state, arguments, &cursor))
         return false;
     cursor.pc = 0;
-    *frame = luajit_frame(&vm, &cursor, NULL);
+    *frame = luajit_frame(&vm, &cursor);
     return true;
 }
 

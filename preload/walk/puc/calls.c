@@ -7,11 +7,13 @@ enum {
     STACK_SLACK = 8 * PUC_VALUE_SIZE,
 };
 
-bool puc_call_instruction(const struct puc *vm, const struct puc_call *call, uint32_t *instruction)
+/* Whether a Lua function's running instruction is a call or a tail call. */
+static bool is_calling(const struct puc *vm, const struct puc_call *call)
 {
-    return call->function.is_lua && call->pc != call->function.code &&
-           memory_u32(vm->memory, call->pc - sizeof *instruction, instruction) &&
-           puc_opcode(vm, *instruction) - vm->layout->op.call <= 1u;
+    uint32_t instruction;
+    return call->pc != call->function.code &&
+           memory_u32(vm->memory, call->pc - sizeof instruction, &instruction) &&
+           puc_opcode(vm, instruction) - vm->layout->op.call <= 1u;
 }
 
 static uint64_t function_slot(const struct puc *vm, const struct puc_cursor *cursor,
@@ -77,6 +79,7 @@ static bool read_next(const struct puc *vm, struct puc_cursor *cursor,
         if (cursor->has_failed)
             break;
         bool is_sound = decode(vm, cursor, bytes, callee, call);
+        call->address = cursor->next;
         cursor->next = layout->call.previous ? bytes_u64(bytes, layout->call.previous)
                                              : cursor->next - layout->call.size;
         cursor->read++;
@@ -95,11 +98,10 @@ void puc_cursor_advance(const struct puc *vm, struct puc_cursor *cursor)
     cursor->has_caller = cursor->has_call && read_next(vm, cursor, &cursor->call, &cursor->caller);
 
     /* 5.1 has no flag: it stays in luaV_execute just for a call instruction. */
-    uint32_t instruction;
     if (!cursor->has_caller || !cursor->caller.function.is_lua)
         cursor->call.is_entry = true;
     else if (vm->layout->version == 501)
-        cursor->call.is_entry = !puc_call_instruction(vm, &cursor->caller, &instruction);
+        cursor->call.is_entry = !is_calling(vm, &cursor->caller);
 }
 
 void puc_cursor_open(const struct puc *vm, const struct puc_state *state, struct puc_cursor *cursor)

@@ -9,9 +9,9 @@
 
 struct puc_call {
     struct puc_function function;
-    uint64_t pc;
-    bool is_tail;  /* its caller's call is gone */
-    bool is_entry; /* Lua: luaV_execute was entered for it */
+    uint64_t address, pc; /* the first is that of its CallInfo */
+    bool is_tail;         /* its caller's call is gone */
+    bool is_entry;        /* Lua: luaV_execute was entered for it */
 };
 
 struct puc_cursor {
@@ -29,9 +29,6 @@ struct puc_cursor {
 void puc_cursor_open(const struct puc *vm, const struct puc_state *state,
                      struct puc_cursor *cursor);
 void puc_cursor_advance(const struct puc *vm, struct puc_cursor *cursor);
-
-/* The instruction that a Lua call is running, if that is a call or a tail call. */
-bool puc_call_instruction(const struct puc *vm, const struct puc_call *call, uint32_t *instruction);
 
 static inline unsigned puc_opcode(const struct puc *vm, uint32_t instruction)
 {

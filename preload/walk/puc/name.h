@@ -7,4 +7,4 @@
 struct frame puc_name_frame(struct puc *vm, const struct puc_cursor *cursor);
 
 /* Sets the walk's service and handle, if the VM is a skynet service. */
-bool puc_name_service(const struct puc *vm, uint64_t global);
+void puc_name_service(const struct puc *vm, uint64_t global);

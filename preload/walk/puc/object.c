@@ -1,7 +1,5 @@
 #include "preload/walk/puc/object.h"
 
-#include "preload/walk/text.h"
-
 enum {
     MAX_LINE_STEPS = 256, /* Lua sets an anchor at least every 128 instructions */
 };
@@ -51,13 +49,6 @@ uint64_t puc_string_text(const struct puc *vm, uint64_t string)
     return !is_behind_pointer || memory_u64(vm->memory, text, &text) ? text : 0;
 }
 
-bool puc_string_copy(const struct puc *vm, uint64_t string, char *out, size_t capacity)
-{
-    uint64_t text = puc_string_text(vm, string);
-    size_t size;
-    return text && text_read(vm->memory, text, out, capacity, &size) && size;
-}
-
 static bool read_proto(const struct puc *vm, struct puc_function *function)
 {
     const struct puc_layout *layout = vm->layout;
@@ -95,8 +86,14 @@ bool puc_function_read(const struct puc *vm, struct puc_value value, struct puc_
     return layout->closure.is_c || value.tag == PUC_TAG_C_CLOSURE;
 }
 
-bool puc_function_array(const struct puc *vm, const struct puc_function *function, uint8_t field,
-                        uint8_t count_field, struct puc_array *array)
+/* One of a prototype's arrays. */
+struct array {
+    uint64_t address;
+    uint32_t count;
+};
+
+static bool read_array(const struct puc *vm, const struct puc_function *function, uint8_t field,
+                       uint8_t count_field, struct array *array)
 {
     return memory_u64(vm->memory, function->target + field, &array->address) &&
            memory_u32(vm->memory, function->target + count_field, &array->count);
@@ -109,9 +106,9 @@ static uint32_t add_steps(const struct puc *vm, const struct puc_function *funct
     struct {
         uint32_t index, line;
     } anchor;
-    struct puc_array anchors;
-    if (!puc_function_array(vm, function, vm->layout->proto.anchors, vm->layout->proto.anchor_count,
-                            &anchors))
+    struct array anchors;
+    if (!read_array(vm, function, vm->layout->proto.anchors, vm->layout->proto.anchor_count,
+                    &anchors))
         return 0;
     uint32_t line = function->first_line, from = 0;
     for (uint32_t low = 0, high = anchors.count; low < high;) {
@@ -138,10 +135,9 @@ static uint32_t add_steps(const struct puc *vm, const struct puc_function *funct
 
 uint32_t puc_function_line(const struct puc *vm, const struct puc_function *function, uint64_t pc)
 {
-    struct puc_array lines;
+    struct array lines;
     uint32_t index = puc_function_index(function, pc), line;
-    if (!puc_function_array(vm, function, vm->layout->proto.lines, vm->layout->proto.line_count,
-                            &lines) ||
+    if (!read_array(vm, function, vm->layout->proto.lines, vm->layout->proto.line_count, &lines) ||
         index >= lines.count)
         return 0;
     if (vm->layout->proto.anchors)

@@ -1,7 +1,7 @@
 /* States, values, strings and functions of PUC Lua, read with a check of their tags. */
 #pragma once
 
-#include "preload/walk/chunk.h"
+#include "preload/walk/lua/chunk.h"
 #include "preload/walk/puc/facts.h"
 
 /* For one walk. */
@@ -43,9 +43,6 @@ static inline bool puc_value_is(struct puc_value value, unsigned type)
 /* The address of a string's bytes; 0 if there is no string. */
 uint64_t puc_string_text(const struct puc *vm, uint64_t string);
 
-/* Fitted as text.h does. False for an empty string too. */
-bool puc_string_copy(const struct puc *vm, uint64_t string, char *out, size_t capacity);
-
 struct puc_function {
     uint64_t value;  /* the closure, or a C function that has none */
     uint64_t target; /* the prototype or the C function */
@@ -68,15 +65,6 @@ static inline uint32_t puc_function_index(const struct puc_function *function, u
 {
     return pc == function->code ? 0 : (uint32_t)((pc - function->code) / sizeof(uint32_t) - 1);
 }
-
-/* One of a prototype's arrays. */
-struct puc_array {
-    uint64_t address;
-    uint32_t count;
-};
-
-bool puc_function_array(const struct puc *vm, const struct puc_function *function, uint8_t field,
-                        uint8_t count_field, struct puc_array *array);
 
 /* 0 if the function was stripped. */
 uint32_t puc_function_line(const struct puc *vm, const struct puc_function *function, uint64_t pc);

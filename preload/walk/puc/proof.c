@@ -1,10 +1,8 @@
 #include "preload/walk/puc/proof.h"
 
 #include "preload/walk/names.h"
-#include "preload/walk/puc/calls.h"
+#include "preload/walk/puc/heap.h"
 #include "preload/walk/puc/search.h"
-
-#include <string.h>
 
 enum {
     RUNNING = 0,
@@ -20,15 +18,6 @@ struct notes {
     uint64_t fingerprint, layout_plus_one, failures;
 } __attribute__((may_alias));
 
-static bool string_is(const struct puc *vm, uint64_t string, const char *wanted)
-{
-    char text[sizeof "__newindex"];
-    uint64_t address = puc_string_text(vm, string);
-    size_t size = strlen(wanted) + 1;
-    return address && memory_read(vm->memory, address, text, size) &&
-           memcmp(text, wanted, size) == 0;
-}
-
 /* Every VM has these two strings side by side, whichever libraries it has opened. */
 static bool global_agrees(const struct puc *vm, uint64_t global)
 {
@@ -38,8 +27,10 @@ static bool global_agrees(const struct puc *vm, uint64_t global)
         !puc_value_is(registry, PUC_TYPE_TABLE) ||
         !memory_read(vm->memory, global, words, sizeof words))
         return false;
+    struct heap heap = puc_heap_of_tables(vm, global);
     for (unsigned i = 0; i + 1 < GLOBAL_WORDS; i++)
-        if (string_is(vm, words[i], "__index") && string_is(vm, words[i + 1], "__newindex"))
+        if (heap_name_is(&heap, words[i], "__index") &&
+            heap_name_is(&heap, words[i + 1], "__newindex"))
             return true;
     return false;
 }

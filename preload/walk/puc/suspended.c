@@ -1,7 +1,7 @@
 #include "preload/walk/puc/suspended.h"
 
+#include "preload/walk/puc/heap.h"
 #include "preload/walk/puc/proof.h"
-#include "preload/walk/puc/table.h"
 
 enum {
     MAIN_BEFORE_GLOBAL = 256, /* less than two states */
@@ -25,10 +25,11 @@ bool puc_is_main_state(struct walk *walk, const struct runtime *runtime, uint64_
     if (!vm.layout->version)
         return puc_proof_by_state(&vm, address) && puc_state_read(&vm, address, &state) &&
                is_allocated_with(&vm, &state);
+    struct heap heap =
+        puc_heap_of_tables(&vm, address + (uint64_t)(int64_t)vm.facts->main_to_global);
     return vm.facts->global_objects && vm.layout->state.global <= 56 &&
-           bytes_u64(head, vm.layout->state.global) ==
-               address + (uint64_t)(int64_t)vm.facts->main_to_global &&
-           puc_state_read(&vm, address, &state) && puc_table_loaded(&vm, state.global).tag;
+           bytes_u64(head, vm.layout->state.global) == heap.global &&
+           puc_state_read(&vm, address, &state) && heap_loaded(&heap).name;
 }
 
 void puc_each_yielded(struct puc vm, uint64_t main_state,

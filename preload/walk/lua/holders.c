@@ -1,10 +1,10 @@
 /* A definition names a variable of its own chunk, or a field of a table that such a variable holds.
  * So the search first takes what is near: the closures of that chunk, and their tables. It goes
  * through the modules and what the callers hold only while that has found nothing. */
-#include "preload/walk/holders.h"
+#include "preload/walk/lua/holders.h"
 
 #include "preload/walk/hash.h"
-#include "preload/walk/package.h"
+#include "preload/walk/lua/package.h"
 
 #include <string.h>
 
@@ -83,7 +83,7 @@ static void add_holder(struct search *search, enum evidence_kind kind, uint64_t 
                        const struct heap_link *link)
 {
     struct holders *holders = search->holders;
-    uint64_t text = link->name ? search->heap->text_of(search->heap, link->name) : 0;
+    uint64_t text = heap_text(search->heap, link->name);
     unsigned upvalues = 0;
     for (unsigned i = 0; i < holders->count; i++) {
         const struct holder *other = &holders->items[i];
@@ -121,7 +121,7 @@ static bool examine(struct search *search, uint64_t closure)
         *slot_of(search, closure))
         return false;
     search->closures++;
-    if (!search->heap->read_function(search->heap, closure, &function) ||
+    if (!search->heap->reader->read_function(search->heap, closure, &function) ||
         function.chunk != search->function->chunk) {
         search->strangers += search->table && !search->table->is_globals;
         return false;
@@ -182,22 +182,21 @@ static bool encloses(const struct heap_function *outer, const struct heap_functi
             (outer->first_line <= inner->first_line && inner->last_line <= outer->last_line));
 }
 
-static void visit_frame(void *context, const struct heap_frame *frame)
+static void visit_frame(void *context, const struct heap_function *frame)
 {
     struct search *search = context;
-    bool is_near = frame->function.chunk == search->function->chunk;
-    if (frame->function.prototype == search->last_frame ||
-        (search->callers++ >= CALLERS && !is_near))
+    bool is_near = frame->chunk == search->function->chunk;
+    if (frame->prototype == search->last_frame || (search->callers++ >= CALLERS && !is_near))
         return;
-    search->last_frame = frame->function.prototype;
-    search->is_own = encloses(&frame->function, search->function);
+    search->last_frame = frame->prototype;
+    search->is_own = encloses(frame, search->function);
     search->is_local = true;
-    search->heap->each_local(search->heap, frame, visit_variable, search);
+    heap_each_variable(search->heap, frame, HEAP_REGISTER, visit_variable, search);
     search->is_own = search->is_local = false;
     if (is_near)
-        enqueue(search, frame->function.closure, true);
+        enqueue(search, frame->closure, true);
     else
-        search->heap->each_upvalue(search->heap, frame->function.closure, visit_variable, search);
+        heap_each_variable(search->heap, frame, HEAP_UPVALUE, visit_variable, search);
 }
 
 static void visit_module(void *context, uint64_t table, const struct heap_link *link)
@@ -210,7 +209,7 @@ static void visit_module(void *context, uint64_t table, const struct heap_link *
     }
     struct object *object = enqueue_table(search, link, false);
     if (object)
-        object->is_globals |= package_is_globals(search->heap, link->name);
+        object->is_globals |= heap_name_is(search->heap, link->name, "_G");
 }
 
 /* The oldest that is near, or else the oldest. */
@@ -235,10 +234,12 @@ static bool visit_next(struct search *search, bool only_near)
     search->table = next->is_table ? next : NULL;
     search->is_own = !next->is_table;
     search->strangers = 0;
-    if (!next->is_table)
-        search->heap->each_upvalue(search->heap, next->address, visit_variable, search);
-    else if (search->nodes < NODE_BUDGET)
-        search->nodes += search->heap->each_field(search->heap, next->address, visit_field, search);
+    struct heap_function function;
+    if (!next->is_table &&
+        search->heap->reader->read_function(search->heap, next->address, &function))
+        heap_each_variable(search->heap, &function, HEAP_UPVALUE, visit_variable, search);
+    if (next->is_table && search->nodes < NODE_BUDGET)
+        search->nodes += heap_each_field(search->heap, next->address, visit_field, search);
     return true;
 }
 
@@ -266,24 +267,24 @@ static void name_table(struct search *search, struct holder *holder)
         return;
     for (unsigned i = 0; i < search->label_count && count + 1 < HOLDER_TABLE_NAMES; i++) {
         const struct label *label = &search->labels[i];
-        uint64_t text = label->table == holder->table ? heap->text_of(heap, label->name) : 0;
+        uint64_t text = label->table == holder->table ? heap_text(heap, label->name) : 0;
         if (text)
             holder->table_names[count++] = (struct holder_name){label->kind, text};
     }
     if (table && table->key)
         holder->table_names[count] =
-            (struct holder_name){EVIDENCE_TABLE_FIELD, heap->text_of(heap, table->key)};
+            (struct holder_name){EVIDENCE_TABLE_FIELD, heap_text(heap, table->key)};
 }
 
-void holders_find(const struct heap *heap, const struct heap_function *function, bool is_thorough,
-                  struct holders_space *space, struct holders *holders)
+void holders_find(const struct heap *heap, bool is_thorough, struct holders_space *space,
+                  struct holders *holders)
 {
     struct search *search = memset(space, 0, sizeof *search);
-    search->heap = heap, search->function = function, search->holders = holders;
+    search->heap = heap, search->function = &heap->function, search->holders = holders;
     holders->count = 0;
-    enqueue(search, function->closure, true);
-    heap->each_frame(heap, visit_frame, search);
-    package_scan(heap, function->closure, holders->module_name, visit_module, search);
+    enqueue(search, heap->function.closure, true);
+    heap->reader->each_frame(heap, visit_frame, search);
+    package_scan(heap, holders->module_name, visit_module, search);
     for (unsigned left = LAST_OBJECTS; left;) {
         bool has_name = is_settled(search);
         left = visit_next(search, !is_thorough || has_name) ? left - has_name : 0;

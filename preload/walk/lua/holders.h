@@ -2,7 +2,7 @@
  * the code around it is soon collected, so these are all that a VM knows of what it is called. */
 #pragma once
 
-#include "preload/walk/heap.h"
+#include "preload/walk/lua/heap.h"
 #include "preload/wire/evidence.h"
 #include "preload/wire/record.h"
 
@@ -37,5 +37,5 @@ struct holders_space {
 
 /* Searches from the stack outwards, within a budget. Unless `is_thorough`, only through what the
  * function's own chunk holds, and the modules. */
-void holders_find(const struct heap *heap, const struct heap_function *function, bool is_thorough,
-                  struct holders_space *space, struct holders *holders);
+void holders_find(const struct heap *heap, bool is_thorough, struct holders_space *space,
+                  struct holders *holders);

@@ -1,4 +1,4 @@
-#include "preload/walk/chunk.h"
+#include "preload/walk/lua/chunk.h"
 
 #include "preload/walk/text.h"
 
@@ -26,14 +26,6 @@ void chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk)
     chunk->size = strlen("=?");
 }
 
-void chunk_digest(struct memory *memory, uint64_t address, struct chunk_digest *digest)
-{
-    struct chunk chunk;
-    chunk_read(memory, address, &chunk);
-    digest->key = (hash_bytes(0, chunk.text, chunk.size) | 1) & INT64_MAX;
-    digest->is_file = chunk_is_file(&chunk);
-}
-
 /* As Lua's own messages show it: [string "first line..."]. */
 static void quote_source(struct chunk *chunk)
 {
@@ -55,17 +47,7 @@ __attribute__((cold)) void chunk_describe(struct chunk *chunk, struct name *name
     size_t prefix = chunk->size > 1 && (chunk_is_file(chunk) || chunk->text[0] == '=');
     if (!prefix)
         quote_source(chunk);
-    name->language = LANGUAGE_LUA;
     name->flags |= chunk_is_file(chunk) ? DEFINITION_LUA_FILE : 0;
     name->file = chunk->text + prefix;
     name->file_size = chunk->size - prefix;
-}
-
-__attribute__((cold)) void chunk_define_main(struct walk *walk, uint64_t address, uint64_t key)
-{
-    struct name name = {.key = key, .text = "<main>", .text_size = strlen("<main>")};
-    struct chunk chunk;
-    chunk_read(walk->memory, address, &chunk);
-    chunk_describe(&chunk, &name);
-    names_define(walk, &name);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "preload/walk/holders.h"
+#include "preload/walk/lua/holders.h"
 
 struct description {
     char name[NAME_MAX_SIZE];

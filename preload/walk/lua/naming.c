@@ -1,7 +1,9 @@
-#include "preload/walk/identity.h"
+#include "preload/walk/lua/naming.h"
 
-#include "preload/walk/chunk.h"
-#include "preload/walk/describe.h"
+#include "preload/walk/hash.h"
+#include "preload/walk/lua/callsite.h"
+#include "preload/walk/lua/describe.h"
+#include "preload/walk/lua/package.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -11,11 +13,17 @@ enum {
     SLOTS = 16384,
     WAYS = 4,
     PROBES = 2 * WAYS,
+    KEYED_UPVALUES = 3,
     MAX_SLOT_SIZE = 24,
     MAX_MOVES = 7, /* a holder that moves more often, as a field of each request, is not watched */
 };
 
 #define ADDRESS_MASK (~0ull >> 16)
+
+struct identity {
+    uint64_t content; /* a digest that is the same wherever this code is loaded */
+    uint64_t place;   /* a digest of the addresses of this copy */
+};
 
 /* `seal` is a digest of all the rest, and of the watched bytes. So an entry that two threads have
  * written at once is merely found to be stale, and relaxed order will do. */
@@ -67,7 +75,8 @@ static uint32_t seal_of(struct memory *memory, uint64_t mark, const union entry 
     return (uint32_t)(hash >> 32) | 1;
 }
 
-uint64_t identity_recall(struct walk *walk, struct identity identity)
+/* The key, if it is remembered and has been defined; else 0. */
+static uint64_t recall(struct walk *walk, struct identity identity)
 {
     union entry entry;
     uint64_t mark = mark_of(identity);
@@ -109,9 +118,8 @@ static const struct holder *chief_of(const struct holders *holders)
     return chief;
 }
 
-__attribute__((cold)) uint64_t identity_define(struct walk *walk, struct identity identity,
-                                               const struct heap *heap,
-                                               const struct heap_function *function, uint64_t chunk)
+static __attribute__((cold, noinline)) uint64_t define(struct walk *walk, struct identity identity,
+                                                       const struct heap *heap)
 {
     struct {
         struct chunk source;
@@ -121,23 +129,91 @@ __attribute__((cold)) uint64_t identity_define(struct walk *walk, struct identit
     } *work = (void *)walk->scratch;
     _Static_assert(sizeof *work <= sizeof walk->scratch, "the work fits");
     const struct description *description = &work->description;
-    chunk_read(walk->memory, chunk, &work->source);
+    const struct heap_function *function = &heap->function;
+    chunk_read(walk->memory, heap_text(heap, function->chunk), &work->source);
     bool is_file = chunk_is_file(&work->source);
-    holders_find(heap, function, is_file, &work->space, &work->holders);
+    holders_find(heap, is_file, &work->space, &work->holders);
     describe_function(heap, &work->holders, is_file, &work->description);
 
     uint64_t copy = hash_word(0, identity.place) >> (64 - KEY_COPY_BITS);
     uint64_t key = hash_word(identity.content, description->digest) << KEY_COPY_BITS | copy | 1;
-    struct name name = {.key = key,
-                        .text = description->name,
-                        .text_size = strlen(description->name),
-                        .line = function->first_line,
-                        .last_line = function->last_line,
-                        .evidence = description->evidence,
-                        .evidence_size = is_file ? description->evidence_size : 0};
+    struct name name = name_with_text(key, LANGUAGE_LUA, description->name);
+    name.line = function->first_line;
+    name.last_line = function->last_line;
+    name.evidence = description->evidence;
+    name.evidence_size = is_file ? description->evidence_size : 0;
     chunk_describe(&work->source, &name);
     if (!names_known(walk, key))
         names_define(walk, &name);
     remember(walk->memory, mark_of(identity), key, chief_of(&work->holders));
     return key;
+}
+
+static __attribute__((cold, noinline)) void define_main(struct walk *walk, const struct heap *heap,
+                                                        uint64_t key)
+{
+    struct name name = name_with_text(key, LANGUAGE_LUA, "<main>");
+    struct chunk chunk;
+    chunk_read(walk->memory, heap_text(heap, heap->function.chunk), &chunk);
+    chunk_describe(&chunk, &name);
+    names_define(walk, &name);
+}
+
+static __attribute__((noinline)) struct chunk_digest digest_chunk(const struct heap *heap)
+{
+    struct chunk chunk;
+    chunk_read(heap->memory, heap_text(heap, heap->function.chunk), &chunk);
+    return (struct chunk_digest){heap->function.chunk,
+                                 (hash_bytes(0, chunk.text, chunk.size) | 1) & INT64_MAX,
+                                 chunk_is_file(&chunk)};
+}
+
+uint64_t naming_lua(struct walk *walk, struct chunk_memo *chunks, const struct heap *heap,
+                    bool is_main_chunk)
+{
+    const struct heap_function *function = &heap->function;
+    struct chunk_digest *chunk =
+        &chunks->digests[hash_word(0, function->chunk) >> (64 - CHUNK_MEMO_BITS)];
+    if (chunk->string != function->chunk || !chunk->key)
+        *chunk = digest_chunk(heap);
+    uint64_t lines = (uint64_t)function->first_line << 32 | function->last_line;
+    uint64_t content = hash_word(hash_word(chunk->key, lines), function->sizes);
+    if (is_main_chunk) { /* which has no name to get wrong */
+        if (!names_known(walk, content | 1))
+            define_main(walk, heap, content | 1);
+        return content | 1;
+    }
+    uint64_t place = hash_word(hash_word(function->prototype, function->chunk), function->code);
+    /* One-liners share a line, stripped code may have none, and only files have names of their own.
+     */
+    if (!chunk->is_file || function->first_line == function->last_line)
+        content = hash_word(content, place);
+    uint64_t key = recall(walk, (struct identity){content, place});
+    return key ? key : define(walk, (struct identity){content, place}, heap);
+}
+
+uint64_t naming_key_of_c(struct memory *memory, uint64_t code, struct naming_upvalues upvalues)
+{
+    uint64_t key = hash_word(frame_of_function(memory, code).key, code), bits;
+    for (uint64_t i = 0; i < upvalues.count && i < KEYED_UPVALUES; i++)
+        if (memory_u64(memory, upvalues.address + i * upvalues.size, &bits) &&
+            bits != upvalues.ignored)
+            key = hash_word(key, bits);
+    return key | 1;
+}
+
+__attribute__((cold)) void naming_define_builtin(struct walk *walk, const struct heap *heap,
+                                                 uint64_t key, uint64_t code, const char *standard,
+                                                 const char *otherwise)
+{
+    char found[NAME_MAX_SIZE];
+    const char *text = standard                                ? standard
+                       : package_scan(heap, found, NULL, NULL) ? found
+                                                               : otherwise;
+    if (!text)
+        callsite_name(heap, found);
+    struct name name = name_with_text(key, LANGUAGE_LUA, text ? text : found);
+    name.flags = text ? 0 : DEFINITION_PREFER_SYMBOL;
+    name.native = frame_of_function(walk->memory, code);
+    names_define(walk, &name);
 }

@@ -1,4 +1,4 @@
-#include "preload/walk/package.h"
+#include "preload/walk/lua/package.h"
 
 #include "preload/walk/text.h"
 
@@ -10,7 +10,7 @@ enum {
 
 struct scan {
     const struct heap *heap;
-    uint64_t function, module;
+    uint64_t module;
     uint32_t nodes;
     char *best;
     package_visitor *visit;
@@ -18,17 +18,9 @@ struct scan {
     uint64_t table;
 };
 
-bool package_is_globals(const struct heap *heap, uint64_t name)
-{
-    char text[sizeof "_G"];
-    uint64_t address = heap->text_of(heap, name);
-    return address && memory_read(heap->memory, address, text, sizeof text) &&
-           memcmp(text, "_G", sizeof text) == 0;
-}
-
 static bool add_name(const struct heap *heap, struct text *text, uint64_t name)
 {
-    uint64_t address = heap->text_of(heap, name);
+    uint64_t address = heap_text(heap, name);
     return address && text_add_string(text, heap->memory, address);
 }
 
@@ -37,7 +29,7 @@ static void offer(struct scan *scan, uint64_t module, uint64_t field)
 {
     char name[NAME_MAX_SIZE];
     struct text text = text_begin(name, sizeof name);
-    if (module && !package_is_globals(scan->heap, module)) {
+    if (module && !heap_name_is(scan->heap, module, "_G")) {
         if (!add_name(scan->heap, &text, module))
             return;
         text_add(&text, ".", 1);
@@ -52,7 +44,7 @@ static void offer(struct scan *scan, uint64_t module, uint64_t field)
 static void visit_field(void *context, const struct heap_link *link)
 {
     struct scan *scan = context;
-    if (link->type != HEAP_FUNCTION || link->object != scan->function)
+    if (link->type != HEAP_FUNCTION || link->object != scan->heap->function.closure)
         return;
     offer(scan, scan->module, link->name);
     if (scan->visit && scan->module)
@@ -70,15 +62,14 @@ static void visit_module(void *context, const struct heap_link *link)
         scan->visit(scan->context, 0, link);
     scan->module = link->name;
     scan->table = link->object;
-    scan->nodes += scan->heap->each_field(scan->heap, link->object, visit_field, scan);
+    scan->nodes += heap_each_field(scan->heap, link->object, visit_field, scan);
 }
 
-bool package_scan(const struct heap *heap, uint64_t function, char name[NAME_MAX_SIZE],
-                  package_visitor *visit, void *context)
+bool package_scan(const struct heap *heap, char name[NAME_MAX_SIZE], package_visitor *visit,
+                  void *context)
 {
-    struct scan scan = {
-        .heap = heap, .function = function, .best = name, .visit = visit, .context = context};
+    struct scan scan = {.heap = heap, .best = name, .visit = visit, .context = context};
     name[0] = 0;
-    heap->each_field(heap, heap->loaded(heap), visit_module, &scan);
+    heap_each_field(heap, heap_loaded(heap).object, visit_module, &scan);
     return name[0];
 }

@@ -1,12 +1,14 @@
-#include "preload/walk/describe.h"
+#include "preload/walk/lua/describe.h"
 
 #include "preload/walk/hash.h"
+#include "preload/walk/lua/callsite.h"
 #include "preload/walk/text.h"
 
 #include <string.h>
 
 enum {
     MAX_WORDS = 64,
+    MAX_CONSTANTS = 24,
     MAX_WORD_SIZE = 40,
 };
 
@@ -16,14 +18,6 @@ struct writer {
     unsigned words;
     bool is_method;
 };
-
-/* Gives "" for a name that is unreadable. */
-static void read_name(const struct heap *heap, uint64_t text, char name[NAME_MAX_SIZE])
-{
-    size_t size;
-    if (!text || !text_read(heap->memory, text, name, NAME_MAX_SIZE, &size))
-        name[0] = 0;
-}
 
 static void add_item(struct description *description, enum evidence_kind kind, const char *name)
 {
@@ -35,17 +29,32 @@ static void add_item(struct description *description, enum evidence_kind kind, c
     description->evidence_size += size;
 }
 
-static void add_word(void *context, uint64_t name, bool is_constant)
+static void add_word(struct writer *writer, uint64_t name, bool is_constant)
 {
-    struct writer *writer = context;
     char word[MAX_WORD_SIZE + 2];
     size_t size;
-    uint64_t text = writer->words++ < MAX_WORDS ? writer->heap->text_of(writer->heap, name) : 0;
+    uint64_t text = writer->words++ < MAX_WORDS ? heap_text(writer->heap, name) : 0;
     if (!text || !memory_string(writer->heap->memory, text, word, sizeof word, &size) ||
         size > MAX_WORD_SIZE)
         return;
     writer->is_method |= writer->words == 1 && !is_constant && strcmp(word, "self") == 0;
     add_item(writer->description, is_constant ? EVIDENCE_CONSTANT : EVIDENCE_VARIABLE, word);
+}
+
+/* The function's variables, and its first string constants. */
+static void add_words(struct writer *writer)
+{
+    const struct heap *heap = writer->heap;
+    for (enum heap_place place = HEAP_REGISTER; place <= HEAP_UPVALUE; place++)
+        for (struct heap_variables variables = heap_variables(heap, &heap->function, place);
+             heap_next_variable(heap, &variables);)
+            add_word(writer, variables.name, false);
+    for (unsigned i = 0; i < MAX_CONSTANTS; i++) {
+        struct heap_link constant =
+            heap->reader->read_value(heap, &heap->function, HEAP_CONSTANT, i);
+        if (constant.type == HEAP_STRING)
+            add_word(writer, constant.object, true);
+    }
 }
 
 static void add_holders(const struct heap *heap, const struct holders *holders,
@@ -57,7 +66,7 @@ static void add_holders(const struct heap *heap, const struct holders *holders,
         for (unsigned i = 0; i <= HOLDER_TABLE_NAMES; i++) {
             struct holder_name holder = i ? at->table_names[i - 1] : at->name;
             char name[NAME_MAX_SIZE];
-            read_name(heap, holder.text, name);
+            heap_copy_text(heap, holder.text, name);
             add_item(description, holder.kind, name);
             /* The key under which a table was met depends on the way that the search took. */
             if (!name[0] || holder.kind == EVIDENCE_TABLE_FIELD)
@@ -106,7 +115,7 @@ static bool is_a_field(const struct heap *heap, const struct holders *holders, c
 {
     char name[NAME_MAX_SIZE];
     for (const struct holder *at = holders->items; at < holders->items + holders->count; at++) {
-        read_name(heap, at->name.kind == EVIDENCE_FIELD ? at->name.text : 0, name);
+        heap_copy_text(heap, at->name.kind == EVIDENCE_FIELD ? at->name.text : 0, name);
         if (strcmp(name, called) == 0)
             return true;
     }
@@ -120,7 +129,7 @@ static void choose_name(const struct writer *writer, const struct holders *holde
     char called[NAME_MAX_SIZE];
     const char *name = holders->module_name;
     if (!name[0]) {
-        bool is_called = heap->name_at_call(heap, called);
+        bool is_called = callsite_name(heap, called);
         bool is_called_field = is_called && is_a_field(heap, holders, called);
         if (name_by_holder(writer, holders, EVIDENCE_DECLARED, 0) ||
             ((is_file || !is_called_field) &&
@@ -141,6 +150,6 @@ void describe_function(const struct heap *heap, const struct holders *holders, b
     description->digest = hash_bytes(0, holders->module_name, strlen(holders->module_name));
     description->evidence_size = 0;
     add_holders(heap, holders, description);
-    heap->each_word(heap, add_word, &writer);
+    add_words(&writer);
     choose_name(&writer, holders, is_file);
 }
