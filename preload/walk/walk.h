@@ -8,7 +8,7 @@
 
 #include "preload/arch/arch.h"
 #include "preload/walk/module.h"
-#include "preload/walk/native/rules.h"
+#include "preload/walk/rule.h"
 #include "preload/wire/facts.h"
 #include "preload/wire/record.h"
 #include "preload/wire/settings.h"

@@ -47,18 +47,18 @@ static uint64_t mark_of(struct identity identity)
 /* Gives the function's place in the memo, or one that it can take; then `entry` is all 0. */
 static _Atomic uint64_t *find(uint64_t mark, union entry *entry)
 {
-    _Atomic uint64_t *words[PROBES];
+    uint64_t first = (mark >> 32) % FIRST_SLOTS;
+    uint64_t second = FIRST_SLOTS + (mark >> 32) % (SLOTS - FIRST_SLOTS);
     for (unsigned probe = 0; probe < PROBES; probe++) {
-        uint64_t at = probe < WAYS ? (mark >> 32) % FIRST_SLOTS
-                                   : FIRST_SLOTS + (mark >> 32) % (SLOTS - FIRST_SLOTS);
-        words[probe] = memo[at ^ probe % WAYS];
+        _Atomic uint64_t *words = memo[(probe < WAYS ? first : second) ^ probe % WAYS];
+#pragma GCC unroll 4
         for (unsigned i = 0; i < 4; i++)
-            entry->words[i] = atomic_load_explicit(&words[probe][i], memory_order_relaxed);
+            entry->words[i] = atomic_load_explicit(&words[i], memory_order_relaxed);
         if (entry->tag == (uint32_t)mark || !entry->tag)
-            return words[probe];
+            return words;
     }
     *entry = (union entry){0};
-    return words[WAYS + (mark >> 8) % WAYS];
+    return memo[second ^ (mark >> 8) % WAYS];
 }
 
 /* 0 if the holder is no longer readable. */

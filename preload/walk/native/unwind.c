@@ -207,7 +207,8 @@ void walk_native(struct walk *walk)
             walk->native_count = GAP_AT + GAP_KEPT;
         }
         frame = &walk->native[walk->native_count - 1];
-        frame[1] = (struct native_frame){0};
+        frame[1].function = 0, frame[1].module = NULL;
+        frame[1].known = frame[1].flags = frame[1].role = 0;
         outcome = step(walk, frame, frame + 1);
         if (outcome != STEPPED)
             break;

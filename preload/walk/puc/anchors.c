@@ -73,17 +73,20 @@ static struct puc_anchor examine(const struct puc *vm, uint32_t at, uint64_t kno
 {
     const struct puc_facts *facts = vm->facts;
     const struct native_frame *frame = &vm->walk->native[at];
-    uint64_t size = native_size(vm->walk, frame);
+    const struct puc_site *site = frame->flags & NATIVE_INTERRUPTED ? NULL : site_at(vm, frame->ip);
+    bool executes = frame->function == vm->module->start + facts->execute;
     struct puc_anchor anchor = {.at = (uint16_t)at};
+    if (!site && !executes)
+        return anchor;
+    uint64_t size = native_size(vm->walk, frame);
     struct search search = {vm, known, 0, 0};
     struct search protected = {vm, known, frame->sp, frame->sp + (size ? size : PROTECT_MAX_SIZE)};
-    const struct puc_site *site = frame->flags & NATIVE_INTERRUPTED ? NULL : site_at(vm, frame->ip);
     if (site) {
         anchor.kind = (uint8_t)site->kind;
         anchor.state =
             look_in(site->kind & PUC_PROTECTS ? &protected : &search, frame, site->places);
     }
-    if (frame->function == vm->module->start + facts->execute) {
+    if (executes) {
         anchor.kind |= PUC_EXECUTES;
         /* On its way in or out, its registers are its caller's. */
         if (!anchor.state && size == facts->execute_frame_size)
