@@ -192,6 +192,53 @@ static void no_instruction_shows_a_false_stack(void **unused)
     assert_in_range(failed_steps, 0, checks / 100);
 }
 
+/* No variable or field that the search reaches holds these functions, so only a call names them. */
+static const char callers[] =
+    "local hidden = {function() check('<main>;only;check;') end}\n"
+    "local t = setmetatable({}, {__index = function() return hidden[1] end})\n"
+    "t.only()\n"
+    "hidden[1] = function() check('<main>;<anonymous>;check;') end;\n"
+    "(t.first or t.second)()\n"
+    "local classes = {{__call = function() check('<main>;<anonymous>;check;') end}}\n"
+    "t.Point = setmetatable({}, classes[1])\n"
+    "t.Point()\n"
+    "first(1) second(2)\n";
+
+static int expect_stack(lua_State *state)
+{
+    ucontext_t context;
+    char found[RIG_TEXT_SIZE];
+    getcontext(&context);
+    rig_describe(rig_sample(&context, CPU_ALL_KNOWN), found);
+    const char *expected = lua_tostring(state, lua_isnumber(state, 1) ? lua_upvalueindex(3) : 1);
+    assert_string_equal(found, expected);
+    checks++;
+    return 0;
+}
+
+static void a_name_is_never_that_of_another_function(void **unused)
+{
+    (void)unused;
+    static const char *const closures[][2] = {{"first", "<main>;first;"},
+                                              {"second", "<main>;second;"}};
+    rig_reset();
+    checks = 0;
+    lua_State *state = luaL_newstate();
+    luaL_openlibs(state);
+    lua_register(state, "check", expect_stack);
+    for (unsigned i = 0; i < 2; i++) { /* which differ only in their third upvalue */
+        lua_pushinteger(state, 1);
+        lua_pushinteger(state, 2);
+        lua_pushstring(state, closures[i][1]);
+        lua_pushcclosure(state, expect_stack, 3);
+        lua_setglobal(state, closures[i][0]);
+    }
+    if (luaL_loadbuffer(state, callers, strlen(callers), "=t") || lua_pcall(state, 0, 0, 0))
+        fail_msg("%s", lua_tostring(state, -1));
+    lua_close(state);
+    assert_int_equal(checks, 5);
+}
+
 static unsigned marked;
 
 static int sample_damaged(lua_State *state)
@@ -309,6 +356,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_traceback),
         cmocka_unit_test(no_instruction_shows_a_false_stack),
+        cmocka_unit_test(a_name_is_never_that_of_another_function),
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),
     };
