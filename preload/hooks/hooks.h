@@ -4,7 +4,7 @@
 #include "preload/loader/loaded.h"
 
 #define HOOK __attribute__((visibility("default")))
-#define HOOK_ALIAS(name, function) HOOK __typeof__(function) name __attribute__((alias(#function)))
+#define HOOK_ALIAS(name, function) HOOK __typeof__(function)(name) __attribute__((alias(#function)))
 
 /* Learns the runtimes among new modules, and puts hooks into their import slots. */
 loaded_visitor hooks_bind;

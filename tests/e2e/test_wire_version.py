@@ -76,6 +76,7 @@ def test_a_process_that_holds_another_version_is_sampled_with_ptrace(box, way):
     assert profile.share("main") > 90
     refusal = box.run(box.luasamp, "record", "-p", host.pid, "--engine", "signal", status=1)
     assert OTHER_VERSION in refusal.stderr
+    assert OTHER_VERSION in box.run(box.luasamp, "doctor", host.pid).stdout
     assert descriptors(host.pid) == before
     assert_unharmed(host)
 

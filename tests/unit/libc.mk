@@ -1,0 +1,1 @@
+$(BUILD)/unit/libc_test: $(call sanitized,$(LIBC_SOURCES))
