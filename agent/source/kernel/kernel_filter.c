@@ -9,6 +9,7 @@
 #include "agent/arch/cpu.h"
 #include "agent/os/memory.h"
 #include "agent/os/perf.h"
+#include "agent/session/id_map.h"
 #include "agent/source/kernel/kallsyms.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
@@ -48,8 +49,7 @@ struct kernel_filter {
     struct table *calls;      /* struct call_site to its number */
     struct memory *memory;
 
-    struct threads *processes;
-    size_t count, capacity;
+    struct id_map processes; /* of struct threads */
     struct sighting history[HISTORY];
     size_t next;
 };
@@ -110,11 +110,16 @@ static void thread_ended(struct thread *thread, void *context)
     perf_close(&((struct sampled_thread *)thread->data)->ring);
 }
 
+static void release(void *threads)
+{
+    threads_free(threads);
+}
+
 static void poll_rings(void *state)
 {
     struct kernel_filter *self = state;
-    for (size_t i = self->count; i-- > 0;) {
-        struct threads *threads = &self->processes[i];
+    for (size_t i = self->processes.count; i-- > 0;) {
+        struct threads *threads = self->processes.items[i].value;
         threads_update(threads);
         for (size_t k = 0; k < threads->count; k++) {
             struct sampled_thread *sampled = threads->items[k]->data;
@@ -125,10 +130,8 @@ static void poll_rings(void *state)
             sampled->is_tried = true;
             read_ring(self, threads->items[k]);
         }
-        if (!threads->count) {
-            threads_free(threads);
-            *threads = self->processes[--self->count];
-        }
+        if (!threads->count)
+            id_map_remove_at(&self->processes, i);
     }
     self->wakeup.due_ns = clock_now() + POLL_INTERVAL;
 }
@@ -136,14 +139,10 @@ static void poll_rings(void *state)
 static void follow(void *state, pid_t pid)
 {
     struct kernel_filter *self = state;
-    for (size_t i = 0; i < self->count; i++)
-        if (self->processes[i].pid == pid)
-            return;
-    if (!self->symbols)
+    if (!self->symbols || id_map_find(&self->processes, (uint64_t)pid))
         return;
-    self->processes =
-        alloc_grow(self->processes, &self->capacity, self->count + 1, sizeof *self->processes);
-    self->processes[self->count++] = (struct threads){
+    struct threads *threads = id_map_add(&self->processes, (uint64_t)pid, sizeof *threads);
+    *threads = (struct threads){
         .pid = pid,
         .data_size = sizeof(struct sampled_thread),
         .ended = thread_ended,
@@ -152,12 +151,13 @@ static void follow(void *state, pid_t pid)
     self->wakeup.due_ns = clock_now();
 }
 
-static const struct sighting *nearest(struct kernel_filter *self, const struct sample *sample)
+static const struct sighting *nearest(struct kernel_filter *self, pid_t pid,
+                                      const struct sample *sample)
 {
-    for (size_t i = 0; i < self->count; i++)
-        for (size_t k = 0; k < self->processes[i].count; k++)
-            if ((uint32_t)self->processes[i].items[k]->tid == sample->tid)
-                read_ring(self, self->processes[i].items[k]);
+    const struct threads *threads = id_map_find(&self->processes, (uint64_t)pid);
+    for (size_t i = 0; threads && i < threads->count; i++)
+        if ((uint32_t)threads->items[i]->tid == sample->tid)
+            read_ring(self, threads->items[i]);
     const struct sighting *best = NULL;
     long long least = MAX_DISTANCE;
     for (const struct sighting *at = self->history; at < self->history + HISTORY; at++) {
@@ -204,7 +204,8 @@ static void add_frames(void *state, struct program *program, struct sample *samp
         return;
     struct kernel_stack stack;
     stack.depth = 0;
-    const struct sighting *sighting = self->symbols ? nearest(self, sample) : NULL;
+    const struct sighting *sighting =
+        self->symbols ? nearest(self, program->identity.pid, sample) : NULL;
     if (sighting)
         push_sighting(self, sighting, program, &stack);
     else if (sample->flags & SAMPLE_IN_SYSCALL)
@@ -218,11 +219,9 @@ static void add_frames(void *state, struct program *program, struct sample *samp
 static void close_filter(void *state)
 {
     struct kernel_filter *self = state;
-    for (size_t i = 0; i < self->count; i++)
-        threads_free(&self->processes[i]);
+    id_map_clear(&self->processes);
     for (size_t i = 0; i < HISTORY; i++)
         free(self->history[i].addresses);
-    free(self->processes);
     kallsyms_free(self->symbols);
     table_free(self->calls);
     memory_close(self->memory);
@@ -233,6 +232,7 @@ void kernel_filter_add(struct session *session)
     static const struct source_calls calls = {
         .poll = poll_rings, .follow = follow, .close = close_filter};
     struct kernel_filter *self = session_add_source(session, &calls, sizeof *self);
+    self->processes.release = release;
     self->calls = table_new(sizeof(long));
     self->memory = memory_open(0, NULL);
     struct perf_ring trial = {0};

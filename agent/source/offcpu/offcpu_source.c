@@ -1,8 +1,8 @@
 #include "agent/source/offcpu/offcpu_source.h"
 
 #include "agent/os/seccomp.h"
+#include "agent/session/id_map.h"
 #include "agent/source/offcpu/process_waits.h"
-#include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
 #include <sched.h>
@@ -17,8 +17,7 @@
 struct poller {
     struct wakeup wakeup;
     struct waits_shared shared;
-    struct process_waits **processes;
-    size_t count, capacity;
+    struct id_map processes; /* of struct process_waits */
     uint64_t flushed_ns;
     unsigned short random[3];
 };
@@ -26,8 +25,8 @@ struct poller {
 static void flush(void *state)
 {
     struct poller *poller = state;
-    for (size_t i = 0; i < poller->count; i++)
-        process_waits_flush(poller->processes[i]);
+    for (size_t i = 0; i < poller->processes.count; i++)
+        process_waits_flush(poller->processes.items[i].value);
     poller->flushed_ns = clock_now();
     poller->shared.sightings = 0;
 }
@@ -46,12 +45,9 @@ static void poll_all(void *state)
     struct poller *poller = state;
     poller->shared.polls++;
     poller->shared.lateness_ns += clock_now() - poller->wakeup.due_ns;
-    for (size_t i = poller->count; i-- > 0;) {
-        if (!process_waits_poll(poller->processes[i])) {
-            process_waits_close(poller->processes[i]);
-            poller->processes[i] = poller->processes[--poller->count];
-        }
-    }
+    for (size_t i = poller->processes.count; i-- > 0;)
+        if (!process_waits_poll(poller->processes.items[i].value))
+            id_map_remove_at(&poller->processes, i);
     uint64_t most = poller->shared.options->max_samples;
     if (clock_now() - poller->flushed_ns >= FLUSH_INTERVAL ||
         (most && poller->wakeup.session->totals.observations + poller->shared.sightings >= most))
@@ -62,29 +58,25 @@ static void poll_all(void *state)
 static void follow(void *state, pid_t pid)
 {
     struct poller *poller = state;
-    for (size_t i = 0; i < poller->count; i++)
-        if (process_waits_pid(poller->processes[i]) == pid)
-            return;
-    poller->processes = alloc_grow(poller->processes, &poller->capacity, poller->count + 1,
-                                   sizeof(struct process_waits *));
-    poller->processes[poller->count++] = process_waits_open(&poller->shared, pid);
-    if (poller->count == 1)
+    if (id_map_find(&poller->processes, (uint64_t)pid))
+        return;
+    process_waits_open(id_map_add(&poller->processes, (uint64_t)pid, sizeof(struct process_waits)),
+                       &poller->shared, pid);
+    if (poller->processes.count == 1)
         poller->wakeup.due_ns = clock_now();
 }
 
 static bool is_live(void *state)
 {
     struct poller *poller = state;
-    return poller->count > 0;
+    return poller->processes.count > 0;
 }
 
 static void close_poller(void *state)
 {
     struct poller *poller = state;
-    while (poller->count)
-        process_waits_close(poller->processes[--poller->count]);
+    id_map_clear(&poller->processes);
     wait_summary_remark(poller->wakeup.session, &poller->shared);
-    free(poller->processes);
 }
 
 /* A poll that queues for a CPU behind the threads it watches finds them all just gone to sleep,
@@ -115,6 +107,7 @@ void offcpu_source_add(struct session *session)
                                               .close = close_poller};
     const struct options *options = &session->options;
     struct poller *poller = session_add_source(session, &calls, sizeof *poller);
+    poller->processes.release = process_waits_close;
     poller->shared.session = session;
     poller->shared.options = options;
     poller->shared.interval_ns = SECOND / options->settings.frequency;

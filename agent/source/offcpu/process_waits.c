@@ -2,11 +2,7 @@
 
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
-#include "agent/source/offcpu/goroutine_waits.h"
-#include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
-
-#include <stdlib.h>
 
 enum {
     /* Polls in a row that fail before we ask why: a process is unreadable for a moment in exec, or
@@ -14,16 +10,6 @@ enum {
     PATIENCE = 50,
     /* The CPU time of a running thread shows only at the next tick. */
     STILL_POLLS = 3,
-};
-
-struct process_waits {
-    struct waits_shared *shared;
-    struct process *process;
-    struct threads threads;
-    struct goroutine_waits waits;
-    unsigned failures;
-    uint64_t cpu_ns;      /* the process's, at the last poll */
-    unsigned still_polls; /* in a row that found it unchanged */
 };
 
 static void warn(void *context, const char *text)
@@ -47,13 +33,11 @@ static void close_program(void *context)
     goroutine_waits_close(&self->waits, self->shared, self->process);
 }
 
-struct process_waits *process_waits_open(struct waits_shared *shared, pid_t pid)
+void process_waits_open(struct process_waits *self, struct waits_shared *shared, pid_t pid)
 {
-    struct process_waits *self = alloc_zeroed(1, sizeof *self);
     self->shared = shared;
     self->threads = (struct threads){
         .pid = pid, .data_size = sizeof(struct thread_waits), .ended = close_thread};
-    return self;
 }
 
 static bool open_process(struct process_waits *self)
@@ -143,14 +127,9 @@ void process_waits_flush(struct process_waits *self)
     goroutine_waits_flush(&self->waits, self->shared, self->process);
 }
 
-void process_waits_close(struct process_waits *self)
+void process_waits_close(void *state)
 {
+    struct process_waits *self = state;
     close_program(self);
     process_close(self->process);
-    free(self);
-}
-
-pid_t process_waits_pid(const struct process_waits *self)
-{
-    return self->threads.pid;
 }

@@ -1,7 +1,6 @@
 #include "agent/source/signal/joined_programs.h"
 
 #include "agent/os/proc.h"
-#include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 
 #include <errno.h>
@@ -15,26 +14,6 @@ enum {
 static uint32_t ticket_of(uint64_t id)
 {
     return (uint32_t)(id >> 32);
-}
-
-static size_t place_of(const struct joined_programs *programs, uint64_t id)
-{
-    size_t low = 0, high = programs->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (programs->items[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-struct joined_program *joined_programs_find(const struct joined_programs *programs, uint64_t id)
-{
-    size_t place = place_of(programs, id);
-    return place < programs->count && programs->items[place].id == id ? &programs->items[place]
-                                                                      : NULL;
 }
 
 /* Among the threads or children of a process, the one that calls itself `inner`; or 0. */
@@ -52,12 +31,12 @@ static pid_t outer_id(void (*list_of)(pid_t, struct pid_list *), pid_t pid, uint
 }
 
 /* A forked process, whose relatives lie just before `place`. */
-static struct joined_program of_fork(const struct joined_programs *programs, size_t place,
+static struct joined_program of_fork(const struct id_map *programs, size_t place,
                                      const struct program_record *record, pid_t *pid)
 {
     struct joined_program joined = {.id = record->record.program};
     while (place-- && ticket_of(programs->items[place].id) == ticket_of(joined.id)) {
-        const struct joined_program *relative = &programs->items[place];
+        const struct joined_program *relative = programs->items[place].value;
         if (!(joined.is_apart = relative->is_apart))
             break;
         pid_t found = outer_id(proc_children, relative->program->identity.pid, record->pid);
@@ -71,22 +50,22 @@ static struct joined_program of_fork(const struct joined_programs *programs, siz
     return joined;
 }
 
-struct joined_program *joined_programs_add(struct joined_programs *programs,
-                                           struct join_server *server, struct resolver *resolver,
+struct joined_program *joined_programs_add(struct id_map *programs, struct join_server *server,
+                                           struct resolver *resolver,
                                            const struct program_record *record,
                                            const char *directory)
 {
     uint64_t id = record->record.program;
-    size_t place = place_of(programs, id);
+    size_t place = id_map_place(programs, id);
     struct guest guest;
-    if (programs->count == MAX_PROGRAMS || joined_programs_find(programs, id) ||
-        (pid_t)record->pid <= 0)
+    if (programs->count == MAX_PROGRAMS || id_map_find(programs, id) || (pid_t)record->pid <= 0)
         return NULL;
     if (!join_server_guest(server, ticket_of(id), &guest)) {
         /* A fork of a program that joined long ago. */
         if (!place || ticket_of(programs->items[place - 1].id) != ticket_of(id))
             return NULL;
-        const struct program_identity *relative = &programs->items[place - 1].program->identity;
+        const struct joined_program *earlier = programs->items[place - 1].value;
+        const struct program_identity *relative = &earlier->program->identity;
         guest = (struct guest){relative->pid, relative->uid, relative->gid};
     }
     struct joined_program joined =
@@ -102,16 +81,14 @@ struct joined_program *joined_programs_add(struct joined_programs *programs,
                                                          .name = name,
                                                          .directory = directory,
                                                          .began_ns = record->began_ns});
-    programs->items = alloc_grow(programs->items, &programs->capacity, programs->count + 1,
-                                 sizeof *programs->items);
-    struct joined_program *slot = &programs->items[place];
-    memmove(slot + 1, slot, (programs->count++ - place) * sizeof *slot);
+    struct joined_program *slot = id_map_add(programs, id, sizeof *slot);
     *slot = joined;
     return slot;
 }
 
-static void release(struct joined_program *joined)
+void joined_program_release(void *value)
 {
+    struct joined_program *joined = value;
     program_free(joined->program);
     if (joined->tids)
         table_free(joined->tids);
@@ -126,26 +103,15 @@ static bool has_ended(const struct joined_program *joined, const struct join_ser
     return !join_server_is_inside(server, ticket_of(joined->id));
 }
 
-void joined_programs_sweep(struct joined_programs *programs, const struct join_server *server)
+void joined_programs_sweep(struct id_map *programs, const struct join_server *server)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < programs->count; i++) {
-        struct joined_program *joined = &programs->items[i];
-        if (joined->has_ended) {
-            release(joined);
-            continue;
-        }
-        joined->has_ended = has_ended(joined, server);
-        programs->items[kept++] = *joined;
+    for (size_t i = programs->count; i-- > 0;) {
+        struct joined_program *joined = programs->items[i].value;
+        if (joined->has_ended)
+            id_map_remove_at(programs, i);
+        else
+            joined->has_ended = has_ended(joined, server);
     }
-    programs->count = kept;
-}
-
-void joined_programs_free(struct joined_programs *programs)
-{
-    for (size_t i = 0; i < programs->count; i++)
-        release(&programs->items[i]);
-    free(programs->items);
 }
 
 uint32_t joined_program_tid(struct joined_program *joined, uint32_t inner)

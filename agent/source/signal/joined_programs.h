@@ -1,6 +1,7 @@
 /* The programs that write to the region, by the number in their records. */
 #pragma once
 
+#include "agent/session/id_map.h"
 #include "agent/source/signal/join_server.h"
 #include "agent/symbols/program.h"
 
@@ -12,24 +13,17 @@ struct joined_program {
     struct table *tids; /* if apart: its numbers for threads -> ours */
 };
 
-/* A zeroed struct has none. */
-struct joined_programs {
-    struct joined_program *items; /* by id */
-    size_t count, capacity;
-};
-
-/* Each result holds until the next add or sweep. */
-struct joined_program *joined_programs_find(const struct joined_programs *programs, uint64_t id);
+/* For the map that holds them. */
+void joined_program_release(void *value);
 
 /* NULL if it is there already, or has no right to be. */
-struct joined_program *joined_programs_add(struct joined_programs *programs,
-                                           struct join_server *server, struct resolver *resolver,
+struct joined_program *joined_programs_add(struct id_map *programs, struct join_server *server,
+                                           struct resolver *resolver,
                                            const struct program_record *record,
                                            const char *directory);
 
-/* Forgets those that had ended by the last sweep. Drain the rings between sweeps. */
-void joined_programs_sweep(struct joined_programs *programs, const struct join_server *server);
-void joined_programs_free(struct joined_programs *programs);
+/* Forgets those that had ended by the last sweep. Empty the rings between sweeps. */
+void joined_programs_sweep(struct id_map *programs, const struct join_server *server);
 
 /* A thread's id in our pid namespace. */
 uint32_t joined_program_tid(struct joined_program *joined, uint32_t inner);

@@ -4,6 +4,7 @@
 #include "agent/observe/stack.h"
 #include "agent/os/cpu_clocks.h"
 #include "agent/os/proc.h"
+#include "agent/session/id_map.h"
 #include "agent/session/samples.h"
 #include "agent/source/signal/lockstep.h"
 #include "collapse/base/alloc.h"
@@ -42,8 +43,7 @@ enum role {
 struct lockstep_check {
     struct wakeup wakeup;
     uint64_t tick_ns;
-    struct watched *items;
-    size_t count, capacity;
+    struct id_map processes; /* of struct watched */
     struct known_frame {
         uint64_t function;
         enum role role;
@@ -148,15 +148,13 @@ static void judge_samples(struct session *session, const struct watched *watched
 
 static struct watched *find_or_add(struct lockstep_check *self, pid_t pid)
 {
-    for (size_t i = self->count; i-- > 0;)
-        if (self->items[i].pid == pid)
-            return &self->items[i];
-    struct watched watched = {.pid = pid};
-    if (!cpu_clocks_read(pid, &watched.before))
-        return NULL;
-    self->items = alloc_grow(self->items, &self->capacity, self->count + 1, sizeof *self->items);
-    self->items[self->count] = watched;
-    return &self->items[self->count++];
+    struct watched *watched = id_map_find(&self->processes, (uint64_t)pid);
+    struct cpu_clocks clocks;
+    if (!watched && cpu_clocks_read(pid, &clocks)) {
+        watched = id_map_add(&self->processes, (uint64_t)pid, sizeof *watched);
+        *watched = (struct watched){.pid = pid, .before = clocks};
+    }
+    return watched;
 }
 
 /* Returns the sample whose stack this one should take, if any. */
@@ -236,8 +234,9 @@ static bool judge_clocks(struct lockstep_check *self, struct session *session,
     return true;
 }
 
-static void forget(struct watched *watched)
+static void release(void *value)
 {
+    struct watched *watched = value;
     free(watched->window);
     free(watched->at_clock);
 }
@@ -246,14 +245,12 @@ static void judge_all(void *state)
 {
     struct lockstep_check *self = state;
     struct session *session = self->wakeup.session;
-    for (size_t i = self->count; i-- > 0;) {
-        struct watched *watched = &self->items[i];
+    for (size_t i = self->processes.count; i-- > 0;) {
+        struct watched *watched = self->processes.items[i].value;
         if (watched->window)
             judge_samples(session, watched);
-        if (judge_clocks(self, session, watched))
-            continue;
-        forget(watched);
-        *watched = self->items[--self->count];
+        if (!judge_clocks(self, session, watched))
+            id_map_remove_at(&self->processes, i);
     }
     self->wakeup.due_ns = clock_now() + JUDGING_INTERVAL;
 }
@@ -262,9 +259,7 @@ static void close_check(void *state)
 {
     struct lockstep_check *self = state;
     judge_all(self);
-    for (size_t i = 0; i < self->count; i++)
-        forget(&self->items[i]);
-    free(self->items);
+    id_map_clear(&self->processes);
 }
 
 struct lockstep_check *lockstep_check_add(struct session *session)
@@ -273,6 +268,7 @@ struct lockstep_check *lockstep_check_add(struct session *session)
         .poll = judge_all, .flush = judge_all, .close = close_check};
     struct lockstep_check *self = session_add_source(session, &calls, sizeof *self);
     self->wakeup.due_ns = clock_now() + JUDGING_INTERVAL;
+    self->processes.release = release;
     self->tick_ns = rate_tick_ns();
     return self;
 }

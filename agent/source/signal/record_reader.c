@@ -24,7 +24,7 @@ struct record_reader {
     struct join_server *server;
     sample_filter *see;
     void *context;
-    struct joined_programs programs;
+    struct id_map programs; /* of struct joined_program */
     struct table *examined; /* a fingerprint, and whether there were facts about it */
     struct buffer names;    /* records that give keys a meaning */
     struct buffer samples;
@@ -127,7 +127,7 @@ static void take_definition(struct record_reader *reader, struct program *progra
 
 static void take_name(struct record_reader *reader, const struct record *record)
 {
-    struct joined_program *joined = joined_programs_find(&reader->programs, record->program);
+    struct joined_program *joined = id_map_find(&reader->programs, record->program);
     if (!joined)
         return;
     if (record->type == RECORD_MODULE)
@@ -142,7 +142,7 @@ static void take_sample(struct record_reader *reader, const struct sample *taken
 {
     static union sample_buffer buffer;
     const struct options *options = &reader->session->options;
-    struct joined_program *joined = joined_programs_find(&reader->programs, taken->record.program);
+    struct joined_program *joined = id_map_find(&reader->programs, taken->record.program);
     size_t size = sizeof *taken + taken->depth * sizeof *taken->frames;
     if (!joined || taken->depth > SAMPLE_MAX_DEPTH || taken->record.size < size ||
         taken->kind >= SAMPLE_KINDS || !most_weight[taken->kind] ||
@@ -160,7 +160,7 @@ static void take_sample(struct record_reader *reader, const struct sample *taken
 
 static void take_call(struct record_reader *reader, struct call call)
 {
-    struct joined_program *joined = joined_programs_find(&reader->programs, call.record.program);
+    struct joined_program *joined = id_map_find(&reader->programs, call.record.program);
     if (!joined) {
         reader->session->totals.lost++;
         return;
@@ -269,7 +269,7 @@ void record_reader_sweep(struct record_reader *reader)
     for (uint32_t i = 0; i < region->rings_used && i < REGION_RINGS; i++) {
         uint64_t writer = region->rings[i].writer, expected = writer;
         bool is_alive =
-            joined_programs_find(&reader->programs, writer) ||
+            id_map_find(&reader->programs, writer) ||
             (!(uint32_t)writer && join_server_is_inside(reader->server, (uint32_t)(writer >> 32)));
         if (writer && writer == reader->writers[i] && !is_alive)
             atomic_compare_exchange_strong(&region->rings[i].writer, &expected, 0);
@@ -283,6 +283,7 @@ struct record_reader *record_reader_new(struct session *session, struct join_ser
     struct record_reader *reader = alloc_zeroed(1, sizeof *reader);
     reader->session = session;
     reader->server = server;
+    reader->programs.release = joined_program_release;
     reader->see = see;
     reader->context = context;
     reader->examined = table_new(0);
@@ -291,7 +292,7 @@ struct record_reader *record_reader_new(struct session *session, struct join_ser
 
 void record_reader_free(struct record_reader *reader)
 {
-    joined_programs_free(&reader->programs);
+    id_map_clear(&reader->programs);
     table_free(reader->examined);
     free(reader->names.bytes);
     free(reader->samples.bytes);

@@ -2,6 +2,7 @@
 
 #include "agent/os/perf.h"
 #include "agent/os/proc.h"
+#include "agent/session/id_map.h"
 #include "agent/source/signal/event_pair.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
@@ -9,6 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,8 +43,8 @@ struct thread_events {
     /* An idle event of our own. While it is open the kernel keeps its scheduler hooks on; turning
      * them on takes milliseconds. */
     int keeper;
-    struct thread_pair *threads; /* by tid */
-    size_t count, capacity, most;
+    struct id_map threads; /* of struct thread_pair */
+    size_t most;
     unsigned short random[3];
 };
 
@@ -81,10 +83,10 @@ static bool is_within_reach(const struct program_identity *identity, pid_t tid)
 
 /* False if the thread is gone. Each event that is replaced has run for half of its period in vain,
  * on average, so the next pair makes up for one sample. */
-static bool renew(struct thread_events *self, struct session *session,
-                  const struct program *program, struct thread_pair *thread)
+static bool renew(struct thread_events *self, const struct program *program,
+                  struct thread_pair *thread)
 {
-    uint64_t round_ns = thread->used_ns > self->round_ns ? thread->used_ns : self->round_ns;
+    uint64_t round_ns = MAX(thread->used_ns, self->round_ns);
     double rate = (double)SECOND / (double)self->period_ns + (double)SECOND / (double)round_ns;
     thread->pid = program->identity.pid;
     thread->program = program->serial;
@@ -97,38 +99,13 @@ static bool renew(struct thread_events *self, struct session *session,
         return true;
     if (errno == ESRCH)
         return false;
-    explain_for_some(session, errno);
+    explain_for_some(self->session, errno);
     return true;
 }
 
-/* NULL if there is no room for another. */
-static struct thread_pair *find_or_add(struct thread_events *self, pid_t tid)
+static void release(void *thread)
 {
-    size_t low = 0;
-    for (size_t high = self->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (self->threads[middle].tid == tid)
-            return &self->threads[middle];
-        if (self->threads[middle].tid < tid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (self->count >= self->most)
-        return NULL;
-    self->threads =
-        alloc_grow(self->threads, &self->capacity, self->count + 1, sizeof *self->threads);
-    struct thread_pair *thread = &self->threads[low];
-    memmove(thread + 1, thread, (self->count++ - low) * sizeof *thread);
-    *thread = (struct thread_pair){.tid = tid, .pair = EVENT_PAIR_NONE};
-    return thread;
-}
-
-static void forget(struct thread_events *self, struct thread_pair *thread)
-{
-    event_pair_close(&thread->pair);
-    size_t later = --self->count - (size_t)(thread - self->threads);
-    memmove(thread, thread + 1, later * sizeof *thread);
+    event_pair_close(&((struct thread_pair *)thread)->pair);
 }
 
 /* A sample of weight 0 announces a thread, perhaps one with an old one's id. */
@@ -145,29 +122,29 @@ void thread_events_see(struct thread_events *self, const struct program *program
     }
     if (!self->is_on || (!wants_event && sample->weight) || (wanted && wanted != sample->tid))
         return;
-    struct thread_pair *thread = find_or_add(self, (pid_t)sample->tid);
-    if (!thread) {
+    struct thread_pair *thread = id_map_find(&self->threads, sample->tid);
+    if (!thread && self->threads.count >= self->most) {
         explain_for_some(session, EMFILE);
         return;
     }
-    if (!wants_event) {
-        forget(self, thread);
-        return;
+    if (!thread) {
+        thread = id_map_add(&self->threads, sample->tid, sizeof *thread);
+        *thread = (struct thread_pair){.tid = (pid_t)sample->tid, .pair = EVENT_PAIR_NONE};
     }
     thread->was_seen = true;
     thread->used_ns += sample->weight * self->period_ns;
-    if ((!sample->weight || thread->program != program->serial ||
-         thread->used_ns >= self->round_ns) &&
-        !renew(self, session, program, thread))
-        forget(self, thread);
+    bool is_due =
+        !sample->weight || thread->program != program->serial || thread->used_ns >= self->round_ns;
+    if (!wants_event || (is_due && !renew(self, program, thread)))
+        id_map_remove_at(&self->threads, id_map_place(&self->threads, sample->tid));
 }
 
 void thread_events_sweep(struct thread_events *self)
 {
-    for (size_t i = self->count; i-- > 0;) {
-        struct thread_pair *thread = &self->threads[i];
+    for (size_t i = self->threads.count; i-- > 0;) {
+        struct thread_pair *thread = self->threads.items[i].value;
         if (!thread->was_seen && syscall(SYS_tgkill, thread->pid, thread->tid, 0) != 0)
-            forget(self, thread);
+            id_map_remove_at(&self->threads, i);
         else
             thread->was_seen = false;
     }
@@ -175,19 +152,12 @@ void thread_events_sweep(struct thread_events *self)
 
 void thread_events_free(struct thread_events *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        event_pair_close(&self->threads[i].pair);
+    id_map_clear(&self->threads);
     if (self->is_on)
         event_pair_finish();
     if (self->keeper >= 0)
         close(self->keeper);
-    free(self->threads);
     free(self);
-}
-
-static uint64_t larger(uint64_t one, uint64_t other)
-{
-    return one > other ? one : other;
 }
 
 static rlim_t raise_descriptor_limit(void)
@@ -202,7 +172,7 @@ static rlim_t raise_descriptor_limit(void)
 struct thread_events *thread_events_new(struct session *session, struct settings *settings)
 {
     struct thread_events *self = alloc_zeroed(1, sizeof *self);
-    *self = (struct thread_events){.session = session, .keeper = -1};
+    *self = (struct thread_events){.session = session, .keeper = -1, .threads.release = release};
     if (!settings->frequency)
         return self;
     if (settings->signal == SIGPROF) {
@@ -220,8 +190,8 @@ struct thread_events *thread_events_new(struct session *session, struct settings
     settings->signal = EVENT_SIGNAL;
     settings->has_events = self->is_on = true;
     self->period_ns = SECOND / settings->frequency;
-    self->round_ns = larger(SHORTEST_ROUND, PERIODS_PER_ROUND * self->period_ns);
-    self->lease_ns = larger(SHORTEST_LEASE, ROUNDS_PER_LEASE * self->round_ns);
+    self->round_ns = MAX(SHORTEST_ROUND, PERIODS_PER_ROUND * self->period_ns);
+    self->lease_ns = MAX(SHORTEST_LEASE, ROUNDS_PER_LEASE * self->round_ns);
     self->most = descriptors / DESCRIPTORS_PER_THREAD;
     uint64_t seed = clock_now();
     memcpy(self->random, &seed, sizeof self->random);
