@@ -4,7 +4,6 @@
 #include "agent/inject/remote_call.h"
 #include "agent/inject/safe_point.h"
 #include "agent/os/proc.h"
-#include "agent/os/tracer.h"
 #include "collapse/base/table.h"
 #include "preload/wire/clock.h"
 
@@ -171,6 +170,6 @@ bool adopt_threads(const struct inject_host *host, struct threads *threads)
     threads_update(threads);
     job.needs_signal = has_lost_signal(&job);
     if ((note_armed(&job) || job.needs_signal) && process_update(host->process))
-        tracer_run(work, &job);
+        trace_in_helper(work, &job);
     return job.is_out_of_time || job.is_eager;
 }

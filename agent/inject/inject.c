@@ -4,7 +4,6 @@
 #include "agent/inject/port.h"
 #include "agent/inject/safe_point.h"
 #include "agent/os/seccomp.h"
-#include "agent/os/tracer.h"
 #include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
@@ -192,7 +191,7 @@ bool inject_start(struct inject_host *host, struct threads *threads, struct inje
         return false;
 
     job.listener = listen_for_library(&job.request.invitation);
-    if (!tracer_run(work, &job))
+    if (!trace_in_helper(work, &job))
         error_set(reason, "the process that we inject from could not run to its end");
     if (job.listener >= 0)
         close(job.listener);

@@ -30,7 +30,7 @@ bool port_read(const struct inject_host *host, struct attach_port *port)
 
 struct attach_owner port_own_identity(void)
 {
-    static struct attach_owner own; /* remembered: the process of tracer_run has another id */
+    static struct attach_owner own; /* remembered: the process of trace_in_helper has another id */
     struct stat space = {0};
     if (!own.pid) {
         stat("/proc/self/ns/pid", &space);

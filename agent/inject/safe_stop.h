@@ -13,6 +13,6 @@ struct stopped {
 /* Whether a blocked thread's system call goes on after a stop. A write may return short. */
 bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments);
 
-/* Only under tracer_run. False if the thread is gone, is not ours to trace, or is taken up with a
- * signal, with job control or with an uninterruptible sleep. */
+/* Only under trace_in_helper. False if the thread is gone, is not ours to trace, or is taken up
+ * with a signal, with job control or with an uninterruptible sleep. */
 bool safe_stop(pid_t tid, struct stopped *stopped);

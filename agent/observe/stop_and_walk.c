@@ -2,7 +2,6 @@
 
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
-#include "agent/os/tracer.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
@@ -174,7 +173,7 @@ enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, 
     process_walk_state(process); /* its first call loads libunwind */
     if (!stop_release_late(0))
         return STOP_LATE;
-    if (!tracer_run(visit_as_helper, &visit)) {
+    if (!trace_in_helper(visit_as_helper, &visit)) {
         late.tid = 0;
         error_set(error, visit.has_begun
                              ? "the helper that stops a thread has died"

@@ -1,6 +1,6 @@
 /* Taking the stack of a running thread, which has to be stopped for a moment.
  *
- * A helper (see tracer.h) seizes it for one stop. Between stops it is not traced: its signals take
+ * A helper (see trace.h) seizes it for one stop. Between stops it is not traced: its signals take
  * their usual way, and a debugger may attach. */
 #pragma once
 

@@ -1,11 +1,19 @@
 /* Stopping one thread of another process with ptrace, and letting it go unharmed.
  *
  * Hold a thread only briefly. While it is seized, each signal stops it until we pass that on, and
- * even an ignored signal cuts its waits short. If we die, the kernel lets it go. */
+ * even an ignored signal cuts its waits short. If we die, the kernel lets it go.
+ *
+ * Threads are stopped only by a short-lived helper process, in a process group of its own. So a
+ * signal that stops or kills luasamp never catches one in our hands, and one that never stopped for
+ * us is let go when the helper ends. */
 #pragma once
 
 #include "agent/arch/cpu.h"
 #include "collapse/base/error.h"
+
+/* Runs `work` in a helper that shares our memory and descriptors, with every signal blocked, and
+ * waits for it. False if it could not be started, or did not run to its end. */
+bool trace_in_helper(void (*work)(void *context), void *context);
 
 /* Attaches without stopping the thread.
  * On failure errno is ESRCH if the thread has ended, and `error`, unless NULL, gives cause and fix.
