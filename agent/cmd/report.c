@@ -1,39 +1,45 @@
 /* luasamp report: merges, filters and converts profiles. */
 #include "agent/cmd/command.h"
-#include "agent/cmd/report_options.h"
+#include "agent/cmd/report_input.h"
 
 #include <stdlib.h>
 
-static const char usage[] =
-    "Usage: luasamp report [OPTIONS] FILE...\n\n"
-    "Adds up folded, bt and pprof files, gzipped or not (- is stdin), and prints a table of the\n"
-    "hottest functions, or converts them to folded, svg, html, pprof, speedscope, bt or text.\n\n"
-    "Examples:\n"
-    "  luasamp report luasamp-1234.folded\n"
-    "  luasamp report --focus pathfind -o ai.html worker-*.pb.gz\n";
-
-static int report(const struct report_options *options, struct error *error)
+static bool check(const struct options *options, struct error *error)
 {
-    bool source = options->request.text.source;
-    if (!options->file_count || (source && !options->request.format->is_text)) {
-        error_set(error, options->file_count ? "--source writes only text" : "no file to read");
-        return EXIT_USAGE;
-    }
-    if (!write_check(options->request.path, error))
-        return EXIT_FAILURE;
-    struct profile *profile = report_read(options, options->files, options->file_count, error);
-    bool written = profile &&
-                   (!source || text_has_source(profile) ||
-                    error_set(error, "--source: no frame of this profile names a source file")) &&
-                   write_profile(profile, &options->request, error);
-    profile_free(profile);
-    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!options->file_count)
+        return error_set(error, "no file to read");
+    return !options->source || report_request(options).format->is_text ||
+           error_set(error, "--source writes only text");
 }
 
-static int run(int argc, char **argv)
+static bool write_out(const struct profile *profile, const struct write_request *request,
+                      struct error *error)
 {
-    return report_main(argc, argv, usage, false, report);
+    if (request->text.source && !text_has_source(profile))
+        return error_set(error, "--source: no frame of this profile names a source file");
+    return write_profile(profile, request, error);
+}
+
+static int report(const struct options *options)
+{
+    struct write_request request = report_request(options);
+    struct profile *profile = NULL;
+    struct error error;
+    int status = write_check(request.path, &error) ? report_read(options, &profile, 1, &error)
+                                                   : EXIT_FAILURE;
+    if (status == EXIT_SUCCESS && !write_out(profile, &request, &error))
+        status = EXIT_FAILURE;
+    profile_free(profile);
+    return status == EXIT_SUCCESS ? status : command_fail(status, &error);
 }
 
 COMMAND(report_command, .name = "report", .summary = "merge, filter and convert profiles",
-        .order = 50, .run = run);
+        .order = 50, .syntax = {FOR_REPORT, OPERANDS_FILES},
+        .usage = "luasamp report [OPTIONS] FILE...\n",
+        .description = "Adds up folded, bt and pprof files, gzipped or not (- is stdin), and "
+                       "prints a table of the\n"
+                       "hottest functions, or converts them to folded, svg, html, pprof, "
+                       "speedscope, bt or text.\n",
+        .examples = "luasamp report luasamp-1234.folded\n"
+                    "luasamp report --focus pathfind -o ai.html worker-*.pb.gz\n",
+        .check = check, .execute = report);

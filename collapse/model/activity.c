@@ -23,7 +23,7 @@ const char *activity_label(enum profile_activity activity)
     return words[activity].label;
 }
 
-enum profile_activity activity_of_label(const char *label)
+static enum profile_activity activity_of_label(const char *label)
 {
     for (enum profile_activity activity = 0; activity < PROFILE_ACTIVITIES; activity++)
         if (strcmp(label, words[activity].label) == 0)
@@ -34,10 +34,9 @@ enum profile_activity activity_of_label(const char *label)
 static void add_part(struct buffer *line, uint64_t weight, uint64_t total, const char *what)
 {
     char text[64];
-    snprintf(text, sizeof text, "%s%.1f%% %s", line->size ? ", " : "",
-             100.0 * (double)weight / (double)total, what);
+    snprintf(text, sizeof text, "%.1f%% %s", 100.0 * (double)weight / (double)total, what);
     if (weight)
-        buffer_append_text(line, text);
+        buffer_append_item(line, text);
 }
 
 char *activity_line(const uint64_t weights[PROFILE_ACTIVITIES], uint64_t unsampled)
@@ -60,8 +59,8 @@ char *activity_of_profile(const struct profile *profile)
     uint64_t weights[PROFILE_ACTIVITIES] = {0};
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
-        weights[stack.labels.activity] += stack.weight;
+        if (!profile_is_unsampled(profile, &stack))
+            weights[activity_of_label(labels_value(stack.labels, LABEL_ACTIVITY))] += stack.weight;
     }
-    weights[PROFILE_ACTIVITY_UNKNOWN] -= profile_unsampled(profile);
     return activity_line(weights, profile_unsampled(profile));
 }

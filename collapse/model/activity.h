@@ -18,7 +18,6 @@ enum profile_activity {
 
 /* As a label's value: "compiled", "gc" and so on; "" if unknown. */
 const char *activity_label(enum profile_activity activity);
-enum profile_activity activity_of_label(const char *label);
 
 /* Such as "70.9% compiled, 29.1% in C"; NULL if no weight is in a VM. The caller frees it. */
 char *activity_line(const uint64_t weights[PROFILE_ACTIVITIES], uint64_t unsampled);

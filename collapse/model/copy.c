@@ -1,80 +1,43 @@
 #include "collapse/model/copy.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
 #include "collapse/model/comments.h"
 #include "collapse/model/order.h"
 #include "collapse/model/weight.h"
 
 #include <stdlib.h>
 
-struct copier {
-    struct profile *into;
-    const struct profile *from;
-    uint32_t *numbers_plus_one; /* in `into`, of each frame of `from`; 0 until it is needed */
-    uint32_t *frames;
-    size_t capacity;
-    copy_rename *rename;
-    void *context;
-};
-
-static uint32_t copy_frame(struct copier *copier, uint32_t number)
-{
-    if (copier->rename)
-        return copier->rename(copier->into, copier->from, number, copier->context);
-    return profile_intern(copier->into, profile_frame(copier->from, number));
-}
-
-static void add_stack(struct copier *copier, struct profile_stack stack)
-{
-    if (!stack.weight)
-        return;
-    copier->frames = alloc_grow(copier->frames, &copier->capacity, stack.depth, sizeof(uint32_t));
-    for (size_t i = 0; i < stack.depth; i++) {
-        uint32_t *known = &copier->numbers_plus_one[stack.frames[i]];
-        if (!*known)
-            *known = copy_frame(copier, stack.frames[i]) + 1;
-        copier->frames[i] = *known - 1;
-    }
-    stack.frames = copier->frames;
-    profile_add(copier->into, &stack);
-}
-
 static void copy_all(struct profile *into, const struct profile *from, copy_edit *edit,
                      copy_rename *rename, void *context)
 {
-    struct copier copier = {
-        .into = into,
-        .from = from,
-        .rename = rename,
-        .context = context,
-        .numbers_plus_one = alloc_zeroed(profile_frame_count(from), sizeof(uint32_t)),
-    };
-    size_t event_count;
-    const struct profile_event *events = profile_events(from, &event_count);
-    uint32_t count = profile_stack_count(from);
-    /* With a timeline, the edited stacks wait to be added event by event. */
-    struct profile_stack *edited = event_count ? alloc_zeroed(count, sizeof *edited) : NULL;
-    for (uint32_t i = 0; i < count; i++) {
-        struct profile_stack stack = profile_stack(from, i);
+    struct buffer known = {0}; /* for each frame of `from`, 0 or its number in `into` plus one */
+    struct buffer frames = {0};
+    for (size_t event = 0; event < profile_event_count(from); event++) {
+        struct profile_stack stack = profile_event(from, event);
         if (edit)
             edit(&stack, context);
-        if (edited)
-            edited[i] = stack;
-        else
-            add_stack(&copier, stack);
-    }
-    for (size_t i = 0; edited && i < event_count; i++) {
-        struct profile_stack stack = edited[events[i].stack];
-        stack.time_ns = events[i].time_ns;
-        stack.weight = (uint64_t)((__uint128_t)events[i].weight * stack.weight /
-                                  profile_stack(from, events[i].stack).weight);
-        add_stack(&copier, stack);
+        if (!stack.weight && !stack.values)
+            continue;
+        while (known.size < profile_frame_count(from) * sizeof(uint32_t))
+            buffer_append(&known, &(uint32_t){0}, sizeof(uint32_t));
+        frames.size = 0;
+        buffer_append(&frames, stack.frames, stack.depth * sizeof *stack.frames);
+        uint32_t *numbers = (uint32_t *)frames.bytes, *plus_one = (uint32_t *)known.bytes;
+        for (uint32_t *number = numbers; number < numbers + stack.depth; number++) {
+            if (!plus_one[*number])
+                plus_one[*number] =
+                    1 + (rename ? rename(into, from, *number, context)
+                                : profile_intern(into, profile_frame(from, *number)));
+            *number = plus_one[*number] - 1;
+        }
+        stack.frames = numbers;
+        profile_add(into, &stack);
     }
     for (uint32_t i = 0; i < profile_comment_count(from); i++)
         profile_comment(into, profile_comment_text(from, i));
-    free(edited);
-    free(copier.numbers_plus_one);
-    free(copier.frames);
+    free(known.bytes);
+    free(frames.bytes);
 }
 
 void copy_stacks(struct profile *into, const struct profile *from, copy_edit *edit, void *context)
@@ -133,7 +96,7 @@ static void keep_selected(struct profile_stack *stack, void *context)
         else
             low = middle + 1;
     }
-    stack->weight = 0;
+    *stack = COPY_DROPPED;
 }
 
 struct profile *copy_heaviest(const struct profile *from, size_t limit)
@@ -147,9 +110,9 @@ struct profile *copy_heaviest(const struct profile *from, size_t limit)
     struct profile *copy = count > limit ? copy_filtered(from, keep_selected, &selection)
                                          : copy_profile(from, NULL, NULL);
     if (count > limit) {
-        char *note = alloc_format(
-            COMMENTS_LIMITED "%zu heaviest of %zu stacks: %.1f%% of the profile.", limit, count,
-            100 * (double)profile_total(copy) / (double)weight_unfiltered(copy));
+        char *note =
+            alloc_format(COMMENTS_LIMITED "%zu heaviest of %zu stacks: %.1f%% of the profile.",
+                         limit, count, weight_filtered_percent(copy));
         profile_comment(copy, note);
         free(note);
     }

@@ -3,9 +3,12 @@
 
 #include "collapse/model/profile.h"
 
-/* Sees each stack once. It may change the labels and the weight, and lower the depth; a weight of 0
- * drops the stack. */
+/* Sees each event once. It may change anything, and use any frame that the source has by then. */
 typedef void copy_edit(struct profile_stack *stack, void *context);
+
+/* What an edit makes of a stack to leave it out. A weight of 0 does too, unless columns are kept.
+ */
+#define COPY_DROPPED ((struct profile_stack){0})
 
 /* Adds the stacks and comments of `from` to `into`, whose header stays. `edit` may be NULL. */
 void copy_stacks(struct profile *into, const struct profile *from, copy_edit *edit, void *context);

@@ -7,6 +7,7 @@
 #include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,11 +52,26 @@ static bool is_anonymous(const char *name)
            text_ends_with(name, "::__ANON__");
 }
 
-/* `[pid 123]` becomes `[pid]`, and `[thread 124 worker]` becomes `[thread worker]`. */
-static char *without_id(const char *name)
+struct alignment {
+    struct table *definitions;
+    const struct labels_by *by;
+};
+
+static bool shows_unwanted(const char *name, const char *key, const struct labels_by *by)
 {
-    if (!text_starts_with(name, "[pid ") && !text_starts_with(name, "[thread ") &&
-        !text_starts_with(name, "[handle "))
+    for (size_t i = 0; i < by->count; i++)
+        if (strcmp(by->keys[i], key) == 0)
+            return false;
+    return name[0] == '[' && text_starts_with(name + 1, key) && name[1 + strlen(key)] == ' ';
+}
+
+/* `[pid 123]` becomes `[pid]`, and `[thread 124 worker]` becomes `[thread worker]`. */
+static char *without_id(const char *name, const struct labels_by *by)
+{
+    bool is_thread =
+        text_starts_with(name, "[thread ") && isdigit((unsigned char)name[strlen("[thread ")]);
+    if (!is_thread && !shows_unwanted(name, LABEL_PID, by) &&
+        !shows_unwanted(name, LABEL_TID, by) && !shows_unwanted(name, LABEL_HANDLE, by))
         return alloc_string(name);
     const char *space = strchr(name, ' '), *end = space + 1 + strcspn(space + 1, " ]");
     return alloc_format("%.*s%s", (int)(space - name), name, end);
@@ -63,31 +79,33 @@ static char *without_id(const char *name)
 
 /* An edit above a function moves it. It is known again if its name is its own on both sides. */
 static uint32_t align_frame(struct profile *into, const struct profile *from, uint32_t number,
-                            void *definitions)
+                            void *context)
 {
+    const struct alignment *alignment = context;
     struct profile_frame frame = *profile_frame(from, number);
-    const struct definitions *seen = definitions_of(definitions, &frame);
+    const struct definitions *seen = definitions_of(alignment->definitions, &frame);
     if (seen->count[OLD] == ONE && seen->count[NEW] == ONE && !is_anonymous(frame.name))
         frame.start_line = seen->line[NEW];
     frame.line = frame.start_line;
-    char *name = without_id(frame.name);
+    char *name = without_id(frame.name, alignment->by);
     frame.name = name;
     number = profile_intern(into, &frame);
     free(name);
     return number;
 }
 
-struct diff *diff_new(const struct profile *old, const struct profile *new)
+struct diff *diff_new(const struct profile *old, const struct profile *new,
+                      const struct labels_by *by)
 {
     struct table *definitions = table_new(sizeof(struct definitions));
     note_definitions(definitions, old, OLD);
     note_definitions(definitions, new, NEW);
     struct diff *diff = alloc_zeroed(1, sizeof *diff);
     *diff = (struct diff){.old = old, .new = new, .both = profile_new()};
-    copy_renamed(diff->both, old, align_frame, definitions);
+    copy_renamed(diff->both, old, align_frame, &(struct alignment){definitions, by});
     uint32_t old_count = profile_stack_count(diff->both);
     struct order_row *old_rows = order_unsorted_rows(diff->both);
-    copy_renamed(diff->both, new, align_frame, definitions);
+    copy_renamed(diff->both, new, align_frame, &(struct alignment){definitions, by});
     table_free(definitions);
 
     /* Stacks keep their numbers, so what each has gained is the new profile's. */
@@ -124,9 +142,8 @@ struct comparison {
 static struct diff_change change_of(const struct comparison *comparison,
                                     const struct tally_row *row)
 {
-    return comparison->by_total || (!row->self && !row->old_self && row->kind == PROFILE_ROOT)
-               ? diff_change(comparison->diff, row->old_total, row->total)
-               : diff_change(comparison->diff, row->old_self, row->self);
+    return comparison->by_total ? diff_change(comparison->diff, row->old_total, row->total)
+                                : diff_change(comparison->diff, row->old_self, row->self);
 }
 
 static int by_change(const void *left_row, const void *right_row, void *comparison)
@@ -143,7 +160,9 @@ static int by_change(const void *left_row, const void *right_row, void *comparis
 struct tally *diff_tally(const struct diff *diff, const struct tally_options *options)
 {
     struct tally *tally = tally_of_rows(diff->both, diff->rows, diff->count, options);
-    qsort_r(tally->rows, tally->count, sizeof *tally->rows, by_change,
+    size_t roots = tally->root_count;
+    qsort_r(tally->rows, roots, sizeof *tally->rows, by_change, &(struct comparison){diff, true});
+    qsort_r(tally->rows + roots, tally->count - roots, sizeof *tally->rows, by_change,
             &(struct comparison){diff, options->by_total});
     return tally;
 }

@@ -13,7 +13,9 @@ struct diff {
     size_t count;
 };
 
-struct diff *diff_new(const struct profile *old, const struct profile *new);
+/* Root frames lose their ids, which differ from run to run, unless `by` asks for them. */
+struct diff *diff_new(const struct profile *old, const struct profile *new,
+                      const struct labels_by *by);
 void diff_free(struct diff *diff);
 
 struct diff_change {

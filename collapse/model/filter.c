@@ -1,6 +1,7 @@
 #include "collapse/model/filter.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/base/buffer.h"
 #include "collapse/model/copy.h"
 
 #include <regex.h>
@@ -48,18 +49,13 @@ void filter_free(struct filter *filter)
     free(filter->rules);
 }
 
-bool filter_is_empty(const struct filter *filter)
-{
-    return !filter->count && !filter->service;
-}
-
 static bool matches(const struct filter_rule *rule, const char *text)
 {
     return strstr(text, rule->pattern) ||
            (!rule->is_plain && regexec(&rule->expression, text, 0, NULL, 0) == 0);
 }
 
-/* A row of verdicts, one for each frame, for each rule and then for the service. */
+/* A row of verdicts, one for each frame, for each rule. */
 struct verdicts {
     const struct filter *filter;
     bool *of_frames;
@@ -81,25 +77,67 @@ static void drop_unless_passing(struct profile_stack *stack, void *context)
     const struct filter *filter = verdicts->filter;
     for (size_t i = 0; i < filter->count; i++)
         if (any_frame(verdicts, i, stack) == (filter->rules[i]->action == FILTER_IGNORE))
-            stack->weight = 0;
-    if (filter->service && strcmp(stack->labels.service, filter->service) != 0 &&
-        !any_frame(verdicts, filter->count, stack))
-        stack->weight = 0;
+            *stack = COPY_DROPPED;
 }
 
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
 {
     uint32_t count = profile_frame_count(profile);
-    struct verdicts verdicts = {filter, alloc_zeroed(filter->count + 1, count), count};
-    char *service = alloc_format("[service %s]", filter->service ? filter->service : "");
-    for (uint32_t i = 0; i < count; i++) {
-        const char *text = profile_frame_text(profile, i);
-        for (size_t row = 0; row <= filter->count; row++)
+    struct verdicts verdicts = {filter, alloc_zeroed(filter->count, count), count};
+    for (size_t row = 0; row < filter->count; row++)
+        for (uint32_t i = 0; i < count; i++)
             verdicts.of_frames[row * count + i] =
-                row < filter->count ? matches(filter->rules[row], text) : !strcmp(text, service);
-    }
+                matches(filter->rules[row], profile_frame_text(profile, i));
     struct profile *kept = copy_filtered(profile, drop_unless_passing, &verdicts);
-    free(service);
     free(verdicts.of_frames);
     return kept;
+}
+
+bool filter_has_script(const struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        if (profile_frame(profile, i)->kind == PROFILE_LUA ||
+            profile_frame(profile, i)->kind == PROFILE_PERL)
+            return true;
+    return false;
+}
+
+/* Some markers come from the walk of one kind of frame, and go with it. */
+static bool is_kept(const struct profile_frame *frame, bool keeps_script)
+{
+    static const char *const script_markers[] = {"[coroutine]", "[tail call]", "[gc]",
+                                                 "[jit compiler]", "[compile]"};
+    if (keeps_script)
+        return frame->kind != PROFILE_NATIVE && strcmp(frame->name, "[unwind failed]") != 0;
+    for (size_t i = 0; i < sizeof script_markers / sizeof *script_markers; i++)
+        if (strcmp(frame->name, script_markers[i]) == 0)
+            return false;
+    return frame->kind != PROFILE_LUA && frame->kind != PROFILE_PERL;
+}
+
+struct thinning {
+    bool *keeps; /* each frame */
+    struct buffer frames;
+};
+
+static void thin_stack(struct profile_stack *stack, void *context)
+{
+    struct thinning *thinning = context;
+    thinning->frames.size = 0;
+    for (size_t i = 0; i < stack->depth; i++)
+        if (thinning->keeps[stack->frames[i]])
+            buffer_append(&thinning->frames, &stack->frames[i], sizeof *stack->frames);
+    stack->frames = (const uint32_t *)thinning->frames.bytes;
+    stack->depth = thinning->frames.size / sizeof *stack->frames;
+}
+
+struct profile *filter_frames(const struct profile *profile, bool keeps_script)
+{
+    struct thinning thinning = {.keeps = alloc_zeroed(profile_frame_count(profile), sizeof(bool))};
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        thinning.keeps[i] = is_kept(profile_frame(profile, i), keeps_script);
+    struct profile *copy = copy_profile(profile, thin_stack, &thinning);
+    free(thinning.keeps);
+    free(thinning.frames.bytes);
+    return copy;
 }

@@ -1,4 +1,4 @@
-/* Choosing stacks by the frames in them. */
+/* Choosing stacks by the frames in them, and frames by their kind. */
 #pragma once
 
 #include "collapse/base/error.h"
@@ -13,7 +13,6 @@ enum filter_action {
 struct filter {
     struct filter_rule **rules;
     size_t count, capacity;
-    const char *service; /* only this skynet service; NULL for all */
 };
 
 /* `pattern` is an extended regular expression. It also matches as plain text, since frames are full
@@ -22,7 +21,11 @@ bool filter_add(struct filter *filter, enum filter_action action, const char *pa
                 struct error *error);
 void filter_free(struct filter *filter);
 
-bool filter_is_empty(const struct filter *filter);
-
-/* A copy with the stacks that pass, and a comment that says what share they are. */
+/* A copy with the stacks that pass. */
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile);
+
+/* Whether any frame is Lua's or Perl's. */
+bool filter_has_script(const struct profile *profile);
+
+/* A copy without the native frames, or else without the script frames. */
+struct profile *filter_frames(const struct profile *profile, bool keeps_script);

@@ -3,10 +3,8 @@
 #pragma once
 
 #include "collapse/base/error.h"
-#include "collapse/model/activity.h" /* OLD */
 
 #include <stddef.h>
-#include <stdint.h> /* OLD */
 
 #define LABEL_PID "pid"
 #define LABEL_TID "tid"
@@ -28,9 +26,6 @@ struct label {
 struct labels {
     const struct label *items;
     size_t count;
-    uint32_t pid, tid;              /* OLD */
-    const char *thread, *service;   /* OLD */
-    enum profile_activity activity; /* OLD */
 };
 
 /* "" if there is no such label. */

@@ -6,23 +6,33 @@
 
 #include <math.h>
 #include <stdlib.h>
-
-const char *merge_unit_name(const struct profile *profile)
-{
-    static const char *const names[] = {
-        [PROFILE_UNKNOWN] = "counts of no stated unit",
-        [PROFILE_CPU_SAMPLES] = "CPU samples",
-        [PROFILE_OFFCPU_MICROSECONDS] = "off-CPU microseconds",
-        [PROFILE_WALL_MICROSECONDS] = "wall-clock microseconds",
-    };
-    return names[profile_header(profile)->unit];
-}
+#include <string.h>
 
 bool merge_units_agree(const struct profile *left, const struct profile *right)
 {
-    enum profile_unit left_unit = profile_header(left)->unit;
-    enum profile_unit right_unit = profile_header(right)->unit;
-    return !left_unit || !right_unit || left_unit == right_unit;
+    return !weight_is_stated(left) || !weight_is_stated(right) ||
+           strcmp(weight_name(left).text, weight_name(right).text) == 0;
+}
+
+void merge_take_unit(struct profile *profile, const struct profile *stated)
+{
+    struct profile_header *header = profile_header(profile);
+    header->mode = profile_header(stated)->mode;
+    header->type = profile_header(stated)->type;
+    header->columns.are_kept = false;
+}
+
+/* Types are padded with zeros. A mode's period stands for its rate, which is about to change. */
+static void merge_columns(struct profile_header *header, const struct profile_header *other)
+{
+    struct profile_columns *columns = &header->columns;
+    const struct profile_columns *added = &other->columns;
+    if (columns->count != added->count ||
+        memcmp(columns->types, added->types, sizeof columns->types) != 0)
+        columns->count = 0;
+    columns->are_kept &=
+        columns->count && added->are_kept && (!header->mode || columns->period == added->period);
+    columns->period = columns->period > added->period ? columns->period : added->period;
 }
 
 static bool raise_frequency(struct profile *profile, uint32_t frequency)
@@ -30,7 +40,7 @@ static bool raise_frequency(struct profile *profile, uint32_t frequency)
     struct profile_header *header = profile_header(profile);
     if (!header->frequency || header->frequency >= frequency)
         return true;
-    if (!weight_is_time(profile)) {
+    if (weight_unit(profile) == UNIT_SAMPLES) {
         if (profile_total(profile) > WEIGHT_MAX / frequency)
             return false;
         profile_scale(profile, frequency, header->frequency);
@@ -92,17 +102,19 @@ static uint64_t sum(uint64_t left, uint64_t right)
 bool merge_profile(struct profile *into, struct profile *from, struct error *error)
 {
     struct profile_header *header = profile_header(into), *other = profile_header(from);
-    if (!merge_units_agree(into, from))
-        return error_set(error, "cannot add %s to %s", merge_unit_name(from),
-                         merge_unit_name(into));
-    if (!profile_total(from))
+    if (!profile_stack_count(from))
         return true;
-    if (!profile_total(into)) {
+    if (!profile_stack_count(into)) {
         *header = *other;
         copy_stacks(into, from, NULL, NULL);
         return true;
     }
-    header->unit = other->unit = header->unit ? header->unit : other->unit;
+    if (weight_is_stated(into) != weight_is_stated(from))
+        merge_take_unit(weight_is_stated(into) ? from : into, weight_is_stated(into) ? into : from);
+    merge_columns(header, other);
+    if (other->saves_times)
+        profile_keep_order(into);
+    header->saves_times |= other->saves_times;
     double seen = weight_observations(into), other_seen = weight_observations(from);
     if (!raise_frequency(into, other->frequency) || !raise_frequency(from, header->frequency) ||
         !weight_refine(into, other->decimals) || !weight_refine(from, header->decimals) ||

@@ -4,15 +4,15 @@
 #include "collapse/base/error.h"
 #include "collapse/model/profile.h"
 
-/* "CPU samples", "off-CPU microseconds" and so on, for messages. */
-const char *merge_unit_name(const struct profile *profile);
-
 /* False only if both units are known and they differ. */
 bool merge_units_agree(const struct profile *left, const struct profile *right);
 
-/* Adds `from` to `into`; `from` may be rescaled on the way. CPU samples taken at two rates are
- * converted to the higher one. Fails if the units disagree or the sum is too large. The
- * times are left to merge_times. */
+/* Gives a profile whose weights are not stated the unit of another. */
+void merge_take_unit(struct profile *profile, const struct profile *stated);
+
+/* Adds `from`, whose unit agrees, to `into`; `from` may be rescaled on the way. CPU samples taken
+ * at two rates are converted to the higher one. Columns are kept if both have the same. Fails if
+ * the sum is too large. The times are left to merge_times. */
 bool merge_profile(struct profile *into, struct profile *from, struct error *error);
 
 struct merge_span {

@@ -29,7 +29,7 @@ const struct profile_mode modes[] = {
         /* Pyroscope's /ingest rejects a sample type with a `-`, and files one that contains "cpu"
          * under CPU time. */
         .pprof_type = "blocked",
-        .push_api = {"off_cpu", "off_cpu"},
+        .push_api = {"off_cpu", "off_cpu", .has_period = false},
     },
     {
         .name = "wall",

@@ -39,6 +39,7 @@ enum {
     PPROF_LABEL_KEY = 1,
     PPROF_LABEL_TEXT = 2,
     PPROF_LABEL_NUMBER = 3,
+    PPROF_LABEL_UNIT = 4,
 
     PPROF_MAPPING_START = 2,
     PPROF_MAPPING_OFFSET = 4,
@@ -61,7 +62,8 @@ enum {
 };
 
 enum {
-    PPROF_KINDS = PROFILE_ROOT + 1
+    PPROF_KINDS = PROFILE_ROOT + 1,
+    PPROF_SECOND = 1000000000, /* in nanoseconds */
 };
 
 /* The starts of the comments that carry the fields of profile_header with these names. */
@@ -71,9 +73,12 @@ enum {
 #define PPROF_UNFILTERED "unfiltered="
 #define PPROF_KEEPS_STEP "keeps_step: "
 
-/* Pyroscope's /ingest rejects a sample type with a `-`, and files one that contains "cpu" under
- * CPU time. */
-#define PPROF_OFFCPU_TYPE "blocked"
+/* The type of a count of samples. The period's type says of what. */
+#define PPROF_SAMPLES "samples"
+
+/* A sample's time since the epoch is a numeric label. */
+#define PPROF_TIME_KEY "timestamp"
+#define PPROF_TIME_UNIT "nanoseconds"
 
 static inline const char *pprof_mapping_name(enum profile_kind kind)
 {

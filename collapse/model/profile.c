@@ -4,8 +4,8 @@
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
+#include "collapse/model/label_sets.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,22 +18,27 @@ struct stored_frame {
     const char *text;
 };
 
-/* A set as it was given, which may be unclean or out of order, or one that the profile holds. */
-struct stored_labels {
-    uint32_t number;      /* of the set that the profile holds for it */
-    struct labels labels; /* of such a set */
+/* What a stack has gained: in all, or in one event. */
+struct amount {
+    uint64_t weight;
+    int64_t *values; /* NULL unless columns are kept */
+};
+
+struct event {
+    uint32_t stack;
+    uint64_t time_ns;
+    struct amount amount;
 };
 
 struct profile {
     struct profile_header header;
-    struct table *strings;     /* text, clean or not -> the number of its clean form */
-    struct table *frames;      /* frame_key -> stored_frame */
-    struct table *labels;      /* a set's texts, end to end -> stored_labels */
-    struct table *label_texts; /* a set */
-    struct table *stacks;      /* the labels' number, then the frames' -> weight */
-    struct table *comments;    /* a set, in order */
-    struct buffer key;         /* for a look-up */
-    struct profile_event *events;
+    struct table *strings; /* text, clean or not -> the number of its clean form */
+    struct table *frames;  /* frame_key -> stored_frame */
+    struct label_sets *labels;
+    struct table *stacks;   /* the labels' number, then the frames' -> amount */
+    struct table *comments; /* a set, in order */
+    struct buffer key;      /* for a look-up */
+    struct event *events;
     size_t event_count, event_capacity;
     uint64_t total, unsampled;
 };
@@ -66,9 +71,8 @@ struct profile *profile_new(void)
     struct profile *profile = alloc_zeroed(1, sizeof *profile);
     profile->strings = table_new(sizeof(uint32_t));
     profile->frames = table_new(sizeof(struct stored_frame));
-    profile->labels = table_new(sizeof(struct stored_labels));
-    profile->label_texts = table_new(0);
-    profile->stacks = table_new(sizeof(uint64_t));
+    profile->labels = label_sets_new();
+    profile->stacks = table_new(sizeof(struct amount));
     profile->comments = table_new(0);
     table_add(profile->strings, "", 0, NULL);
     return profile;
@@ -80,10 +84,11 @@ void profile_free(struct profile *profile)
         return;
     table_free(profile->strings);
     table_free(profile->frames);
-    for (uint32_t i = 0; i < table_count(profile->labels); i++)
-        free((void *)((struct stored_labels *)table_value(profile->labels, i))->labels.items);
-    table_free(profile->labels);
-    table_free(profile->label_texts);
+    label_sets_free(profile->labels);
+    for (uint32_t i = 0; i < table_count(profile->stacks); i++)
+        free(((struct amount *)table_value(profile->stacks, i))->values);
+    for (size_t i = 0; i < profile->event_count; i++)
+        free(profile->events[i].amount.values);
     table_free(profile->stacks);
     table_free(profile->comments);
     free(profile->key.bytes);
@@ -93,12 +98,7 @@ void profile_free(struct profile *profile)
 
 struct profile_header *profile_header(const struct profile *profile)
 {
-    struct profile_header *header = (struct profile_header *)&profile->header;
-    if (header->unit && !header->mode)
-        header->mode = &modes[header->unit - 1];
-    if (header->mode && !header->unit)
-        header->unit = (enum profile_unit)(header->mode - modes + 1);
-    return header;
+    return (struct profile_header *)&profile->header;
 }
 
 /* Readers of folded lines drop spaces at either end, and take "worker 3" for a name and a count.
@@ -155,80 +155,6 @@ uint32_t profile_intern(struct profile *profile, const struct profile_frame *fra
     return number;
 }
 
-static uint32_t add_labels(struct profile *profile, struct labels labels, bool *added)
-{
-    struct buffer *key = &profile->key;
-    key->size = 0;
-    for (size_t i = 0; i < labels.count; i++) {
-        const struct label *label = &labels.items[i];
-        if (!label->value || !*label->value)
-            continue;
-        buffer_append(key, label->key, strlen(label->key) + 1);
-        buffer_append(key, label->value, strlen(label->value) + 1);
-        buffer_append_text(key, label->unit ? "#" : "");
-        buffer_append(key, label->unit ? label->unit : "",
-                      label->unit ? strlen(label->unit) + 1 : 1);
-    }
-    return table_add(profile->labels, key->bytes, key->size, added);
-}
-
-/* Takes the text. */
-static const char *keep_text(struct profile *profile, char *text)
-{
-    uint32_t number = table_add(profile->label_texts, text, strlen(text), NULL);
-    free(text);
-    return table_key(profile->label_texts, number, NULL);
-}
-
-/* luasamp's own labels read as their frames do. Others keep their semicolons. */
-static struct label keep_label(struct profile *profile, struct label label)
-{
-    char *(*clean)(const char *, size_t) =
-        labels_rank(label.key) == LABELS_OTHER_RANK ? text_printable : text_clean;
-    return (struct label){
-        keep_text(profile, clean(label.key, strlen(label.key))),
-        keep_text(profile, clean(label.value, strlen(label.value))),
-        label.unit ? keep_text(profile, clean(label.unit, strlen(label.unit))) : NULL,
-    };
-}
-
-static int by_key(const void *left_label, const void *right_label)
-{
-    const struct label *left = left_label, *right = right_label;
-    size_t left_rank = labels_rank(left->key), right_rank = labels_rank(right->key);
-    if (left_rank != right_rank)
-        return left_rank < right_rank ? -1 : 1;
-    int order = strcmp(left->key, right->key);
-    return order ? order : strcmp(left->value, right->value);
-}
-
-/* A set that was seen before costs one look-up. */
-static uint32_t intern_labels(struct profile *profile, struct labels given)
-{
-    bool added;
-    struct stored_labels *seen = table_value(profile->labels, add_labels(profile, given, &added));
-    if (!added)
-        return seen->number;
-    struct label *items = alloc_zeroed(given.count, sizeof *items);
-    struct labels labels = {.items = items};
-    for (size_t i = 0; i < given.count; i++)
-        if (given.items[i].value && *given.items[i].value)
-            items[labels.count++] = keep_label(profile, given.items[i]);
-    qsort(items, labels.count, sizeof *items, by_key);
-    labels.pid = (uint32_t)strtoul(labels_value(labels, LABEL_PID), NULL, 10); /* OLD */
-    labels.tid = (uint32_t)strtoul(labels_value(labels, LABEL_TID), NULL, 10); /* OLD */
-    labels.thread = labels_value(labels, LABEL_THREAD);                        /* OLD */
-    labels.service = labels_value(labels, LABEL_SERVICE);                      /* OLD */
-    labels.activity = activity_of_label(labels_value(labels, LABEL_ACTIVITY)); /* OLD */
-    seen->number = add_labels(profile, labels, NULL);
-    struct stored_labels *held = table_value(profile->labels, seen->number);
-    if (held->labels.items)
-        free(items);
-    else
-        *held = (struct stored_labels){seen->number, labels};
-    return seen->number;
-}
-
 bool profile_is_unsampled(const struct profile *profile, const struct profile_stack *stack)
 {
     if (!stack->depth)
@@ -237,29 +163,37 @@ bool profile_is_unsampled(const struct profile *profile, const struct profile_st
     return leaf->kind == PROFILE_MARKER && strcmp(leaf->name, PROFILE_NOT_SAMPLED) == 0;
 }
 
+static void add_amount(const struct profile *profile, struct amount *sum, uint64_t weight,
+                       const int64_t *values)
+{
+    const struct profile_columns *columns = &profile->header.columns;
+    sum->weight += weight;
+    if (!columns->are_kept)
+        return;
+    if (!sum->values)
+        sum->values = alloc_zeroed(columns->count, sizeof *sum->values);
+    for (size_t i = 0; values && i < columns->count; i++)
+        if (__builtin_add_overflow(sum->values[i], values[i], &sum->values[i]))
+            sum->values[i] = values[i] > 0 ? INT64_MAX : INT64_MIN;
+}
+
+/* Returns its amount, which is still nothing. */
+static struct amount *add_event(struct profile *profile, uint32_t stack, uint64_t time_ns)
+{
+    profile->events = alloc_grow(profile->events, &profile->event_capacity,
+                                 profile->event_count + 1, sizeof *profile->events);
+    profile->events[profile->event_count] = (struct event){.stack = stack, .time_ns = time_ns};
+    return &profile->events[profile->event_count++].amount;
+}
+
 void profile_add(struct profile *profile, const struct profile_stack *stack)
 {
     /* The total saturates, so no sum of weights can overflow. */
     uint64_t room = UINT64_MAX - profile->total;
     uint64_t weight = stack->weight < room ? stack->weight : room;
-    if (!weight)
+    if (!weight && !(stack->values && profile->header.columns.are_kept))
         return;
-    bool is_unsampled = profile_is_unsampled(profile, stack);
-    profile->unsampled += is_unsampled ? weight : 0;
-    struct labels given = stack->labels; /* OLD */
-    char pid[16], tid[16];               /* OLD */
-    struct label old[] = {
-        {LABEL_PID, given.pid ? pid : NULL, NULL},
-        {LABEL_TID, given.tid ? tid : NULL, NULL},
-        {LABEL_THREAD, given.thread, NULL},
-        {LABEL_SERVICE, given.service, NULL},
-        {LABEL_ACTIVITY, is_unsampled ? NULL : activity_label(given.activity), NULL}};
-    if (!given.items) {
-        snprintf(pid, sizeof pid, "%u", given.pid);
-        snprintf(tid, sizeof tid, "%u", given.tid);
-        given = (struct labels){.items = old, .count = 5};
-    }
-    uint32_t labels = intern_labels(profile, given);
+    uint32_t labels = label_sets_intern(profile->labels, stack->labels);
     struct buffer *key = &profile->key;
     key->size = 0;
     buffer_append(key, &labels, sizeof labels);
@@ -269,14 +203,20 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
         buffer_append(key, &unknown, sizeof unknown);
     }
     uint32_t number = table_add(profile->stacks, key->bytes, key->size, NULL);
-    *(uint64_t *)table_value(profile->stacks, number) += weight;
+    add_amount(profile, table_value(profile->stacks, number), weight, stack->values);
+    if (profile->header.keep_order)
+        add_amount(profile, add_event(profile, number, stack->time_ns), weight, stack->values);
     profile->total += weight;
-    if (profile->header.keep_order) {
-        profile->events = alloc_grow(profile->events, &profile->event_capacity,
-                                     profile->event_count + 1, sizeof *profile->events);
-        profile->events[profile->event_count++] =
-            (struct profile_event){number, weight, stack->time_ns};
+    profile->unsampled += profile_is_unsampled(profile, stack) ? weight : 0;
+}
+
+void profile_keep_order(struct profile *profile)
+{
+    for (uint32_t i = 0; !profile->header.keep_order && i < table_count(profile->stacks); i++) {
+        const struct amount *sum = table_value(profile->stacks, i);
+        add_amount(profile, add_event(profile, i, 0), sum->weight, sum->values);
     }
+    profile->header.keep_order = true;
 }
 
 static void scale_up_to_most(uint64_t *weight, uint64_t numerator, uint64_t denominator)
@@ -289,19 +229,24 @@ void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denomin
 {
     __uint128_t carried = denominator / 2;
     profile->total = profile->unsampled = 0;
-    for (uint32_t i = 0; i < table_count(profile->stacks); i++) {
-        uint64_t *weight = table_value(profile->stacks, i);
+    /* With a timeline, the stacks are summed again from their events. */
+    for (uint32_t i = 0; profile->event_count && i < table_count(profile->stacks); i++)
+        ((struct amount *)table_value(profile->stacks, i))->weight = 0;
+    for (size_t i = 0; i < profile_event_count(profile); i++) {
+        struct event *event = profile->event_count ? &profile->events[i] : NULL;
+        struct amount *sum = table_value(profile->stacks, event ? event->stack : (uint32_t)i);
+        uint64_t *weight = event ? &event->amount.weight : &sum->weight;
         carried += (__uint128_t)*weight * numerator;
         *weight = (uint64_t)(carried / denominator);
         carried %= denominator;
+        sum->weight += event ? *weight : 0;
         profile->total += *weight;
-        struct profile_stack stack = profile_stack(profile, i);
+        struct profile_stack stack = profile_event(profile, i);
         profile->unsampled += profile_is_unsampled(profile, &stack) ? *weight : 0;
     }
     scale_up_to_most(&profile->header.unsampled_hidden, numerator, denominator);
     scale_up_to_most(&profile->header.unfiltered, numerator, denominator);
-    profile->event_count = 0;
-    profile->header.keep_order = false;
+    profile->header.columns.are_kept = false;
 }
 
 void profile_comment(struct profile *profile, const char *text)
@@ -351,11 +296,13 @@ struct profile_stack profile_stack(const struct profile *profile, uint32_t numbe
 {
     size_t size;
     const uint32_t *key = table_key(profile->stacks, number, &size);
+    const struct amount *sum = table_value(profile->stacks, number);
     return (struct profile_stack){
         .frames = key + 1,
         .depth = size / sizeof *key - 1,
-        .labels = ((const struct stored_labels *)table_value(profile->labels, key[0]))->labels,
-        .weight = *(const uint64_t *)table_value(profile->stacks, number),
+        .labels = label_sets_at(profile->labels, key[0]),
+        .weight = sum->weight,
+        .values = sum->values,
     };
 }
 
@@ -369,10 +316,21 @@ uint64_t profile_unsampled(const struct profile *profile)
     return profile->unsampled;
 }
 
-const struct profile_event *profile_events(const struct profile *profile, size_t *count)
+size_t profile_event_count(const struct profile *profile)
 {
-    *count = profile->event_count;
-    return profile->events;
+    return profile->event_count ? profile->event_count : profile_stack_count(profile);
+}
+
+struct profile_stack profile_event(const struct profile *profile, size_t number)
+{
+    if (!profile->event_count)
+        return profile_stack(profile, (uint32_t)number);
+    const struct event *event = &profile->events[number];
+    struct profile_stack stack = profile_stack(profile, event->stack);
+    stack.weight = event->amount.weight;
+    stack.values = event->amount.values;
+    stack.time_ns = event->time_ns;
+    return stack;
 }
 
 const char *profile_program(const struct profile *profile)

@@ -1,7 +1,7 @@
-/* A profile: weighted stacks of named frames. Knows nothing of processes or VMs.
+/* A profile: weighted stacks of named frames, with labels. Knows nothing of processes or VMs.
  *
- * The profile copies and owns every string given to it, cleaned by text_clean. What it hands back
- * has no NULL string, no empty stack and no zero weight. */
+ * The profile copies and owns every string given to it, cleaned as text.h says. What it hands back
+ * has no NULL name or file and no empty stack, and no zero weight unless columns are kept. */
 #pragma once
 
 #include "collapse/model/labels.h"
@@ -10,13 +10,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-enum profile_unit {
-    PROFILE_UNKNOWN, /* read from a format that does not say */
-    PROFILE_CPU_SAMPLES,
-    PROFILE_OFFCPU_MICROSECONDS,
-    PROFILE_WALL_MICROSECONDS,
-};
 
 enum profile_kind {
     PROFILE_NATIVE,
@@ -41,21 +34,40 @@ struct profile_frame {
     uint32_t start_line; /* the line of definition */
 };
 
-#define profile_labels labels /* OLD */
-
 struct profile_stack {
     const uint32_t *frames; /* root first */
     size_t depth;
     struct labels labels;
     uint64_t weight;
-    uint64_t time_ns; /* since the epoch; 0 if unknown. Kept under profile_header.keep_order */
+    uint64_t time_ns;      /* since the epoch; 0 if unknown. Kept under profile_header.keep_order */
+    const int64_t *values; /* one for each of profile_header.columns, if they are kept; or NULL */
+};
+
+enum {
+    PROFILE_MAX_COLUMNS = 64,
+    PROFILE_TYPE_SIZE = 128,
+};
+
+/* What a value is, in pprof's words: "alloc_space" and "bytes". */
+struct profile_type {
+    char name[PROFILE_TYPE_SIZE], unit[PROFILE_TYPE_SIZE];
+};
+
+/* The values that each sample has in the pprof file that was read. The weight is made of one. */
+struct profile_columns {
+    size_t count; /* 0 if it was no such file */
+    struct profile_type types[PROFILE_MAX_COLUMNS], period_type;
+    uint64_t period;
+    char preferred[PROFILE_TYPE_SIZE]; /* the type that viewers show first; may be "" */
+    bool are_kept; /* stacks hold these values as they came, to be written again */
 };
 
 struct profile_header {
-    enum profile_unit unit;          /* OLD */
     const struct profile_mode *mode; /* NULL if it is not known, or is none of luasamp's */
-    uint32_t frequency;              /* in Hz; 0 if unknown */
-    uint64_t start_ns;               /* since the epoch; 0 if unknown */
+    struct profile_type type; /* of the weights, where there is no mode; "" if it is not known */
+    struct profile_columns columns;
+    uint32_t frequency;   /* in Hz; 0 if unknown */
+    uint64_t start_ns;    /* since the epoch; 0 if unknown */
     uint64_t duration_ns; /* 0 if unknown; without the gaps between files that were added up */
     /* Sightings behind the weights, for the sampling error; 0 if unknown. Where their weights
      * differ, it is the number of equal ones that would tell as much. */
@@ -67,7 +79,8 @@ struct profile_header {
     /* Weight of PROFILE_NOT_SAMPLED that filters took out. It may belong to what they left. */
     uint64_t unsampled_hidden;
     uint64_t unfiltered; /* the total before any filter or limit; 0 if there was none */
-    bool keep_order;     /* remember the order of profile_add calls, for a timeline */
+    bool keep_order;  /* remember each profile_add, for a timeline; see also profile_keep_order */
+    bool saves_times; /* their times are written to pprof, which costs a sample for each */
     /* Weights are in units of 10^-decimals. Not 0 only when read from a file with fractions. */
     unsigned decimals;
 };
@@ -104,21 +117,20 @@ bool profile_is_unsampled(const struct profile *profile, const struct profile_st
 /* The part of the total that is PROFILE_NOT_SAMPLED. */
 uint64_t profile_unsampled(const struct profile *profile);
 
-/* Multiplies every weight by a fraction of at least 1, and forgets the order of events. The caller
+/* Multiplies every weight by a fraction of at least 1, and stops keeping columns. The caller
  * sees to it that the total still fits. */
 void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denominator);
 
 uint32_t profile_comment_count(const struct profile *profile);
 const char *profile_comment_text(const struct profile *profile, uint32_t number);
 
-/* One call of profile_add. */
-struct profile_event {
-    uint32_t stack;
-    uint64_t weight, time_ns;
-};
+/* Sets profile_header.keep_order. What was added before counts as one event for each stack. */
+void profile_keep_order(struct profile *profile);
 
-/* The calls made under profile_header.keep_order, oldest first. */
-const struct profile_event *profile_events(const struct profile *profile, size_t *count);
+/* Each call of profile_add, oldest first, if the order is kept; and otherwise each stack. Events of
+ * one stack have the same `frames` pointer. */
+size_t profile_event_count(const struct profile *profile);
+struct profile_stack profile_event(const struct profile *profile, size_t number);
 
 /* Whether a frame of this profile has a name like SystemTap's `@a.lua:3`, and is shown by that
  * alone. */

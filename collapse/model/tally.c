@@ -66,12 +66,16 @@ static int heavier_first(uint64_t left, uint64_t right)
     return (left < right) - (left > right);
 }
 
-static int by_weight(const void *left_row, const void *right_row, void *options)
+static int by_weight(const void *left_row, const void *right_row, void *context)
 {
     const struct tally_row *left = left_row, *right = right_row;
+    bool is_root = left->kind == PROFILE_ROOT;
+    const struct tally_options *options = context;
+    if (options->with_roots && is_root != (right->kind == PROFILE_ROOT))
+        return is_root ? -1 : 1;
     int self = heavier_first(left->self, right->self);
     int total = heavier_first(left->total, right->total);
-    if (total && (!self || ((const struct tally_options *)options)->by_total))
+    if (total && (!self || options->by_total || (options->with_roots && is_root)))
         return total;
     return self ? self : strcmp(left->text, right->text);
 }
@@ -97,6 +101,9 @@ struct tally *tally_of_rows(const struct profile *profile, const struct order_ro
             tally->rows[tally->count++] = counter->row;
     }
     qsort_r(tally->rows, tally->count, sizeof *tally->rows, by_weight, &chosen);
+    while (chosen.with_roots && tally->root_count < tally->count &&
+           tally->rows[tally->root_count].kind == PROFILE_ROOT)
+        tally->root_count++;
     free(of_frame);
     table_free(counters);
     return tally;

@@ -8,7 +8,7 @@ struct tally_options {
      * above it, and give such frames no row. One with no named caller keeps its own. */
     bool charge_unnamed;
     bool by_total;   /* sort by total weight first, not by self weight */
-    bool with_roots; /* rows for PROFILE_ROOT frames too */
+    bool with_roots; /* rows for PROFILE_ROOT frames too, before all others */
 };
 
 struct tally_row {
@@ -23,6 +23,7 @@ struct tally_row {
 struct tally {
     struct tally_row *rows; /* heaviest first, then alphabetical */
     size_t count;
+    size_t root_count;         /* of the first rows, under with_roots */
     struct profile *functions; /* private: owns the texts */
 };
 

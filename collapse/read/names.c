@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const root_prefixes[] = {"[service ", "[pid ", "[thread ", "[handle ", NULL};
 static const char *const lua_prefixes[] = {"string.", "table.",   "math.",      "io.",  "os.",
                                            "utf8.",   "debug.",   "package.",   "bit.", "ffi.",
                                            "jit.",    "builtin#", "coroutine.", NULL};
@@ -48,8 +47,9 @@ static enum profile_kind kind_with_file(const char *name, const char *file)
 
 static enum profile_kind kind_without_file(const char *name, bool is_root)
 {
-    if (any(text_starts_with, name, root_prefixes))
-        return PROFILE_ROOT;
+    for (const char *const *key = labels_own_keys; name[0] == '[' && *key; key++)
+        if (text_starts_with(name + 1, *key) && name[1 + strlen(*key)] == ' ')
+            return PROFILE_ROOT;
     if (name[0] == '[' && text_ends_with(name, "]"))
         return strstr(name, "0x") ? PROFILE_NATIVE : PROFILE_MARKER;
     if (strcmp(name, "-") == 0 || strcmp(name, "--") == 0)

@@ -1,32 +1,28 @@
-/* pprof's samples: which of their values to take, in what unit, and their stacks and labels. */
+/* pprof's samples, with their stacks, values and labels, and its comments. */
 #include "collapse/read/pprof.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
 #include "collapse/base/text.h"
-#include "collapse/model/activity.h"
 #include "collapse/model/comments.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
-#include "collapse/read/read.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    NANOSECONDS = 1000000000,
     SNIFFED = 256,
     MAX_FILTERS = 16, /* each costs a pass over the comments */
 };
 
-struct value_type {
-    const char *name, *unit;
-};
-
 struct reader {
     struct pprof_index index;
-    size_t columns, column;
-    uint64_t multiplier, divisor; /* from a value to a weight */
-    uint64_t remainder;           /* of that division, passed on so that the total is right */
+    struct pprof_weights weights;
+    uint64_t remainder;    /* of a division, passed on so that the total is right */
+    struct buffer labels;  /* of the sample in hand */
+    struct table *numbers; /* the texts of numeric labels */
     uint32_t *frames;
     size_t depth, capacity;
     unsigned filters; /* that comments have told of */
@@ -47,90 +43,6 @@ bool read_is_pprof(struct span start)
     return binary;
 }
 
-static struct value_type read_type(struct pprof_index *index, struct span message)
-{
-    struct protobuf_flat type;
-    if (!protobuf_flatten(message, &type))
-        pprof_damaged(index, "a sample type is malformed");
-    return (struct value_type){pprof_string(index, type.value[PPROF_TYPE_NAME]),
-                               pprof_string(index, type.value[PPROF_TYPE_UNIT])};
-}
-
-/* 0 if the unit is not one of time. */
-static uint64_t nanoseconds_in(const char *unit)
-{
-    static const char *const units[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
-    for (unsigned i = 0; i < sizeof units / sizeof *units; i++)
-        if (strcmp(unit, units[i]) == 0)
-            return weight_one(3 * i);
-    return 0;
-}
-
-static bool set_unit(struct reader *reader, struct value_type type, struct value_type period_type)
-{
-    struct profile_header *header = profile_header(reader->index.profile);
-    uint64_t period = reader->index.top.value[PPROF_PERIOD];
-    period = period <= NANOSECONDS ? period * nanoseconds_in(period_type.unit) : 0;
-    header->frequency = period ? (uint32_t)((NANOSECONDS + period / 2) / period) : 0;
-    reader->multiplier = reader->divisor = 1;
-    if (strcmp(type.name, "samples") == 0) {
-        header->unit = strcmp(period_type.name, "cpu") ? PROFILE_UNKNOWN : PROFILE_CPU_SAMPLES;
-        return true;
-    }
-    reader->multiplier = nanoseconds_in(type.unit);
-    if (!reader->multiplier) {
-        char *both = alloc_format("%.40s in %.40s", type.name, type.unit);
-        char *shown = text_printable(both, strlen(both));
-        input_fail(reader->index.input, "it measures %s, not samples or time", shown);
-        free(shown);
-        free(both);
-        return false;
-    }
-    if (strcmp(type.name, "cpu") == 0) {
-        /* With no period given, a sample stands for a millisecond. */
-        header->unit = PROFILE_CPU_SAMPLES;
-        header->frequency = period ? header->frequency : 1000;
-        reader->divisor = period ? period : NANOSECONDS / 1000;
-    } else {
-        header->unit =
-            strcmp(type.name, "wall") ? PROFILE_OFFCPU_MICROSECONDS : PROFILE_WALL_MICROSECONDS;
-        reader->divisor = 1000;
-    }
-    return true;
-}
-
-/* The file's default column, or its last, as pprof does; but counted samples before CPU time. */
-static bool choose_column(struct reader *reader)
-{
-    struct pprof_index *index = &reader->index;
-    const char *wanted = pprof_string(index, index->top.value[PPROF_DEFAULT_TYPE]);
-    struct value_type chosen = {"", ""}, period_type = {"", ""};
-    size_t samples_column = SIZE_MAX;
-    struct protobuf_field field;
-    for (struct span rest = index->whole; !index->input->failed && protobuf_next(&rest, &field);) {
-        if (field.number == PPROF_PERIOD_TYPE)
-            period_type = read_type(index, field.bytes);
-        if (field.number != PPROF_SAMPLE_TYPE)
-            continue;
-        struct value_type type = read_type(index, field.bytes);
-        if (strcmp(type.name, "samples") == 0)
-            samples_column = reader->columns;
-        if (!*wanted || strncmp(chosen.name, wanted, SNIFFED) != 0) {
-            chosen = type;
-            reader->column = reader->columns;
-        }
-        reader->columns++;
-    }
-    if (index->input->failed || !reader->columns)
-        return pprof_damaged(index, "it has no sample type");
-    if (strcmp(chosen.name, "cpu") == 0 && samples_column != SIZE_MAX) {
-        reader->column = samples_column;
-        chosen.name = "samples";
-        period_type.name = "cpu";
-    }
-    return set_unit(reader, chosen, period_type);
-}
-
 static bool push_location(struct reader *reader, uint64_t id)
 {
     size_t count;
@@ -147,36 +59,42 @@ static bool push_location(struct reader *reader, uint64_t id)
     return true;
 }
 
-static bool read_label(struct pprof_index *index, struct span message,
-                       struct profile_labels *labels)
+static bool read_label(struct reader *reader, struct span message, struct profile_stack *stack)
 {
-    struct protobuf_flat label;
-    if (!protobuf_flatten(message, &label))
+    struct pprof_index *index = &reader->index;
+    struct protobuf_flat flat;
+    if (!protobuf_flatten(message, &flat))
         return pprof_damaged(index, "a label is malformed");
-    const char *key = pprof_string(index, label.value[PPROF_LABEL_KEY]);
-    const char *text = pprof_string(index, label.value[PPROF_LABEL_TEXT]);
-    uint32_t number = (uint32_t)(*text ? strtoul(text, NULL, 10) : label.value[PPROF_LABEL_NUMBER]);
-    if (strcmp(key, "pid") == 0)
-        labels->pid = number;
-    else if (strcmp(key, "tid") == 0)
-        labels->tid = number;
-    else if (strcmp(key, "thread") == 0)
-        labels->thread = text;
-    else if (strcmp(key, "service") == 0)
-        labels->service = text;
-    else if (strcmp(key, "activity") == 0)
-        labels->activity = activity_of_label(text);
-    return !index->input->failed;
+    struct label label = {.key = pprof_string(index, flat.value[PPROF_LABEL_KEY]),
+                          .value = pprof_string(index, flat.value[PPROF_LABEL_TEXT])};
+    int64_t number = (int64_t)flat.value[PPROF_LABEL_NUMBER];
+    if (!*label.value && (number || flat.value[PPROF_LABEL_UNIT])) {
+        label.unit = pprof_string(index, flat.value[PPROF_LABEL_UNIT]);
+        if (number > 0 && !strcmp(label.key, PPROF_TIME_KEY) &&
+            !strcmp(label.unit, PPROF_TIME_UNIT)) {
+            stack->time_ns = (uint64_t)number;
+            profile_keep_order(index->profile);
+            profile_header(index->profile)->saves_times = true;
+            return true;
+        }
+        char text[sizeof "-9223372036854775808"];
+        int size = snprintf(text, sizeof text, "%" PRId64, number);
+        label.value =
+            table_key(reader->numbers, table_add(reader->numbers, text, (size_t)size, NULL), NULL);
+    }
+    buffer_append(&reader->labels, &label, sizeof label);
+    return !index->input->failed && pprof_spend(index, sizeof label);
 }
 
-static bool add_sample(struct reader *reader, uint64_t value, struct profile_labels labels)
+static bool add_sample(struct reader *reader, struct profile_stack stack)
 {
-    if (value > INT64_MAX)
+    int64_t value = stack.values[reader->weights.column];
+    if (value < 0)
         return input_fail(reader->index.input,
                           "it has negative values, like a difference of two profiles");
-    __uint128_t scaled = (__uint128_t)value * reader->multiplier + reader->remainder;
-    reader->remainder = (uint64_t)(scaled % reader->divisor);
-    scaled /= reader->divisor;
+    __uint128_t scaled = (__uint128_t)value * reader->weights.multiplier + reader->remainder;
+    reader->remainder = (uint64_t)(scaled % reader->weights.divisor);
+    scaled /= reader->weights.divisor;
     if (scaled > WEIGHT_MAX - profile_total(reader->index.profile))
         return input_fail(reader->index.input, "the values add up to more than 63 bits can hold");
     for (size_t low = 0, high = reader->depth; low + 1 < high; low++, high--) {
@@ -184,35 +102,40 @@ static bool add_sample(struct reader *reader, uint64_t value, struct profile_lab
         reader->frames[low] = reader->frames[high - 1];
         reader->frames[high - 1] = frame;
     }
-    profile_add(reader->index.profile, &(struct profile_stack){reader->frames, reader->depth,
-                                                               labels, (uint64_t)scaled, 0});
+    stack.frames = reader->frames;
+    stack.depth = reader->depth;
+    stack.labels = (struct labels){(const struct label *)reader->labels.bytes,
+                                   reader->labels.size / sizeof(struct label)};
+    stack.weight = (uint64_t)scaled;
+    profile_add(reader->index.profile, &stack);
     return true;
 }
 
 static bool read_sample(struct reader *reader, struct span message)
 {
-    struct profile_labels labels = {0};
+    int64_t values[PROFILE_MAX_COLUMNS] = {0};
+    struct profile_stack stack = {.values = values};
     struct protobuf_field field;
-    uint64_t number, value = 0;
+    uint64_t number;
     size_t columns = 0;
-    reader->depth = 0;
+    reader->depth = reader->labels.size = 0;
     while (protobuf_next(&message, &field)) {
-        if (field.number == PPROF_SAMPLE_LABEL && !read_label(&reader->index, field.bytes, &labels))
+        if (field.number == PPROF_SAMPLE_LABEL && !read_label(reader, field.bytes, &stack))
             return false;
         if (field.number != PPROF_SAMPLE_LOCATION && field.number != PPROF_SAMPLE_VALUE)
             continue;
         while (protobuf_varint(&field.bytes, &number)) {
             if (field.number == PPROF_SAMPLE_LOCATION && !push_location(reader, number))
                 return false;
-            if (field.number == PPROF_SAMPLE_VALUE && columns++ == reader->column)
-                value = number;
+            if (field.number == PPROF_SAMPLE_VALUE && columns++ < PROFILE_MAX_COLUMNS)
+                values[columns - 1] = (int64_t)number;
         }
         if (field.bytes.size)
             return pprof_damaged(&reader->index, "a sample's numbers are cut short");
     }
-    if (message.size || columns != reader->columns)
+    if (message.size || columns != profile_header(reader->index.profile)->columns.count)
         return pprof_damaged(&reader->index, "a sample does not have one value of each type");
-    return add_sample(reader, value, labels);
+    return add_sample(reader, stack);
 }
 
 static bool add_count(const char *text, const char *start, uint64_t *count)
@@ -249,20 +172,35 @@ static void read_comments(struct reader *reader, struct span list)
         read_comment(reader, pprof_string(&reader->index, number));
 }
 
-bool read_pprof(struct input *input, struct profile *profile)
+/* The figures of the header are those of the file's default type. */
+static void forget_figures(struct profile *profile)
 {
-    struct reader reader = {0};
-    if (pprof_index_build(&reader.index, input, profile) && choose_column(&reader)) {
+    struct profile_header *header = profile_header(profile);
+    if (header->unfiltered)
+        profile_comment(profile, COMMENTS_FILTERED "the file holds only some of the stacks.");
+    header->observations = header->unsampled_hidden = header->unfiltered = 0;
+}
+
+bool read_pprof(struct input *input, struct profile *profile, const struct read_options *options)
+{
+    struct reader reader = {.numbers = table_new(0)};
+    if (pprof_index_build(&reader.index, input, profile) &&
+        pprof_choose_weights(&reader.index, options->mode, &reader.weights)) {
+        profile_header(profile)->columns.are_kept = options->keeps_columns;
         profile_header(profile)->start_ns = reader.index.top.value[PPROF_TIME] & INT64_MAX;
         profile_header(profile)->duration_ns = reader.index.top.value[PPROF_DURATION] & INT64_MAX;
-        reader.remainder = reader.divisor / 2;
+        reader.remainder = reader.weights.divisor / 2;
         struct protobuf_field field;
         for (struct span rest = reader.index.whole; !input->failed && protobuf_next(&rest, &field);)
             if (field.number == PPROF_SAMPLE)
                 read_sample(&reader, field.bytes);
             else if (field.number == PPROF_COMMENT)
                 read_comments(&reader, field.bytes);
+        if (!reader.weights.are_usual)
+            forget_figures(profile);
     }
+    table_free(reader.numbers);
+    free(reader.labels.bytes);
     pprof_index_free(&reader.index);
     free(reader.frames);
     return !input->failed;

@@ -3,11 +3,12 @@
 
 #include "collapse/model/profile.h"
 #include "collapse/read/protobuf.h"
+#include "collapse/read/read.h"
 
 /* Whether a file that starts like this is pprof and not text. */
 bool read_is_pprof(struct span start);
 
-bool read_pprof(struct input *input, struct profile *profile);
+bool read_pprof(struct input *input, struct profile *profile, const struct read_options *options);
 
 struct pprof_index {
     struct input *input;
@@ -35,3 +36,15 @@ const char *pprof_string(struct pprof_index *index, uint64_t number);
 
 /* The location's frames, leaf first; valid until the next call. NULL on failure. */
 const uint32_t *pprof_location(struct pprof_index *index, uint64_t id, size_t *count);
+
+/* How weights are made of a sample's values. */
+struct pprof_weights {
+    size_t column;
+    uint64_t multiplier, divisor;
+    bool are_usual; /* they are those of the file's default type */
+};
+
+/* Sets the columns, mode, type and frequency of the profile's header. `wanted` is
+ * read_options.mode. */
+bool pprof_choose_weights(struct pprof_index *index, const char *wanted,
+                          struct pprof_weights *weights);

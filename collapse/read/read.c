@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+static const struct read_options defaults;
+
 const char *read_name(const char *path)
 {
     return strcmp(path, "-") == 0 ? "standard input" : path;
@@ -116,7 +118,7 @@ static bool read_any(struct input *input, struct profile *profile,
                      const struct read_options *options)
 {
     const char *other = other_format(input_start(input));
-    if (read_is_pprof(input_start(input)) ? read_pprof(input, profile)
+    if (read_is_pprof(input_start(input)) ? read_pprof(input, profile, options)
                                           : read_text(input, profile, options))
         return true;
     input->line_number = 0;
@@ -135,7 +137,6 @@ static struct profile *finish(struct input *input, struct profile *profile, bool
 struct profile *read_profile(const char *path, const struct read_options *options,
                              struct error *error)
 {
-    static const struct read_options defaults;
     options = options ? options : &defaults;
     struct input input;
     struct profile *profile = profile_new();
@@ -149,5 +150,6 @@ struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
     struct input input;
     struct profile *profile = profile_new();
     return finish(&input, profile,
-                  input_open_packed(&input, name, packed, error) && read_pprof(&input, profile));
+                  input_open_packed(&input, name, packed, error) &&
+                      read_pprof(&input, profile, &defaults));
 }

@@ -20,6 +20,8 @@ enum {
 struct read_options {
     /* Hears of what was passed over in a file that could still be read. May be NULL. */
     void (*warn)(const char *text);
+    const char *mode;     /* the mode or type of a pprof file to weigh by, if it has it; or NULL */
+    bool keeps_columns;   /* see profile_columns */
     bool skips_malformed; /* lines of folded and bt files, which otherwise fail the file */
 };
 

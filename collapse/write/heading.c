@@ -19,11 +19,10 @@ void heading_describe(const struct profile *profile, const char *prefix, FILE *o
 {
     put_line(prefix, weight_headline(profile), out);
     put_line(prefix, activity_of_profile(profile), out);
-    uint64_t whole = weight_unfiltered(profile);
     if (profile_header(profile)->unfiltered)
         fprintf(out, "%s" COMMENTS_FILTERED "%.1f%% of %s.\n", prefix,
-                100 * (double)profile_total(profile) / (double)whole,
-                weight_with_unit(profile, whole).text);
+                weight_filtered_percent(profile),
+                weight_with_unit(profile, weight_unfiltered(profile)).text);
     for (uint32_t i = 0; i < profile_comment_count(profile); i++)
         fprintf(out, "%s%s\n", prefix, profile_comment_text(profile, i));
     if (profile_header(profile)->keeps_step)

@@ -12,9 +12,14 @@
 static void put_side(const char *name, const struct profile *profile, FILE *out)
 {
     struct margin margin = margin_of(profile);
-    fprintf(out, "\"%s\":{\"total\":%s,\"observations\":%.0f,\"unsampled\":%.6f,\"isTime\":%s},\n",
-            name, weight_number(profile, profile_total(profile)).text, margin.observations,
-            margin.unsampled, weight_is_time(profile) ? "true" : "false");
+    fprintf(out, "\"%s\":{\"total\":%s,\"observations\":%.0f,\"unsampled\":%.6f,\"unit\":", name,
+            weight_number(profile, profile_total(profile)).text, margin.observations,
+            margin.unsampled);
+    escape_json(weight_is_time(profile)              ? "microseconds"
+                : weight_unit(profile) == UNIT_BYTES ? "bytes"
+                                                     : weight_word(profile),
+                out);
+    fputs("},\n", out);
 }
 
 /* Leaves the array open for more. */

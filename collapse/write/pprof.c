@@ -3,7 +3,6 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
-#include "collapse/model/activity.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
@@ -16,7 +15,6 @@
 #include <zlib.h>
 
 enum {
-    NANOSECONDS = 1000000000,
     GZIP_WINDOW = MAX_WBITS + 16,
     GZIP_MEMORY_LEVEL = 8,
 };
@@ -27,7 +25,7 @@ struct encoder {
     struct buffer out, message, inner;
     struct table *strings;
     struct profile *functions; /* frames at their line of definition, numbered as pprof's are */
-    uint64_t factors[2];       /* from a weight to each column's value */
+    uint64_t factors[2];       /* from a weight to each column's value, unless columns are kept */
     size_t columns;
 };
 
@@ -49,54 +47,89 @@ static void add_column(struct encoder *encoder, const char *name, const char *un
     encoder->factors[encoder->columns++] = factor;
 }
 
-static void put_columns(struct encoder *encoder)
+static void put_kept_columns(struct encoder *encoder, const struct profile_columns *columns)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        put_type(encoder, PPROF_SAMPLE_TYPE, columns->types[i].name, columns->types[i].unit);
+    if (*columns->period_type.name)
+        put_type(encoder, PPROF_PERIOD_TYPE, columns->period_type.name, columns->period_type.unit);
+    protobuf_put_number(&encoder->out, PPROF_PERIOD, columns->period);
+    put_text(encoder, &encoder->out, PPROF_DEFAULT_TYPE, columns->preferred);
+}
+
+static void put_weight_columns(struct encoder *encoder)
 {
     const struct profile_header *header = profile_header(encoder->profile);
+    const struct profile_mode *mode = header->mode;
+    bool is_push_api = encoder->dialect.is_push_api;
+    const char *name = !mode         ? header->type.name
+                       : is_push_api ? mode->push_api.type
+                                     : mode->pprof_type;
     uint64_t total = profile_total(encoder->profile);
     uint64_t period =
-        header->frequency ? (NANOSECONDS + header->frequency / 2) / header->frequency : 0;
-    const struct profile_mode *mode = header->mode;
-    bool is_push_api =
-        encoder->dialect.is_push_api ||
-        (encoder->dialect.offcpu_type && !encoder->dialect.offcpu_has_period); /* OLD */
-    const char *clock = !mode ? "" : is_push_api ? mode->push_api.type : mode->pprof_type;
-    if (!weight_is_time(encoder->profile))
-        add_column(encoder, "samples", "count", 1);
-    else if (total <= WEIGHT_MAX / 1000)
-        add_column(encoder, clock, "nanoseconds", 1000);
-    else
-        add_column(encoder, clock, "microseconds", 1);
-    if (header->unit == PROFILE_CPU_SAMPLES && period && total <= WEIGHT_MAX / period)
-        add_column(encoder, clock, "nanoseconds", period);
+        header->frequency ? (PPROF_SECOND + header->frequency / 2) / header->frequency : 0;
+    switch (weight_unit(encoder->profile)) {
+    case UNIT_SAMPLES:
+        add_column(encoder, PPROF_SAMPLES, "count", 1);
+        if (mode && period && total <= WEIGHT_MAX / period)
+            add_column(encoder, name, "nanoseconds", period);
+        break;
+    case UNIT_MICROSECONDS:
+        if (total <= WEIGHT_MAX / 1000)
+            add_column(encoder, name, "nanoseconds", 1000);
+        else
+            add_column(encoder, name, "microseconds", 1);
+        break;
+    case UNIT_BYTES:
+        add_column(encoder, name, "bytes", 1);
+        return;
+    case UNIT_OTHER:
+        add_column(encoder, name, header->type.unit, 1);
+        return;
+    }
     if (mode && (!is_push_api || mode->push_api.has_period)) {
-        put_type(encoder, PPROF_PERIOD_TYPE, clock, "nanoseconds");
+        put_type(encoder, PPROF_PERIOD_TYPE, name, "nanoseconds");
         protobuf_put_number(&encoder->out, PPROF_PERIOD, period);
     }
 }
 
-static void put_label(struct encoder *encoder, const struct label *label)
+static void put_label(struct encoder *encoder, struct label label)
 {
-    char *key = alloc_format(
-        "%s%s", *labels_value(encoder->dialect.taken, label->key) ? "sample_" : "", label->key);
-    const char *old = !strcmp(key, "thread")    ? encoder->dialect.thread_key
-                      : !strcmp(key, "service") ? encoder->dialect.service_key
-                                                : NULL;
-    put_text(encoder, &encoder->inner, PPROF_LABEL_KEY, old ? old : key);
-    put_text(encoder, &encoder->inner, PPROF_LABEL_TEXT, label->value);
+    char *renamed = *labels_value(encoder->dialect.taken, label.key)
+                        ? alloc_format("sample_%s", label.key)
+                        : NULL;
+    put_text(encoder, &encoder->inner, PPROF_LABEL_KEY, renamed ? renamed : label.key);
+    free(renamed);
+    if (label.unit) {
+        protobuf_put_number(&encoder->inner, PPROF_LABEL_NUMBER,
+                            (uint64_t)strtoll(label.value, NULL, 10));
+        put_text(encoder, &encoder->inner, PPROF_LABEL_UNIT, label.unit);
+    } else {
+        put_text(encoder, &encoder->inner, PPROF_LABEL_TEXT, label.value);
+    }
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_LABEL, &encoder->inner);
-    free(key);
 }
 
 static void put_sample(struct encoder *encoder, struct profile_stack stack)
 {
+    const struct profile_columns *columns = &profile_header(encoder->profile)->columns;
+    if (!stack.weight && !columns->are_kept)
+        return;
     for (size_t i = stack.depth; i-- > 0;)
         protobuf_put_varint(&encoder->inner, stack.frames[i] + 1ULL);
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_LOCATION, &encoder->inner);
+    for (size_t i = 0; columns->are_kept && i < columns->count; i++)
+        protobuf_put_varint(&encoder->inner, (uint64_t)stack.values[i]);
     for (size_t i = 0; i < encoder->columns; i++)
         protobuf_put_varint(&encoder->inner, stack.weight * encoder->factors[i]);
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_VALUE, &encoder->inner);
     for (size_t i = 0; i < stack.labels.count; i++)
-        put_label(encoder, &stack.labels.items[i]);
+        put_label(encoder, stack.labels.items[i]);
+    if (stack.time_ns) {
+        char text[sizeof "18446744073709551615"];
+        snprintf(text, sizeof text, "%" PRIu64, stack.time_ns);
+        put_label(encoder, (struct label){PPROF_TIME_KEY, text, PPROF_TIME_UNIT});
+    }
     protobuf_put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
 }
 
@@ -165,9 +198,6 @@ static void put_header(struct encoder *encoder)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_KEEPS_STEP MARGIN_KEEPS_STEP);
 }
 
-const struct pprof_dialect pprof_own_dialect = {
-    .offcpu_type = PPROF_OFFCPU_TYPE, true, "thread", "service"};
-
 struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect)
 {
     struct encoder encoder = {.profile = profile,
@@ -175,9 +205,15 @@ struct buffer pprof_encode(const struct profile *profile, const struct pprof_dia
                               .strings = table_new(0),
                               .functions = profile_new()};
     table_add(encoder.strings, "", 0, NULL);
-    put_columns(&encoder);
+    const struct profile_header *header = profile_header(profile);
+    if (header->columns.are_kept)
+        put_kept_columns(&encoder, &header->columns);
+    else
+        put_weight_columns(&encoder);
     put_mappings(&encoder);
-    for (uint32_t i = 0; i < profile_stack_count(profile); i++)
+    for (size_t i = 0; header->saves_times && i < profile_event_count(profile); i++)
+        put_sample(&encoder, profile_event(profile, i));
+    for (uint32_t i = 0; !header->saves_times && i < profile_stack_count(profile); i++)
         put_sample(&encoder, profile_stack(profile, i));
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
         put_location(&encoder, i);
@@ -224,7 +260,7 @@ struct buffer pprof_pack(struct buffer plain)
 
 void write_pprof(const struct profile *profile, FILE *out)
 {
-    struct buffer packed = pprof_pack(pprof_encode(profile, &pprof_own_dialect));
+    struct buffer packed = pprof_pack(pprof_encode(profile, &(struct pprof_dialect){0}));
     fwrite(packed.bytes, 1, packed.size, out);
     free(packed.bytes);
 }

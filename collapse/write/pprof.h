@@ -4,17 +4,11 @@
 #include "collapse/base/buffer.h"
 #include "collapse/model/profile.h"
 
-/* What a receiver may want named its own way. */
+/* What a receiver may want named its own way. Zeroed, it is that of luasamp's files. */
 struct pprof_dialect {
-    const char *offcpu_type;              /* OLD */
-    bool offcpu_has_period;               /* OLD */
-    const char *thread_key, *service_key; /* OLD */
-    bool is_push_api;                     /* the types are those of profile_mode.push_api */
+    bool is_push_api;    /* the types are those of profile_mode.push_api */
     struct labels taken; /* a sample's label with one of these keys is written as sample_KEY */
 };
-
-/* That of luasamp's files. */
-extern const struct pprof_dialect pprof_own_dialect;
 
 /* The profile, which has no fractions, as a protocol buffer. The caller frees the bytes. */
 struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect);

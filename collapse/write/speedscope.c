@@ -10,41 +10,46 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Events of one stack, one after another. */
+struct run {
+    const uint32_t *frames;
+    size_t depth;
+    uint64_t weight;
+};
+
 struct thread {
-    struct profile_labels labels;
-    struct profile_event *events;
+    struct labels labels;
+    struct run *runs;
     size_t count, capacity;
     uint64_t total;
     bool has_samples; /* time that was not sampled has a process, and no thread */
 };
 
 static void add_event(struct table *threads, const struct profile *profile,
-                      struct profile_event event)
+                      struct profile_stack stack)
 {
-    struct profile_stack stack = profile_stack(profile, event.stack);
-    struct profile_labels labels = stack.labels;
-    uint32_t key[] = {labels.pid, labels.tid};
+    /* Equal values have one address. */
+    const char *pid = labels_value(stack.labels, LABEL_PID),
+               *tid = labels_value(stack.labels, LABEL_TID);
+    const char *key[] = {*pid ? pid : NULL, *tid ? tid : NULL};
     struct thread *thread = table_value(threads, table_add(threads, key, sizeof key, NULL));
-    thread->labels = labels;
+    thread->labels = stack.labels;
     thread->has_samples |= !profile_is_unsampled(profile, &stack);
-    thread->total += event.weight;
-    if (thread->count && thread->events[thread->count - 1].stack == event.stack) {
-        thread->events[thread->count - 1].weight += event.weight;
+    thread->total += stack.weight;
+    if (thread->count && thread->runs[thread->count - 1].frames == stack.frames) {
+        thread->runs[thread->count - 1].weight += stack.weight;
         return;
     }
-    thread->events = alloc_grow(thread->events, &thread->capacity, thread->count + 1, sizeof event);
-    thread->events[thread->count++] = event;
+    thread->runs =
+        alloc_grow(thread->runs, &thread->capacity, thread->count + 1, sizeof *thread->runs);
+    thread->runs[thread->count++] = (struct run){stack.frames, stack.depth, stack.weight};
 }
 
 static struct table *split_by_thread(const struct profile *profile)
 {
     struct table *threads = table_new(sizeof(struct thread));
-    size_t count;
-    const struct profile_event *events = profile_events(profile, &count);
-    for (size_t i = 0; i < count; i++)
-        add_event(threads, profile, events[i]);
-    for (uint32_t i = 0; !count && i < profile_stack_count(profile); i++)
-        add_event(threads, profile, (struct profile_event){i, profile_stack(profile, i).weight, 0});
+    for (size_t i = 0; i < profile_event_count(profile); i++)
+        add_event(threads, profile, profile_event(profile, i));
     /* speedscope refuses a file with no profile in it. */
     if (!table_count(threads))
         table_add(threads, "", 0, NULL);
@@ -54,7 +59,7 @@ static struct table *split_by_thread(const struct profile *profile)
 static bool converts_samples(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);
-    return header->unit == PROFILE_CPU_SAMPLES && header->frequency;
+    return header->mode && header->mode->unit == UNIT_SAMPLES && header->frequency;
 }
 
 /* A sample is a whole number of nanoseconds, so that the weights add up to the total exactly. */
@@ -71,12 +76,13 @@ static void put_weight(const struct profile *profile, uint64_t weight, FILE *out
 
 static void put_thread_name(const struct profile *profile, const struct thread *owner, FILE *out)
 {
-    struct profile_labels labels = owner->labels;
-    const char *thread = labels.thread && *labels.thread ? labels.thread : profile_program(profile);
-    char *name = labels.tid ? alloc_format("%s (pid %u, tid %u)", thread, labels.pid, labels.tid)
-                 : labels.pid && !owner->has_samples
-                     ? alloc_format("not sampled (pid %u)", labels.pid)
-                     : alloc_string(*thread ? thread : "all");
+    const char *pid = labels_value(owner->labels, LABEL_PID),
+               *tid = labels_value(owner->labels, LABEL_TID);
+    const char *thread = labels_value(owner->labels, LABEL_THREAD);
+    thread = *thread ? thread : profile_program(profile);
+    char *name = *tid ? alloc_format("%s (pid %s, tid %s)", thread, *pid ? pid : "0", tid)
+                 : *pid && !owner->has_samples ? alloc_format("not sampled (pid %s)", pid)
+                                               : alloc_string(*thread ? thread : "all");
     escape_json(name, out);
     free(name);
 }
@@ -86,21 +92,21 @@ static void put_thread(const struct profile *profile, const struct thread *threa
     fputs("{\"type\":\"sampled\",\"name\":", out);
     put_thread_name(profile, thread, out);
     fprintf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
-            weight_is_time(profile)     ? "microseconds"
-            : converts_samples(profile) ? "nanoseconds"
-                                        : "none");
+            weight_is_time(profile)              ? "microseconds"
+            : weight_unit(profile) == UNIT_BYTES ? "bytes"
+            : converts_samples(profile)          ? "nanoseconds"
+                                                 : "none");
     put_weight(profile, thread->total, out);
     fputs(",\n\"samples\":[", out);
     for (size_t i = 0; i < thread->count; i++) {
-        struct profile_stack stack = profile_stack(profile, thread->events[i].stack);
-        for (size_t depth = 0; depth < stack.depth; depth++)
-            fprintf(out, "%s%u", depth ? "," : i ? ",[" : "[", stack.frames[depth]);
+        for (size_t depth = 0; depth < thread->runs[i].depth; depth++)
+            fprintf(out, "%s%u", depth ? "," : i ? ",[" : "[", thread->runs[i].frames[depth]);
         fputc(']', out);
     }
     fputs("],\n\"weights\":[", out);
     for (size_t i = 0; i < thread->count; i++) {
         fputs(i ? "," : "", out);
-        put_weight(profile, thread->events[i].weight, out);
+        put_weight(profile, thread->runs[i].weight, out);
     }
     fputs("]}", out);
 }
@@ -137,7 +143,7 @@ void write_speedscope(const struct profile *profile, FILE *out)
         struct thread *thread = table_value(threads, i);
         fputs(i ? ",\n" : "\n", out);
         put_thread(profile, thread, out);
-        free(thread->events);
+        free(thread->runs);
         if (thread->total > ((struct thread *)table_value(threads, busiest))->total)
             busiest = i;
     }

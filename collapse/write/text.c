@@ -5,6 +5,16 @@
 #include "collapse/model/weight.h"
 #include "collapse/write/heading.h"
 
+#include <stdlib.h>
+
+/* A table of one profile, or of a comparison. */
+struct table_view {
+    const struct profile *profile;
+    const struct diff *diff;
+    const struct text_options *options;
+    FILE *out;
+};
+
 static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
 {
     double error = margin_of_share(margin_of(profile), weight_percent(profile, weight));
@@ -12,6 +22,44 @@ static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
     if (error >= 0)
         fprintf(out, "±%-4.1f", error);
     fprintf(out, "%9s  ", weight_rounded(profile, weight).text);
+}
+
+static void put_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight, FILE *out)
+{
+    struct diff_change change = diff_change(diff, old_weight, new_weight);
+    fprintf(out, "%7.1f%% %5.1f%% %+6.1f %c ", weight_percent(diff->old, old_weight),
+            weight_percent(diff->new, new_weight), change.points, change.is_chance ? '~' : ' ');
+}
+
+static void put_rows(const struct table_view *view, const struct tally_row *rows, size_t count)
+{
+    size_t top = view->options->top, shown = top && top < count ? top : count;
+    for (const struct tally_row *row = rows; row < rows + shown; row++) {
+        if (view->diff) {
+            put_change(view->diff, row->old_self, row->self, view->out);
+            put_change(view->diff, row->old_total, row->total, view->out);
+        } else {
+            put_share(view->profile, row->self, view->out);
+            put_share(view->profile, row->total, view->out);
+        }
+        fprintf(view->out, "%s\n", row->text);
+    }
+    if (shown < count)
+        fprintf(view->out, "... and %zu more; --top 0 shows all\n", count - shown);
+}
+
+/* The caller frees the tally. */
+static struct tally *put_tally(struct table_view view)
+{
+    struct tally_options options = {.charge_unnamed = !view.options->unnamed,
+                                    .by_total = view.options->by_total,
+                                    .with_roots = view.options->with_roots};
+    struct tally *tally =
+        view.diff ? diff_tally(view.diff, &options) : tally_new(view.profile, &options);
+    put_rows(&view, tally->rows, tally->root_count);
+    fputs(tally->root_count && tally->root_count < tally->count ? "\n" : "", view.out);
+    put_rows(&view, tally->rows + tally->root_count, tally->count - tally->root_count);
+    return tally;
 }
 
 static bool has_unnamed_leaf(const struct profile *profile)
@@ -26,7 +74,15 @@ static bool has_unnamed_leaf(const struct profile *profile)
 
 static void put_notes(const struct profile *profile, const struct text_options *options, FILE *out)
 {
-    fputs("\nSelf is spent in the function itself; total includes what it calls.\n", out);
+    const struct profile_header *header = profile_header(profile);
+    fprintf(out, "\nSelf is %s the function itself; total includes what it calls.\n",
+            weight_is_time(profile) || weight_unit(profile) == UNIT_SAMPLES ? "spent in"
+                                                                            : "due to");
+    if (!header->mode && header->columns.count > 1) {
+        char *types = weight_type_list(profile);
+        fprintf(out, "--mode chooses among %s.\n", types);
+        free(types);
+    }
     if (margin_of(profile).observations > 0)
         fputs("± is the sampling error (95% confidence).\n", out);
     heading_caveats(profile, NULL, out);
@@ -40,20 +96,46 @@ void text_table(const struct profile *profile, const struct text_options *option
     heading_describe(profile, "", out);
     if (!profile_total(profile))
         return;
-    struct tally *tally =
-        tally_new(profile, &(struct tally_options){.charge_unnamed = !options->unnamed,
-                                                   .by_total = options->by_total});
+    static const char *const units[] = {[UNIT_SAMPLES] = "Samples",
+                                        [UNIT_MICROSECONDS] = "Time",
+                                        [UNIT_BYTES] = "Size",
+                                        [UNIT_OTHER] = "Count"};
     int width = margin_of(profile).observations > 0 ? 15 : 10;
-    const char *unit = weight_is_time(profile) ? "Time" : "Samples";
+    const char *unit = units[weight_unit(profile)];
     fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
-    size_t shown = options->top && options->top < tally->count ? options->top : tally->count;
-    for (const struct tally_row *row = tally->rows; row < tally->rows + shown; row++) {
-        put_share(profile, row->self, out);
-        put_share(profile, row->total, out);
-        fprintf(out, "%s\n", row->text);
-    }
-    if (shown < tally->count)
-        fprintf(out, "... and %zu more; --top 0 shows all\n", tally->count - shown);
+    tally_free(put_tally((struct table_view){profile, NULL, options, out}));
     put_notes(profile, options, out);
+}
+
+static void put_diff_notes(const struct diff *diff, bool has_real_change, FILE *out)
+{
+    fputs("\nEach figure is a share of its own profile; changes are in percentage points.\n", out);
+    if (profile_header(diff->old)->keeps_step || profile_header(diff->new)->keeps_step)
+        fputs("Any of them may come from keeping step with the tick, and not from the program.\n",
+              out);
+    else if (diff_change(diff, 0, 0).error < 0)
+        fputs("The sampling error is unknown: a file does not say how many samples it rests on.\n",
+              out);
+    else if (has_real_change)
+        fputs("~ marks a change within sampling error (three standard errors).\n", out);
+    else
+        fputs("~ marks a change within sampling error, as all of them are.\n", out);
+    heading_caveats(diff->new, diff->old, out);
+}
+
+void text_diff(const struct diff *diff, const struct text_options *options, FILE *out)
+{
+    heading_describe(diff->old, "Old: ", out);
+    heading_describe(diff->new, "New: ", out);
+    fprintf(out, "\n%8s%25s\n", "Self", "Total");
+    for (int i = 0; i < 2; i++)
+        fprintf(out, "%8s %6s %6s   ", "Old", "New", "Change");
+    fputs("Function\n", out);
+    struct tally *tally = put_tally((struct table_view){NULL, diff, options, out});
+    bool has_real_change = false;
+    for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++)
+        has_real_change |= !diff_change(diff, row->old_self, row->self).is_chance ||
+                           !diff_change(diff, row->old_total, row->total).is_chance;
+    put_diff_notes(diff, has_real_change, out);
     tally_free(tally);
 }

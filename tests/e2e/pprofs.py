@@ -24,16 +24,22 @@ def fields(data):
     return found
 
 
-def _packed(data):
-    values, at = [], 0
-    while at < len(data):
-        value, at = _varint(data, at)
-        values.append(value)
+def _numbers(parts):
+    """Of a repeated field, packed or not."""
+    values = []
+    for part in parts:
+        at = 0
+        if isinstance(part, int):
+            values.append(part)
+        while isinstance(part, bytes) and at < len(part):
+            value, at = _varint(part, at)
+            values.append(value)
     return values
 
 
 def decode(packed):
-    """Strings must be valid UTF-8. A sample has `frames` from the root, `values` and `labels`."""
+    """Strings must be valid UTF-8. A sample has `frames` from the root and their `lines`,
+    `values` and `labels`. A numeric label is a number and its unit."""
     plain = gzip.decompress(packed)
     top = fields(plain)
     strings = [text.decode() for text in top[6]]
@@ -45,16 +51,24 @@ def decode(packed):
         return strings[message.get(number, [0])[0]]
 
     functions = {function[1][0]: text(function, 2) for function in messages(top, 5)}
-    locations = {location[1][0]: functions[messages(location, 4)[0][1][0]]
-                 for location in messages(top, 4)}
-    samples = [SimpleNamespace(
-        frames=tuple(locations[number] for number in reversed(_packed(sample[1][0]))),
-        values=_packed(sample[2][0]),
-        labels={text(label, 1): text(label, 2) for label in messages(sample, 3)})
-        for sample in messages(top, 2)]
+    locations = {location[1][0]: messages(location, 4) for location in messages(top, 4)}
+
+    def label_value(label):
+        number = (label.get(3, [0])[0] + 2**63) % 2**64 - 2**63
+        return text(label, 2) or (number, text(label, 4))
+
+    def decode_sample(sample):
+        lines = [line for number in _numbers(sample.get(1, []))
+                 for line in locations[number]][::-1]
+        return SimpleNamespace(
+            frames=tuple(functions[line[1][0]] for line in lines),
+            lines=[line.get(2, [0])[0] for line in lines], values=_numbers(sample[2]),
+            labels={text(label, 1): label_value(label) for label in messages(sample, 3)})
+
+    samples = [decode_sample(sample) for sample in messages(top, 2)]
     return SimpleNamespace(
         period_type=[(text(kind, 1), text(kind, 2)) for kind in messages(top, 11) or [{}]][0],
-        comments=[strings[number] for number in top.get(13, [])],
+        comments=[strings[number] for number in top.get(13, [])], default_type=text(top, 14),
         size=len(plain), samples=samples, total=sum(sample.values[0] for sample in samples),
         types=[(text(kind, 1), text(kind, 2)) for kind in messages(top, 1)],
         start_ns=top.get(9, [0])[0], duration_ns=top.get(10, [0])[0], period=top.get(12, [0])[0])
@@ -73,6 +87,35 @@ def message(*pairs):
             value = value.encode() if isinstance(value, str) else value
             out += [varint(number << 3 | 2), varint(len(value)), value]
     return b"".join(out)
+
+
+def encode(types, samples, period_type=None, period=0):
+    """Each sample is a folded stack, its values, and its labels as `decode` gives them."""
+    strings, functions = {"": 0}, {}
+
+    def string(text):
+        return strings.setdefault(text, len(strings))
+
+    def kind(name, unit):
+        return message((1, string(name)), (2, string(unit)))
+
+    def label(key, value):
+        if isinstance(value, str):
+            return message((1, string(key)), (2, string(value)))
+        return message((1, string(key)), (3, value[0]), (4, string(value[1])))
+
+    parts = [(1, kind(*each)) for each in types]
+    for stack, values, labels in samples:
+        ids = [functions.setdefault(name, len(functions) + 1) for name in stack.split(";")]
+        parts.append((2, message(*[(1, number) for number in reversed(ids)],
+                                 *[(2, value) for value in values],
+                                 *[(3, label(*each)) for each in labels.items()])))
+    for name, number in functions.items():
+        parts += [(4, message((1, number), (4, message((1, number))))),
+                  (5, message((1, number), (2, string(name))))]
+    if period_type:
+        parts += [(11, kind(*period_type)), (12, period)]
+    return message(*parts, *[(6, text) for text in strings])
 
 
 def with_comments(packed, *comments):

@@ -25,17 +25,9 @@ sweep() count()
 
 def labelled(box, name, *samples):
     """Each sample is a function, its weight, its activity and its service."""
-    strings = ["", "samples", "count", "activity", "service"]
-    fields = [(1, pprofs.message((1, 1), (2, 2)))]
-    for number, (function, weight, activity, service) in enumerate(samples, 1):
-        at = len(strings)
-        strings += [function, activity, service]
-        fields += [(2, pprofs.message((1, number), (2, weight),
-                                      (3, pprofs.message((1, 3), (2, at + 1))),
-                                      (3, pprofs.message((1, 4), (2, at + 2))))),
-                   (4, pprofs.message((1, number), (4, pprofs.message((1, number))))),
-                   (5, pprofs.message((1, number), (2, at)))]
-    return box.write(name, pprofs.message(*fields, *[(6, text) for text in strings]))
+    return box.write(name, pprofs.encode([("samples", "count")], [
+        (function, [weight], {"activity": activity, "service": service})
+        for function, weight, activity, service in samples]))
 
 
 @pytest.fixture

@@ -111,7 +111,6 @@ REFUSED = {
     "cut gzip": (gzip.compress(GAME.encode())[:-20], "bad: the gzip data is cut short"),
     "cut pprof": (pprofs.single(1)[:-1], "bad: damaged pprof data: it is cut short"),
     "dangling": (pprofs.single(1, locations=[9]), "a reference to a location that is not there"),
-    "heap": (pprofs.single(1, "inuse_space", "bytes"), "it measures inuse_space in bytes"),
     "pprof diff": (pprofs.single(-1), "it has negative values"),
 }
 

@@ -2,6 +2,7 @@
 FUZZ_SECONDS ?= 300
 READ_FUZZ := $(BUILD)/fuzz/read_fuzz
 READ_SEEDS := $(BUILD)/fuzz/seeds
+PROFILES := $(wildcard tests/profiles/*.* tests/profiles/*/*)
 TEST_SETUP += $(READ_FUZZ) $(READ_SEEDS)
 
 $(BUILD)/fuzz/%.o: %.c
@@ -14,11 +15,11 @@ $(READ_FUZZ): $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/read_fuzz.c $(COLLAPSE
 	clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ -lz -lm
 
 # pprof is unpacked too, since no mutation gets past gzip's checksum.
-$(READ_SEEDS): $(wildcard tests/profiles/*) $(BUILD)/luasamp
-	@rm -rf $@ && mkdir -p $@ && cp tests/profiles/* $@
+$(READ_SEEDS): $(PROFILES) $(BUILD)/luasamp
+	@rm -rf $@ && mkdir -p $@ && cp $(PROFILES) $@ && gunzip $@/*.gz
 	@set -e; for mode in cpu wall; do \
-		$(BUILD)/luasamp report --mode $$mode -o $@/$$mode.pb.gz tests/profiles/game.folded; \
-		gunzip -k $@/$$mode.pb.gz; done
+		$(BUILD)/luasamp report --mode $$mode -o $@/game-$$mode.pb.gz tests/profiles/game.folded; \
+		gunzip -k $@/game-$$mode.pb.gz; done
 
 .PHONY: fuzz fuzz-readers
 fuzz: fuzz-readers

@@ -1,6 +1,9 @@
 /* A libFuzzer target: any bytes are either refused with a message, or give a profile that every
  * writer takes, and that the formats which can be read give back. */
+#include "collapse/model/by_label.h"
 #include "collapse/model/diff.h"
+#include "collapse/model/filter.h"
+#include "collapse/model/merge.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
 #include "collapse/write/text.h"
@@ -22,13 +25,14 @@ static void give_up(const char *condition, int line)
     abort();
 }
 
-static struct profile *read_bytes(const void *bytes, size_t size, struct error *error)
+static struct profile *read_bytes(const void *bytes, size_t size,
+                                  const struct read_options *options, struct error *error)
 {
     int descriptor = memfd_create("profile", 0);
     REQUIRE(descriptor >= 0 && write(descriptor, bytes, size) == (ssize_t)size);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    struct profile *profile = read_profile(path, NULL, error);
+    struct profile *profile = read_profile(path, options, error);
     close(descriptor);
     return profile;
 }
@@ -60,7 +64,7 @@ static void check_writer(const struct profile *profile,
     }
     if (checks & READS_BACK) {
         struct error error;
-        struct profile *again = read_bytes(bytes, size, &error);
+        struct profile *again = read_bytes(bytes, size, NULL, &error);
         if (!again)
             give_up(error.text, __LINE__);
         REQUIRE(strcmp(weight_number(again, profile_total(again)).text,
@@ -78,7 +82,7 @@ static void write_text(const struct profile *profile, FILE *out)
 static void check_diff(const struct profile *old, const struct profile *new)
 {
     FILE *out = fopen("/dev/null", "w");
-    struct diff *diff = diff_new(old, new);
+    struct diff *diff = diff_new(old, new, &(struct labels_by){0});
     write_folded_diff(diff, out);
     text_diff(diff, &(struct text_options){0}, out);
     write_svg_diff(diff, out);
@@ -87,10 +91,35 @@ static void check_diff(const struct profile *old, const struct profile *new)
     fclose(out);
 }
 
+/* Every column is kept, through each change that report can make. */
+static void check_columns(const void *bytes, size_t size)
+{
+    struct error error;
+    struct read_options options = {.mode = "alloc_space", .keeps_columns = true};
+    struct profile *profile = read_bytes(bytes, size, &options, &error);
+    if (!profile)
+        return;
+    struct labels_by by = {0};
+    struct labels_where where = {0};
+    REQUIRE(labels_by_add(&by, "thread,tid,bytes", &error) &&
+            labels_where_add(&where, "service=", &error));
+    struct profile *split = by_label_split(profile, &by), *kept = by_label_filter(split, &where);
+    struct profile *native = filter_frames(kept, false);
+    REQUIRE(profile_total(split) == profile_total(profile) &&
+            profile_total(native) == profile_total(kept));
+    free(by_label_list(split, NULL));
+    if (merge_profile(native, split, &error) && !profile_header(native)->decimals)
+        check_writer(native, write_pprof, READS_BACK);
+    profile_free(native);
+    profile_free(kept);
+    profile_free(split);
+    profile_free(profile);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct error error = {""};
-    struct profile *profile = read_bytes(bytes, size, &error);
+    struct profile *profile = read_bytes(bytes, size, NULL, &error);
     if (!profile) {
         REQUIRE(*error.text);
         require_printable(error.text, strlen(error.text));
@@ -105,6 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_writer(profile, write_html, 0);
     check_writer(profile, write_speedscope, IS_TEXT);
     check_diff(heaviest, profile);
+    check_columns(bytes, size);
     profile_free(heaviest);
     profile_free(whole);
     profile_free(profile);

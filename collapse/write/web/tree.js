@@ -3,7 +3,7 @@
 /* exported buildTree, calleesOf, changeOf, errorOf, formatWeight, matchedWeight */
 
 /**
- * @typedef {{total: number, observations: number, unsampled: number, isTime: boolean}} Side
+ * @typedef {{total: number, observations: number, unsampled: number, unit: string}} Side
  * @typedef {[text: string, colour: string]} Name
  * @typedef {[...Name, self: number, total: number, oldSelf: number, oldTotal: number]} Row
  *
@@ -105,7 +105,14 @@ function percentOf(weight, side) {
  * @param {Side} side
  */
 function formatWeight(weight, side) {
-    if (!side.isTime) return `${weight.toLocaleString("en")} sample${weight === 1 ? "" : "s"}`;
+    if (side.unit === "bytes") {
+        const power = Math.min(6, Math.floor(Math.log2(Math.max(weight, 1)) / 10));
+        return power ? `${(weight / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}B` : `${weight} B`;
+    }
+    if (side.unit !== "microseconds") {
+        const word = weight === 1 ? side.unit.replace(/s$/, "") : side.unit;
+        return `${weight.toLocaleString("en")} ${word}`.trimEnd();
+    }
     if (weight >= 1e6) return `${(weight / 1e6).toFixed(2)} s`;
     return weight >= 1e3 ? `${(weight / 1e3).toFixed(1)} ms` : `${weight.toFixed(0)} µs`;
 }
