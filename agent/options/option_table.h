@@ -6,8 +6,8 @@
 
 struct option_row {
     const char *name;     /* NULL if there is only a letter */
-    char letter;          /* or 0 */
     const char *argument; /* its name in the help; NULL if it takes none */
+    char letter;          /* or 0 */
     unsigned takers;      /* FOR_ flags */
 
     /* What it does. One that does nothing is accepted, with a note that says so. */
@@ -17,7 +17,7 @@ struct option_row {
         struct option_field field;
         int constant;
     } sets[2];
-    bool is_list; /* as a variable, commas stand for repeating it */
+    const char *separator; /* in its variable, this stands for repeating the option */
 
     unsigned unlisted; /* takers that have no use for it, and do not show it */
     unsigned refused;  /* the same, and they learn from options.refused if it changed anything */

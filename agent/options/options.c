@@ -213,7 +213,7 @@ static bool take_variable(const struct parser *parser, const struct option_row *
     static const char *const yes[] = {"1", "yes", "true", "on"};
     static const char *const no[] = {"0", "no", "false", "off"};
     if (row->argument || is_among(value, yes)) {
-        for (char *item; (item = strsep(&value, row->is_list ? "," : ""));)
+        for (char *item; (item = strsep(&value, row->separator ? row->separator : ""));)
             if (!apply(parser, row, variable, item))
                 return false;
         return true;

@@ -92,7 +92,7 @@ def test_the_default_name_follows_the_format(box):
 
 
 def test_the_manual_page_has_every_command_and_option(box):
-    page = (REPO / "docs/luasamp.1").read_text()
+    page = (BUILD / "share/man/man1/luasamp.1").read_text()
     commands = re.findall(r"^  (\w+)  ", box.run(box.luasamp, "--help").stdout, re.M)
     assert "record" in commands
     options = set()

@@ -44,7 +44,7 @@ def test_each_option_and_variable_keeps_its_meaning(box):
         assert [part for part in meaning if part not in defaults] == expected, words
 
 
-@pytest.mark.full(but=["latency"])
+@pytest.mark.full
 @pytest.mark.parametrize("command", OPERANDS)
 def test_each_command_takes_its_options(box, command):
     lines = [next(spellings(text)) for commands, text, meaning in OPTIONS
