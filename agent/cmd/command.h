@@ -25,7 +25,6 @@ struct command {
     bool (*check)(const struct options *options, struct error *error);
     /* Returns the exit status. */
     int (*execute)(const struct options *options);
-    int (*run)(int argc, char **argv); /* OLD */
 };
 
 #define COMMAND(identifier, ...)                                                                   \

@@ -125,10 +125,7 @@ static void print_line(const char *line)
     }
     const struct command *command;
     for (size_t i = 0; part->print_command && (command = command_at(i)); i++)
-        if (!command->syntax.taker) /* OLD */
-            printf(part->print_command == print_command && command->summary ? ".It Cm %s\n" : "",
-                   command->name);
-        else if (command->summary || (part->has_hidden_commands && command->syntax.taker))
+        if (command->summary || (part->has_hidden_commands && command->syntax.taker))
             part->print_command(command);
     for (const struct option_row *row = option_rows; part->print_row && row->takers; row++)
         if (row->help)

@@ -72,8 +72,6 @@ static int run(const struct command *command, int argc, char **argv)
 {
     static struct options options;
     struct error error;
-    if (command->run) /* OLD */
-        return command->run(argc, argv);
     options_default(&options);
     if (command->syntax.taker &&
         !options_from_arguments(&options, command->syntax, argc, argv, command_note, &error))

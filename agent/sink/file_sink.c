@@ -56,7 +56,7 @@ bool file_sink_add(struct session *session, struct error *error)
     if (!destination_open(destination, &session->options, session->pid, header->start_ns, error))
         return false;
     session->path = destination->path;
-    session->keeps_labels |= format_shows_labels(destination->request.format);
-    header->keep_order = format_shows_order(destination->request.format);
+    session->keeps_labels |= destination->request.format->shows_labels;
+    header->keep_order = destination->request.format->shows_order;
     return true;
 }

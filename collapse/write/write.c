@@ -69,21 +69,6 @@ const struct format *format_for_path(const char *path)
     return &formats[0];
 }
 
-const char *format_extension(const struct format *format)
-{
-    return format->extensions[0];
-}
-
-bool format_shows_labels(const struct format *format)
-{
-    return format->shows_labels;
-}
-
-bool format_shows_order(const struct format *format)
-{
-    return format->shows_order;
-}
-
 bool write_profile(const struct profile *profile, const struct write_request *request,
                    struct error *error)
 {

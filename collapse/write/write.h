@@ -26,10 +26,6 @@ const char *format_name(size_t index);
 /* By the path's extension; folded if that says nothing. */
 const struct format *format_for_path(const char *path);
 
-const char *format_extension(const struct format *format); /* OLD */
-bool format_shows_labels(const struct format *format);     /* OLD */
-bool format_shows_order(const struct format *format);      /* OLD */
-
 struct write_request {
     const char *path; /* "-" is standard output */
     const struct format *format;

@@ -23,6 +23,7 @@ format:
 
 lint-structure: $(BUILD)/libluasamp.so
 	tests/lint/structure includes .
+	$(PYTHON) -B tests/lint/seams.py .
 	tests/lint/structure handler $(call objects,$(HANDLER_SOURCES))
 	tests/lint/structure library $<
 

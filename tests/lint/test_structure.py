@@ -1,5 +1,7 @@
 """Each structure check of `make lint` passes what is right and names what is wrong."""
+import graphlib
 import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -46,17 +48,33 @@ def test_library(tmp_path, exports, more, flags, complaint):
 
 @pytest.mark.parametrize("part, included, is_allowed", [
     ("preload/hooks", "preload/wire/ring.h", True),
-    ("agent", "preload/walk/walk.h", True),
+    ("agent/observe", "preload/walk/walk.h", True),
+    ("agent/sink/top", "agent/sink/sinks.h", True),
     ("preload/wire", "preload/walk/walk.h", False),
     ("preload/walk", "preload/signal/emit.h", False),
     ("preload/signal", "preload/loader/next.h", False),
-    ("preload/life", "preload/loader/imports.h", False),
-    ("preload/life", "../hooks/slots.h", False),
+    ("preload/threads", "preload/hooks/bind.h", False),
+    ("preload/threads", "../hooks/bind.h", False),
     ("preload/hooks", "collapse/base/alloc.h", False),
-    ("agent", "preload/signal/emit.h", False),
-    ("collapse", "agent/session/session.h", False)])
+    ("agent/observe", "preload/signal/emit.h", False),
+    ("agent/sink", "agent/sink/top/screen.h", False),
+    ("agent/sink", "agent/source/signal/join_server.h", False),
+    ("collapse/model", "agent/session/session.h", False)])
 def test_includes(tmp_path, part, included, is_allowed):
-    for folder in ("wire", "walk", "signal", "life", "hooks", "../agent", "../collapse"):
-        (tmp_path / "preload" / folder).mkdir(parents=True)
+    (tmp_path / part).mkdir(parents=True)
     (tmp_path / part / "file.c").write_text(f'#include "{included}"\n')
     assert_verdict("" if is_allowed else f"{part}/file.c:1", "includes", tmp_path)
+
+
+def test_no_two_folders_may_include_each_other():
+    """Nor any longer circle of them, whatever layers.txt says."""
+    layers = runpy.run_path(HERE / "layers.py")
+    orders = layers["read_orders"]((HERE / "layers.txt").read_text())
+    root = HERE.parent.parent
+    folders = {path.parent.relative_to(root) for part in layers["PARTS"]
+               for path in (root / part).rglob("*.[ch]")}
+    below = {upper: {lower for lower in folders - {upper}
+                     if layers["may_include"](upper / "file.c", lower / "file.h", orders)}
+             for upper in folders}
+    order = list(graphlib.TopologicalSorter(below).static_order())
+    assert order.index(Path("agent/os")) < order.index(Path("agent/cmd"))

@@ -75,7 +75,7 @@ static void print_texts(const struct options *options)
     TEXT(mode, options->mode->name);
     TEXT(files_hold, options->mode_name);
     TEXT(output, options->output);
-    TEXT(format, options->format ? format_extension(options->format) : NULL);
+    TEXT(format, options->format ? options->format->extensions[0] : NULL);
     TEXT(push, options->push);
     TEXT(source_root, options->source_root);
     for (size_t i = 0; i < options->label_count; i++)
