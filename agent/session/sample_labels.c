@@ -11,7 +11,7 @@ static const struct {
     const char *format; /* of a number; NULL if the value is the key of a name */
     bool is_passing;    /* it can be chosen and shown, but means nothing once the program ends */
 } wire_labels[WIRE_LABELS] = {
-    [WIRE_LABEL_SERVICE] = {LABEL_SERVICE},
+    [WIRE_LABEL_SERVICE] = {.key = LABEL_SERVICE},
     [WIRE_LABEL_HANDLE] = {LABEL_HANDLE, ":%08" PRIx64, .is_passing = true},
 };
 

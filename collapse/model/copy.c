@@ -11,7 +11,8 @@
 static void copy_all(struct profile *into, const struct profile *from, copy_edit *edit,
                      copy_rename *rename, void *context)
 {
-    struct buffer known = {0}; /* for each frame of `from`, 0 or its number in `into` plus one */
+    uint32_t *plus_one = NULL; /* for each frame of `from`, 0 or its number in `into` plus one */
+    size_t known = 0, capacity = 0;
     struct buffer frames = {0};
     for (size_t event = 0; event < profile_event_count(from); event++) {
         struct profile_stack stack = profile_event(from, event);
@@ -19,11 +20,12 @@ static void copy_all(struct profile *into, const struct profile *from, copy_edit
             edit(&stack, context);
         if (!stack.weight && !stack.values)
             continue;
-        while (known.size < profile_frame_count(from) * sizeof(uint32_t))
-            buffer_append(&known, &(uint32_t){0}, sizeof(uint32_t));
+        plus_one = alloc_grow(plus_one, &capacity, profile_frame_count(from), sizeof *plus_one);
+        while (known < profile_frame_count(from))
+            plus_one[known++] = 0;
         frames.size = 0;
         buffer_append(&frames, stack.frames, stack.depth * sizeof *stack.frames);
-        uint32_t *numbers = (uint32_t *)frames.bytes, *plus_one = (uint32_t *)known.bytes;
+        uint32_t *numbers = (uint32_t *)frames.bytes;
         for (uint32_t *number = numbers; number < numbers + stack.depth; number++) {
             if (!plus_one[*number])
                 plus_one[*number] =
@@ -36,7 +38,7 @@ static void copy_all(struct profile *into, const struct profile *from, copy_edit
     }
     for (uint32_t i = 0; i < profile_comment_count(from); i++)
         profile_comment(into, profile_comment_text(from, i));
-    free(known.bytes);
+    free(plus_one);
     free(frames.bytes);
 }
 

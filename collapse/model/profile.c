@@ -233,15 +233,16 @@ void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denomin
     for (uint32_t i = 0; profile->event_count && i < table_count(profile->stacks); i++)
         ((struct amount *)table_value(profile->stacks, i))->weight = 0;
     for (size_t i = 0; i < profile_event_count(profile); i++) {
-        struct event *event = profile->event_count ? &profile->events[i] : NULL;
-        struct amount *sum = table_value(profile->stacks, event ? event->stack : (uint32_t)i);
-        uint64_t *weight = event ? &event->amount.weight : &sum->weight;
+        bool is_event = profile->event_count;
+        uint32_t number = is_event ? profile->events[i].stack : (uint32_t)i;
+        struct amount *sum = table_value(profile->stacks, number);
+        uint64_t *weight = is_event ? &profile->events[i].amount.weight : &sum->weight;
         carried += (__uint128_t)*weight * numerator;
         *weight = (uint64_t)(carried / denominator);
         carried %= denominator;
-        sum->weight += event ? *weight : 0;
+        sum->weight += is_event ? *weight : 0;
         profile->total += *weight;
-        struct profile_stack stack = profile_event(profile, i);
+        struct profile_stack stack = profile_stack(profile, number);
         profile->unsampled += profile_is_unsampled(profile, &stack) ? *weight : 0;
     }
     scale_up_to_most(&profile->header.unsampled_hidden, numerator, denominator);

@@ -98,10 +98,12 @@ def test_diff(box, site):
 def test_frames(box, name):
     path = convert(box, MIXED, name)
     script, native = (report(box, "-f", "--frames", kind, path) for kind in ("script", "native"))
-    assert script.stdout == ("p 2\np;[not sampled] 1\np;[service a];[coroutine];f (a.lua:1);[gc] 3\n"
-                             "p;[service a];[coroutine];f (a.lua:1);string.rep;sys_write_[k] 5\n")
-    assert native.stdout == ("p;[not sampled] 1\np;[service a];main;free 3\n"
-                             "p;[service a];main;memcpy;sys_write_[k] 5\np;[unwind failed];idle 2\n")
+    assert script.stdout == (
+        "p 2\np;[not sampled] 1\np;[service a];[coroutine];f (a.lua:1);[gc] 3\n"
+        "p;[service a];[coroutine];f (a.lua:1);string.rep;sys_write_[k] 5\n")
+    assert native.stdout == (
+        "p;[not sampled] 1\np;[service a];main;free 3\n"
+        "p;[service a];main;memcpy;sys_write_[k] 5\np;[unwind failed];idle 2\n")
     assert "`record --frames script` keeps them" in script.stderr
     assert "`record --frames native` keeps them" in native.stderr
     everything = report(box, "-f", "--frames", "all", path)

@@ -107,7 +107,8 @@ function percentOf(weight, side) {
 function formatWeight(weight, side) {
     if (side.unit === "bytes") {
         const power = Math.min(6, Math.floor(Math.log2(Math.max(weight, 1)) / 10));
-        return power ? `${(weight / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}B` : `${weight} B`;
+        const amount = (weight / 1024 ** power).toFixed(1);
+        return power ? `${amount} ${"KMGTPE"[power - 1]}B` : `${weight} B`;
     }
     if (side.unit !== "microseconds") {
         const word = weight === 1 ? side.unit.replace(/s$/, "") : side.unit;

@@ -39,7 +39,8 @@ uint32_t heap_each_field(const struct heap *heap, uint64_t address, heap_visitor
         !table.node_size)
         return 0;
     visit(context, &(struct heap_link){.type = HEAP_TABLE, .object = table.metatable});
-    size_t total = table.count * table.node_size, batch = BATCH_SIZE - (size_t)BATCH_SIZE % table.node_size;
+    size_t total = table.count * table.node_size,
+           batch = BATCH_SIZE - (size_t)BATCH_SIZE % table.node_size;
     for (size_t at = 0; at < total; at += table.node_size) {
         if (at % batch == 0 && !memory_read(heap->memory, table.nodes + at, bytes,
                                             total - at < batch ? total - at : batch))
