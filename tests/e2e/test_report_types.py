@@ -165,8 +165,8 @@ def test_the_profiles_of_go_s_runtime(box):
                               capture_output=True, text=True).stdout
 
     go("run", REPO / "tests/hosts/go/profiles/main.go")
-    for kind, title in {"cpu": "CPU", "heap": "inuse_space", "allocs": "alloc_space",
-                        "mutex": "delay", "block": "delay", "goroutine": "goroutine"}.items():
+    for kind, title in [("cpu", "CPU"), ("heap", "inuse_space"), ("allocs", "alloc_space"),
+                        ("mutex", "delay"), ("block", "delay"), ("goroutine", "goroutine")]:
         path = box.dir / f"{kind}.pb.gz"
         before, after = pprofs.decode(path.read_bytes()), converted(box, path)
         assert report(box, path).stdout.startswith(f"{title} profile: ")
