@@ -21,7 +21,7 @@ struct write_request report_request(const struct options *options)
                                     options->text};
     request.text.source = options->source;
     request.text.source_root = options->source_root;
-    request.text.with_roots = options->by.count > 0;
+    request.text.by = &options->by;
     if (!options->has_top && !request.path)
         request.text.top = DEFAULT_TOP;
     /* An extension that says nothing means folded, but with --source it means text. */

@@ -20,6 +20,15 @@ bool tally_is_unnamed(const struct profile_frame *frame)
            (strstr(name, "+0x") || text_starts_with(name, "[0x"));
 }
 
+static bool shows_label(const struct profile_frame *frame, const struct labels_by *by)
+{
+    for (size_t i = 0; by && frame->kind == PROFILE_ROOT && i < by->count; i++)
+        if (frame->name[0] == '[' && text_starts_with(frame->name + 1, by->keys[i]) &&
+            frame->name[1 + strlen(by->keys[i])] == ' ')
+            return true;
+    return false;
+}
+
 /* The counter of each frame. Frames that read the same share one. */
 static struct counter **assign_counters(struct tally *tally, struct table *counters,
                                         const struct profile *profile,
@@ -35,6 +44,7 @@ static struct counter **assign_counters(struct tally *tally, struct table *count
         of_frame[i] = table_value(counters, table_add(counters, text, strlen(text), &added));
         if (added) {
             of_frame[i]->row = (struct tally_row){.text = text, .frame = i, .kind = frame.kind};
+            of_frame[i]->row.is_label = shows_label(&frame, options->by);
             of_frame[i]->passed_over = options->charge_unnamed && tally_is_unnamed(&frame);
         }
     }
@@ -69,13 +79,12 @@ static int heavier_first(uint64_t left, uint64_t right)
 static int by_weight(const void *left_row, const void *right_row, void *context)
 {
     const struct tally_row *left = left_row, *right = right_row;
-    bool is_root = left->kind == PROFILE_ROOT;
     const struct tally_options *options = context;
-    if (options->with_roots && is_root != (right->kind == PROFILE_ROOT))
-        return is_root ? -1 : 1;
+    if (left->is_label != right->is_label)
+        return left->is_label ? -1 : 1;
     int self = heavier_first(left->self, right->self);
     int total = heavier_first(left->total, right->total);
-    if (total && (!self || options->by_total || (options->with_roots && is_root)))
+    if (total && (!self || options->by_total || left->is_label))
         return total;
     return self ? self : strcmp(left->text, right->text);
 }
@@ -95,14 +104,13 @@ struct tally *tally_of_rows(const struct profile *profile, const struct order_ro
     for (uint32_t i = 0; i < table_count(counters); i++) {
         const struct counter *counter = table_value(counters, i);
         bool needs_self =
-            counter->passed_over || (counter->row.kind == PROFILE_ROOT && !chosen.with_roots);
+            counter->passed_over || (counter->row.kind == PROFILE_ROOT && !counter->row.is_label);
         if (needs_self ? counter->row.self || counter->row.old_self
                        : counter->row.total || counter->row.old_total)
             tally->rows[tally->count++] = counter->row;
     }
     qsort_r(tally->rows, tally->count, sizeof *tally->rows, by_weight, &chosen);
-    while (chosen.with_roots && tally->root_count < tally->count &&
-           tally->rows[tally->root_count].kind == PROFILE_ROOT)
+    while (tally->root_count < tally->count && tally->rows[tally->root_count].is_label)
         tally->root_count++;
     free(of_frame);
     table_free(counters);

@@ -7,14 +7,15 @@ struct tally_options {
     /* Charge a native leaf without a symbol, such as [lua5.4+0x1c2d0], to the nearest named frame
      * above it, and give such frames no row. One with no named caller keeps its own. */
     bool charge_unnamed;
-    bool by_total;   /* sort by total weight first, not by self weight */
-    bool with_roots; /* rows for PROFILE_ROOT frames too, before all others */
+    bool by_total;              /* sort by total weight first, not by self weight */
+    const struct labels_by *by; /* optional: the root frames of these labels get the first rows */
 };
 
 struct tally_row {
     const char *text; /* as a folded line shows it; lives as long as the tally */
     uint32_t frame;   /* one of the profile's frames that it stands for */
     enum profile_kind kind;
+    bool is_label; /* one of tally_options.by */
     uint64_t self;
     uint64_t total;               /* a recursive function counts once in each stack */
     uint64_t old_self, old_total; /* in a comparison of two profiles */
@@ -23,7 +24,7 @@ struct tally_row {
 struct tally {
     struct tally_row *rows; /* heaviest first, then alphabetical */
     size_t count;
-    size_t root_count;         /* of the first rows, under with_roots */
+    size_t root_count;         /* of the first rows, which are labels' */
     struct profile *functions; /* private: owns the texts */
 };
 

@@ -53,7 +53,7 @@ static struct tally *put_tally(struct table_view view)
 {
     struct tally_options options = {.charge_unnamed = !view.options->unnamed,
                                     .by_total = view.options->by_total,
-                                    .with_roots = view.options->with_roots};
+                                    .by = view.options->by};
     struct tally *tally =
         view.diff ? diff_tally(view.diff, &options) : tally_new(view.profile, &options);
     put_rows(&view, tally->rows, tally->root_count);

@@ -6,12 +6,12 @@
 #include <stdio.h>
 
 struct text_options {
-    size_t top;              /* rows to show; 0 shows all */
-    bool by_total;           /* sort by total weight, not by self weight */
-    bool unnamed;            /* give native frames without a symbol rows of their own */
-    bool with_roots;         /* rows for root frames too, above those of functions */
-    bool source;             /* the hot lines amid their source, in place of the table */
-    const char *source_root; /* where source files are looked for first; may be NULL */
+    size_t top;                 /* rows to show; 0 shows all */
+    bool by_total;              /* sort by total weight, not by self weight */
+    bool unnamed;               /* give native frames without a symbol rows of their own */
+    const struct labels_by *by; /* optional: these labels' values get rows above the functions */
+    bool source;                /* the hot lines amid their source, in place of the table */
+    const char *source_root;    /* where source files are looked for first; may be NULL */
 };
 
 /* Each function's self and total share, with the sampling error. */

@@ -38,6 +38,12 @@ def test_the_table_lists_the_values_above_the_functions(box, site):
         ("[route home]", (0, 60)), ("[route cart]", (0, 30)), ("f", (60, 90)), ("g", (30, 30))]
 
 
+def test_other_root_frames_get_no_row(box):
+    path = box.write("both", "p;[pid 7];[service a];f 3\np;[pid 7];[service b];f 1\n")
+    assert list(table(report(box, "--by", "service", path).stdout)) \
+        == ["[service a]", "[service b]", "f"]
+
+
 def test_frames_go_where_record_puts_them_and_only_once(box):
     def roots(*words):
         return {re.sub(r"\d+", "N", ";".join(stack[:4]))
