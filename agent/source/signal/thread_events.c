@@ -95,7 +95,10 @@ static bool renew(struct thread_events *self, const struct program *program,
         return false;
     if (self->keeper < 0)
         self->keeper = event_pair_open_one(0, SECOND);
-    if (event_pair_renew(&thread->pair, thread->tid, rate, erand48(self->random), self->lease_ns))
+    /* At the higher rate the lease's number of signals comes sooner. */
+    uint64_t lease_ns =
+        (uint64_t)((double)self->lease_ns * SECOND / (double)self->period_ns / rate);
+    if (event_pair_renew(&thread->pair, thread->tid, rate, erand48(self->random), lease_ns))
         return true;
     if (errno == ESRCH)
         return false;
