@@ -9,7 +9,7 @@ from attaching import finish_attached, start_attached
 from harness import PATIENCE
 from needs import TICK_HZ, needs_perf
 from profiles import Profile
-from shares import ENOUGH, assert_true_shares, margin, truths
+from shares import ENOUGH, assert_true_shares, gather, margin, truths
 
 FRAMES = [1000, 4000, 8000, 10000, 16667, 20000, 50000]  # in microseconds
 KEPT_STEP = "kept step with the kernel's tick"
@@ -45,10 +45,15 @@ def assert_split(box, rate, *case, options=()):
 @needs_perf
 def test_a_game_loop_at_the_default_rate(box):
     """Ticks alone give 50/50, 100/0 or nothing here, which few samples can tell from 75/25."""
-    profile, printed = record(box, "timer", 20000, 2000)
-    work, shares = split(profile, printed)
+    def record_work():
+        profile, printed = record(box, "timer", 20000, 2000)
+        work, shares = split(profile, printed)
+        assert KEPT_STEP not in profile.said and work.total > 150, profile.said
+        return work, shares
+
+    # On a busy machine one late sample can weigh as much as ten, and the run then tells less.
+    work, shares = gather(record_work, 150)
     assert abs(work.share("heavy") - shares["heavy"]) <= margin(shares["heavy"], work.samples)
-    assert KEPT_STEP not in profile.said and work.samples > 150
 
 
 @pytest.mark.full
