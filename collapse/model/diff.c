@@ -62,7 +62,7 @@ static bool shows_unwanted(const char *name, const char *key, const struct label
     for (size_t i = 0; i < by->count; i++)
         if (strcmp(by->keys[i], key) == 0)
             return false;
-    return name[0] == '[' && text_starts_with(name + 1, key) && name[1 + strlen(key)] == ' ';
+    return labels_frame_shows(name, key);
 }
 
 /* `[pid 123]` becomes `[pid]`, and `[thread 124 worker]` becomes `[thread worker]`. */

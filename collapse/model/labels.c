@@ -1,5 +1,7 @@
 #include "collapse/model/labels.h"
 
+#include "collapse/base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -67,6 +69,11 @@ bool labels_frame(struct labels labels, const char *key, char text[LABELS_FRAME_
     if (size >= LABELS_FRAME_SIZE)
         memcpy(text + LABELS_FRAME_SIZE - sizeof "...]", "...]", sizeof "...]");
     return true;
+}
+
+bool labels_frame_shows(const char *name, const char *key)
+{
+    return name[0] == '[' && text_starts_with(name + 1, key) && name[1 + strlen(key)] == ' ';
 }
 
 bool labels_where_add(struct labels_where *where, const char *condition, struct error *error)

@@ -55,6 +55,9 @@ bool labels_by_add(struct labels_by *by, const char *list, struct error *error);
  * nothing to show. */
 bool labels_frame(struct labels labels, const char *key, char text[LABELS_FRAME_SIZE]);
 
+/* Whether a frame's name begins as that of the key's root frame does. */
+bool labels_frame_shows(const char *name, const char *key);
+
 /* The conditions of --where. Zeroed, it has none. */
 struct labels_where {
     struct {

@@ -23,8 +23,7 @@ bool tally_is_unnamed(const struct profile_frame *frame)
 static bool shows_label(const struct profile_frame *frame, const struct labels_by *by)
 {
     for (size_t i = 0; by && frame->kind == PROFILE_ROOT && i < by->count; i++)
-        if (frame->name[0] == '[' && text_starts_with(frame->name + 1, by->keys[i]) &&
-            frame->name[1 + strlen(by->keys[i])] == ' ')
+        if (labels_frame_shows(frame->name, by->keys[i]))
             return true;
     return false;
 }

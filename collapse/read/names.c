@@ -47,8 +47,8 @@ static enum profile_kind kind_with_file(const char *name, const char *file)
 
 static enum profile_kind kind_without_file(const char *name, bool is_root)
 {
-    for (const char *const *key = labels_own_keys; name[0] == '[' && *key; key++)
-        if (text_starts_with(name + 1, *key) && name[1 + strlen(*key)] == ' ')
+    for (const char *const *key = labels_own_keys; *key; key++)
+        if (labels_frame_shows(name, *key))
             return PROFILE_ROOT;
     if (name[0] == '[' && text_ends_with(name, "]"))
         return strstr(name, "0x") ? PROFILE_NATIVE : PROFILE_MARKER;
