@@ -17,6 +17,8 @@ static struct {
     int bell;
     bool keeps_terminal, is_leaving;
     volatile sig_atomic_t was_asked_to_end;
+    /* Seen outside the handler, so a signal from before the command's end has been dealt with. */
+    volatile sig_atomic_t has_seen_end;
 } relay;
 
 static bool is_fault(int number)
@@ -88,7 +90,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* A write of our own from the background would be tried again and again. */
     if (number == SIGTTOU && info->si_code == SI_KERNEL)
         sigaddset(&((ucontext_t *)context)->uc_sigmask, SIGTTOU);
-    else if (is_stop(number) && relay_command_has_ended())
+    else if (is_stop(number) && relay.has_seen_end)
         job_control_stop_self(number);
     if (number == SIGCHLD && !relay.keeps_terminal)
         job_control_follow(relay.command);
@@ -137,6 +139,7 @@ void relay_tend(void)
     sigaddset(&output, SIGTTOU);
     sigprocmask(SIG_UNBLOCK, &output, NULL);
     collect_orphans();
+    relay.has_seen_end = relay_command_has_ended();
 }
 
 bool relay_was_asked_to_end(void)
