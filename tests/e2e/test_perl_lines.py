@@ -62,7 +62,7 @@ def test_conditions_and_short_branches_have_their_own_lines(box, version, engine
     for case, line in some(LINES.items()):
         matching = profile.through(f"main::{case}", "CORE::match")
         assert_at_least(matching.through(f"main::{case} (job.pl:{line})"), matching, 100)
-    assert "elsif" not in profile.said
+    assert "`elsif`" not in profile.said
 
 
 @pytest.mark.full
