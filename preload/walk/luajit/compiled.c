@@ -145,6 +145,16 @@ static void keep_common_frames(const struct luajit *vm, struct luajit_cursor *cu
     *cursor = earlier;
 }
 
+/* A marker ends a line, and a snapshot follows it. But if the next line has no guard, the compiler
+ * merges that snapshot into the one after, and so leaves the line's code to the line before. */
+static bool is_past_marker(const struct luajit *vm, uint64_t start, uint64_t address)
+{
+    uint8_t code[PIECE];
+    size_t size = address - start < sizeof code ? address - start : sizeof code;
+    return size && memory_read(vm->memory, address - size, code, size) &&
+           luajit_machine_has_marker(code, size);
+}
+
 static bool load_frames(const struct luajit *vm, const struct luajit_trace *trace,
                         const struct native_frame *frame, uint64_t base,
                         struct luajit_cursor *cursor, struct luajit_overlay *overlay)
@@ -153,12 +163,17 @@ static bool load_frames(const struct luajit *vm, const struct luajit_trace *trac
     struct luajit_snapshot snapshot, next;
     struct luajit_overlay later_overlay;
     unsigned index;
-    if (!find_snapshot(vm, trace, address - trace->code, &snapshot, &index) ||
-        !load_snapshot(vm, trace, snapshot, address, base, cursor, overlay))
+    if (!find_snapshot(vm, trace, address - trace->code, &snapshot, &index))
         return false;
-    if (cursor->base == base || frame->flags & NATIVE_INTERRUPTED ||
-        luajit_has_markers(vm, cursor->global) || index + 1 >= trace->snapshot_count ||
-        !read_snapshot(vm, trace, index + 1, &next) ||
+    bool has_markers = luajit_has_markers(vm, cursor->global);
+    if (has_markers && index + 1 < trace->snapshot_count &&
+        is_past_marker(vm, trace->code + snapshot.code_offset, address) &&
+        !read_snapshot(vm, trace, index + 1, &snapshot))
+        return false;
+    if (!load_snapshot(vm, trace, snapshot, address, base, cursor, overlay))
+        return false;
+    if (cursor->base == base || frame->flags & NATIVE_INTERRUPTED || has_markers ||
+        index + 1 >= trace->snapshot_count || !read_snapshot(vm, trace, index + 1, &next) ||
         !luajit_trace_calls_ffi(vm, trace, &snapshot, &next))
         return true;
     struct luajit_cursor later = *cursor;

@@ -28,3 +28,6 @@ uint32_t luajit_machine_announced(const struct luajit *vm, const uint8_t *code, 
 
 /* Whether the code stores the base of the running trace. */
 bool luajit_machine_stores_base(const struct luajit *vm, const uint8_t *code, size_t size);
+
+/* Whether the code holds a whole marker of the recorder's profiling mode, with its jump. */
+bool luajit_machine_has_marker(const uint8_t *code, size_t size);

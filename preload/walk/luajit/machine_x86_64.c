@@ -119,3 +119,15 @@ bool luajit_machine_stores_base(const struct luajit *vm, const uint8_t *code, si
             return true;
     return false;
 }
+
+/* test byte [r14 + offset], 0x80; jne exit */
+bool luajit_machine_has_marker(const uint8_t *code, size_t size)
+{
+    static const uint8_t test[] = {0x41, 0xf6, 0x86}, jump[] = {0x80, 0x0f, 0x85};
+    const size_t half = sizeof test + sizeof(int32_t);
+    for (size_t at = 0; at + 2 * half <= size; at++)
+        if (code[at + 1] == test[1] && memcmp(code + at, test, sizeof test) == 0 &&
+            memcmp(code + at + half, jump, sizeof jump) == 0)
+            return true;
+    return false;
+}
