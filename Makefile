@@ -33,7 +33,7 @@ sources = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c' 2
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 SHARED_SOURCES := $(call sources,preload/wire preload/walk)
-HANDLER_SOURCES := $(SHARED_SOURCES) $(call sources,preload/signal)
+HANDLER_SOURCES := $(SHARED_SOURCES) $(call sources,preload/signal preload/memory)
 LIBRARY_SOURCES := $(call sources,preload)
 COLLAPSE_SOURCES := $(call sources,collapse)
 AGENT_SOURCES := $(call sources,agent) $(SHARED_SOURCES) $(COLLAPSE_SOURCES)

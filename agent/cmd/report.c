@@ -1,8 +1,11 @@
 /* luasamp report: merges, filters and converts profiles. */
 #include "agent/cmd/command.h"
 #include "agent/cmd/report_input.h"
+#include "collapse/model/columns.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 static bool check(const struct options *options, struct error *error)
 {
@@ -12,24 +15,55 @@ static bool check(const struct options *options, struct error *error)
            error_set(error, "--source writes only text");
 }
 
-static bool write_out(const struct profile *profile, const struct write_request *request,
+static bool write_out(struct profile *const *profiles, const struct write_request *request,
                       struct error *error)
 {
-    if (request->text.source && !text_has_source(profile))
+    if (request->text.source && !text_has_source(*profiles))
         return error_set(error, "--source: no frame of this profile names a source file");
-    return write_profile(profile, request, error);
+    return write_profiles(profiles, request, error);
+}
+
+/* Reads the files again for each of their other modes. One that the filters leave empty gets no
+ * place on the page. */
+static void add_other_modes(struct options options, struct profile **profiles)
+{
+    const struct profile_header *first = profile_header(*profiles);
+    size_t count = 1;
+    for (int i = 0; i < options.file_count; i++) {
+        struct stat file;
+        if (strcmp(options.files[i], "-") == 0 || stat(options.files[i], &file) != 0 ||
+            !S_ISREG(file.st_mode))
+            return;
+    }
+    for (const struct profile_mode *mode = modes; first->mode && mode->name; mode++) {
+        struct error error;
+        if (mode == first->mode || count == MODES_AT_ONCE ||
+            !columns_have_mode(&first->columns, mode))
+            continue;
+        options.mode_name = mode->name;
+        if (report_read(&options, &profiles[count], 1, &error) == EXIT_SUCCESS) {
+            count++;
+            continue;
+        }
+        profile_free(profiles[count]);
+        profiles[count] = NULL;
+    }
 }
 
 static int report(const struct options *options)
 {
     struct write_request request = report_request(options);
-    struct profile *profile = NULL;
+    struct profile *profiles[MODES_AT_ONCE + 1] = {0};
     struct error error;
-    int status = write_check(request.path, &error) ? report_read(options, &profile, 1, &error)
+    int status = write_check(request.path, &error) ? report_read(options, profiles, 1, &error)
                                                    : EXIT_FAILURE;
-    if (status == EXIT_SUCCESS && !write_out(profile, &request, &error))
+    if (status == EXIT_SUCCESS && !options->mode_name && request.format->write_modes &&
+        !request.format->holds_columns)
+        add_other_modes(*options, profiles);
+    if (status == EXIT_SUCCESS && !write_out(profiles, &request, &error))
         status = EXIT_FAILURE;
-    profile_free(profile);
+    for (size_t i = 0; profiles[i]; i++)
+        profile_free(profiles[i]);
     return status == EXIT_SUCCESS ? status : command_fail(status, &error);
 }
 

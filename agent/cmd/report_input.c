@@ -3,6 +3,7 @@
 #include "agent/cmd/command.h"
 #include "collapse/base/alloc.h"
 #include "collapse/model/by_label.h"
+#include "collapse/model/columns.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/merge.h"
 #include "collapse/model/weight.h"
@@ -44,9 +45,10 @@ static bool apply_mode(const char *wanted, struct profile *profile, const char *
     if (!wanted || (header->mode && !strcmp(header->mode->name, wanted)))
         return true;
     const struct profile_mode *mode = mode_named(wanted, error);
-    if (mode && header->mode) {
+    if (mode && header->mode && !columns_offer_choice(header)) {
         command_say("%s holds %s, whatever --mode says", name, header->mode->weights);
-    } else if (mode && (!weight_is_stated(profile) || weight_unit(profile) == mode->unit)) {
+    } else if (mode && !header->mode &&
+               (!weight_is_stated(profile) || weight_unit(profile) == mode->unit)) {
         header->mode = mode;
         header->columns.are_kept = false;
     } else if (header->columns.count && !weight_has_type(profile, wanted)) {
@@ -124,15 +126,15 @@ static bool add_file(const struct options *options, struct profile *sum, struct 
                      const char *name, struct error *error)
 {
     const struct profile_header *header = profile_header(sum);
-    bool had_others = header->columns.are_kept && !header->mode && header->columns.count > 1;
+    bool had_others = header->columns.are_kept && columns_offer_choice(header);
     if (!check_units(options, sum, profile, true, name, error))
         return false;
     const struct profile_header *added = profile_header(profile);
-    had_others |= added->columns.are_kept && !added->mode && added->columns.count > 1;
+    had_others |= added->columns.are_kept && columns_offer_choice(added);
     if (!merge_profile(sum, profile, error))
         return error_set(error, "%s: %s", name, error->text);
     if (had_others && !header->columns.are_kept)
-        command_say("%s: the files have different sample types, so only %s is kept", name,
+        command_say("%s: the files have different sample types, so it keeps only %s", name,
                     weight_name(sum).text);
     return true;
 }
@@ -218,7 +220,7 @@ static bool apply_view(const struct options *options, struct profile **profile, 
     if (!profile_stack_count(*profile)) {
         char *types = weight_type_list(*profile);
         error_set(error, "there are no samples in %s", name);
-        if (!header->mode && header->columns.count > 1)
+        if (columns_offer_choice(header))
             error_set(error, "%s for %s; --mode takes %s", error->text, header->type.name, types);
         free(types);
         return false;

@@ -23,6 +23,8 @@ static bool check(const struct options *options, struct error *error)
 {
     if (options->refused)
         return error_set(error, "top writes no file and pushes nothing; `luasamp record` does");
+    if (*options->more_modes)
+        return error_set(error, "top shows one mode at a time");
     return options->pid || options->command || error_set(error, COMMAND_NO_TARGET);
 }
 
@@ -56,6 +58,7 @@ COMMAND(top_command, .name = "top", .summary = "show the hottest functions, live
         .notes = "Keys:\n"
                  "  s, t      sort functions by self or by total share\n"
                  "  h, v, f   list threads, skynet services or all functions\n"
+                 "  m         the size of each service's or process's Lua heap\n"
                  "  Enter     the functions of the chosen thread or service; Esc goes back\n"
                  "  a         all samples so far, or only the last ten periods\n"
                  "  p, r      pause the display; forget the samples so far\n"

@@ -94,12 +94,24 @@ const struct option_row option_rows[] = {
                "It may be a list with commas, or be repeated. A recording's key is one of {words}. "
                "Report and "
                "diff take any key that their files have."},
-    {"mode", "M", 0, FOR_SAMPLING, MODE, .refused = FOR_LATENCY, .help = "{modes} [cpu]",
-     .manual = "What to measure: {modes}. The first is the default."},
+    {"mode", "M", 0, FOR_SAMPLING, MODE, .refused = FOR_LATENCY, .completion = "list",
+     .help = "{words}; or several, with commas [cpu]", .other_help = {{FOR_TOP, "{words} [cpu]"}},
+     .manual = "What to measure: {modes}. The first is the default. For pprof, HTML and --push it "
+               "may be a list with commas, of which at most one measures time."},
     {"mode", "M", 0, FOR_READING, VALUE(text, mode_name, .word = mode_name),
-     .help = "what folded and bt files hold: {words}; or a pprof type",
+     .help = "{words}; or a pprof type",
      .manual = "What folded and bt files hold, since they do not say: {words}. Of a pprof file "
-               "with several sample types, the one to read, such as alloc_space."},
+               "with several modes or sample types, the one to read, such as live or "
+               "alloc_objects."},
+    {"alloc-interval", "BYTES", 0, FOR_SAMPLING,
+     VALUE(bytes, alloc_interval, .low = 1, .high = 1 << 30), .refused = FOR_LATENCY,
+     .help = "the mean gap between samples of memory [512K]",
+     .manual =
+         "In alloc and live mode, the mean number of bytes between samples: 1 to 1G, and 512K "
+         "by default."},
+    {"malloc", NULL, 0, FOR_SAMPLING, SETS(settings.malloc, true), .refused = FOR_LATENCY,
+     .help = "sample native allocations too",
+     .manual = "In alloc and live mode, also sample malloc and its kin."},
     {"frames", "K", 0, FOR_SAMPLING | FOR_DUMP | FOR_READING,
      WORDS(word, settings.frames, "mixed", "all", "script", "native"), .refused = FOR_LATENCY,
      .help = "mixed, all (the VM's dispatch too), script, native [mixed]",
@@ -133,7 +145,8 @@ const struct option_row option_rows[] = {
      .help = "walk them by frame pointers", .manual = "Walk native stacks by frame pointers."},
     {"jit-exact", NULL, 0, FOR_SAMPLING, SETS(settings.jit_exact, true),
      .help = "have LuaJIT mark the functions that it inlines in traces",
-     .manual = "Have LuaJIT mark the functions that it inlines in traces."},
+     .manual = "Have LuaJIT mark the functions that it inlines in traces. Memory profiles do this "
+               "by themselves, except with -p."},
     {"kernel", NULL, 'k', FOR_SAMPLING, SETS(kernel, true), .refused = FOR_LATENCY,
      .help = "add kernel frames", .manual = "Add kernel frames. Whole kernel stacks need root."},
     {"kernel-stacks-only", NULL, 'K', FOR_SAMPLING, SETS(kernel, true), ALSO_SETS(user, false),

@@ -3,6 +3,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/text.h"
+#include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
 #include <ctype.h>
@@ -97,12 +98,56 @@ bool option_read_word(const struct option_use *use, struct error *error)
     return is_known;
 }
 
+bool option_read_bytes(const struct option_use *use, struct error *error)
+{
+    static const char units[] = "KMG";
+    char *end;
+    double bytes = strtod(use->text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes *= (double)(UINT64_C(1024) << 10 * (unit - units));
+        end += end[1] == 'i' ? 2 : 1;
+    }
+    if (!isdigit((unsigned char)*use->text) || (*end && strcasecmp(end, "B") != 0) ||
+        !(bytes >= (double)use->type->low && bytes <= (double)use->type->high))
+        return error_set(error, "%s needs a size from %" PRIu64 " to %s, such as 64K, not '%s'",
+                         use->spelling, use->type->low, weight_size((double)use->type->high).text,
+                         use->text);
+    option_store(use->options, use->type->field, (uint64_t)bytes);
+    return true;
+}
+
+/* The one that measures time goes first. */
+static bool add_mode(const struct profile_mode **chosen, const struct profile_mode *mode,
+                     struct error *error)
+{
+    size_t count = 0;
+    for (; chosen[count]; count++)
+        if (chosen[count] == mode)
+            return true;
+    if (count && mode->unit != UNIT_BYTES && chosen[0]->unit != UNIT_BYTES)
+        return error_set(error, "cannot have both %s and %s: wall has the time on and off the CPU",
+                         chosen[0]->name, mode->name);
+    size_t place = mode->unit == UNIT_BYTES ? count : 0;
+    memmove(chosen + place + 1, chosen + place, (count - place) * sizeof(void *));
+    chosen[place] = mode;
+    return true;
+}
+
 bool option_read_mode(const struct option_use *use, struct error *error)
 {
+    const struct profile_mode *chosen[MODES_AT_ONCE + 1] = {0};
+    char *list = alloc_string(use->text);
+    bool is_good = true;
     size_t place;
-    bool is_known = find_word(use, use->text, &place, error);
-    use->options->mode = &modes[place];
-    return is_known;
+    for (char *rest = list, *name; is_good && (name = strsep(&rest, ","));)
+        is_good = find_word(use, name, &place, error) &&
+                  (add_mode(chosen, &modes[place], error) ||
+                   error_set(error, "%s %s", use->spelling, error->text));
+    free(list);
+    use->options->mode = is_good ? chosen[0] : modes;
+    memcpy(use->options->more_modes, chosen + 1, sizeof use->options->more_modes);
+    return is_good;
 }
 
 bool option_read_format(const struct option_use *use, struct error *error)

@@ -26,7 +26,7 @@ struct option_value {
     const char *(*word)(size_t index); /* for words that another table has */
 };
 
-option_reader option_read_text, option_read_number, option_read_seconds;
+option_reader option_read_text, option_read_number, option_read_seconds, option_read_bytes;
 option_reader option_read_word; /* stores its place */
 option_reader option_read_mode, option_read_format, option_read_signal, option_read_label;
 option_reader option_read_by, option_read_where, option_read_focus, option_read_ignore;

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define DEFAULT_PUSH_PERIOD (10 * SECOND)
+#define DEFAULT_ALLOC_INTERVAL (512 << 10)
 
 enum {
     MAX_ROWS = 128,
@@ -76,6 +77,35 @@ static const char *find_refused(const struct options *options, unsigned taker)
     return NULL;
 }
 
+unsigned options_counts(const struct options *options)
+{
+    unsigned counts = options->mode->counts;
+    for (const struct profile_mode *const *mode = options->more_modes; *mode; mode++)
+        counts |= (*mode)->counts;
+    return counts;
+}
+
+static bool reconcile_memory(struct options *options, unsigned taker, struct error *error)
+{
+    struct settings *settings = &options->settings;
+    unsigned counts = options_counts(options);
+    settings->heap_sizes = counts & MODE_COUNTS_ALLOCATIONS || taker == FOR_TOP;
+    if (!(counts & MODE_COUNTS_ALLOCATIONS))
+        return (!settings->malloc && !options->alloc_interval) || options->refused ||
+               error_set(error, "--malloc and --alloc-interval go with --mode alloc or live");
+    if (options->engine == ENGINE_PTRACE)
+        return error_set(error, "allocations cannot be sampled with --engine ptrace; `luasamp heap "
+                                "PID` reads a process from outside");
+    options->engine = ENGINE_SIGNAL;
+    if (!options->alloc_interval)
+        options->alloc_interval = DEFAULT_ALLOC_INTERVAL;
+    settings->alloc_interval = options->alloc_interval;
+    settings->tracks_live = (counts & MODE_COUNTS_RELEASES) != 0;
+    /* Or else an inlined function's allocations go to its caller. A running VM is past helping. */
+    settings->jit_exact |= !options->pid;
+    return true;
+}
+
 static bool reconcile(const struct parser *parser)
 {
     struct options *options = parser->options;
@@ -88,6 +118,10 @@ static bool reconcile(const struct parser *parser)
                                 "handlers cannot all be watched; leave the option out");
     if (options->label_count && !options->push)
         return error_set(error, "--label goes with --push URL");
+    if (options->distribution && options->mode->unit == UNIT_BYTES)
+        return error_set(error, "--distr goes with --mode offcpu or wall");
+    if (!reconcile_memory(options, parser->syntax.taker, error))
+        return false;
     if (options->distribution && !(options->mode->counts & MODE_COUNTS_WAITS))
         options->mode = mode_counting(MODE_COUNTS_WAITS);
     if (options->push && !options->every_ns)

@@ -23,7 +23,9 @@ enum {
 
 struct options {
     struct settings settings;
-    const struct profile_mode *mode;
+    const struct profile_mode *mode; /* the one that measures time, or else the first */
+    const struct profile_mode *more_modes[MODES_AT_ONCE]; /* up to a NULL */
+    uint32_t alloc_interval; /* the settings have it only in a memory profile */
     enum engine engine;
 
     pid_t pid;         /* -p, or 0 */
@@ -90,6 +92,9 @@ struct syntax {
 };
 
 void options_default(struct options *options);
+
+/* The MODE_COUNTS_ flags of all its modes. */
+unsigned options_counts(const struct options *options);
 
 /* Reads the arguments after argv[0], which it may reorder, and checks that they agree. Stops at
  * --help. Notes about options that have no effect go to `note`. */

@@ -27,7 +27,7 @@ enum {
 
 struct attachment {
     struct wakeup wakeup;
-    struct join_server *server; /* NULL if no CPU samples are wanted */
+    struct join_server *server; /* NULL if only waits are wanted */
     struct attached_process *processes;
     /* Children that are not attached, by pid. One joins when it is seen again, since most that were
      * just forked are about to call exec, or to end. */
@@ -168,10 +168,10 @@ static void finish(void *state)
 bool attach_start(struct session *session, struct error *error)
 {
     const struct options *options = &session->options;
-    bool samples_cpu = options->mode->counts & MODE_COUNTS_CPU;
-    if (samples_cpu && !access_may_trace(options->pid, error))
+    bool needs_engine = options->mode->counts & MODE_COUNTS_CPU || options->settings.alloc_interval;
+    if (needs_engine && !access_may_trace(options->pid, error))
         return false;
-    if (samples_cpu && options->engine == ENGINE_PTRACE) {
+    if (needs_engine && options->engine == ENGINE_PTRACE) {
         ptrace_source_add(session);
         session_follow(session, options->pid);
         return true;
@@ -181,8 +181,8 @@ bool attach_start(struct session *session, struct error *error)
     if (!first)
         return false;
     struct join_server *server =
-        samples_cpu ? signal_source_add(session, &(struct signal_source_request){0}, error) : NULL;
-    if ((samples_cpu && !server) || !attached_process_start(first, session, server, error)) {
+        needs_engine ? signal_source_add(session, &(struct signal_source_request){0}, error) : NULL;
+    if ((needs_engine && !server) || !attached_process_start(first, session, server, error)) {
         attached_process_close(first, session);
         return false;
     }

@@ -153,6 +153,12 @@ bool attached_process_start(struct attached_process *attached, struct session *s
         return error_set(error, "%s", reason.text);
     if (!access_may_trace(pid, error))
         return false;
+    if (options->settings.alloc_interval)
+        return error_set(
+            error,
+            "cannot inject into process %d: %s. Start it with `luasamp record`, or see "
+            "what holds its memory with `luasamp heap %d`",
+            pid, reason.text, pid);
     if (options->engine == ENGINE_SIGNAL)
         return error_set(error, "cannot inject into process %d: %s; use --engine ptrace", pid,
                          reason.text);

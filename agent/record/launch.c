@@ -199,6 +199,12 @@ static bool add_engine(struct session *session, struct orders *orders, struct er
         session_warn(session, "%s runs unprofiled: it is no " CPU_NAME " program", launch.name);
         return true;
     }
+    if ((kind == EXECUTABLE_OTHER_LIBC || kind == EXECUTABLE_STATIC) &&
+        session->options.settings.alloc_interval)
+        return error_set(error,
+                         "%s is static, or has musl or an older glibc, and cannot load the library "
+                         "that samples allocations; `luasamp heap PID` reads it from outside",
+                         launch.name);
     if (kind == EXECUTABLE_OTHER_LIBC && engine == ENGINE_SIGNAL)
         return error_set(error,
                          "%s has musl or an older glibc, and cannot load libluasamp.so; use "

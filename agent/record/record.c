@@ -4,6 +4,7 @@
 #include "agent/record/launch.h"
 #include "agent/record/sidecar.h"
 #include "agent/session/sample_labels.h"
+#include "agent/sink/sinks.h"
 #include "agent/source/kernel/kernel.h"
 #include "agent/source/offcpu/offcpu_source.h"
 #include "agent/source/unsampled/cpu_account.h"
@@ -30,6 +31,7 @@ static bool assemble(const struct recording *recording, pid_t pid, struct error 
 {
     struct session *session = running = session_new(recording->options, pid, recording->say);
     signal(SIGPIPE, SIG_IGN);
+    memory_sink_add(session, error);
     for (sink_adder *const *add = recording->sinks; *add; add++)
         if (!(*add)(session, error))
             return false;

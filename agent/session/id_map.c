@@ -42,6 +42,21 @@ void id_map_remove_at(struct id_map *map, size_t place)
     memmove(item, item + 1, (--map->count - place) * sizeof *item);
 }
 
+void id_map_remove_if(struct id_map *map, bool (*is_unwanted)(struct id_item *item, void *context),
+                      void *context)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < map->count; i++) {
+        if (!is_unwanted(&map->items[i], context)) {
+            map->items[kept++] = map->items[i];
+            continue;
+        }
+        map->release(map->items[i].value);
+        free(map->items[i].value);
+    }
+    map->count = kept;
+}
+
 void id_map_clear(struct id_map *map)
 {
     while (map->count)

@@ -1,6 +1,7 @@
 /* A source's state for each process, thread or program, which come and go. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,4 +25,6 @@ void *id_map_find(const struct id_map *map, uint64_t id);
 void *id_map_add(struct id_map *map, uint64_t id, size_t size);
 
 void id_map_remove_at(struct id_map *map, size_t place);
+void id_map_remove_if(struct id_map *map, bool (*is_unwanted)(struct id_item *item, void *context),
+                      void *context);
 void id_map_clear(struct id_map *map);

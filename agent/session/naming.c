@@ -22,16 +22,18 @@ struct cached {
 
 struct naming {
     const struct session *session;
+    struct profile *profile;
     uint64_t began_ns; /* the profile's start, on the clock of samples */
     size_t depth;
     uint32_t frames[MAX_FRAMES];
     struct cached cache[CACHE_SIZE];
 };
 
-struct naming *naming_new(const struct session *session)
+struct naming *naming_new(const struct session *session, struct profile *profile)
 {
     struct naming *naming = alloc_zeroed(1, sizeof *naming);
     naming->session = session;
+    naming->profile = profile;
     naming->began_ns = session->period_began_ns;
     return naming;
 }
@@ -66,10 +68,10 @@ static void push_frame(struct naming *naming, struct profile *profile, struct pr
     memcpy(cached->numbers, numbers, sizeof cached->numbers);
 }
 
-void naming_add(struct naming *naming, struct program *program, const struct sample *sample)
+uint32_t naming_add(struct naming *naming, struct program *program, const struct sample *sample)
 {
     const struct session *session = naming->session;
-    struct profile *profile = session->profile;
+    struct profile *profile = naming->profile;
     struct sample_labels room;
     struct labels labels = sample_labels_of(&room, program, sample);
     char text[LABELS_FRAME_SIZE];
@@ -85,9 +87,10 @@ void naming_add(struct naming *naming, struct program *program, const struct sam
         .frames = naming->frames,
         .depth = naming->depth,
         .weight = sample->weight,
+        .values = (int64_t[]){(int64_t)sample->count, (int64_t)sample->weight},
         .time_ns = profile_header(profile)->start_ns + sample->time_ns - naming->began_ns,
     };
     stack.labels =
         sample_labels_kept(&room, session->keeps_labels, !profile_is_unsampled(profile, &stack));
-    profile_add(profile, &stack);
+    return profile_add(profile, &stack);
 }

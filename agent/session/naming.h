@@ -3,7 +3,8 @@
 
 #include "agent/session/session.h"
 
-/* For the session's current profile. The caller frees it. */
-struct naming *naming_new(const struct session *session);
+/* For one profile. The caller frees it. */
+struct naming *naming_new(const struct session *session, struct profile *profile);
 
-void naming_add(struct naming *naming, struct program *program, const struct sample *sample);
+/* Returns the number of the stack. */
+uint32_t naming_add(struct naming *naming, struct program *program, const struct sample *sample);

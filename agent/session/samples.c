@@ -6,14 +6,18 @@
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
+#include <math.h>
+
 /* Where weights are samples, --max counts as the output does: a timer that overran gives several.
  */
 uint64_t samples_left(const struct session *session)
 {
     const struct totals *totals = &session->totals;
     uint64_t most = session->options.max_samples;
-    uint64_t taken = weight_is_time(session->profile) ? totals->observations
-                                                      : totals->weight + totals->unsampled_shown;
+    enum unit unit = session->options.mode->unit;
+    uint64_t taken = unit == UNIT_BYTES     ? session->allocations.observations
+                     : unit == UNIT_SAMPLES ? totals->weight + totals->unsampled_shown
+                                            : totals->observations;
     return !most ? UINT64_MAX : taken < most ? most - taken : 0;
 }
 
@@ -39,11 +43,42 @@ static void filter_cpu_sample(struct session *session, struct program *program,
     session->totals.observed += sample->weight;
     for (struct stage *stage = session->filters; stage; stage = stage->next)
         stage->filter(stage->self, program, sample);
-    if (weight_is_time(session->profile))
+    if (weight_is_time(session->profiles[0]))
         sample->weight =
             sample->weight * (SECOND / MICROSECOND) / session->options.settings.frequency;
     else if (sample->weight > left)
         sample->weight = left;
+}
+
+static void tell_sinks(struct session *session, struct program *program,
+                       const struct sample *sample)
+{
+    for (struct stage *stage = session->sinks; stage; stage = stage->next)
+        if (stage->sink->take_sample)
+            stage->sink->take_sample(stage->self, program, sample);
+}
+
+/* The sample comes with its object's size, and stands for all that had its chance to be taken. */
+static void add_allocation(struct session *session, struct program *program, struct sample *sample)
+{
+    double size = (double)sample->weight, interval = (double)sample->count;
+    double objects = -1 / expm1(-size / interval);
+    sample->count = 1;
+    sample->weight = (uint64_t)(size * objects + 0.5);
+    if (!samples_are_selected(&session->options, program, sample)) {
+        session->allocations.filtered += sample->weight;
+        return;
+    }
+    if (!samples_left(session))
+        return;
+    totals_add(&session->allocations, sample, 0);
+    session->allocations.intervals += (double)sample->weight * interval;
+    session->object_fraction = modf(session->object_fraction + objects, &objects);
+    sample->count = (uint64_t)objects;
+    for (size_t i = 0; session->profiles[i]; i++)
+        if (profile_header(session->profiles[i])->mode->counts == MODE_COUNTS_ALLOCATIONS)
+            naming_add(session->namings[i], program, sample);
+    tell_sinks(session, program, sample);
 }
 
 void samples_add(struct session *session, struct program *program, struct sample *sample)
@@ -56,21 +91,24 @@ void samples_add(struct session *session, struct program *program, struct sample
         filter_cpu_sample(session, program, sample);
     if (!sample->weight)
         return;
+    if (sample->kind == SAMPLE_ALLOCATED) {
+        add_allocation(session, program, sample);
+        return;
+    }
     if (!samples_are_selected(options, program, sample)) {
         session->totals.filtered += sample->weight;
         return;
     }
     if (options->mode->shows_state)
         stack_add_root(sample, stack_marker(program, states[sample->kind]));
-    naming_add(session->naming, program, sample);
+    naming_add(session->namings[0], program, sample);
     totals_add(&session->totals, sample, options->settings.frequency);
     totals_add(&session->period_totals, sample, options->settings.frequency);
-    profile_header(session->profile)->observations =
-        weight_is_time(session->profile) ? session->period_totals.observations
-                                         : totals_effective_observations(&session->period_totals);
-    for (struct stage *stage = session->sinks; stage; stage = stage->next)
-        if (stage->sink->take_sample)
-            stage->sink->take_sample(stage->self, program, sample);
+    profile_header(session->profiles[0])->observations =
+        weight_is_time(session->profiles[0])
+            ? session->period_totals.observations
+            : totals_effective_observations(&session->period_totals);
+    tell_sinks(session, program, sample);
 }
 
 void samples_note_repeat(struct session *session, uint64_t weight, uint64_t earlier_weight)
@@ -88,7 +126,7 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
     weight = weight < left ? weight : left;
     session->totals.unsampled[cause] += weight;
     if (!weight || options->tid || options->cpu >= 0 || options->where.count || !options->user) {
-        profile_header(session->profile)->unsampled_hidden += weight;
+        profile_header(session->profiles[0])->unsampled_hidden += weight;
         return;
     }
     static union sample_buffer buffer;
@@ -98,7 +136,7 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
     stack_add_root(&buffer.sample, stack_marker(program, PROFILE_NOT_SAMPLED));
     if (cause == UNSAMPLED_CHILDREN)
         stack_add_root(&buffer.sample, stack_marker(program, "[child processes]"));
-    naming_add(session->naming, program, &buffer.sample);
+    naming_add(session->namings[0], program, &buffer.sample);
     session->totals.unsampled_shown += weight;
     program_free(program);
 }
@@ -108,4 +146,13 @@ void samples_add_call(struct session *session, struct program *program, const st
     for (struct stage *stage = session->sinks; stage; stage = stage->next)
         if (stage->sink->take_call)
             stage->sink->take_call(stage->self, program, call);
+}
+
+void samples_add_heap(struct session *session, struct program *program,
+                      const struct heap_record *record, bool may_read)
+{
+    session->has_seen_vm |= record->global != 0;
+    for (struct stage *stage = session->sinks; stage; stage = stage->next)
+        if (stage->sink->take_heap)
+            stage->sink->take_heap(stage->self, program, record, may_read);
 }

@@ -17,6 +17,9 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
 
 void samples_add_call(struct session *session, struct program *program, const struct call *call);
 
+void samples_add_heap(struct session *session, struct program *program,
+                      const struct heap_record *record, bool may_read);
+
 /* Whether -L, -C and --where let it through. */
 bool samples_are_selected(const struct options *options, const struct program *program,
                           const struct sample *sample);

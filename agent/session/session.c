@@ -4,6 +4,7 @@
 #include "agent/session/samples.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/columns.h"
 #include "preload/wire/clock.h"
 
 #include <poll.h>
@@ -15,21 +16,46 @@
 #define FLUSH_INTERVAL (10 * SECOND)
 #define LONGEST_WAIT SECOND
 
+static struct profile *new_profile(const struct options *options, const struct profile_mode *mode,
+                                   uint64_t start_ns)
+{
+    struct profile *profile = profile_new();
+    struct profile_header *header = profile_header(profile);
+    *header = (struct profile_header){.mode = mode, .start_ns = start_ns};
+    if (mode->unit == UNIT_BYTES)
+        columns_of_memory(mode, options->alloc_interval, &header->columns);
+    else
+        header->frequency = options->settings.frequency;
+    return profile;
+}
+
 static void begin_period(struct session *session)
 {
-    profile_free(session->previous);
-    session->previous = session->profile;
-    session->profile = profile_new();
+    const struct options *options = &session->options;
+    uint64_t start_ns = clock_read(CLOCK_REALTIME);
     session->period_began_ns = clock_now();
     session->period_totals = (struct totals){0};
-    free(session->naming);
-    session->naming = naming_new(session);
-    *profile_header(session->profile) = (struct profile_header){
-        .mode = session->options.mode,
-        .frequency = session->options.settings.frequency,
-        .start_ns = clock_read(CLOCK_REALTIME),
-        .keep_order = session->previous && profile_header(session->previous)->keep_order,
-    };
+    for (size_t i = 0; i == 0 || options->more_modes[i - 1]; i++) {
+        profile_free(session->previous[i]);
+        struct profile *previous = session->previous[i] = session->profiles[i];
+        session->profiles[i] =
+            new_profile(options, i ? options->more_modes[i - 1] : options->mode, start_ns);
+        profile_header(session->profiles[i])->keep_order =
+            previous && profile_header(previous)->keep_order;
+        free(session->namings[i]);
+        session->namings[i] = naming_new(session, session->profiles[i]);
+    }
+}
+
+struct profile *session_renew(struct session *session, struct profile **profile)
+{
+    struct profile *old = *profile;
+    *profile = profile_new();
+    *profile_header(*profile) = *profile_header(old);
+    profile_free(old);
+    free(session->namings[profile - session->profiles]);
+    session->namings[profile - session->profiles] = NULL;
+    return *profile;
 }
 
 struct session *session_new(const struct options *options, pid_t pid,
@@ -87,16 +113,19 @@ void session_add_filter(struct session *session, sample_filter *filter, void *se
     insert(end_of(&session->filters), (struct stage){.filter = filter, .self = self});
 }
 
-static void prepare_sources(struct session *session)
+static void prepare_stages(struct session *session)
 {
     for (struct stage *stage = session->sources; stage && !session->is_closing; stage = stage->next)
         if (stage->source->prepare)
             stage->source->prepare(stage->self);
+    for (struct stage *stage = session->sinks; stage && !session->is_closing; stage = stage->next)
+        if (stage->sink->prepare)
+            stage->sink->prepare(stage->self);
 }
 
 static void close_sources(struct session *session)
 {
-    prepare_sources(session);
+    prepare_stages(session);
     session->is_closing = true;
     for (struct stage *stage; (stage = session->sources); free(stage)) {
         session->sources = stage->next;
@@ -117,10 +146,12 @@ void session_free(struct session *session)
             stage->sink->release(stage->self);
         free(stage->self);
     }
-    free(session->naming);
+    for (size_t i = 0; i < MODES_AT_ONCE; i++) {
+        free(session->namings[i]);
+        profile_free(session->profiles[i]);
+        profile_free(session->previous[i]);
+    }
     resolver_free(session->resolver);
-    profile_free(session->profile);
-    profile_free(session->previous);
     table_free(session->warnings);
     table_free(session->remarks);
     close(session->stop_bell);
@@ -147,12 +178,13 @@ static void hand_over(struct session *session, enum profile_moment moment, bool 
                       struct error *error)
 {
     session->is_interim = is_interim;
-    prepare_sources(session);
+    prepare_stages(session);
     for (struct stage *stage = session->sources; stage; stage = stage->next)
         if (stage->source->flush)
             stage->source->flush(stage->self);
     session->is_interim = false;
-    profile_header(session->profile)->duration_ns = clock_now() - session->period_began_ns;
+    for (struct profile **profile = session->profiles; *profile; profile++)
+        profile_header(*profile)->duration_ns = clock_now() - session->period_began_ns;
     session->flush_due_ns = clock_now() + FLUSH_INTERVAL;
     for (struct stage *stage = session->sinks; stage; stage = stage->next) {
         struct error failure;

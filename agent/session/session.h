@@ -38,9 +38,11 @@ struct session {
     pid_t pid;                      /* of the first process */
     void (*warn)(const char *text); /* shows a warning that no sink has taken */
     struct resolver *resolver;
-    struct profile *profile;  /* of this period */
-    struct profile *previous; /* of the last whole one, or NULL */
-    struct totals totals, period_totals;
+    struct profile *profiles[MODES_AT_ONCE + 1]; /* of this period: one for each mode, and NULL */
+    struct profile *previous[MODES_AT_ONCE];     /* of the last whole one, or NULL */
+    struct totals totals, period_totals;         /* of time, and of the recording as a whole */
+    struct totals allocations;
+    bool has_seen_vm;      /* whose heap could be followed */
     struct table *remarks; /* lines for the summary */
     bool is_interim;       /* during a flush: the program is expected to outlast it */
     bool is_over;          /* session_run has returned */
@@ -53,7 +55,8 @@ struct session {
 
     /* Private. */
     struct stage *sources, *filters, *sinks;
-    struct naming *naming;
+    struct naming *namings[MODES_AT_ONCE];
+    double object_fraction; /* carried from one sample of memory to the next */
     struct table *warnings;
     volatile sig_atomic_t is_stopping;
     bool is_closing;
@@ -80,6 +83,9 @@ bool session_run(struct session *session, struct error *error);
 
 /* Async-signal-safe. */
 void session_stop(struct session *session);
+
+/* Empties one of its profiles, which takes no samples, and returns it. */
+struct profile *session_renew(struct session *session, struct profile **profile);
 
 /* Tells every source. */
 void session_follow(struct session *session, pid_t pid);

@@ -4,6 +4,7 @@
 #include "agent/symbols/program.h"
 #include "collapse/base/error.h"
 #include "preload/wire/call.h"
+#include "preload/wire/heap.h"
 
 struct session;
 
@@ -26,6 +27,14 @@ struct sink_calls {
 
     /* Each timed call, after the samples that were taken during it. */
     void (*take_call)(void *self, struct program *program, const struct call *call);
+
+    /* Each piece of news about a VM's heap. Unless `may_read`, the process may not be the one that
+     * it claims to be. */
+    void (*take_heap)(void *self, struct program *program, const struct heap_record *record,
+                      bool may_read);
+
+    /* Comes before the sources are flushed or closed, and so before take_profile. */
+    void (*prepare)(void *self);
 
     /* The session's profile is up to date. A failure is a warning, but for PROFILE_LAST. */
     bool (*take_profile)(void *self, enum profile_moment moment, struct error *error);

@@ -2,6 +2,8 @@
 
 #include "preload/wire/schedule.h"
 
+#include <string.h>
+
 enum profile_activity activity_in_profile(unsigned activity)
 {
     static const enum profile_activity in_profile[ACTIVITY_COUNT] = {
@@ -41,10 +43,16 @@ uint64_t totals_effective_observations(const struct totals *totals)
     return effective < (double)totals->observations ? (uint64_t)effective : totals->observations;
 }
 
+static const char coarse_advice[] =
+    "Compiled code may be charged to the wrong one of the functions or lines that LuaJIT inlined: "
+    "start the program with `luasamp record --jit-exact`";
+
 const char *totals_coarse_advice(const struct totals *totals)
 {
-    return totals->coarse && 100 * totals->coarse >= totals->weight
-               ? "Compiled code may be charged to the wrong one of the functions or lines that "
-                 "LuaJIT inlined: start the program with `luasamp record --jit-exact`"
-               : NULL;
+    return totals->coarse && 100 * totals->coarse >= totals->weight ? coarse_advice : NULL;
+}
+
+bool totals_is_advice(const char *text)
+{
+    return strcmp(text, coarse_advice) == 0;
 }

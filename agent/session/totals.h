@@ -18,7 +18,8 @@ enum unsampled_cause {
 /* Counts behind the summary. Weights are in the profile's unit. */
 struct totals {
     uint64_t observations, weight;
-    uint64_t lost;     /* observations that a source had to drop; sources add to this */
+    uint64_t lost; /* observations that a source had to drop; sources add to this */
+    uint64_t lost_releases;
     uint64_t observed; /* the weight of all samples, as their sources gave them */
     uint64_t filtered; /* weight left out by the selection */
     uint64_t native_failed, script_failed, approximate, truncated, coarse;
@@ -33,6 +34,7 @@ struct totals {
     uint64_t of_kind[SAMPLE_KINDS];
     struct histogram block_lengths; /* in microseconds */
     double squares;                 /* of the weights */
+    double intervals;               /* of allocations: each one's mean gap, times its weight */
     uint32_t processes;
 };
 
@@ -47,3 +49,4 @@ uint64_t totals_effective_observations(const struct totals *totals);
 
 /* What to tell the user if enough of the weight is SAMPLE_COARSE; else NULL. */
 const char *totals_coarse_advice(const struct totals *totals);
+bool totals_is_advice(const char *text);

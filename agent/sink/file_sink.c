@@ -15,15 +15,21 @@ struct file_sink {
 static bool write_file(struct file_sink *self, enum profile_moment moment, struct error *error)
 {
     struct session *session = self->wakeup.session;
-    uint64_t state =
-        profile_total(session->profile) + profile_header(session->profile)->keeps_step + 1;
+    uint64_t state = profile_header(session->profiles[0])->keeps_step + 1u;
+    for (struct profile **profile = session->profiles; *profile; profile++)
+        state += profile_total(*profile);
     if (self->destination.is_stream ? moment == PROFILE_SO_FAR : state == self->written)
         return true;
-    const char *advice = totals_coarse_advice(&session->period_totals);
-    if (advice)
-        profile_comment(session->profile, advice);
-    bool is_written = write_profile(session->profile, &self->destination.request, error);
-    profile_clear_comments(session->profile);
+    if (!session->options.settings.heap_sizes)
+        profile_clear_comments(session->profiles[0]);
+    for (struct profile **profile = session->profiles; *profile; profile++) {
+        bool is_memory = profile_header(*profile)->mode->unit == UNIT_BYTES;
+        const char *advice =
+            totals_coarse_advice(is_memory ? &session->allocations : &session->period_totals);
+        if (advice)
+            profile_comment(*profile, advice);
+    }
+    bool is_written = write_profiles(session->profiles, &self->destination.request, error);
     self->written = is_written ? state : 0;
     return is_written;
 }
@@ -48,13 +54,16 @@ static void release(void *self)
 bool file_sink_add(struct session *session, struct error *error)
 {
     static const struct sink_calls calls = {.take_profile = take_profile, .release = release};
-    struct profile_header *header = profile_header(session->profile);
+    struct profile_header *header = profile_header(session->profiles[0]);
     if (session->options.push && !session->options.output)
         return true;
     struct file_sink *self = session_add_sink(session, &calls, sizeof *self);
     struct destination *destination = &self->destination;
     if (!destination_open(destination, &session->options, session->pid, header->start_ns, error))
         return false;
+    if (session->profiles[1] && !destination->request.format->write_modes)
+        return error_set(error, "the format %s holds one mode; for several, write .pb.gz or .html",
+                         destination->request.format->name);
     session->path = destination->path;
     session->keeps_labels |= destination->request.format->shows_labels;
     header->keep_order = destination->request.format->shows_order;

@@ -1,6 +1,5 @@
 #include "agent/sink/sinks.h"
 
-#include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
@@ -41,14 +40,14 @@ static void show(void *state)
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
     if (foreground > 0 && foreground != getpgrp())
         return;
-    const struct totals *totals = &session->totals;
-    bool counts_weight = !weight_is_time(session->profile);
+    enum unit unit = session->options.mode->unit;
+    const struct totals *totals = unit == UNIT_BYTES ? &session->allocations : &session->totals;
     char end[32] = "", line[128];
     if (duration)
         snprintf(end, sizeof end, " of %g", (double)duration / SECOND);
     snprintf(line, sizeof line, "luasamp: %.1f%s s, %" PRIu64 " samples; Ctrl-C ends the recording",
-             (double)(now - totals->began_ns) / SECOND, end,
-             counts_weight ? totals->weight : totals->observations);
+             (double)(now - session->totals.began_ns) / SECOND, end,
+             unit == UNIT_SAMPLES ? totals->weight : totals->observations);
     fprintf(stderr, ERASE_LINE "%.*s", usable_width(), line);
     self->is_showing = true;
 }

@@ -3,8 +3,11 @@
 
 #include "agent/session/session.h"
 
-/* The line that shows an attached recording's time and samples on a terminal. It comes first, and
- * so is gone from the screen before another sink prints. */
+/* Fills in live memory and heap sizes, and so comes before any sink that shows a profile. */
+sink_adder memory_sink_add;
+
+/* The line that shows an attached recording's time and samples on a terminal. It comes before
+ * those that print, and so is gone from the screen before another sink prints. */
 sink_adder progress_sink_add;
 
 /* -o FILE, unless there is only --push. Fails if the file cannot be written. */

@@ -2,9 +2,11 @@
 
 #include "agent/sink/sinks.h"
 #include "agent/sink/unsampled.h"
+#include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/model/activity.h"
 #include "collapse/model/copy.h"
+#include "collapse/model/heap_sizes.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 
@@ -25,6 +27,18 @@ static double percent(const struct totals *totals, uint64_t weight)
     return 100.0 * (double)weight / (double)totals->weight;
 }
 
+void summary_print_health(const struct session *session, const struct totals *totals, FILE *out)
+{
+    if (session->totals.processes > 1)
+        fprintf(out, ", in %u processes", session->totals.processes);
+    fprintf(out, "\n  %" PRIu64 " lost; native walk failed in %.1f%%, script walk in %.1f%%",
+            session->totals.lost, percent(totals, totals->native_failed),
+            percent(totals, totals->script_failed));
+    if (totals->truncated)
+        fprintf(out, "; %.1f%% truncated", percent(totals, totals->truncated));
+    fputc('\n', out);
+}
+
 static void print_amount(struct session *session, FILE *out)
 {
     const struct options *options = &session->options;
@@ -39,17 +53,10 @@ static void print_amount(struct session *session, FILE *out)
             fprintf(out, " (%u asked for; weights make up the difference)", asked);
     } else {
         fprintf(out, "luasamp: %s %s, from %" PRIu64 " samples",
-                weight_rounded(session->profile, totals->weight).text, options->mode->amount,
+                weight_rounded(session->profiles[0], totals->weight).text, options->mode->amount,
                 totals->observations);
     }
-    if (totals->processes > 1)
-        fprintf(out, ", in %u processes", totals->processes);
-    fprintf(out, "\n  %" PRIu64 " lost; native walk failed in %.1f%%, script walk in %.1f%%",
-            totals->lost, percent(totals, totals->native_failed),
-            percent(totals, totals->script_failed));
-    if (totals->truncated)
-        fprintf(out, "; %.1f%% truncated", percent(totals, totals->truncated));
-    fputc('\n', out);
+    summary_print_health(session, totals, out);
     uint64_t effective = totals_effective_observations(totals);
     if (options->mode->unit == UNIT_SAMPLES &&
         (double)effective < EVEN_WEIGHTS * (double)totals->observations)
@@ -67,7 +74,8 @@ static void print_detail(const struct totals *totals, FILE *out)
             percent(totals, totals->approximate));
 }
 
-/* Every wait ends in the same few calls of libc: the script function that made it says more. */
+/* Every wait or allocation ends in the same few calls: the script function that made it says more.
+ */
 static void end_at_script(struct profile_stack *stack, void *profile)
 {
     for (size_t depth = stack->depth; depth > 0; depth--) {
@@ -79,10 +87,12 @@ static void end_at_script(struct profile_stack *stack, void *profile)
     }
 }
 
-static void print_top(const struct profile *whole, size_t rows, FILE *out)
+void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out)
 {
-    struct profile *cut =
-        weight_is_time(whole) ? copy_profile(whole, end_at_script, (void *)whole) : NULL;
+    size_t rows = session->options.verbose ? VERBOSE_TOP_ROWS : TOP_ROWS;
+    struct profile *cut = weight_unit(whole) != UNIT_SAMPLES
+                              ? copy_profile(whole, end_at_script, (void *)whole)
+                              : NULL;
     const struct profile *profile = cut ? cut : whole;
     struct tally *tally = tally_new(profile, &(struct tally_options){.charge_unnamed = true});
     if (tally->count)
@@ -95,13 +105,19 @@ static void print_top(const struct profile *whole, size_t rows, FILE *out)
     profile_free(cut);
 }
 
-void summary_print(struct session *session, FILE *out)
+static void print_remarks(const struct session *session, FILE *out)
+{
+    for (uint32_t i = 0; i < table_count(session->remarks); i++)
+        fprintf(out, "  %s\n", (const char *)table_key(session->remarks, i, NULL));
+}
+
+static void print_time(struct session *session, FILE *out)
 {
     const struct options *options = &session->options;
     const struct totals *totals = &session->totals;
-    const char *path = session->path, *remark;
+    const char *remark;
     bool is_empty = !totals->weight;
-    const struct profile *previous = session->previous;
+    const struct profile *previous = session->previous[0];
     if (is_empty)
         unsampled_print_why_empty(session, out);
     else
@@ -115,15 +131,39 @@ void summary_print(struct session *session, FILE *out)
         print_detail(&session->totals, out);
     if ((remark = totals_coarse_advice(totals)))
         fprintf(out, "  %s\n", remark);
-    for (uint32_t i = 0; i < table_count(session->remarks); i++)
-        fprintf(out, "  %s\n", (const char *)table_key(session->remarks, i, NULL));
+    print_remarks(session, out);
     if (!is_empty && previous)
         fprintf(out, "  In the last whole period:\n");
     if (!is_empty)
-        print_top(previous ? previous : session->profile,
-                  options->verbose ? VERBOSE_TOP_ROWS : TOP_ROWS, out);
-    if (path && strcmp(path, "-") != 0)
-        fprintf(out, "Wrote %s%s\n", path, previous ? ", and a file for each earlier period" : "");
+        summary_print_functions(session, previous ? previous : session->profiles[0], out);
+}
+
+static void print_heap_sizes(const struct session *session, FILE *out)
+{
+    char *text;
+    size_t size;
+    FILE *table = alloc_stream(&text, &size);
+    heap_sizes_print(session->profiles[0], session->options.verbose ? 0 : TOP_ROWS, table);
+    fclose(table);
+    if (size)
+        fprintf(out, "%s\n", text + 1);
+    free(text);
+}
+
+void summary_print(struct session *session, FILE *out)
+{
+    bool has_time = session->options.mode->unit != UNIT_BYTES;
+    if (has_time)
+        print_time(session, out);
+    if (session->options.settings.alloc_interval) {
+        summary_print_memory(session, out);
+        print_heap_sizes(session, out);
+    }
+    if (!has_time)
+        print_remarks(session, out);
+    if (session->path && strcmp(session->path, "-") != 0)
+        fprintf(out, "Wrote %s%s\n", session->path,
+                session->previous[0] ? ", and a file for each earlier period" : "");
 }
 
 static bool take_profile(void *self, enum profile_moment moment, struct error *error)

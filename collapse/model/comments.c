@@ -3,6 +3,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
+#include "collapse/model/heap_sizes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,8 @@ void comments_outdate(struct profile *profile)
     struct table *taken = take_comments(profile);
     for (uint32_t i = 0; i < table_count(taken); i++) {
         const char *text = table_key(taken, i, NULL);
-        bool is_stale = strchr(text, '%') && !text_starts_with(text, OUTDATED);
+        bool is_stale =
+            strchr(text, '%') && !text_starts_with(text, OUTDATED) && !heap_sizes_is_comment(text);
         char *marked = alloc_format("%s%s", is_stale ? OUTDATED : "", text);
         profile_comment(profile, marked);
         free(marked);
@@ -39,20 +41,25 @@ void comments_outdate(struct profile *profile)
     table_free(taken);
 }
 
+/* Gives the profile back its heap sizes, and the comments that the other side has too. */
+static bool keep_shared(struct profile *profile, const struct table *own, const struct table *other)
+{
+    for (uint32_t i = 0; i < table_count(own); i++) {
+        size_t size;
+        const char *text = table_key(own, i, &size);
+        if (heap_sizes_is_comment(text) ||
+            (table_find(other, text, size) != TABLE_ABSENT && !comments_tell_of_filter(text) &&
+             !text_starts_with(text, OUTDATED)))
+            profile_comment(profile, text);
+    }
+    return profile_comment_count(profile) == table_count(own);
+}
+
 bool comments_share(struct profile *left, struct profile *right)
 {
     struct table *of_left = take_comments(left), *of_right = take_comments(right);
-    for (uint32_t i = 0; i < table_count(of_left); i++) {
-        size_t size;
-        const char *text = table_key(of_left, i, &size);
-        if (table_find(of_right, text, size) == TABLE_ABSENT || comments_tell_of_filter(text) ||
-            text_starts_with(text, OUTDATED))
-            continue;
-        profile_comment(left, text);
-        profile_comment(right, text);
-    }
-    uint32_t kept = profile_comment_count(left);
-    bool is_whole = kept == table_count(of_left) && kept == table_count(of_right);
+    bool is_whole = keep_shared(left, of_left, of_right);
+    is_whole &= keep_shared(right, of_right, of_left);
     table_free(of_left);
     table_free(of_right);
     return is_whole;

@@ -7,6 +7,7 @@
 #include "collapse/model/weight.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void copy_all(struct profile *into, const struct profile *from, copy_edit *edit,
                      copy_rename *rename, void *context)
@@ -64,6 +65,8 @@ struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *
         header->observations = (uint64_t)((__uint128_t)header->observations * after / before);
         header->observations += after && !header->observations; /* 0 would mean unknown */
     }
+    if (profile_stack_count(copy) < profile_stack_count(from))
+        memset(header->columns.observations, 0, sizeof header->columns.observations);
     if (profile_unsampled(copy) < profile_unsampled(from))
         header->unsampled_hidden += profile_unsampled(from) - profile_unsampled(copy);
     return copy;

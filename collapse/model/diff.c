@@ -101,7 +101,11 @@ struct diff *diff_new(const struct profile *old, const struct profile *new,
     note_definitions(definitions, old, OLD);
     note_definitions(definitions, new, NEW);
     struct diff *diff = alloc_zeroed(1, sizeof *diff);
-    *diff = (struct diff){.old = old, .new = new, .both = profile_new()};
+    *diff =
+        (struct diff){.old = old,
+                      .new = new,
+                      .both = profile_new(),
+                      .in_bytes = weight_unit(old) == UNIT_BYTES &&weight_unit(new) == UNIT_BYTES};
     copy_renamed(diff->both, old, align_frame, &(struct alignment){definitions, by});
     uint32_t old_count = profile_stack_count(diff->both);
     struct order_row *old_rows = order_unsorted_rows(diff->both);
@@ -126,8 +130,27 @@ void diff_free(struct diff *diff)
     free(diff);
 }
 
+/* Two periods of live memory share most of their samples, so the error is less than can be told. */
+static struct diff_change change_in_bytes(const struct diff *diff, double before, double after)
+{
+    const struct profile_mode *mode = profile_header(diff->new)->mode;
+    double old_total = weight_amount(diff->old, profile_total(diff->old));
+    double new_total = weight_amount(diff->new, profile_total(diff->new));
+    double old_count = margin_of(diff->old).observations;
+    double new_count = margin_of(diff->new).observations;
+    double scale = 100 / fmax(1, fmax(old_total, new_total)), points = scale * (after - before);
+    double error =
+        old_count > 0 && new_count > 0 && mode && !(mode->counts & MODE_COUNTS_RELEASES)
+            ? 3 * scale * sqrt(before * old_total / old_count + after * new_total / new_count)
+            : -1;
+    return (struct diff_change){points, error, fabs(points) <= error};
+}
+
 struct diff_change diff_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight)
 {
+    if (diff->in_bytes)
+        return change_in_bytes(diff, weight_amount(diff->old, old_weight),
+                               weight_amount(diff->new, new_weight));
     double before = weight_percent(diff->old, old_weight);
     double after = weight_percent(diff->new, new_weight), points = after - before;
     double error = margin_of_change(margin_of(diff->old), before, margin_of(diff->new), after);

@@ -1,4 +1,5 @@
-/* Two profiles side by side. They are compared by shares, so their lengths and rates may differ. */
+/* Two profiles side by side. Time is compared by shares, so their lengths and rates may differ.
+ * Memory is compared in bytes. */
 #pragma once
 
 #include "collapse/model/order.h"
@@ -11,6 +12,7 @@ struct diff {
     struct profile *both;
     struct order_row *rows; /* every stack of either, in alphabetical order */
     size_t count;
+    bool in_bytes;
 };
 
 /* Root frames lose their ids, which differ from run to run, unless `by` asks for them. */
@@ -19,7 +21,8 @@ struct diff *diff_new(const struct profile *old, const struct profile *new,
 void diff_free(struct diff *diff);
 
 struct diff_change {
-    double points;  /* the new share less the old, in percentage points */
+    double points;  /* the new share less the old, in percentage points; or the
+                     * change in bytes, as a percentage of the larger total */
     double error;   /* as margin_of_change gives it */
     bool is_chance; /* sampling alone could have caused it */
 };

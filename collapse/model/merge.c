@@ -32,6 +32,10 @@ static void merge_columns(struct profile_header *header, const struct profile_he
         columns->count = 0;
     columns->are_kept &=
         columns->count && added->are_kept && (!header->mode || columns->period == added->period);
+    for (size_t i = 0; i < columns->count; i++)
+        columns->observations[i] = columns->observations[i] && added->observations[i]
+                                       ? columns->observations[i] + added->observations[i]
+                                       : 0;
     columns->period = columns->period > added->period ? columns->period : added->period;
 }
 

@@ -16,6 +16,12 @@ enum unit {
 enum {
     MODE_COUNTS_CPU = 1,   /* a thread that runs */
     MODE_COUNTS_WAITS = 2, /* a thread that is blocked */
+    MODE_COUNTS_ALLOCATIONS = 4,
+    MODE_COUNTS_RELEASES = 8, /* of those: a profile is then a level, and not a sum over time */
+};
+
+enum {
+    MODES_AT_ONCE = 3 /* one of them, at most, measures time */
 };
 
 struct profile_mode {
@@ -31,6 +37,7 @@ struct profile_mode {
     const char *when_empty; /* why there may be no samples; NULL if the CPU time must tell */
 
     const char *pprof_type;
+    const char *pprof_count_type; /* of the objects behind bytes */
     struct {
         const char *series, *type;
         bool has_period;
@@ -46,5 +53,6 @@ const struct profile_mode *mode_named(const char *name, struct error *error);
 /* The first mode that counts these kinds of sample and no others; NULL if there is none. */
 const struct profile_mode *mode_counting(unsigned counts);
 
-/* "cpu, offcpu or wall", with each one's help if that is wanted. The caller frees it. */
+/* The names as in "cpu, offcpu or wall", with each one's help if that is wanted. The caller frees
+ * it. */
 char *mode_list(bool with_help);

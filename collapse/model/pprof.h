@@ -68,6 +68,7 @@ enum {
 
 /* The starts of the comments that carry the fields of profile_header with these names. */
 #define PPROF_OBSERVATIONS "observations="
+#define PPROF_COLUMN_OBSERVATIONS "observations of %s="
 #define PPROF_OBSERVATIONS_ASSUMED "observations_assumed"
 #define PPROF_UNSAMPLED_HIDDEN "unsampled_hidden="
 #define PPROF_UNFILTERED "unfiltered="

@@ -186,13 +186,13 @@ static struct amount *add_event(struct profile *profile, uint32_t stack, uint64_
     return &profile->events[profile->event_count++].amount;
 }
 
-void profile_add(struct profile *profile, const struct profile_stack *stack)
+uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
 {
     /* The total saturates, so no sum of weights can overflow. */
     uint64_t room = UINT64_MAX - profile->total;
     uint64_t weight = stack->weight < room ? stack->weight : room;
     if (!weight && !(stack->values && profile->header.columns.are_kept))
-        return;
+        return 0;
     uint32_t labels = label_sets_intern(profile->labels, stack->labels);
     struct buffer *key = &profile->key;
     key->size = 0;
@@ -208,6 +208,7 @@ void profile_add(struct profile *profile, const struct profile_stack *stack)
         add_amount(profile, add_event(profile, number, stack->time_ns), weight, stack->values);
     profile->total += weight;
     profile->unsampled += profile_is_unsampled(profile, stack) ? weight : 0;
+    return number;
 }
 
 void profile_keep_order(struct profile *profile)

@@ -58,7 +58,8 @@ struct profile_columns {
     size_t count; /* 0 if it was no such file */
     struct profile_type types[PROFILE_MAX_COLUMNS], period_type;
     uint64_t period;
-    char preferred[PROFILE_TYPE_SIZE]; /* the type that viewers show first; may be "" */
+    uint64_t observations[PROFILE_MAX_COLUMNS]; /* as the header's, for those of other modes */
+    char preferred[PROFILE_TYPE_SIZE];          /* the type that viewers show first; may be "" */
     bool are_kept; /* stacks hold these values as they came, to be written again */
 };
 
@@ -94,8 +95,9 @@ struct profile_header *profile_header(const struct profile *profile);
 /* The frame's number; equal frames share one. */
 uint32_t profile_intern(struct profile *profile, const struct profile_frame *frame);
 
-/* Adds the weight to the stack with equal frames and labels. */
-void profile_add(struct profile *profile, const struct profile_stack *stack);
+/* Adds the weight to the stack with equal frames and labels, and returns its number. That means
+ * nothing if there was nothing to add. */
+uint32_t profile_add(struct profile *profile, const struct profile_stack *stack);
 
 /* A line of remarks, shown by the formats that have room for one. */
 void profile_comment(struct profile *profile, const char *text);

@@ -20,6 +20,17 @@ bool tally_is_unnamed(const struct profile_frame *frame)
            (strstr(name, "+0x") || text_starts_with(name, "[0x"));
 }
 
+/* The leaf of an allocation's stack says what was allocated, and not who asked for it. */
+static bool is_kind_of_object(const struct profile_frame *frame)
+{
+    static const char *const kinds[] = {"[string]",   "[table]",  "[function]",
+                                        "[userdata]", "[thread]", "[malloc]"};
+    for (size_t i = 0; frame->kind == PROFILE_MARKER && i < sizeof kinds / sizeof *kinds; i++)
+        if (strcmp(frame->name, kinds[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool shows_label(const struct profile_frame *frame, const struct labels_by *by)
 {
     for (size_t i = 0; by && frame->kind == PROFILE_ROOT && i < by->count; i++)
@@ -44,7 +55,8 @@ static struct counter **assign_counters(struct tally *tally, struct table *count
         if (added) {
             of_frame[i]->row = (struct tally_row){.text = text, .frame = i, .kind = frame.kind};
             of_frame[i]->row.is_label = shows_label(&frame, options->by);
-            of_frame[i]->passed_over = options->charge_unnamed && tally_is_unnamed(&frame);
+            of_frame[i]->passed_over =
+                is_kind_of_object(&frame) || (options->charge_unnamed && tally_is_unnamed(&frame));
         }
     }
     return of_frame;

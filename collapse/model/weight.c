@@ -94,6 +94,11 @@ bool weight_refine(struct profile *profile, unsigned decimals)
     return true;
 }
 
+double weight_amount(const struct profile *profile, uint64_t weight)
+{
+    return (double)weight / (double)weight_one(profile_header(profile)->decimals);
+}
+
 struct weight_text weight_number(const struct profile *profile, uint64_t weight)
 {
     struct weight_text out;
@@ -109,8 +114,7 @@ struct weight_text weight_number(const struct profile *profile, uint64_t weight)
     return out;
 }
 
-/* In powers of 1024, as pprof shows them. */
-static struct weight_text size_text(double bytes)
+struct weight_text weight_size(double bytes)
 {
     static const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
     struct weight_text out;
@@ -123,9 +127,9 @@ static struct weight_text size_text(double bytes)
 
 struct weight_text weight_rounded(const struct profile *profile, uint64_t weight)
 {
-    double amount = (double)weight / (double)weight_one(profile_header(profile)->decimals);
+    double amount = weight_amount(profile, weight);
     if (weight_unit(profile) == UNIT_BYTES)
-        return size_text(amount);
+        return weight_size(amount);
     if (!weight_is_time(profile))
         return weight_number(profile, weight);
     struct weight_text out;

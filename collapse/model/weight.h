@@ -38,8 +38,14 @@ uint64_t weight_one(unsigned decimals);
 /* Gives the profile at least that many decimals. False if its total would not fit. */
 bool weight_refine(struct profile *profile, unsigned decimals);
 
+/* In samples, microseconds or bytes. */
+double weight_amount(const struct profile *profile, uint64_t weight);
+
 /* The exact number: "1200" or "12.5". */
 struct weight_text weight_number(const struct profile *profile, uint64_t weight);
+
+/* Such as "1.5 MB", in powers of 1024, as pprof shows them. */
+struct weight_text weight_size(double bytes);
 
 /* For a table or a tooltip: a number, a time such as "1.20 s", or a size such as "1.5 MB". */
 struct weight_text weight_rounded(const struct profile *profile, uint64_t weight);

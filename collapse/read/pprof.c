@@ -146,11 +146,23 @@ static bool add_count(const char *text, const char *start, uint64_t *count)
     return is_it;
 }
 
+static bool add_column_count(const char *text, struct profile_columns *columns)
+{
+    char start[sizeof PPROF_COLUMN_OBSERVATIONS + PROFILE_TYPE_SIZE];
+    for (size_t i = 0; text_starts_with(text, "observations ") && i < columns->count; i++) {
+        snprintf(start, sizeof start, PPROF_COLUMN_OBSERVATIONS, columns->types[i].name);
+        if (add_count(text, start, &columns->observations[i]))
+            return true;
+    }
+    return false;
+}
+
 static void read_comment(struct reader *reader, const char *text)
 {
     struct profile *profile = reader->index.profile;
     struct profile_header *header = profile_header(profile);
     if (!*text || add_count(text, PPROF_OBSERVATIONS, &header->observations) ||
+        add_column_count(text, &header->columns) ||
         add_count(text, PPROF_UNSAMPLED_HIDDEN, &header->unsampled_hidden) ||
         add_count(text, PPROF_UNFILTERED, &header->unfiltered))
         return;
@@ -173,12 +185,14 @@ static void read_comments(struct reader *reader, struct span list)
 }
 
 /* The figures of the header are those of the file's default type. */
-static void forget_figures(struct profile *profile)
+static void forget_figures(struct profile *profile, size_t column)
 {
     struct profile_header *header = profile_header(profile);
     if (header->unfiltered)
         profile_comment(profile, COMMENTS_FILTERED "the file holds only some of the stacks.");
-    header->observations = header->unsampled_hidden = header->unfiltered = 0;
+    header->unsampled_hidden = header->unfiltered = 0;
+    header->observations = header->columns.observations[column];
+    header->keeps_step &= weight_unit(profile) != UNIT_BYTES;
 }
 
 bool read_pprof(struct input *input, struct profile *profile, const struct read_options *options)
@@ -197,7 +211,7 @@ bool read_pprof(struct input *input, struct profile *profile, const struct read_
             else if (field.number == PPROF_COMMENT)
                 read_comments(&reader, field.bytes);
         if (!reader.weights.are_usual)
-            forget_figures(profile);
+            forget_figures(profile, reader.weights.column);
     }
     table_free(reader.numbers);
     free(reader.labels.bytes);

@@ -2,6 +2,7 @@
 #include "collapse/read/pprof.h"
 
 #include "collapse/base/text.h"
+#include "collapse/model/columns.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
 
@@ -57,24 +58,10 @@ static bool read_types(struct pprof_index *index, struct profile_columns *column
            pprof_damaged(index, "it has no sample type");
 }
 
-/* A mode that counts samples has them in one column, and their time in another. */
-static const struct profile_mode *mode_of_column(const struct profile_columns *columns,
-                                                 size_t column)
-{
-    const struct profile_type *type = &columns->types[column];
-    enum unit unit = weight_unit_of(type);
-    const char *name = unit == UNIT_SAMPLES ? columns->period_type.name : type->name;
-    for (const struct profile_mode *mode = modes; mode->name; mode++)
-        if ((!strcmp(name, mode->pprof_type) || !strcmp(name, mode->push_api.type)) &&
-            (unit == mode->unit || (unit == UNIT_MICROSECONDS && mode->unit == UNIT_SAMPLES)))
-            return mode;
-    return NULL;
-}
-
 static size_t find_wanted(const struct profile_columns *columns, const char *wanted)
 {
     for (size_t column = 0; column < columns->count; column++) {
-        const struct profile_mode *mode = mode_of_column(columns, column);
+        const struct profile_mode *mode = columns_mode(columns, column);
         if (mode && strcmp(mode->name, wanted) == 0)
             return column;
     }
@@ -84,7 +71,7 @@ static size_t find_wanted(const struct profile_columns *columns, const char *wan
 static void set_unit(struct pprof_weights *weights, struct profile_header *header)
 {
     const struct profile_columns *columns = &header->columns;
-    const struct profile_mode *mode = header->mode = mode_of_column(columns, weights->column);
+    const struct profile_mode *mode = header->mode = columns_mode(columns, weights->column);
     bool counts_samples = mode && mode->unit == UNIT_SAMPLES;
     if (counts_samples && find_column(columns, PPROF_SAMPLES) < columns->count)
         weights->column = find_column(columns, PPROF_SAMPLES);
@@ -115,9 +102,9 @@ bool pprof_choose_weights(struct pprof_index *index, const char *wanted,
     weights->column = wanted ? find_wanted(columns, wanted) : usual;
     if (weights->column == columns->count)
         weights->column = usual;
-    const struct profile_mode *mode = mode_of_column(columns, usual);
+    const struct profile_mode *mode = columns_mode(columns, usual);
     weights->are_usual =
-        weights->column == usual || (mode && mode == mode_of_column(columns, weights->column));
+        weights->column == usual || (mode && mode == columns_mode(columns, weights->column));
     if (!weights->are_usual)
         memcpy(columns->preferred, columns->types[weights->column].name, sizeof columns->preferred);
     set_unit(weights, header);

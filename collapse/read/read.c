@@ -1,5 +1,6 @@
 #include "collapse/read/read.h"
 
+#include "collapse/model/weight.h"
 #include "collapse/read/lines.h"
 #include "collapse/read/pprof.h"
 
@@ -149,7 +150,8 @@ struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
 {
     struct input input;
     struct profile *profile = profile_new();
-    return finish(&input, profile,
-                  input_open_packed(&input, name, packed, error) &&
-                      read_pprof(&input, profile, &defaults));
+    bool is_read = input_open_packed(&input, name, packed, error) &&
+                   read_pprof(&input, profile, &(struct read_options){.keeps_columns = true});
+    profile_header(profile)->columns.are_kept = weight_unit(profile) == UNIT_BYTES;
+    return finish(&input, profile, is_read);
 }

@@ -30,7 +30,8 @@ struct read_options {
 struct profile *read_profile(const char *path, const struct read_options *options,
                              struct error *error);
 
-/* A profile that write_pprof would write, from memory. NULL on failure. */
+/* A profile that write_pprof would write, from memory; one of bytes keeps its columns. NULL on
+ * failure. */
 struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
                                   struct error *error);
 

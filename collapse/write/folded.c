@@ -39,14 +39,19 @@ void write_folded(const struct profile *profile, FILE *out)
     free(rows);
 }
 
-/* `stack OLD NEW`, as from `difffolded.pl -n`: the old counts are scaled to the new total. What
- * rounding takes from one stack goes to the next. */
+/* `stack OLD NEW`, as from `difffolded.pl -n`: the old counts are scaled to the new total, unless
+ * they are bytes. What rounding takes from one stack goes to the next. */
 void write_folded_diff(const struct diff *diff, FILE *out)
 {
     uint64_t old_total = profile_total(diff->old) ? profile_total(diff->old) : 1;
+    uint64_t new_total = profile_total(diff->new);
+    if (diff->in_bytes) {
+        old_total = weight_one(profile_header(diff->old)->decimals);
+        new_total = weight_one(profile_header(diff->new)->decimals);
+    }
     __uint128_t carried = old_total / 2;
     for (const struct order_row *row = diff->rows; row < diff->rows + diff->count; row++) {
-        carried += (__uint128_t)row->old_weight * profile_total(diff->new);
+        carried += (__uint128_t)row->old_weight * new_total;
         put_frames(diff->both, row, out);
         fprintf(out, "%s %s\n", weight_number(diff->new, (uint64_t)(carried / old_total)).text,
                 weight_number(diff->new, row->weight).text);

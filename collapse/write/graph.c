@@ -67,7 +67,11 @@ struct graph graph_of_diff(const struct diff *diff)
     };
     memcpy(graph.rows, diff->rows, diff->count * sizeof *diff->rows);
     if (diff_change(diff, 0, 0).error < 0)
-        graph.legend[2].label = "same share";
+        graph.legend[2].label = diff->in_bytes ? "same size" : "same share";
+    if (diff->in_bytes) {
+        graph.legend[0].label = "grew";
+        graph.legend[1].label = "shrank";
+    }
     size_t size;
     FILE *notes = alloc_stream(&graph.notes, &size);
     heading_describe(diff->old, "Old: ", notes);

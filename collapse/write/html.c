@@ -103,36 +103,58 @@ static void put_data(struct graph *graph, FILE *out)
 {
     fprintf(out, "{\"hasLines\":%s,\n", profile_has_lines(graph->frames) ? "true" : "false");
     put_side("now", graph->profile, out);
-    if (graph->diff)
+    if (graph->diff) {
         put_side("old", graph->diff->old, out);
+        fprintf(out, "\"inBytes\":%s,\"hasVerdicts\":%s,\n",
+                graph->diff->in_bytes ? "true" : "false",
+                diff_change(graph->diff, 0, 0).error < 0 ? "false" : "true");
+    }
     put_heading(graph, out);
     put_frames(graph->frames, out);
     put_stacks(graph, out);
     put_functions(graph, out);
 }
 
-static void draw(struct graph graph, FILE *out)
+/* Takes the graphs. The page shows the first, until its address names another's mode. */
+static void draw(struct graph *graphs, size_t count, FILE *out)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
           "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<title>",
           out);
-    escape_xml(graph.title, strlen(graph.title), out);
+    escape_xml(graphs->title, strlen(graphs->title), out);
     fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", web_page_css, web_page_html);
-    fputs("<script id=\"profile\" type=\"application/json\">", out);
-    put_data(&graph, out);
-    fprintf(out, "</script>\n<script>\n%s%s%s</script>\n</body>\n</html>\n", web_search_js,
-            web_tree_js, web_page_js);
-    graph_free(&graph);
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_mode *mode = profile_header(graphs[i].profile)->mode;
+        fprintf(out, "<script%s type=\"application/json\"", i ? "" : " id=\"profile\"");
+        if (count > 1)
+            fprintf(out, " data-mode=\"%s\" data-title=\"%s\"", mode->name, mode->title);
+        fputc('>', out);
+        put_data(&graphs[i], out);
+        fputs("</script>\n", out);
+        graph_free(&graphs[i]);
+    }
+    fprintf(out, "<script>\n%s%s%s</script>\n</body>\n</html>\n", web_search_js, web_tree_js,
+            web_page_js);
 }
 
 void write_html(const struct profile *profile, FILE *out)
 {
-    draw(graph_of_profile(profile, true), out);
+    write_html_modes((const struct profile *[]){profile, NULL}, out);
+}
+
+void write_html_modes(const struct profile *const *profiles, FILE *out)
+{
+    struct graph graphs[MODES_AT_ONCE] = {graph_of_profile(*profiles, true)};
+    size_t count = 1;
+    for (; profiles[count]; count++)
+        graphs[count] = graph_of_profile(profiles[count], true);
+    draw(graphs, count, out);
 }
 
 void write_html_diff(const struct diff *diff, FILE *out)
 {
-    draw(graph_of_diff(diff), out);
+    struct graph graph = graph_of_diff(diff);
+    draw(&graph, 1, out);
 }

@@ -3,9 +3,9 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/columns.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
-#include "collapse/model/weight.h"
 #include "collapse/write/protobuf.h"
 #include "collapse/write/writers.h"
 
@@ -25,7 +25,8 @@ struct encoder {
     struct buffer out, message, inner;
     struct table *strings;
     struct profile *functions; /* frames at their line of definition, numbered as pprof's are */
-    uint64_t factors[2];       /* from a weight to each column's value, unless columns are kept */
+    uint64_t factors[COLUMNS_OF_WEIGHTS]; /* from a weight to each column's value, unless columns
+                                             are kept */
     size_t columns;
 };
 
@@ -41,13 +42,7 @@ static void put_type(struct encoder *encoder, unsigned field, const char *name, 
     protobuf_put_message(&encoder->out, field, &encoder->message);
 }
 
-static void add_column(struct encoder *encoder, const char *name, const char *unit, uint64_t factor)
-{
-    put_type(encoder, PPROF_SAMPLE_TYPE, name, unit);
-    encoder->factors[encoder->columns++] = factor;
-}
-
-static void put_kept_columns(struct encoder *encoder, const struct profile_columns *columns)
+static void put_columns(struct encoder *encoder, const struct profile_columns *columns)
 {
     for (size_t i = 0; i < columns->count; i++)
         put_type(encoder, PPROF_SAMPLE_TYPE, columns->types[i].name, columns->types[i].unit);
@@ -55,42 +50,6 @@ static void put_kept_columns(struct encoder *encoder, const struct profile_colum
         put_type(encoder, PPROF_PERIOD_TYPE, columns->period_type.name, columns->period_type.unit);
     protobuf_put_number(&encoder->out, PPROF_PERIOD, columns->period);
     put_text(encoder, &encoder->out, PPROF_DEFAULT_TYPE, columns->preferred);
-}
-
-static void put_weight_columns(struct encoder *encoder)
-{
-    const struct profile_header *header = profile_header(encoder->profile);
-    const struct profile_mode *mode = header->mode;
-    bool is_push_api = encoder->dialect.is_push_api;
-    const char *name = !mode         ? header->type.name
-                       : is_push_api ? mode->push_api.type
-                                     : mode->pprof_type;
-    uint64_t total = profile_total(encoder->profile);
-    uint64_t period =
-        header->frequency ? (PPROF_SECOND + header->frequency / 2) / header->frequency : 0;
-    switch (weight_unit(encoder->profile)) {
-    case UNIT_SAMPLES:
-        add_column(encoder, PPROF_SAMPLES, "count", 1);
-        if (mode && period && total <= WEIGHT_MAX / period)
-            add_column(encoder, name, "nanoseconds", period);
-        break;
-    case UNIT_MICROSECONDS:
-        if (total <= WEIGHT_MAX / 1000)
-            add_column(encoder, name, "nanoseconds", 1000);
-        else
-            add_column(encoder, name, "microseconds", 1);
-        break;
-    case UNIT_BYTES:
-        add_column(encoder, name, "bytes", 1);
-        return;
-    case UNIT_OTHER:
-        add_column(encoder, name, header->type.unit, 1);
-        return;
-    }
-    if (mode && (!is_push_api || mode->push_api.has_period)) {
-        put_type(encoder, PPROF_PERIOD_TYPE, name, "nanoseconds");
-        protobuf_put_number(&encoder->out, PPROF_PERIOD, period);
-    }
 }
 
 static void put_label(struct encoder *encoder, struct label label)
@@ -192,6 +151,11 @@ static void put_header(struct encoder *encoder)
     put_count(encoder, PPROF_OBSERVATIONS, header->observations);
     put_count(encoder, PPROF_UNSAMPLED_HIDDEN, header->unsampled_hidden);
     put_count(encoder, PPROF_UNFILTERED, header->unfiltered);
+    for (size_t i = 0; header->columns.are_kept && i < header->columns.count; i++) {
+        char *start = alloc_format(PPROF_COLUMN_OBSERVATIONS, header->columns.types[i].name);
+        put_count(encoder, start, header->columns.observations[i]);
+        free(start);
+    }
     if (header->observations_assumed)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_OBSERVATIONS_ASSUMED);
     if (header->keeps_step)
@@ -206,10 +170,12 @@ struct buffer pprof_encode(const struct profile *profile, const struct pprof_dia
                               .functions = profile_new()};
     table_add(encoder.strings, "", 0, NULL);
     const struct profile_header *header = profile_header(profile);
-    if (header->columns.are_kept)
-        put_kept_columns(&encoder, &header->columns);
-    else
-        put_weight_columns(&encoder);
+    struct profile_columns columns = header->columns;
+    if (!columns.are_kept) {
+        columns_of_weights(profile, dialect->is_push_api, &columns, encoder.factors);
+        encoder.columns = columns.count;
+    }
+    put_columns(&encoder, &columns);
     put_mappings(&encoder);
     for (size_t i = 0; header->saves_times && i < profile_event_count(profile); i++)
         put_sample(&encoder, profile_event(profile, i));
@@ -263,4 +229,11 @@ void write_pprof(const struct profile *profile, FILE *out)
     struct buffer packed = pprof_pack(pprof_encode(profile, &(struct pprof_dialect){0}));
     fwrite(packed.bytes, 1, packed.size, out);
     free(packed.bytes);
+}
+
+void write_pprof_modes(const struct profile *const *profiles, FILE *out)
+{
+    struct profile *joined = columns_join(profiles);
+    write_pprof(joined, out);
+    profile_free(joined);
 }

@@ -69,8 +69,11 @@ static uint32_t put_tooltip(const struct canvas *canvas, const struct box *box, 
             box->level ? profile_frame(graph->frames, box->frame)->kind : PROFILE_ROOT, text);
     }
     struct diff_change change = diff_change(graph->diff, box->old_weight, box->weight);
-    fprintf(canvas->out, "; was %.2f%%%s)", weight_percent(graph->diff->old, box->old_weight),
-            change.is_chance ? ", within sampling error" : "");
+    if (graph->diff->in_bytes)
+        fprintf(canvas->out, "; was %s", weight_rounded(graph->diff->old, box->old_weight).text);
+    else
+        fprintf(canvas->out, "; was %.2f%%", weight_percent(graph->diff->old, box->old_weight));
+    fputs(change.is_chance ? ", within sampling error)" : ")", canvas->out);
     return graph_change_colour(change, canvas->largest_change);
 }
 

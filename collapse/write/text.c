@@ -1,11 +1,18 @@
 #include "collapse/write/text.h"
 
+#include "collapse/model/columns.h"
+#include "collapse/model/heap_sizes.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/heading.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+enum {
+    LIKE_BYTES = 10000 /* a stack's usual count is far less if it is one of samples */
+};
 
 /* A table of one profile, or of a comparison. */
 struct table_view {
@@ -27,6 +34,18 @@ static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
 static void put_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight, FILE *out)
 {
     struct diff_change change = diff_change(diff, old_weight, new_weight);
+    if (diff->in_bytes) {
+        double growth = weight_amount(diff->new, new_weight) - weight_amount(diff->old, old_weight);
+        char text[sizeof(struct weight_text) + 1];
+        snprintf(text, sizeof text, "%s%s",
+                 growth > 0   ? "+"
+                 : growth < 0 ? "-"
+                              : "",
+                 weight_size(fabs(growth)).text);
+        fprintf(out, "%10s %9s %10s %c ", weight_rounded(diff->old, old_weight).text,
+                weight_rounded(diff->new, new_weight).text, text, change.is_chance ? '~' : ' ');
+        return;
+    }
     fprintf(out, "%7.1f%% %5.1f%% %+6.1f %c ", weight_percent(diff->old, old_weight),
             weight_percent(diff->new, new_weight), change.points, change.is_chance ? '~' : ' ');
 }
@@ -78,7 +97,7 @@ static void put_notes(const struct profile *profile, const struct text_options *
     fprintf(out, "\nSelf is %s the function itself; total includes what it calls.\n",
             weight_is_time(profile) || weight_unit(profile) == UNIT_SAMPLES ? "spent in"
                                                                             : "due to");
-    if (!header->mode && header->columns.count > 1) {
+    if (columns_offer_choice(header)) {
         char *types = weight_type_list(profile);
         fprintf(out, "--mode chooses among %s.\n", types);
         free(types);
@@ -104,7 +123,21 @@ void text_table(const struct profile *profile, const struct text_options *option
     const char *unit = units[weight_unit(profile)];
     fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
     tally_free(put_tally((struct table_view){profile, NULL, options, out}));
+    heap_sizes_print(profile, options->top, out);
     put_notes(profile, options, out);
+}
+
+static void put_byte_notes(const struct diff *diff, FILE *out)
+{
+    double samples = margin_of(diff->new).observations;
+    double total = weight_amount(diff->new, profile_total(diff->new));
+    if (diff_change(diff, 0, 0).error >= 0)
+        fputs("\n~ marks a change within sampling error (three standard errors).\n", out);
+    else if (samples > 0)
+        fprintf(out,
+                "\nEach sample stands for about %s, so a change of a few times that may be "
+                "chance.\n",
+                weight_size(total / samples).text);
 }
 
 static void put_diff_notes(const struct diff *diff, bool has_real_change, FILE *out)
@@ -120,6 +153,9 @@ static void put_diff_notes(const struct diff *diff, bool has_real_change, FILE *
         fputs("~ marks a change within sampling error (three standard errors).\n", out);
     else
         fputs("~ marks a change within sampling error, as all of them are.\n", out);
+    if (!weight_is_stated(diff->new) &&
+        weight_amount(diff->new, profile_total(diff->new)) > LIKE_BYTES * (double)diff->count)
+        fputs("If these files count bytes, `--mode live` or `--mode alloc` compares those.\n", out);
     heading_caveats(diff->new, diff->old, out);
 }
 
@@ -127,15 +163,19 @@ void text_diff(const struct diff *diff, const struct text_options *options, FILE
 {
     heading_describe(diff->old, "Old: ", out);
     heading_describe(diff->new, "New: ", out);
-    fprintf(out, "\n%8s%25s\n", "Self", "Total");
+    fprintf(out, diff->in_bytes ? "\n%10s%34s\n" : "\n%8s%25s\n", "Self", "Total");
     for (int i = 0; i < 2; i++)
-        fprintf(out, "%8s %6s %6s   ", "Old", "New", "Change");
+        fprintf(out, diff->in_bytes ? "%10s %9s %10s   " : "%8s %6s %6s   ", "Old", "New",
+                "Change");
     fputs("Function\n", out);
     struct tally *tally = put_tally((struct table_view){NULL, diff, options, out});
     bool has_real_change = false;
     for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++)
         has_real_change |= !diff_change(diff, row->old_self, row->self).is_chance ||
                            !diff_change(diff, row->old_total, row->total).is_chance;
-    put_diff_notes(diff, has_real_change, out);
+    if (diff->in_bytes)
+        put_byte_notes(diff, out);
+    else
+        put_diff_notes(diff, has_real_change, out);
     tally_free(tally);
 }

@@ -19,7 +19,8 @@ static const struct format formats[] = {
     {.name = "html",
      .extensions = {".html", ".htm"},
      .write = write_html,
-     .write_diff = write_html_diff},
+     .write_diff = write_html_diff,
+     .write_modes = write_html_modes},
     {.name = "bt",
      .extensions = {".bt"},
      .write = write_bt,
@@ -35,6 +36,7 @@ static const struct format formats[] = {
     {.name = "pprof",
      .extensions = {".pb.gz", ".pprof"},
      .write = write_pprof,
+     .write_modes = write_pprof_modes,
      .holds_columns = true,
      .shows_labels = true,
      .whole_numbers = true},
@@ -88,6 +90,24 @@ bool write_profile(const struct profile *profile, const struct write_request *re
         text_table(profile, &request->text, output.file);
     profile_free(limited);
     profile_free(rounded);
+    return output_close(&output, error);
+}
+
+bool write_profiles(struct profile *const *profiles, const struct write_request *request,
+                    struct error *error)
+{
+    struct profile *limited[MODES_AT_ONCE + 1] = {0};
+    struct output output;
+    if (!profiles[1])
+        return write_profile(profiles[0], request, error);
+    if (!output_open(&output, request->path, error))
+        return false;
+    for (size_t i = 0; request->limit && profiles[i]; i++)
+        limited[i] = copy_heaviest(profiles[i], request->limit);
+    request->format->write_modes((const struct profile *const *)(*limited ? limited : profiles),
+                                 output.file);
+    for (size_t i = 0; limited[i]; i++)
+        profile_free(limited[i]);
     return output_close(&output, error);
 }
 

@@ -9,6 +9,7 @@ struct format {
     const char *extensions[3]; /* the usual one first */
     void (*write)(const struct profile *profile, FILE *out);
     void (*write_diff)(const struct diff *diff, FILE *out); /* NULL if it cannot show one */
+    void (*write_modes)(const struct profile *const *profiles, FILE *out); /* or several modes */
     bool is_text; /* it goes by text_options, and shows a diff, without those functions */
     bool shows_labels;
     bool shows_order;   /* given profile_header.keep_order */
@@ -40,6 +41,10 @@ bool write_check(const char *path, struct error *error);
  * most. A device or pipe is written in place. */
 bool write_profile(const struct profile *profile, const struct write_request *request,
                    struct error *error);
+
+/* The same for profiles in different modes, up to a NULL. Several need a format that shows them. */
+bool write_profiles(struct profile *const *profiles, const struct write_request *request,
+                    struct error *error);
 
 /* The same for a comparison, in a format that can show one. */
 bool write_diff(const struct diff *diff, const struct write_request *request, struct error *error);

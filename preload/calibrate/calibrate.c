@@ -188,7 +188,8 @@ void calibrate_learn(struct memory *memory, const struct loaded_module *loaded)
 
 bool calibrate_report(struct memory *memory, const struct loaded_module *loaded, int fd)
 {
-    static const struct settings everything = {.max_depth = SAMPLE_MAX_DEPTH, .lines = true};
+    static const struct settings everything = {
+        .max_depth = SAMPLE_MAX_DEPTH, .lines = true, .malloc = true};
     struct candidate candidate = {memory, &loaded->module, &everything};
     const struct calibrator *calibrator = detect(&candidate);
     if (!calibrator)

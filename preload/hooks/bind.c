@@ -6,6 +6,7 @@ void hooks_bind(struct memory *memory, const struct loaded_module *modules, uint
     for (uint32_t i = 0; i < count; i++)
         calibrate_learn(memory, &modules[i]);
     hooks_bind_lua(memory, modules, count);
-    hooks_bind_jit_exact(memory, modules, count);
+    hooks_bind_new_vms(memory, modules, count);
+    hooks_bind_malloc(memory, modules, count);
     hooks_bind_injected(memory, modules, count);
 }

@@ -2,7 +2,7 @@
  * first and then jump to the real function, with the host's return address in place. A module is
  * thus looked at on the dlsym that follows its dlopen: before any of its functions is called. */
 #include "preload/arch/self.h"
-#include "preload/loader/loaded.h"
+#include "preload/hooks/hooks.h"
 #include "preload/loader/next.h"
 #include "preload/signal/thread.h"
 
@@ -29,11 +29,12 @@ __attribute__((used)) static void *before_dlopen(void)
     return next_address(NEXT_dlopen);
 }
 
-__attribute__((used)) static void *before_dlsym(void)
+__attribute__((used)) static void *before_dlsym(void *handle, const char *name)
 {
     if (has_opened)
         catch_up();
-    return next_address(NEXT_dlsym);
+    void *other = hooks_malloc_look_up(handle, name);
+    return other ? other : next_address(NEXT_dlsym);
 }
 
 JUMPING_HOOK(dlopen);

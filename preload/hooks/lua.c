@@ -1,13 +1,15 @@
-/* The hooks on lua_resume, lua_pcall(k) and lua_yield(k). They exist only in import slots, so a
- * host that looks for Lua by name never finds ours. They serve one Lua library in a process.
+/* The hooks on Lua's API. They exist only in import slots, so a host that looks for Lua by name
+ * never finds ours. They serve one Lua library in a process.
  *
  * Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
- * `luasamp latency` binds other hooks, so that these need not even ask whether to time a call. */
+ * `luasamp latency` and memory profiles bind other hooks, so that these need not even ask. */
 #include "preload/calibrate/puc/api.h"
 #include "preload/hooks/hooks.h"
+#include "preload/hooks/lua_states.h"
 #include "preload/hooks/lua_timing.h"
 #include "preload/loader/imports.h"
 #include "preload/loader/next.h"
+#include "preload/memory/wrappers.h"
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
 
@@ -17,6 +19,9 @@ enum hooked {
     PCALLK,
     YIELD,
     YIELDK,
+    NEW_STATE,
+    NEW_PLAIN_STATE,
+    GET_ALLOCATOR,
     HOOKED_COUNT
 };
 
@@ -79,15 +84,54 @@ TIMED_HOOK(timed_resume, hook_resume, RESUME)
 TIMED_HOOK(timed_pcall, hook_pcall, PCALL)
 TIMED_HOOK(timed_pcallk, hook_pcallk, PCALLK)
 
+#define WATCHING_HOOK(name, plain)                                                                 \
+    static int name(uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)    \
+    {                                                                                              \
+        states_see_call(state);                                                                    \
+        return plain(state, b, c, d, e, f);                                                        \
+    }
+
+WATCHING_HOOK(watch_resume, hook_resume)
+WATCHING_HOOK(watch_pcall, hook_pcall)
+WATCHING_HOOK(watch_pcallk, hook_pcallk)
+
+static uint64_t call_for_pointer(enum hooked which, uint64_t a, uint64_t b, uint64_t c)
+{
+    return ((uint64_t(*)(uint64_t, uint64_t, uint64_t))(void *)originals[which])(a, b, c);
+}
+
+static uint64_t watch_new_state(uint64_t allocator, uint64_t data, uint64_t seed)
+{
+    uint64_t state = call_for_pointer(NEW_STATE, allocator, data, seed);
+    states_see_new(state);
+    return state;
+}
+
+static uint64_t watch_new_plain_state(void)
+{
+    uint64_t state = call_for_pointer(NEW_PLAIN_STATE, 0, 0, 0);
+    states_see_new(state);
+    return state;
+}
+
+/* A host may know its own states by their allocator. */
+static uint64_t hide_wrapper(uint64_t state, uint64_t data)
+{
+    return wrappers_original(call_for_pointer(GET_ALLOCATOR, state, data, 0));
+}
+
 static const struct {
     const char *name;
-    api_function *hook, *timed;
+    void *hook, *timed, *watching;
 } hooks[HOOKED_COUNT] = {
-    [RESUME] = {"lua_resume", hook_resume, timed_resume},
-    [PCALL] = {"lua_pcall", hook_pcall, timed_pcall},
-    [PCALLK] = {"lua_pcallk", hook_pcallk, timed_pcallk},
-    [YIELD] = {"lua_yield", hook_yield, hook_yield},
-    [YIELDK] = {"lua_yieldk", hook_yieldk, hook_yieldk},
+    [RESUME] = {"lua_resume", hook_resume, timed_resume, watch_resume},
+    [PCALL] = {"lua_pcall", hook_pcall, timed_pcall, watch_pcall},
+    [PCALLK] = {"lua_pcallk", hook_pcallk, timed_pcallk, watch_pcallk},
+    [YIELD] = {"lua_yield", hook_yield, hook_yield, hook_yield},
+    [YIELDK] = {"lua_yieldk", hook_yieldk, hook_yieldk, hook_yieldk},
+    [NEW_STATE] = {"lua_newstate", .watching = watch_new_state},
+    [NEW_PLAIN_STATE] = {"luaL_newstate", .watching = watch_new_plain_state},
+    [GET_ALLOCATOR] = {"lua_getallocf", .watching = hide_wrapper},
 };
 
 static bool has_provider(struct memory *memory)
@@ -106,16 +150,18 @@ static void consider_provider(struct memory *memory, const struct loaded_module 
         return;
     }
     provider = *loaded;
+    states_forget_layout();
     for (unsigned i = 0; i < HOOKED_COUNT; i++)
         originals[i] = (api_function *)api_export(memory, &loaded->module, hooks[i].name);
 }
 
 /* A slot that is not resolved yet is bound only if the loader would have chosen the same. Hints
- * can do without the slots of a Lua that was loaded late; timing would miss their calls for good.
+ * can do without the slots of a Lua that was loaded late; the other hooks would miss their calls.
  */
 static bool would_resolve_to(const char *name, void *function)
 {
-    if (has_rival || !(provider.is_original || process.settings.time_calls))
+    if (has_rival ||
+        !(provider.is_original || process.settings.time_calls || process.settings.alloc_interval))
         return false;
     void *global = next_global(name);
     return global ? global == function : !provider.is_original;
@@ -124,21 +170,29 @@ static bool would_resolve_to(const char *name, void *function)
 /* The slot may hold a hook of an earlier profile. */
 static bool leads_to_provider(const struct import *import, enum hooked which)
 {
-    api_function *target = (api_function *)import->target;
-    return import->is_lazy ? would_resolve_to(import->name, originals[which])
-                           : target == originals[which] || target == hooks[which].hook ||
-                                 target == hooks[which].timed;
+    void *target = (void *)import->target;
+    return import->is_lazy
+               ? would_resolve_to(import->name, originals[which])
+               : target && (target == originals[which] || target == hooks[which].hook ||
+                            target == hooks[which].timed || target == hooks[which].watching);
 }
+
+struct binding {
+    bool is_provider; /* its own buffers are to go through the wrapper */
+    bool times_any;
+};
 
 static void *choose(const struct import *import, void *context)
 {
-    bool *times_any = context;
+    struct binding *binding = context;
     for (unsigned i = 0; i < HOOKED_COUNT; i++) {
-        if (!originals[i] || !module_symbol_is(import->name, hooks[i].name) ||
-            !leads_to_provider(import, i))
+        void *hook = process.settings.time_calls       ? hooks[i].timed
+                     : process.settings.alloc_interval ? hooks[i].watching
+                                                       : hooks[i].hook;
+        if (!hook || !originals[i] || (i == GET_ALLOCATOR && binding->is_provider) ||
+            !module_symbol_is(import->name, hooks[i].name) || !leads_to_provider(import, i))
             continue;
-        api_function *hook = process.settings.time_calls ? hooks[i].timed : hooks[i].hook;
-        *times_any |= hook != hooks[i].hook;
+        binding->times_any |= process.settings.time_calls && hook != hooks[i].hook;
         return hook;
     }
     return NULL;
@@ -146,15 +200,17 @@ static void *choose(const struct import *import, void *context)
 
 void hooks_bind_lua(struct memory *memory, const struct loaded_module *modules, uint32_t count)
 {
-    bool times_any = false;
+    struct binding binding = {0};
     for (uint32_t i = 0; i < count; i++)
         consider_provider(memory, &modules[i]);
     if (!count || !has_provider(memory))
         return;
-    const char *prefix = api_is_mangled(memory, &provider.module) ? "_Z" : "lua_";
-    for (uint32_t i = 0; i < count; i++)
-        imports_rewrite(memory, &modules[i], prefix, choose, &times_any);
-    if (times_any) {
+    const char *prefix = api_is_mangled(memory, &provider.module) ? "_Z" : "lua";
+    for (uint32_t i = 0; i < count; i++) {
+        binding.is_provider = modules[i].module.start == provider.module.start;
+        imports_rewrite(memory, &modules[i], prefix, choose, &binding);
+    }
+    if (binding.times_any) {
         timing_start(memory, &provider);
         calls_announce();
     }

@@ -2,6 +2,8 @@
 
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
+#include "preload/memory/allocation.h"
+#include "preload/memory/visit.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
@@ -87,6 +89,7 @@ static void in_child(void)
     threads_after_fork();
     runtimes_after_fork();
     loaded_after_fork();
+    allocation_after_fork();
     uint32_t number = region ? atomic_fetch_add(&region->forks, 1) + 1 : 0;
     begin_program(process.program >> 32 << 32 | number);
     if (region && process.settings.children)
@@ -141,6 +144,10 @@ const char *profile_start(const struct membership *membership, loaded_visitor *b
     begin_program((uint64_t)membership->ticket << 32);
     waits_at_exit = membership->waits_at_exit ? process.pid : 0;
     runtimes_forget();
+    /* An injector leaves alone a thread that is nearly always asleep. */
+    visit_adopt = process.attached && !process.settings.malloc ? threads_adopt_current : NULL;
+    if (!allocation_start())
+        return "there is no memory for the table of sampled blocks";
     atomic_store_explicit(&process.region, region, memory_order_release);
 
     const char *problem = NULL;
@@ -180,8 +187,10 @@ void profile_stop(void)
 void profile_exit(void)
 {
     struct region *region = process_region();
-    if (region && current_thread && process_is_self())
+    if (region && current_thread && process_is_self()) {
         schedule_finish(&current_thread->schedule);
+        allocation_exit();
+    }
     if (!region || !waits_at_exit || waits_at_exit != getpid() || region->stopped)
         return;
     waits_at_exit = 0;

@@ -23,26 +23,15 @@
 #define USAGE_PERIOD (100 * MICROSECOND)
 #define MEASURED_CALL (20 * USAGE_PERIOD)
 
-static uint64_t waiting_in(struct region *region, uint32_t index)
-{
-    struct ring *ring = &region->rings[index % REGION_RINGS];
-    return atomic_load_explicit(&ring->head, memory_order_relaxed) -
-           atomic_load_explicit(&ring->tail, memory_order_relaxed);
-}
-
-static bool is_crowded(struct region *region)
-{
-    return waiting_in(region, (uint32_t)sched_getcpu() + REGION_RINGS / 2) > RING_SIZE / 2;
-}
-
 /* A flood fills ring after ring. Trying each of those again would cost more than all the rest. */
 static bool send(struct calls *calls, struct region *region, const struct call *call)
 {
     const uint64_t full = RING_SIZE - sizeof *call;
     uint32_t cpu = (uint32_t)sched_getcpu();
-    if (waiting_in(region, cpu) <= full)
+    if (region_waiting(region, cpu) <= full)
         calls->full_rings = 0;
-    while (calls->full_rings < REGION_RINGS && waiting_in(region, cpu + calls->full_rings) > full)
+    while (calls->full_rings < REGION_RINGS &&
+           region_waiting(region, cpu + calls->full_rings) > full)
         calls->full_rings++;
     return emit_program() && region_append(region, cpu + calls->full_rings, &call->record);
 }
@@ -83,7 +72,7 @@ static void report(struct thread *thread, struct open_call *open, enum call_outc
     call->duration_ns = outcome == CALL_UNTIMED ? 0 : now_ns - call->time_ns;
     call->time_ns = now_ns;
     measure(call, thread);
-    if ((call->duration_ns < SHORT_CALL && !open->is_announced && is_crowded(region)) ||
+    if ((call->duration_ns < SHORT_CALL && !open->is_announced && emit_is_crowded(region)) ||
         !send(&thread->calls, region, call))
         emit_lost();
     errno = saved_errno;
@@ -131,7 +120,7 @@ static void start(struct calls *calls, struct open_call *open)
     struct region *region = process_region();
     call->outcome = CALL_BEGAN;
     call->time_ns = clock_now();
-    open->is_announced = region && !is_crowded(region) && send(calls, region, call);
+    open->is_announced = region && !emit_is_crowded(region) && send(calls, region, call);
     if (call->time_ns >= calls->usage_due_ns) {
         calls->has_usage = read_usage(&calls->usage);
         calls->usage_due_ns = call->time_ns + USAGE_PERIOD;

@@ -102,6 +102,18 @@ void emit_lost(void)
         atomic_fetch_add_explicit(&region->lost, 1, memory_order_relaxed);
 }
 
+void emit_lost_release(void)
+{
+    struct region *region = process_region();
+    if (region)
+        atomic_fetch_add_explicit(&region->lost_releases, 1, memory_order_relaxed);
+}
+
+bool emit_is_crowded(struct region *region)
+{
+    return region_waiting(region, (uint32_t)sched_getcpu() + REGION_RINGS / 2) > RING_SIZE / 2;
+}
+
 bool emit_module(struct memory *memory, const struct module *module, uint64_t path, bool again)
 {
     if (!again && was_sent(module->fingerprint))

@@ -2,13 +2,19 @@
 #pragma once
 
 #include "preload/walk/module.h"
-#include "preload/wire/record.h"
+#include "preload/wire/region.h"
 
 /* Fills in the record's program. Its size and type are the caller's. */
 bool emit_record(struct record *record);
 
 /* Counts a sample or a call that the agent will not get. */
 void emit_lost(void);
+
+/* Counts a record that would have told of freed memory. */
+void emit_lost_release(void);
+
+/* Whether half of the rings are full. */
+bool emit_is_crowded(struct region *region);
 
 /* Opens the program, unless that is done. */
 bool emit_program(void);

@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <sys/types.h>
 
+struct walk;
+
 struct process {
     /* NULL while not sampling. Stored with release after the fields below, loaded with acquire.
      * The memory stays mapped for good, so a handler that is still running may go on using it. */
@@ -24,7 +26,8 @@ struct process {
     _Atomic uint32_t heartbeat;
     _Atomic uint64_t heartbeat_ns;
 
-    void (*before_fatal_fault)(void); /* optional: for one that the host does not handle */
+    void (*before_fatal_fault)(void);      /* optional: for one that the host does not handle */
+    void (*after_walk)(struct walk *walk); /* optional: in the handler, for each tick */
 
     uint64_t began_ns;
     char name[THREAD_NAME_SIZE];

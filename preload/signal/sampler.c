@@ -5,7 +5,6 @@
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
-#include "preload/signal/warm.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -29,20 +28,13 @@ struct walk *sampler_prepare(struct thread *thread, bool guarded)
     return walk;
 }
 
-static void take(void *argument)
+void sampler_describe(struct thread *thread, struct sample *sample, enum sample_kind kind,
+                      uint64_t time_ns)
 {
-    struct occasion *occasion = argument;
-    struct thread *thread = occasion->thread;
-    struct sample *sample = &thread->buffer.sample;
-    bool is_guarded = occasion->begin(occasion, &thread->walk.registers);
-    if (is_guarded)
-        reader_warm(&thread->memory);
-    struct walk *walk = sampler_prepare(thread, is_guarded);
     *sample = (struct sample){
         .record.type = RECORD_SAMPLE,
-        .kind = (uint8_t)occasion->kind,
-        .time_ns = occasion->time_ns,
-        .weight = occasion->weight,
+        .kind = (uint8_t)kind,
+        .time_ns = time_ns,
         .count = 1,
         .tid = (uint32_t)atomic_load_explicit(&thread->tid, memory_order_relaxed),
         .cpu = (uint32_t)sched_getcpu(),
@@ -50,21 +42,21 @@ static void take(void *argument)
     /* The main thread's name is the process's, which may change. */
     if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)
         syscall(SYS_prctl, PR_GET_NAME, sample->thread);
-    walk_sample(walk, sample);
-    sample->flags |= occasion->flags;
-    sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
-    if (!emit_record(&sample->record))
-        emit_lost();
 }
 
-void sampler_take(struct occasion *occasion)
+bool sampler_send(struct sample *sample)
 {
-    struct thread *thread = occasion->thread;
-    thread->busy = true;
-    warm_up(thread);
+    sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
+    if (emit_record(&sample->record))
+        return true;
+    emit_lost();
+    return false;
+}
+
+void sampler_call(struct thread *thread, void (*function)(void *argument), void *argument)
+{
     if ((uint64_t)__builtin_frame_address(0) - (uint64_t)thread_stack(thread) < THREAD_STACK_SIZE)
-        take(occasion);
+        function(argument);
     else
-        cpu_call_on_stack(occasion, take, thread);
-    thread->busy = false;
+        cpu_call_on_stack(argument, function, thread);
 }

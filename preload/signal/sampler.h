@@ -1,22 +1,17 @@
-/* Taking one sample of the calling thread, whatever the occasion. */
+/* The steps of taking a sample of the calling thread, whatever the occasion. */
 #pragma once
 
 #include "preload/signal/thread.h"
 
-struct occasion {
-    struct thread *thread; /* the calling one, and not `busy` */
-    uint64_t time_ns, weight;
-    enum sample_kind kind;
-    uint8_t flags; /* of the sample, beside those of the walk */
+/* Calls the function on the library's stack, and so uses next to none of the caller's. */
+void sampler_call(struct thread *thread, void (*function)(void *argument), void *argument);
 
-    /* Called on the library's stack. Gives the registers that the walk starts from, and returns
-     * whether a fault on this thread would reach the guard. */
-    bool (*begin)(struct occasion *occasion, struct registers *registers);
-};
+/* Begins a sample with all that does not come from the walk, but for its weight. */
+void sampler_describe(struct thread *thread, struct sample *sample, enum sample_kind kind,
+                      uint64_t time_ns);
 
-/* Walks the stack and sends the sample, or counts it as lost. Uses next to none of the caller's
- * stack. */
-void sampler_take(struct occasion *occasion);
+/* False if it had to be counted as lost. */
+bool sampler_send(struct sample *sample);
 
 /* Outside the handler: whether reads on this thread can use the guard. Costs two system calls. */
 bool sampler_can_guard(void);

@@ -41,6 +41,7 @@ struct thread {
     struct walk walk;
     struct calls calls;
     union sample_buffer buffer;
+    union sample_buffer allocation; /* a sample that waits for the allocator's answer */
 };
 
 /* NULL in a thread that the library has not adopted. */

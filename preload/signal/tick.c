@@ -5,14 +5,15 @@
 #include "preload/signal/sampler.h"
 #include "preload/signal/signals.h"
 #include "preload/signal/timer.h"
+#include "preload/signal/warm.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
 struct tick {
-    struct occasion occasion;
+    struct thread *thread;
     const ucontext_t *context;
-    uint64_t began_ns;
+    uint64_t time_ns, weight, began_ns;
 };
 
 /* Returning from the handler restores the mask and the alternate stack. */
@@ -29,19 +30,32 @@ static bool raise_guard(struct thread *thread, const ucontext_t *context)
     return signals_guard_is_ours();
 }
 
-static bool begin(struct occasion *occasion, struct registers *registers)
-{
-    struct tick *tick = (struct tick *)occasion;
-    /* Not the tick's time: reading the thread's clock since then may have ended its turn. */
-    tick->began_ns = clock_now();
-    registers_from_context(registers, tick->context);
-    return raise_guard(occasion->thread, tick->context);
-}
-
 static uint8_t flags_of(const struct schedule *schedule)
 {
     bool wants_event = atomic_load_explicit(&schedule->wants_event, memory_order_relaxed);
     return (wants_event ? SAMPLE_WANTS_EVENT : 0) | (schedule->is_at_tick ? SAMPLE_AT_TICK : 0);
+}
+
+static void take(void *argument)
+{
+    struct tick *tick = argument;
+    struct thread *thread = tick->thread;
+    struct sample *sample = &thread->buffer.sample;
+    /* Not the tick's time: reading the thread's clock since then may have ended its turn. */
+    tick->began_ns = clock_now();
+    registers_from_context(&thread->walk.registers, tick->context);
+    bool is_guarded = raise_guard(thread, tick->context);
+    if (is_guarded)
+        reader_warm(&thread->memory);
+    struct walk *walk = sampler_prepare(thread, is_guarded);
+    sampler_describe(thread, sample, SAMPLE_CPU, tick->time_ns);
+    walk_sample(walk, sample);
+    sample->weight = tick->weight;
+    sample->flags |= flags_of(&thread->schedule);
+    if (!process.settings.only_looks)
+        sampler_send(sample);
+    if (process.after_walk)
+        process.after_walk(walk);
 }
 
 void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *context)
@@ -66,11 +80,12 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
     thread->carried += weight;
     if (thread->busy || now < thread->back_off.quiet_until_ns)
         return;
-    struct tick tick = {
-        .occasion = {thread, now, thread->carried, SAMPLE_CPU, flags_of(&thread->schedule), begin},
-        .context = context};
+    struct tick tick = {thread, context, now, thread->carried, 0};
     thread->carried = 0;
-    sampler_take(&tick.occasion);
+    thread->busy = true;
+    warm_up(thread);
+    sampler_call(thread, take, &tick);
+    thread->busy = false;
     now = clock_now();
     back_off_note(&thread->back_off, now - tick.began_ns, now, process.period_ns);
 }

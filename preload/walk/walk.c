@@ -40,6 +40,7 @@ void walk_reset(struct walk *walk)
     walk->labels = (struct wire_labels){0};
     walk->activity = ACTIVITY_OUTSIDE;
     walk->flags = 0;
+    walk->global = 0;
 }
 
 /* The first max_depth frames stay; the rest go round in as many slots. What that overwrites lies
@@ -123,7 +124,7 @@ static void collect_native(struct collector *collector, const struct walk *walk,
         [FRAMES_NATIVE] = 0,
     };
     const struct native_frame *native = &walk->native[index];
-    if (!(native->flags & hidden[walk->settings->frames % sizeof hidden]))
+    if (!(native->flags & (NATIVE_OWN | hidden[walk->settings->frames % sizeof hidden])))
         collect(collector, frame_in(native->module, native_address(native), native->function));
     if (index + 1 == walk->native_gap)
         collect(collector, frame_marker(MARKER_TRUNCATED));
@@ -172,11 +173,16 @@ void walk_merge(struct walk *walk, struct sample *sample)
     finish(&collector, sample);
 }
 
+void walk_scripts(struct walk *walk)
+{
+    for (unsigned i = 0; i < walk->runtime_count; i++)
+        walk->runtimes[i].walker->walk(walk, &walk->runtimes[i]);
+}
+
 void walk_sample(struct walk *walk, struct sample *sample)
 {
     walk_reset(walk);
     walk_native(walk);
-    for (unsigned i = 0; i < walk->runtime_count; i++)
-        walk->runtimes[i].walker->walk(walk, &walk->runtimes[i]);
+    walk_scripts(walk);
     walk_merge(walk, sample);
 }

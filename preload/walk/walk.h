@@ -25,6 +25,7 @@ enum native_flag {
     NATIVE_INTERRUPTED = 1, /* ip is the next instruction, not a return address */
     NATIVE_DISPATCH = 2,    /* a VM's own plumbing: --frames mixed hides it */
     NATIVE_REPLACED = 4,    /* a script frame stands for it: only --frames native shows it */
+    NATIVE_OWN = 8,         /* the library's, on its way to a sample: never shown */
 };
 
 struct native_frame {
@@ -79,6 +80,7 @@ struct walk {
     struct registers registers;
     uint64_t thread_pointer;            /* the CPU's; 0 if unknown */
     struct walk_hint hints[WALK_HINTS]; /* outermost first; all 0 outside the process */
+    bool is_allocating;                 /* the thread has called an allocator */
     /* Optional. Called for a frame whose rule needs the frame pointer when that is unknown. */
     bool (*guess_frame_pointer)(struct walk *walk, const struct native_frame *frame, uint64_t *fp);
 
@@ -86,6 +88,7 @@ struct walk {
     struct wire_labels labels; /* these three as in struct sample */
     uint8_t activity;
     uint8_t flags;
+    uint64_t global; /* the global state of the innermost Lua VM; or 0 */
     uint32_t native_count;
     uint32_t native_gap; /* frames are missing before this index; 0 if none are */
     uint32_t script_count;
@@ -124,6 +127,7 @@ void walk_sample(struct walk *walk, struct sample *sample);
 /* The steps of walk_sample, for a caller that needs only some. */
 void walk_reset(struct walk *walk);
 void walk_native(struct walk *walk);
+void walk_scripts(struct walk *walk);
 void walk_merge(struct walk *walk, struct sample *sample);
 
 /* For walkers, which add frames leaf first. The frame goes between native[at], which calls it, and

@@ -1,6 +1,7 @@
 /* What a runtime's folder provides. Each declares itself with WALKER. */
 #pragma once
 
+#include "preload/walk/gc.h"
 #include "preload/walk/walk.h"
 
 enum call_kind {
@@ -37,6 +38,11 @@ struct walker {
      * service. False if `state` is not this runtime's. */
     bool (*name_call)(struct walk *walk, const struct runtime *runtime, uint64_t state,
                       enum call_kind kind, int arguments, struct frame *frame);
+
+    /* Optional, for memory profiles. Reads the heap of the VM that has this state or global state,
+     * and sets the service. False if the address is neither. */
+    bool (*find_heap)(struct walk *walk, const struct runtime *runtime, uint64_t address,
+                      struct vm_heap *heap);
 
     /* Optional, for `doctor`. Of facts that only a running VM can prove: what their stacks lack
      * and the fix, or "". NULL for those of a calibration. */

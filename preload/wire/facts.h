@@ -16,6 +16,7 @@ struct facts {
     char walker[8];                     /* the name of a struct walker */
     char version[56];                   /* for people: "Lua 5.4.4" */
     char problem[256];                  /* empty if usable; else why not, and the fix */
+    uint64_t closer;                    /* the function under which a closing VM finalizes; or 0 */
     uint64_t data[FACTS_DATA_SIZE / 8]; /* the walker's own struct; may alias */
 };
 

@@ -12,6 +12,12 @@ static inline const char *marker_name(enum marker marker)
         [MARKER_JIT_COMPILER] = "[jit compiler]",
         [MARKER_TRUNCATED] = "[truncated]",
         [MARKER_UNWIND_FAILED] = "[unwind failed]",
+        [MARKER_STRING] = "[string]",
+        [MARKER_TABLE] = "[table]",
+        [MARKER_FUNCTION] = "[function]",
+        [MARKER_USERDATA] = "[userdata]",
+        [MARKER_THREAD] = "[thread]",
+        [MARKER_MALLOC] = "[malloc]",
     };
     return names[marker];
 }

@@ -25,6 +25,12 @@ enum marker {
     MARKER_JIT_COMPILER,
     MARKER_TRUNCATED,
     MARKER_UNWIND_FAILED,
+    MARKER_STRING, /* this and the rest: what was allocated */
+    MARKER_TABLE,
+    MARKER_FUNCTION,
+    MARKER_USERDATA,
+    MARKER_THREAD,
+    MARKER_MALLOC,
     MARKER_COUNT
 };
 
@@ -44,6 +50,7 @@ enum record_type {
     RECORD_PROGRAM,
     RECORD_WARNING,
     RECORD_CALL,
+    RECORD_HEAP,
 };
 
 struct record {
@@ -85,6 +92,8 @@ enum sample_kind {
     SAMPLE_CPU,     /* weight: sampling periods on a CPU; count: 1 */
     SAMPLE_BLOCKED, /* weight: microseconds; count: the polls that saw them, perhaps none */
     SAMPLE_READY,   /* the same, waiting for a CPU */
+    /* weight: bytes; count: objects. The library gives one object's size, and the mean gap. */
+    SAMPLE_ALLOCATED,
     SAMPLE_KINDS
 };
 
@@ -105,7 +114,15 @@ struct sample {
     uint64_t time_ns; /* CLOCK_MONOTONIC */
     uint64_t weight, count;
     struct wire_labels labels;
-    uint64_t ip, sp; /* of the leaf */
+    union {
+        struct {
+            uint64_t ip, sp; /* of the leaf */
+        };
+        struct {
+            uint64_t block;  /* of an allocation: a serial number, if its release will be told */
+            uint64_t global; /* of the VM whose collector will free it; or 0 */
+        };
+    };
     uint32_t tid;
     uint32_t cpu;
     uint8_t kind;

@@ -30,6 +30,7 @@ struct region {
     _Atomic uint32_t rings_used; /* no later ring was ever written */
 
     _Alignas(64) _Atomic uint64_t lost;
+    _Atomic uint64_t lost_releases; /* records that would have told of freed memory */
     _Atomic uint32_t forks;
     _Atomic uint32_t is_crowded; /* a process asks for those; it then wakes flush_wanted */
     /* Futexes. An exiting process adds to the first, and waits until the second has caught up. */
@@ -53,6 +54,14 @@ struct region *region_map(int fd, size_t size, struct region *address);
 /* Async-signal-safe. Appends to the ring of that CPU, or to the next one that will take the record,
  * so that only as much memory is touched as the load needs. False if none will. */
 bool region_append(struct region *region, uint32_t cpu, const struct record *record);
+
+/* The bytes that wait in the ring of that number, which goes round. */
+static inline uint64_t region_waiting(struct region *region, uint32_t number)
+{
+    struct ring *ring = &region->rings[number % REGION_RINGS];
+    return atomic_load_explicit(&ring->head, memory_order_relaxed) -
+           atomic_load_explicit(&ring->tail, memory_order_relaxed);
+}
 
 /* Async-signal-safe. False if there is no room. */
 bool region_publish(struct region *region, const struct facts *facts);

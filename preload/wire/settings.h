@@ -14,14 +14,19 @@ enum frames_shown {
 struct settings {
     uint32_t frequency; /* in Hz; 0 arms no timer */
     uint32_t max_depth;
-    uint32_t frames; /* an enum frames_shown */
-    uint8_t lines;   /* current lines are wanted */
+    uint32_t frames;         /* an enum frames_shown */
+    uint32_t alloc_interval; /* the mean bytes between samples of allocations; 0 for none */
+    uint8_t lines;           /* current lines are wanted */
     uint8_t frame_pointer;
     uint8_t thread_names;
     uint8_t children;
     uint8_t jit_exact;
-    uint8_t signal;     /* the one to sample on; 0 for the default */
-    uint8_t has_events; /* the agent gives each thread perf events: see preload/wire/schedule.h */
-    uint8_t is_watched; /* the agent also reads the process from outside */
-    uint8_t time_calls; /* for `luasamp latency` */
+    uint8_t signal;      /* the one to sample on; 0 for the default */
+    uint8_t has_events;  /* the agent gives each thread perf events: see preload/wire/schedule.h */
+    uint8_t is_watched;  /* the agent also reads the process from outside */
+    uint8_t time_calls;  /* for `luasamp latency` */
+    uint8_t tracks_live; /* the agent hears when a sampled block is freed */
+    uint8_t malloc;      /* native allocations are sampled too */
+    uint8_t heap_sizes;  /* the agent hears of each VM that is seen running */
+    uint8_t only_looks;  /* that is all that the timer is for: it sends no sample */
 };

@@ -50,7 +50,8 @@ def _from_legacy(name, query, body, limits):
     profile = _unpack(body, limits)
     kinds = [kind for kind, _ in profile.types]
     metric = ("wall" if "wall" in kinds else
-              "process_cpu" if any("cpu" in kind for kind in kinds) else kinds[-1])
+              "process_cpu" if any("cpu" in kind for kind in kinds) else
+              "memory" if any("space" in kind for kind in kinds) else kinds[-1])
     return {"__name__": metric, "__delta__": "false", "pyroscope_spy": query["spyName"],
             "service_name": name[1],
             **dict(pair.split("=", 1) for pair in name[2].split(",") if pair)}, profile
@@ -155,9 +156,9 @@ class Pyroscope(ThreadingHTTPServer):
             raise _Refusal("unavailable", "nowhere to store it")
         profile.series = labels
         profile.type = ":".join([labels["__name__"], *profile.types[-1], *profile.period_type])
-        # Queries take profiles of one series and one millisecond for copies of one.
-        stored = [(other.series, other.start_ns // 10**6) for other in self.profiles]
-        if (labels, profile.start_ns // 10**6) not in stored:
+        # Queries take profiles of one series, type and millisecond for copies of one.
+        stored = [(other.series, other.type, other.start_ns // 10**6) for other in self.profiles]
+        if (labels, profile.type, profile.start_ns // 10**6) not in stored:
             self.profiles.append(profile)
 
     def __enter__(self):

@@ -35,7 +35,7 @@ def as_given(profile):
 
 def test_bytes_are_shown_as_sizes_without_a_margin(box, heap):
     text = report(box, heap).stdout
-    assert text.startswith("inuse_space profile: 3.0 MB\n") and "±" not in text
+    assert text.startswith("Live memory profile: 3.0 MB\n") and "±" not in text
     assert re.search(r" 512 B  small\n", text) and " Size " in text
     assert list(table(text)) == ["keep", "small", "main"]
     assert "--mode chooses among alloc_objects, alloc_space, inuse_objects, inuse_space." in text
@@ -46,7 +46,7 @@ def test_bytes_are_shown_as_sizes_without_a_margin(box, heap):
 
 @pytest.mark.parametrize("kind, headline, drop", [
     ("alloc_objects", "alloc_objects profile: 904 objects", 900),
-    ("alloc_space", "alloc_space profile: 12.0 MB", 9 << 20),
+    ("alloc_space", "Allocation profile: 12.0 MB", 9 << 20),
 ])
 def test_a_type_is_chosen_by_mode_or_by_the_file(box, heap, kind, headline, drop):
     assert report(box, "--mode", kind, heap).stdout.startswith(headline + "\n")
@@ -60,14 +60,14 @@ def test_other_units_keep_their_names(box):
     assert report(box, path).stdout.startswith("energy profile: 7 joules\n")
 
 
-@pytest.mark.parametrize("mode", ["alloc", "cpu"])
+@pytest.mark.parametrize("mode", ["space", "cpu"])
 def test_a_type_that_the_file_lacks(box, heap, mode):
     assert f"no sample type '{mode}'; --mode takes one that it has: alloc_objects, alloc_space, " \
         in report(box, "--mode", mode, heap, status=1).stderr
 
 
 def test_a_mode_that_no_file_explains(box):
-    assert "--mode takes cpu, offcpu or wall, not 'alloc_space'; see `luasamp report --help`" \
+    assert "--mode takes cpu, offcpu, wall, alloc or live, not 'alloc_space'; see `luasamp report --help`" \
         in report(box, "--mode", "alloc_space", box.write("game", GAME), status=2).stderr
     cpu = convert(box, GAME, "cpu.pb.gz", "--mode", "cpu")
     result = report(box, "--mode", "wall", cpu)
@@ -85,13 +85,13 @@ def test_unlike_units_are_refused(box, heap, command):
         return box.run(box.luasamp, command, *files, status=1).stderr
 
     allocs = box.write("allocs", pprofs.encode(HEAP_TYPES[:2], [("f", [1, 2], {})]))
-    assert re.search(r"cannot .*alloc_space \(bytes\)", refusal(heap, allocs))
+    assert re.search(r"cannot .*allocated bytes", refusal(heap, allocs))
     assert "CPU samples" in refusal(heap, convert(box, GAME, "cpu.pb.gz", "--mode", "cpu"))
     folded = box.write("folded", "main;keep 1048576\n")
     for files in ((heap, folded), (folded, heap)):
         advice = re.search(r"; (--mode \S+) says", refusal(*files))[1].split()
         shown = box.run(box.luasamp, command, *advice, *files).stdout
-        assert f"inuse_space profile: {'4.0' if command == 'report' else '1.0'} MB" in shown
+        assert f"Live memory profile: {'4.0' if command == 'report' else '1.0'} MB" in shown
 
 
 def test_every_value_and_label_survives(box, heap):
@@ -107,7 +107,7 @@ def test_every_value_and_label_survives(box, heap):
 
 def test_a_sum_of_files_with_different_types_says_what_it_keeps(box, heap):
     other = box.write("other", pprofs.encode(HEAP_TYPES[3:], [("main;small", [8], {})]))
-    assert "only inuse_space (bytes) is kept" in report(box, "-o", "x.pb.gz", heap, other).stderr
+    assert "so it keeps only live bytes" in report(box, "-o", "x.pb.gz", heap, other).stderr
     both = converted(box, heap, other)
     assert both.types == HEAP_TYPES[3:]
     assert [sample.values for sample in both.samples] == [[3 << 20], [520]]
@@ -165,7 +165,7 @@ def test_the_profiles_of_go_s_runtime(box):
                               capture_output=True, text=True).stdout
 
     go("run", REPO / "tests/hosts/go/profiles/main.go")
-    for kind, title in [("cpu", "CPU"), ("heap", "inuse_space"), ("allocs", "alloc_space"),
+    for kind, title in [("cpu", "CPU"), ("heap", "Live memory"), ("allocs", "Allocation"),
                         ("mutex", "delay"), ("block", "delay"), ("goroutine", "goroutine")]:
         path = box.dir / f"{kind}.pb.gz"
         before, after = pprofs.decode(path.read_bytes()), converted(box, path)

@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -24,6 +25,7 @@ enum {
     RECORDS = 25, /* in a round */
     KEYS = 16,
     RINGS = 3,
+    BLOCKS = 200,
 };
 
 struct bench {
@@ -33,6 +35,7 @@ struct bench {
     struct region *region;
     struct record_reader *reader;
     int sockets[2];
+    bool allocates; /* the next sample */
 };
 
 union any_record {
@@ -42,6 +45,7 @@ union any_record {
     struct definition definition;
     struct sample sample;
     struct call call;
+    struct heap_record heap;
     uint8_t bytes[RECORD_MAX_SIZE];
 };
 
@@ -54,6 +58,14 @@ int kill(pid_t pid, int number)
     assert_int_equal(number, 0);
     errno = ESRCH;
     return pid == getpid() ? 0 : -1;
+}
+
+ssize_t process_vm_readv(pid_t pid, const struct iovec *ours, unsigned long count,
+                         const struct iovec *theirs, unsigned long their_count, unsigned long flags)
+{
+    (void)pid, (void)ours, (void)count, (void)theirs, (void)their_count, (void)flags;
+    errno = EPERM;
+    return -1;
 }
 
 static uint64_t draw(struct bench *bench, uint64_t limit)
@@ -78,6 +90,8 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
                      "--by",
                      "pid,thread,handle",
                      seed % 2 ? "--lines" : "-v",
+                     "--mode",
+                     strcmp(format, "pprof") && strcmp(format, "html") ? "cpu" : "cpu,alloc,live",
                      "--",
                      "true",
                      NULL};
@@ -89,6 +103,7 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
     assert_true(options_from_arguments(&options, (struct syntax){FOR_RECORD, OPERANDS_COMMAND},
                                        COUNT(words) - 1, words, expect_text, &error));
     *bench = (struct bench){.seed = seed, .session = session_new(&options, getpid(), expect_text)};
+    assert_true(memory_sink_add(bench->session, &error));
     assert_true(file_sink_add(bench->session, &error));
     bench->server =
         join_server_open(&(struct join_server_request){.settings = options.settings}, &error);
@@ -163,12 +178,30 @@ static size_t compose(struct bench *bench, enum record_type type, union any_reco
     case RECORD_CALL:
         out->call = (struct call){.function = some_frame(bench), .tid = 1};
         return sizeof out->call;
+    case RECORD_HEAP:
+        out->heap = (struct heap_record){.time_ns = draw(bench, 1000),
+                                         .global = draw(bench, 4) << 20,
+                                         .serial = draw(bench, 3),
+                                         .block = draw(bench, BLOCKS),
+                                         .labels.of[WIRE_LABEL_SERVICE] = draw(bench, KEYS),
+                                         .status = {.allocator = 1,
+                                                    .bytes = draw(bench, 1 << 30),
+                                                    .white = (uint8_t)draw(bench, 3),
+                                                    .phase = (uint8_t)draw(bench, 4),
+                                                    .is_generational = (uint8_t)draw(bench, 2)},
+                                         .event = (uint8_t)draw(bench, HEAP_PROGRAM_ENDS + 1)};
+        return sizeof out->heap;
     default:
         out->sample = (struct sample){.time_ns = draw(bench, 1000),
                                       .weight = 1,
                                       .labels.of[WIRE_LABEL_SERVICE] = draw(bench, KEYS),
                                       .depth = (uint16_t)draw(bench, draw(bench, 99) ? 12 : 1025),
                                       .thread = "worker"};
+        if (bench->allocates) {
+            out->sample.kind = SAMPLE_ALLOCATED;
+            out->sample.block = draw(bench, BLOCKS);
+            out->sample.global = draw(bench, 4) << 20;
+        }
         for (unsigned i = 0; i < out->sample.depth; i++)
             out->sample.frames[i] = some_frame(bench);
         return sizeof out->sample + out->sample.depth * sizeof(struct frame);
@@ -215,13 +248,19 @@ static void play_round(struct bench *bench, bool does_harm)
     write_record(bench, RECORD_MODULE, program, does_harm && !draw(bench, 2));
     for (unsigned i = 0; i < RECORDS; i++) {
         unsigned harms = does_harm && !draw(bench, 3) ? 1 + (unsigned)draw(bench, 3) : 0;
-        write_record(bench, (enum record_type)(1 + draw(bench, RECORD_CALL)), program, harms);
+        write_record(bench, (enum record_type)(1 + draw(bench, RECORD_HEAP)), program, harms);
         write_record(bench, RECORD_SAMPLE, program, harms);
+        if ((bench->allocates = bench->session->options.alloc_interval))
+            write_record(bench, RECORD_SAMPLE, program, harms);
+        bench->allocates = false;
     }
     if (does_harm && !draw(bench, 5))
         damage_region(bench);
     record_reader_take(bench->reader);
     record_reader_sweep(bench->reader);
+    struct stage *memory = bench->session->sinks;
+    if (memory->sink->poll)
+        memory->sink->poll(memory->self);
 }
 
 static const char *const formats[] = {"folded", "svg", "html", "pprof", "speedscope", "bt", "text"};

@@ -33,6 +33,8 @@ static void shorten(struct profile *into, const struct profile_stack *stack,
 static struct profile *fit_stacks(const struct profile *profile)
 {
     struct profile *fitted = profile_new();
+    *profile_header(fitted) = *profile_header(profile);
+    profile_header(fitted)->keep_order = false;
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
         profile_intern(fitted, profile_frame(profile, i)); /* so that the numbers agree */
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
@@ -56,7 +58,6 @@ struct buffer parts_store(const struct profile *profile)
 {
     struct profile *fitted = fit_stacks(profile);
     struct profile_header *header = profile_header(fitted);
-    *header = *profile_header(profile);
     if (header->duration_ns > LONGEST_LEAD)
         header->start_ns += header->duration_ns - LONGEST_LEAD;
     struct buffer stored = pprof_pack(pprof_encode(fitted, &(struct pprof_dialect){0}));
@@ -72,7 +73,7 @@ static void keep_range(struct profile_stack *stack, void *context)
 {
     struct range *range = context;
     if (range->next < range->first || range->next - range->first >= range->count)
-        stack->weight = 0;
+        *stack = COPY_DROPPED;
     range->next++;
 }
 

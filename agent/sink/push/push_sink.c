@@ -279,8 +279,9 @@ static bool take_profile(void *state, enum profile_moment moment, struct error *
 {
     (void)error;
     struct push *push = state;
-    if (moment != PROFILE_SO_FAR)
-        enqueue(push, push->wakeup.session->profile);
+    for (struct profile **at = push->wakeup.session->profiles; *at && moment != PROFILE_SO_FAR;
+         at++)
+        enqueue(push, *at);
     if (moment == PROFILE_LAST)
         finish(push);
     return true;

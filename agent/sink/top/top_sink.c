@@ -40,11 +40,12 @@ static void print_sheet(const struct top_table *table, const char *rows, size_t 
 
 static void print_period(struct session *session)
 {
-    const struct top_table table = {.periods = {session->profile}};
+    const struct top_table table = {.periods = {session->profiles[0]}};
     uint64_t limit = session->options.limit;
     print_sheet(&table, NULL, 1, limit ? limit : PLAIN_FUNCTIONS);
     print_sheet(&table, LABEL_TID, 2, PLAIN_OWNERS);
     print_sheet(&table, LABEL_SERVICE, 1, PLAIN_OWNERS);
+    print_sheet(&table, TOP_HEAPS, 1, PLAIN_OWNERS);
     if (putchar('\n') == EOF || fflush(stdout) != 0)
         session_stop(session);
 }
@@ -82,12 +83,13 @@ static bool take_profile(void *state, enum profile_moment moment, struct error *
     if (moment == PROFILE_SO_FAR)
         return true;
     if (!self->screen) {
-        if (moment == PROFILE_OF_PERIOD || profile_total(session->profile))
+        if (moment == PROFILE_OF_PERIOD || profile_total(session->profiles[0]) ||
+            (!session->previous[0] && session->has_seen_vm))
             print_period(session);
     } else if (moment == PROFILE_LAST) {
         leave_screen(self);
     } else {
-        top_add(&self->table, session->profile);
+        top_add(&self->table, session->profiles[0]);
         screen_update(self->screen);
     }
     return true;

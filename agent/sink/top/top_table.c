@@ -3,6 +3,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/model/copy.h"
+#include "collapse/model/heap_sizes.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 
@@ -23,6 +24,7 @@ void top_add(struct top_table *table, const struct profile *period)
     if (!table->whole)
         table->whole = profile_new();
     add_up(table->whole, period, NULL, NULL);
+    profile_clear_comments(table->whole);
     profile_free(table->periods[TOP_PERIODS - 1]);
     memmove(table->periods + 1, table->periods, (TOP_PERIODS - 1) * sizeof(struct profile *));
     table->periods[0] = copy_profile(period, NULL, NULL);
@@ -40,12 +42,21 @@ static void keep_chosen(struct profile_stack *stack, void *context)
 {
     const struct label *only = context;
     if (only->key && strcmp(labels_value(stack->labels, only->key), only->value) != 0)
-        stack->weight = 0;
+        *stack = COPY_DROPPED;
+}
+
+static bool is_level(const struct profile *profile)
+{
+    const struct profile_mode *mode = profile_header(profile)->mode;
+    return mode && mode->counts & MODE_COUNTS_RELEASES;
 }
 
 static struct profile *chosen(const struct top_table *table, struct top_view view)
 {
     struct profile *sum = profile_new();
+    const struct profile *latest = table->periods[0];
+    if (latest && is_level(latest))
+        view.periods = 1;
     if (!view.periods && table->whole)
         add_up(sum, table->whole, keep_chosen, &view.only);
     for (unsigned i = 0; i < view.periods && i < TOP_PERIODS && table->periods[i]; i++)
@@ -102,8 +113,11 @@ static struct sheet_row owner_row(const struct profile *profile, const char *key
     char *name = owner->thread
                      ? alloc_format("%-7s %s", *owner->value ? owner->value : "0", owner->thread)
                      : alloc_string(owner->value);
-    char *text = alloc_format("%6.1f%% %6.1f%%  %-24s %s", weight_percent(profile, owner->weight),
-                              load_percent(profile, owner->weight), name,
+    struct weight_text load = weight_rounded(profile, owner->weight);
+    if (weight_unit(profile) != UNIT_BYTES)
+        snprintf(load.text, sizeof load.text, "%.1f%%", load_percent(profile, owner->weight));
+    char *text = alloc_format("%6.1f%% %*s  %-24s %s", weight_percent(profile, owner->weight),
+                              weight_unit(profile) == UNIT_BYTES ? 9 : 7, load.text, name,
                               tally->count ? tally->rows[0].text : "");
     free(name);
     tally_free(tally);
@@ -130,6 +144,10 @@ static void list_owners(struct sheet *sheet, const struct profile *profile, cons
     qsort(owners, table_count(numbers), sizeof *owners, by_weight);
     sheet->heading = are_threads ? " *Share    Load  Thread                   Hottest function"
                                  : " *Share    Load  Service                  Hottest function";
+    if (weight_unit(profile) == UNIT_BYTES)
+        sheet->heading = are_threads
+                             ? " *Share      Size  Thread                   Largest function"
+                             : " *Share      Size  Service                  Largest function";
     sheet->count = table_count(numbers) < limit ? table_count(numbers) : limit;
     sheet->rows = alloc_zeroed(sheet->count + 1, sizeof *sheet->rows);
     for (size_t i = 0; i < sheet->count; i++)
@@ -138,18 +156,46 @@ static void list_owners(struct sheet *sheet, const struct profile *profile, cons
     free(owners);
 }
 
-struct sheet top_sheet(const struct top_table *table, const struct top_view *view, size_t limit)
+static void list_heaps(struct sheet *sheet, const struct profile *profile, size_t limit)
 {
-    struct profile *profile = chosen(table, *view);
+    char **lines = heap_sizes_lines(profile);
+    sheet->heading = HEAP_SIZES_HEADING;
+    sheet->rows = alloc_zeroed(profile_comment_count(profile) + 1, sizeof *sheet->rows);
+    for (char **line = lines; *line; line++)
+        if (sheet->count < limit)
+            sheet->rows[sheet->count++] = (struct sheet_row){*line, alloc_string("")};
+        else
+            free(*line);
+    free(lines);
+}
+
+static char *headline_of(const struct profile *profile, bool is_recent)
+{
     uint64_t total = profile_total(profile);
     const char *mode = weight_mode(profile);
-    struct sheet sheet = {
-        .headline = alloc_format(
-            "%s%s%s in %s %.1f s, load %.0f%%", mode, mode[0] ? ": " : "",
-            weight_with_unit(profile, total).text, view->periods ? "the last" : "all",
-            (double)profile_header(profile)->duration_ns / 1e9, load_percent(profile, total))};
+    struct weight_text amount = weight_with_unit(profile, total);
+    char load[32] = "";
+    if (is_level(profile))
+        return alloc_format("%s: %s of what was allocated since the start", mode, amount.text);
+    if (weight_unit(profile) != UNIT_BYTES)
+        snprintf(load, sizeof load, ", load %.0f%%", load_percent(profile, total));
+    return alloc_format("%s%s%s in %s %.1f s%s", mode, mode[0] ? ": " : "", amount.text,
+                        is_recent ? "the last" : "all",
+                        (double)profile_header(profile)->duration_ns / 1e9, load);
+}
+
+struct sheet top_sheet(const struct top_table *table, const struct top_view *view, size_t limit)
+{
+    struct top_view shown = *view;
+    bool lists_heaps = view->rows && strcmp(view->rows, TOP_HEAPS) == 0;
+    if (lists_heaps && !shown.periods)
+        shown.periods = TOP_PERIODS;
+    struct profile *profile = chosen(table, shown);
+    struct sheet sheet = {.headline = headline_of(profile, shown.periods)};
     if (!view->rows)
         list_functions(&sheet, profile, view->by_total, limit);
+    else if (lists_heaps)
+        list_heaps(&sheet, profile, limit);
     else
         list_owners(&sheet, profile, view->rows, limit);
     profile_free(profile);

@@ -16,8 +16,11 @@ struct top_table {
 void top_add(struct top_table *table, const struct profile *period);
 void top_clear(struct top_table *table);
 
+#define TOP_HEAPS "heap"
+
 struct top_view {
-    const char *rows; /* LABEL_TID or LABEL_SERVICE, for a row for each value; NULL for functions */
+    /* LABEL_TID or LABEL_SERVICE, for a row for each value; TOP_HEAPS; or NULL for functions. */
+    const char *rows;
     bool by_total;
     unsigned periods;  /* how many of the latest; 0 for everything so far */
     struct label only; /* only stacks with this label, unless it has no key */

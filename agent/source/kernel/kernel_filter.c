@@ -212,7 +212,7 @@ static void add_frames(void *state, struct program *program, struct sample *samp
         kernel_push_call(&stack, program, call_before(self, program, sample->ip));
     const struct options *options = &session->options;
     kernel_place(options, program, &stack, sample);
-    if (!options->user && !stack.depth && !weight_is_time(session->profile))
+    if (!options->user && !stack.depth && !weight_is_time(session->profiles[0]))
         sample->weight = 0;
 }
 

@@ -13,7 +13,7 @@ enum {
 
 static struct weight_text time_text(struct session *session, uint64_t microseconds)
 {
-    return weight_rounded(session->profile, microseconds);
+    return weight_rounded(session->profiles[0], microseconds);
 }
 
 static void remark_states(struct session *session)

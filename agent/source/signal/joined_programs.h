@@ -9,6 +9,7 @@ struct joined_program {
     uint64_t id;
     struct program *program;
     bool is_apart;      /* in another pid namespace */
+    bool is_followed;   /* its pid is believed */
     bool has_ended;     /* the next sweep forgets it */
     struct table *tids; /* if apart: its numbers for threads -> ours */
 };

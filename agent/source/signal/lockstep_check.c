@@ -123,7 +123,7 @@ static struct lockstep_sample describe(struct lockstep_check *self, struct progr
 
 static void report(struct session *session, const struct watched *watched)
 {
-    profile_header(session->profile)->keeps_step = true;
+    profile_header(session->profiles[0])->keeps_step = true;
     session_warn(session, "%s",
                  watched->has_had_event
                      ? "A thread may have kept step with the kernel's tick, which alone can sample "

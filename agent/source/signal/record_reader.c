@@ -17,7 +17,8 @@ enum {
 };
 
 /* The kinds that the library sends. A greater weight is damage. */
-static const uint64_t most_weight[SAMPLE_KINDS] = {[SAMPLE_CPU] = 1 << 20};
+static const uint64_t most_weight[SAMPLE_KINDS] = {
+    [SAMPLE_CPU] = 1 << 20, [SAMPLE_ALLOCATED] = UINT64_C(1) << 40};
 
 struct record_reader {
     struct session *session;
@@ -45,7 +46,8 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
 {
     const struct options *options = &reader->session->options;
     if (!(uint32_t)joined->id || geteuid() != 0 ||
-        (!(options->mode->counts & MODE_COUNTS_WAITS) && !options->kernel))
+        (!(options->mode->counts & MODE_COUNTS_WAITS) && !options->kernel &&
+         !options->settings.heap_sizes))
         return true;
     struct buffer maps = proc_read(joined->program->identity.pid, "maps");
     bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");
@@ -60,7 +62,7 @@ static void take_program(struct record_reader *reader, const struct record *reco
         directory ? joined_programs_add(&reader->programs, reader->server,
                                         reader->session->resolver, (const void *)record, directory)
                   : NULL;
-    if (joined && may_follow(reader, joined))
+    if (joined && (joined->is_followed = may_follow(reader, joined)))
         session_follow(reader->session, joined->program->identity.pid);
 }
 
@@ -143,17 +145,21 @@ static void take_sample(struct record_reader *reader, const struct sample *taken
     static union sample_buffer buffer;
     const struct options *options = &reader->session->options;
     struct joined_program *joined = id_map_find(&reader->programs, taken->record.program);
+    bool is_wanted = taken->kind == SAMPLE_ALLOCATED
+                         ? options->settings.alloc_interval
+                         : options->mode->counts & MODE_COUNTS_CPU || !taken->weight;
     size_t size = sizeof *taken + taken->depth * sizeof *taken->frames;
     if (!joined || taken->depth > SAMPLE_MAX_DEPTH || taken->record.size < size ||
         taken->kind >= SAMPLE_KINDS || !most_weight[taken->kind] ||
-        taken->weight > most_weight[taken->kind] || !options->settings.frequency) {
+        taken->weight > most_weight[taken->kind] || !is_wanted) {
         reader->session->totals.lost++;
         return;
     }
     memcpy(&buffer, taken, size);
     buffer.sample.tid = joined_program_tid(joined, taken->tid);
-    buffer.sample.count = 1;
-    if (reader->see)
+    if (taken->kind == SAMPLE_CPU || !taken->count || taken->count > UINT32_MAX)
+        buffer.sample.count = 1;
+    if (reader->see && taken->kind == SAMPLE_CPU)
         reader->see(reader->context, joined->program, &buffer.sample);
     samples_add(reader->session, joined->program, &buffer.sample);
 }
@@ -169,9 +175,20 @@ static void take_call(struct record_reader *reader, struct call call)
     samples_add_call(reader->session, joined->program, &call);
 }
 
-static bool is_timed(const struct record *record)
+static void take_heap(struct record_reader *reader, const struct heap_record *record)
 {
-    return record->type == RECORD_SAMPLE || record->type == RECORD_CALL;
+    struct joined_program *joined = id_map_find(&reader->programs, record->record.program);
+    if (joined)
+        samples_add_heap(reader->session, joined->program, record, joined->is_followed);
+}
+
+/* The least size of a record that has a time; 0 for the others. */
+static size_t timed_size(const struct record *record)
+{
+    static const size_t sizes[] = {[RECORD_SAMPLE] = sizeof(struct sample),
+                                   [RECORD_CALL] = sizeof(struct call),
+                                   [RECORD_HEAP] = sizeof(struct heap_record)};
+    return record->type < sizeof sizes / sizeof *sizes ? sizes[record->type] : 0;
 }
 
 /* Checks that the bytes are a run of records, and sorts those by kind. */
@@ -184,10 +201,9 @@ static void split(struct record_reader *reader, uint32_t size)
             reader->session->totals.lost++;
             return;
         }
-        if (!is_timed(record))
+        if (!timed_size(record))
             buffer_append(&reader->names, record, record->size);
-        else if (record->size >=
-                 (record->type == RECORD_CALL ? sizeof(struct call) : sizeof(struct sample)))
+        else if (record->size >= timed_size(record))
             buffer_append(&reader->samples, record, record->size);
         at += record->size;
     }
@@ -204,8 +220,8 @@ static void empty_rings(struct record_reader *reader)
 static int by_time_or_program(const void *left, const void *right)
 {
     const struct record *one = *(const void *const *)left, *other = *(const void *const *)right;
-    uint64_t first = is_timed(one) ? ((const struct sample *)one)->time_ns : one->program;
-    uint64_t second = is_timed(other) ? ((const struct sample *)other)->time_ns : other->program;
+    uint64_t first = timed_size(one) ? ((const struct sample *)one)->time_ns : one->program;
+    uint64_t second = timed_size(other) ? ((const struct sample *)other)->time_ns : other->program;
     if (first != second)
         return first < second ? -1 : 1;
     /* A program's own record goes before its others. */
@@ -229,6 +245,8 @@ static void consume(struct record_reader *reader, struct buffer *buffer, size_t 
             take_call(reader, *(const struct call *)order[i]);
         else if (order[i]->type == RECORD_SAMPLE)
             take_sample(reader, (const void *)order[i]);
+        else if (order[i]->type == RECORD_HEAP)
+            take_heap(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_PROGRAM)
             take_program(reader, order[i]);
         else
@@ -260,6 +278,7 @@ void record_reader_take(struct record_reader *reader)
     if (lost - reader->lost < UINT32_MAX)
         reader->session->totals.lost += lost - reader->lost;
     reader->lost = lost;
+    reader->session->totals.lost_releases = reader->server->region->lost_releases;
 }
 
 void record_reader_sweep(struct record_reader *reader)

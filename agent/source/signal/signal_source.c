@@ -25,6 +25,11 @@
 #define CALM_PAUSE (750 * MILLISECOND)
 #define CALM_AFTER SECOND
 
+enum {
+    LOOKING_FREQUENCY = 49,
+    FINE_ALLOC_INTERVAL = 64 << 10,
+};
+
 struct signal_source {
     struct wakeup wakeup;
     struct signal_source_request request;
@@ -214,6 +219,30 @@ static void serve(struct session *session, struct join_server *server, bool is_s
     *tender = (struct tender){{session, clock_now(), server->listener}, server};
 }
 
+/* A memory profile needs the timer too, to come across VMs that no hook sees. */
+static struct settings library_settings(const struct options *options)
+{
+    struct settings settings = options->settings;
+    settings.is_watched = options->mode->counts & MODE_COUNTS_WAITS || settings.tracks_live;
+    if (options->mode->counts & MODE_COUNTS_CPU)
+        return settings;
+    settings.only_looks = true;
+    settings.frequency = settings.alloc_interval ? LOOKING_FREQUENCY : 0;
+    if (settings.alloc_interval && !settings.signal)
+        settings.signal = SIGURG;
+    return settings;
+}
+
+/* Sources that watch from outside should hear of a new process soon, and calls come fast. */
+static uint64_t pause_of(const struct options *options)
+{
+    const struct settings *settings = &options->settings;
+    if (options->mode->counts & MODE_COUNTS_WAITS || settings->time_calls ||
+        (settings->alloc_interval && settings->alloc_interval < FINE_ALLOC_INTERVAL))
+        return 2 * SHORTEST_PAUSE;
+    return pause_for(settings->frequency);
+}
+
 struct join_server *signal_source_add(struct session *session,
                                       const struct signal_source_request *request,
                                       struct error *error)
@@ -223,10 +252,7 @@ struct join_server *signal_source_add(struct session *session,
                                               .is_live = signal_source_is_live,
                                               .close = signal_source_close};
     const struct options *options = &session->options;
-    struct settings settings = options->settings;
-    settings.is_watched = options->mode->counts & MODE_COUNTS_WAITS;
-    if (!(options->mode->counts & MODE_COUNTS_CPU))
-        settings.frequency = 0;
+    struct settings settings = library_settings(options);
     struct thread_events *events = thread_events_new(session, &settings);
     struct join_server *server = join_server_open(
         &(struct join_server_request){settings, request->root, request->root_waits, stop, session},
@@ -236,7 +262,7 @@ struct join_server *signal_source_add(struct session *session,
         return NULL;
     }
     struct lockstep_check *lockstep =
-        settings.frequency && !settings.time_calls ? lockstep_check_add(session) : NULL;
+        !settings.only_looks && !settings.time_calls ? lockstep_check_add(session) : NULL;
     struct signal_source *self = session_add_source(session, &calls, sizeof *self);
     self->request = *request;
     self->has_events = settings.has_events;
@@ -248,10 +274,9 @@ struct join_server *signal_source_add(struct session *session,
     struct error drawback;
     if (settings.frequency && !machine_spares_system_calls(&drawback))
         session_warn(session, "%s", drawback.text);
-    /* Sources that watch from outside should hear of a new process soon, and calls come fast. */
-    self->pause_ns = settings.is_watched || settings.time_calls ? 2 * SHORTEST_PAUSE
-                                                                : pause_for(settings.frequency);
-    bool can_calm = self->pause_ns == LONGEST_PAUSE && !options->max_samples && !options->kernel;
+    self->pause_ns = pause_of(options);
+    bool can_calm = self->pause_ns == LONGEST_PAUSE && !options->max_samples && !options->kernel &&
+                    !settings.alloc_interval;
     self->calm_from_ns = can_calm ? clock_now() + CALM_AFTER : UINT64_MAX;
     self->wakeup.due_ns = clock_now() + SHORTEST_PAUSE;
     self->wakeup.fd = watch(self);

@@ -176,7 +176,7 @@ struct thread_events *thread_events_new(struct session *session, struct settings
 {
     struct thread_events *self = alloc_zeroed(1, sizeof *self);
     *self = (struct thread_events){.session = session, .keeper = -1, .threads.release = release};
-    if (!settings->frequency)
+    if (settings->only_looks)
         return self;
     if (settings->signal == SIGPROF) {
         self->excuse = "perf events need --signal URG";

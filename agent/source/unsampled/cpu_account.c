@@ -210,7 +210,7 @@ static void settle(void *state)
     /* What no parent has shown by now was an orphan's. */
     self->inherited_earlier_ns = self->inherited_ns -= self->inherited_earlier_ns;
 
-    uint64_t total = profile_total(session->profile);
+    uint64_t total = profile_total(session->profiles[0]);
     if (gap_ns * TOLERANCE > total * self->period_ns)
         gap_ns = book_all(self);
     session->totals.unbooked_ns = gap_ns;

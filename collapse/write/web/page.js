@@ -1,6 +1,6 @@
 // The HTML page's three views. Names reach the document only as text nodes.
 /* global buildTree, byId, calleesOf, changeOf, data, errorOf, escapePattern, formatWeight,
-   matchedWeight, percentOf, searchTest */
+   matchedWeight, percentOf, searchTest, source, sources */
 
 const ROW_HEIGHT = 18;
 const NARROWEST_BOX = 0.5;
@@ -47,6 +47,7 @@ function describe(box) {
     const start = `${box.name[0]} — ${formatWeight(box.now, data.now)}, ${share}`;
     if (!data.old) return start + (box.caller ? errorOf(box.now, data.now) : "");
     const chance = changeOf(box.old, box.now).isChance ? ", within sampling error" : "";
+    if (data.inBytes) return `${start}; was ${formatWeight(box.old, data.old)}${chance}`;
     return `${start}; was ${percentOf(box.old, data.old).toFixed(2)}%${chance}`;
 }
 
@@ -129,7 +130,8 @@ function weightColumn(heading, weight, format) {
  */
 function columnsFor(name, now, old) {
     /** @type {(side: Side) => (weight: number) => string} */
-    const share = (side) => (weight) => `${percentOf(weight, side).toFixed(1)}%`;
+    const share = (side) => (weight) =>
+        (data.inBytes ? formatWeight(weight, side) : `${percentOf(weight, side).toFixed(1)}%`);
     if (!data.old) {
         return [
             weightColumn(name, now, (w) => share(data.now)(w) + errorOf(w, data.now)),
@@ -194,7 +196,8 @@ function drawTable(matches) {
     });
     const more = rows.length - lines.length;
     const caption = make("caption", more ? `Search to see the other ${more}. ` : "",
-        data.old ? "Changes are in percentage points; ~ marks one within sampling error. " : "",
+        data.old && !data.inBytes ? "Changes are in percentage points. " : "",
+        data.hasVerdicts ? "~ marks a change within sampling error. " : "",
         "Native code without a symbol counts for its caller.");
     const head = make("thead", make("tr", ...headings));
     byId("table").replaceChildren(caption, head, make("tbody", ...lines));
@@ -229,6 +232,14 @@ function show(name) {
 byId("title").textContent = document.title;
 byId("notes").textContent = data.notes.join("\n");
 byId("legend").append(...data.legend.map(([text, colour]) => make("span", swatch(colour), text)));
+byId("modes").hidden = sources.length < 2;
+for (const other of sources.length < 2 ? [] : sources) {
+    const button = make("button", other.dataset.title ?? "");
+    button.setAttribute("aria-pressed", `${other === source}`);
+    button.addEventListener("click", () => location.assign(`#${other.dataset.mode}`));
+    byId("modes").append(button, " ");
+}
+window.addEventListener("hashchange", () => location.reload());
 byId("widths").hidden = !data.old;
 for (const name of VIEWS) byId(`show-${name}`).addEventListener("click", () => show(name));
 byId("reset").addEventListener("click", () => show(view));

@@ -1,6 +1,6 @@
 // The page's data, the call trees made of it, and its statistics, which are those of margin.c.
 // Stacks can be 100,000 deep, so nothing here recurses.
-/* exported buildTree, calleesOf, changeOf, errorOf, formatWeight, matchedWeight */
+/* exported buildTree, calleesOf, changeOf, errorOf, formatWeight, matchedWeight, sources, source */
 
 /**
  * @typedef {{total: number, observations: number, unsampled: number, unit: string}} Side
@@ -10,6 +10,8 @@
  * @typedef {object} Data
  * @property {Side} now
  * @property {Side} [old] in a diff
+ * @property {boolean} [inBytes] a diff compares sizes, and not shares
+ * @property {boolean} [hasVerdicts] a diff can tell chance from change
  * @property {boolean} hasLines frames show current lines; the table shows lines of definition
  * @property {string[]} notes
  * @property {Name[]} legend
@@ -30,8 +32,12 @@
  * @property {Box[] | null} callees
  */
 
+// A page with several modes has the data of each.
+const sources = [...document.querySelectorAll("script")].filter((s) => s.type.endsWith("json"));
+const source = sources.find((s) => `#${s.dataset.mode}` === location.hash) ?? sources[0];
+
 /** @type {Data} */
-const data = JSON.parse(document.getElementById("profile")?.textContent ?? "");
+const data = JSON.parse(source.textContent ?? "");
 
 /** @type {Stack[]} */
 const stacks = [];
@@ -138,6 +144,16 @@ function errorOf(weight, side) {
  */
 function changeOf(oldWeight, newWeight) {
     const { now, old = now } = data;
+    if (data.inBytes) {
+        const growth = newWeight - oldWeight;
+        const error = 3 * Math.sqrt((oldWeight * old.total) / old.observations
+            + (newWeight * now.total) / now.observations);
+        return {
+            points: (100 * growth) / Math.max(1, old.total, now.total),
+            text: `${growth < 0 ? "−" : "+"}${formatWeight(Math.abs(growth), now)}`,
+            isChance: Boolean(data.hasVerdicts) && Math.abs(growth) <= error,
+        };
+    }
     const [before, after] = [percentOf(oldWeight, old), percentOf(newWeight, now)];
     const [m, n] = [old.observations, now.observations];
     const pooled = (before * m + after * n) / (m + n);

@@ -228,6 +228,8 @@ static const char *learn(const struct candidate *candidate, struct facts *facts)
     if (!luajit_code_read(candidate->memory, candidate->module, &interpreter, own))
         return "it is version 2.0 or was built without GC64; use LuaJIT 2.1, built without "
                "LUAJIT_DISABLE_GC64";
+    uint64_t closer = (uint64_t)candidate_symbol(candidate, "lua_close");
+    facts->closer = closer ? closer - candidate->module->start : 0;
     lesson = (struct lesson){.candidate = candidate, .facts = facts, .own = own};
     void *state = find_api(candidate) ? api.newstate() : NULL;
     if (state && !try_state(state, own))

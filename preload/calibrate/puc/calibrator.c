@@ -52,10 +52,14 @@ static void calibrate(const struct candidate *candidate, struct facts *facts)
     scratch_open_libraries();
     library_learn();
     learnt->skynet_handle = find_skynet_handle(candidate);
-    if (!observe_native_frames())
+    if (!observe_native_frames()) {
         hidden_survey(candidate, facts);
-    else if (candidate->settings->lines && !puc_layout_saves_pc(&learnt->layout))
+        return;
+    }
+    if (candidate->settings->lines && !puc_layout_saves_pc(&learnt->layout))
         stepping_find_pc();
+    if (candidate->settings->malloc)
+        facts->closer = closing_find_function();
 }
 
 CALIBRATOR(puc_calibrator, .walker = PUC_WALKER, .detect = detect, .calibrate = calibrate,

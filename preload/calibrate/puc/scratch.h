@@ -39,6 +39,7 @@ bool verify_layout(unsigned version); /* 0 if the version is unknown */
 void library_learn(void);
 bool observe_native_frames(void);
 void stepping_find_pc(void);
+uint32_t closing_find_function(void); /* closes the state */
 
 /* In their place, where no state can be made. The second fails if the file cannot be read. */
 bool hidden_detect(const struct candidate *candidate);

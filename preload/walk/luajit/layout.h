@@ -68,6 +68,18 @@ enum {
     LUAJIT_MARK_LINES = 'l',
 };
 
+/* The global state begins with the allocator and the collector, in builds that have the list of
+ * objects at this place. */
+enum {
+    LUAJIT_GC_TOTAL = 16,
+    LUAJIT_GC_WHITE = 32,
+    LUAJIT_GC_OBJECTS = 40,
+    LUAJIT_GC_ESTIMATE = 96,
+    LUAJIT_WHITES = 3,
+    LUAJIT_GC_ATOMIC = 2, /* of the collector's states; it rests in 0 */
+    LUAJIT_GC_FINALIZE = 5,
+};
+
 /* A function's `builtin`. Higher numbers are the functions of LuaJIT's own libraries. */
 enum {
     LUAJIT_LUA_FUNCTION = 0,

@@ -113,5 +113,34 @@ static bool name_call(struct walk *walk, const struct runtime *runtime, uint64_t
     return true;
 }
 
+static __attribute__((cold)) bool find_heap(struct walk *walk, const struct runtime *runtime,
+                                            uint64_t address, struct vm_heap *heap)
+{
+    struct luajit vm = luajit_open(walk, runtime);
+    struct luajit_state state;
+    struct luajit_object table;
+    uint64_t registry;
+    heap->global = luajit_read_state(&vm, address, &state) ? state.global : address;
+    heap->layout = (struct gc_layout){
+        .registry = vm.facts->registry,
+        .address_bits = LUAJIT_ADDRESS_BITS,
+        .state_global = offsetof(struct luajit_state, global),
+        .bytes = LUAJIT_GC_TOTAL,
+        .estimate = LUAJIT_GC_ESTIMATE,
+        .white = LUAJIT_GC_WHITE,
+        .white_bits = LUAJIT_WHITES,
+        .first_sweeping = LUAJIT_GC_ATOMIC,
+        .last_sweeping = LUAJIT_GC_FINALIZE - 1,
+        .finalizing = LUAJIT_GC_FINALIZE,
+        .owns_allocator = true,
+    };
+    return vm.facts->objects == LUAJIT_GC_OBJECTS && memory_is_pointer(heap->global) &&
+           memory_u64(vm.memory, heap->global + vm.facts->registry, &registry) &&
+           luajit_read(&vm, luajit_unbox(registry, LUAJIT_TABLE), LUAJIT_TABLE, &table,
+                       sizeof table) &&
+           gc_read(vm.memory, heap);
+}
+
 WALKER(luajit_walker, .name = "luajit", .walk = luajit_walk, .step = luajit_step,
-       .is_main_state = is_main_state, .each_suspended = each_suspended, .name_call = name_call);
+       .is_main_state = is_main_state, .each_suspended = each_suspended, .name_call = name_call,
+       .find_heap = find_heap);

@@ -141,15 +141,21 @@ static __attribute__((cold, noinline)) bool prove(struct puc *vm, struct notes *
     return false;
 }
 
-bool puc_proof_for_walk(struct puc *vm, const struct runtime *runtime)
+bool puc_proof_recall(struct puc *vm, const struct runtime *runtime)
 {
     struct notes *notes = (struct notes *)vm->walk->notes[runtime->index];
     if (notes->fingerprint != vm->module->fingerprint)
         *notes = (struct notes){.fingerprint = vm->module->fingerprint};
     if (notes->layout_plus_one - 1 >= puc_layout_count)
-        return prove(vm, notes);
+        return false;
     vm->layout = &puc_layouts[notes->layout_plus_one - 1];
     return true;
+}
+
+bool puc_proof_for_walk(struct puc *vm, const struct runtime *runtime)
+{
+    return puc_proof_recall(vm, runtime) ||
+           prove(vm, (struct notes *)vm->walk->notes[runtime->index]);
 }
 
 static bool is_object(const struct puc *vm, uint64_t address)

@@ -8,6 +8,9 @@
  * False if there is none. That is a failure of the sample if luaV_execute is on the stack. */
 bool puc_proof_for_walk(struct puc *vm, const struct runtime *runtime);
 
+/* The same by an earlier proof alone. */
+bool puc_proof_recall(struct puc *vm, const struct runtime *runtime);
+
 /* Gives `vm` the layout with which the address is a sound state. That leaves open the
  * releases that differ only in their calls. */
 bool puc_proof_by_state(struct puc *vm, uint64_t address);

@@ -9,6 +9,7 @@
 #include "preload/walk/walker.h"
 #include "preload/walk/puc/anchors.h"
 #include "preload/walk/puc/code.h"
+#include "preload/walk/puc/gc.h"
 #include "preload/walk/puc/name.h"
 #include "preload/walk/puc/proof.h"
 #include "preload/walk/puc/search.h"
@@ -16,6 +17,7 @@
 
 enum {
     MAX_OPEN_STATES = 8, /* those that another has called back into */
+    OP_NEW_TABLE = 19,   /* of Lua 5.4 */
 };
 
 struct pairing {
@@ -133,6 +135,20 @@ static void pair_c(struct pairing *pairing, struct puc_cursor *cursor, uint32_t 
         show(pairing, cursor, at);
 }
 
+/* Lua 5.4 makes a table without saving the pc, and may have moved it to another register. */
+static __attribute__((cold, noinline)) void take_constructor_pc(const struct puc *vm,
+                                                                struct puc_call *call, uint32_t at)
+{
+    for (unsigned i = 0; i < SAVED_COUNT; i++) {
+        uint64_t pc = native_saved(&vm->walk->native[at], i);
+        uint32_t code[2]; /* the instruction has an extra argument */
+        if (puc_function_holds(&call->function, pc) && pc - call->function.code >= sizeof code &&
+            memory_read(vm->memory, pc - sizeof code, code, sizeof code) &&
+            (puc_opcode(vm, code[0]) == OP_NEW_TABLE || puc_opcode(vm, code[1]) == OP_NEW_TABLE))
+            call->pc = pc;
+    }
+}
+
 /* luaV_execute keeps the pc in a register, and saves it only before something can go wrong. */
 static void take_live_pc(const struct puc *vm, struct puc_call *call, uint32_t at)
 {
@@ -146,6 +162,8 @@ static void take_live_pc(const struct puc *vm, struct puc_call *call, uint32_t a
             pc = walk->native[at].saved[i];
     if (puc_function_holds(&call->function, pc))
         call->pc = pc;
+    else if (walk->is_allocating && vm->layout->version == 504)
+        take_constructor_pc(vm, call, at);
 }
 
 /* Whether the C call on top belongs to the next anchor: then this luaV_execute is returning. */
@@ -230,6 +248,8 @@ static struct puc_cursor *cursor_for(struct pairing *pairing, uint64_t address)
             return &pairing->open[i];
     if (pairing->open_count == MAX_OPEN_STATES || !puc_state_read(&pairing->vm, address, &state))
         return NULL;
+    if (!pairing->vm.walk->global)
+        pairing->vm.walk->global = state.global;
     puc_cursor_open(&pairing->vm, &state, &pairing->open[pairing->open_count]);
     return &pairing->open[pairing->open_count++];
 }
@@ -338,5 +358,5 @@ static __attribute__((cold)) const char *puc_shortfall(const struct facts *facts
 }
 
 WALKER(puc_walker, .name = PUC_WALKER, .walk = puc_walk, .is_main_state = puc_is_main_state,
-       .each_suspended = puc_each_suspended, .name_call = puc_name_call,
+       .each_suspended = puc_each_suspended, .name_call = puc_name_call, .find_heap = puc_find_heap,
        .shortfall = puc_shortfall);

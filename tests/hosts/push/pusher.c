@@ -21,7 +21,7 @@ static bool queue(struct session *session, char *line, struct error *error)
     char *seconds = strchrnul(line, ' ');
     uint64_t duration_ns = strtoull(seconds, NULL, 10) * SECOND;
     *seconds = '\0';
-    struct profile *empty = session->profile, *profile = read_profile(line, NULL, error);
+    struct profile *empty = session->profiles[0], *profile = read_profile(line, NULL, error);
     if (!profile)
         return false;
     struct profile_header *header = profile_header(profile);
@@ -29,9 +29,9 @@ static bool queue(struct session *session, char *line, struct error *error)
     header->frequency = 100;
     header->start_ns = clock_read(CLOCK_REALTIME) - duration_ns;
     header->duration_ns = duration_ns;
-    session->profile = profile;
+    session->profiles[0] = profile;
     session->sinks->sink->take_profile(session->sinks->self, PROFILE_OF_PERIOD, error);
-    session->profile = empty;
+    session->profiles[0] = empty;
     profile_free(profile);
     return puts("queued") >= 0 && fflush(stdout) == 0;
 }

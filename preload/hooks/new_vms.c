@@ -1,10 +1,13 @@
-/* --jit-exact: has LuaJIT's recorder mark each change of function, or of line, in its traces.
+/* Catching a VM as it is made. An executable with Lua linked in makes one without any call that
+ * could be hooked. But when a VM opens its libraries, it asks the C library for LUA_PATH, and is
+ * then on the stack.
  *
- * Markers must be asked for before a VM compiles anything, and an executable with LuaJIT linked in
- * makes its VM without any call that could be hooked. But when a VM opens its libraries, it asks
- * the C library for LUA_PATH, and then its C frame is on the stack. */
+ * That is the moment to watch its allocator. For --jit-exact it is the moment to have LuaJIT's
+ * recorder mark each change of line, which must be asked for before it compiles anything. */
 #include "preload/hooks/hooks.h"
 #include "preload/loader/imports.h"
+#include "preload/memory/visit.h"
+#include "preload/memory/vms.h"
 #include "preload/signal/process.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/runtimes.h"
@@ -34,7 +37,7 @@ static void turn_markers_on(const struct luajit *vm, uint64_t sp)
         *(uint32_t *)field = LUAJIT_MARK_LINES;
 }
 
-static __attribute__((noinline)) void notice_vm(uint64_t caller, uint64_t sp)
+static __attribute__((noinline)) void mark_traces(uint64_t caller, uint64_t sp)
 {
     int saved_errno = errno;
     struct memory memory = {0};
@@ -50,22 +53,37 @@ static __attribute__((noinline)) void notice_vm(uint64_t caller, uint64_t sp)
     errno = saved_errno;
 }
 
+static void watch_allocator(struct thread *thread, void *unused)
+{
+    (void)unused;
+    visit_walk(&thread->walk);
+    vms_notice_at(&thread->walk, thread->walk.global);
+}
+
 static char *hook_getenv(const char *name)
 {
-    if (strcmp(name, "LUA_PATH") == 0 && process_region() && process.settings.jit_exact)
-        notice_vm((uint64_t)__builtin_return_address(0), (uint64_t)__builtin_dwarf_cfa());
+    bool is_sign = strncmp(name, "LUA_PATH", strlen("LUA_PATH")) == 0 && process_region();
+    if (is_sign && process.settings.jit_exact)
+        mark_traces((uint64_t)__builtin_return_address(0), (uint64_t)__builtin_dwarf_cfa());
+    if (is_sign && process.settings.alloc_interval)
+        visit(watch_allocator, NULL);
     return ((__typeof__(&hook_getenv))hooks->next)(name);
 }
 
-void hooks_bind_jit_exact(struct memory *memory, const struct loaded_module *modules,
-                          uint32_t count)
+static bool wants_hook(const struct walker *walker)
+{
+    return (process.settings.jit_exact && walker == &luajit_walker) ||
+           (process.settings.alloc_interval && walker->find_heap);
+}
+
+void hooks_bind_new_vms(struct memory *memory, const struct loaded_module *modules, uint32_t count)
 {
     struct runtime runtimes[WALK_MAX_RUNTIMES];
-    unsigned runtime_count =
-        count && process.settings.jit_exact ? runtimes_list(memory, runtimes) : 0;
+    bool is_wanted = count && (process.settings.jit_exact || process.settings.alloc_interval);
+    unsigned runtime_count = is_wanted ? runtimes_list(memory, runtimes) : 0;
     for (unsigned r = 0; r < runtime_count; r++)
         for (uint32_t i = 0; i < count; i++)
-            if (runtimes[r].walker == &luajit_walker &&
+            if (wants_hook(runtimes[r].walker) &&
                 runtimes[r].module.start == modules[i].module.start)
                 imports_hook(memory, &modules[i], hooks);
 }

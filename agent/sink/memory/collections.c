@@ -1,0 +1,51 @@
+#include "agent/sink/memory/collections.h"
+
+/* Between generational collections the state says that marking goes on. */
+static enum gc_phase phase_of(const struct gc_status *status)
+{
+    return status->is_generational && status->phase == GC_MARKING ? GC_RESTING : status->phase;
+}
+
+static bool has_firm_estimate(const struct gc_layout *layout, const struct gc_status *status)
+{
+    return !status->is_generational && (status->phase == GC_RESTING ||
+                                        (status->phase == GC_MARKING && !layout->estimate_grows));
+}
+
+/* Two collections leave the colour as it was. */
+static bool has_major_step(const struct gc_layout *layout, const struct gc_status *before,
+                           const struct gc_status *now, bool has_flipped)
+{
+    if (before->is_generational)
+        return (before->phase != GC_SWEEPING && now->phase != GC_SWEEPING &&
+                before->major_estimate != now->major_estimate) ||
+               (has_flipped && !now->is_generational && now->phase == GC_SWEEPING);
+    return has_flipped || (before->phase == GC_MARKING && phase_of(now) == GC_RESTING) ||
+           (has_firm_estimate(layout, before) && has_firm_estimate(layout, now) &&
+            before->estimate != now->estimate);
+}
+
+static void finish_sweep(struct collections *collections)
+{
+    collections->judged_ns = collections->judging_ns;
+    collections->proven_ns = collections->proving_ns;
+}
+
+void collections_see(struct collections *collections, const struct gc_layout *layout,
+                     struct gc_status status, uint64_t time_ns)
+{
+    const struct gc_status *before = &collections->last;
+    if (time_ns < collections->last_ns)
+        return;
+    bool has_flipped = status.white && before->white && status.white != before->white;
+    bool is_major = has_major_step(layout, before, &status, has_flipped);
+    if (collections->last_ns && (has_flipped || is_major)) {
+        finish_sweep(collections);
+        collections->judging_ns = collections->last_ns;
+        collections->proving_ns = is_major ? collections->last_ns : collections->proving_ns;
+    }
+    if (status.phase != GC_SWEEPING)
+        finish_sweep(collections);
+    collections->last = status;
+    collections->last_ns = time_ns;
+}
