@@ -85,4 +85,17 @@ function gateway.shipping()
   send_json({ cents = ask_carrier() })
 end
 
+-- Keeps every session for good.
+local sessions = {}
+
+local function open_session(orders)
+  local token = ngx.var.request_id
+  sessions[token] = { opened = ngx.now(), first_order = orders[1].sku }
+  return token
+end
+
+function gateway.login()
+  send_json({ token = open_session(fetch_orders()) })
+end
+
 return gateway
