@@ -118,22 +118,10 @@ static bool find_entry(struct job *job)
     return true;
 }
 
-/* Has the thread's errno put back at the end. */
-static bool keep_errno(const struct inject_host *host, struct remote_thread *thread)
-{
-    _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
-    uint64_t address, copy;
-    int value;
-    return remote_call(thread, (struct remote_call){host->libc.errno_location, {0}}, &address) &&
-           memory_read_now(host->process->memory, address, &value, sizeof value) &&
-           (copy = remote_push(thread, &value, sizeof value)) &&
-           remote_defer(thread, (struct remote_call){host->libc.wmemcpy, {address, copy, 1}});
-}
-
 static bool start_library(struct job *job)
 {
     struct remote_thread *thread = &job->thread;
-    if (!keep_errno(job->host, thread))
+    if (!remote_keep_errno(thread))
         return error_set(job->reason, "a call into its libc did not return");
     if (!find_entry(job))
         return false;

@@ -191,6 +191,17 @@ bool remote_defer(struct remote_thread *thread, struct remote_call call)
     return frame && cpu_state_set(thread->found.tid, &waiting);
 }
 
+bool remote_keep_errno(struct remote_thread *thread)
+{
+    _Static_assert(sizeof(wchar_t) == sizeof(int), "wmemcpy, no indirect function, copies errno");
+    uint64_t address, copy;
+    int value;
+    return remote_call(thread, (struct remote_call){thread->libc->errno_location, {0}}, &address) &&
+           memory_read_now(thread->memory, address, &value, sizeof value) &&
+           (copy = remote_push(thread, &value, sizeof value)) &&
+           remote_defer(thread, (struct remote_call){thread->libc->wmemcpy, {address, copy, 1}});
+}
+
 /* The thread is stopped in the kernel's signal code, as it was found. So the kernel decides as it
  * would have: to go on with an interrupted wait, or to end it for a signal that has come since. */
 static void restore(struct remote_thread *thread)

@@ -50,5 +50,8 @@ bool remote_call(struct remote_thread *thread, struct remote_call call, uint64_t
 /* After a call: one to be made at the end, whether or not we live to see it. Last first. */
 bool remote_defer(struct remote_thread *thread, struct remote_call call);
 
+/* Has the thread's errno put back at the end. */
+bool remote_keep_errno(struct remote_thread *thread);
+
 /* Puts the thread back and lets it go. False if it has ended or is left to restore itself. */
 bool remote_end(struct remote_thread *thread);

@@ -165,8 +165,17 @@ static enum verdict judge(const struct inject_host *host, const struct stopped *
     return verdict == SAFE && is_loader_locked(host) ? LOADER_BUSY : verdict;
 }
 
+static enum verdict judge_for_system_calls(const struct inject_host *host,
+                                           const struct stopped *stopped)
+{
+    if (!inject_host_is_current(host) || !remote_can_resume(host->process->memory, stopped))
+        return UNREACHED;
+    return has_room(host, stopped) ? SAFE : SMALL_STACK;
+}
+
 struct search {
     const struct inject_host *host;
+    bool takes_locks;
     /* What not to disturb: a wait that was tried before, by thread and stack pointer; and with 0
      * for the latter a thread seen in a call that a stop cuts short, which it may be in when
      * running. */
@@ -206,7 +215,8 @@ static enum verdict try_thread(struct search *search, struct thread *thread, boo
         return state.state == 'T' ? JOB_STOPPED : UNREACHED;
     if (!may_stop(search, thread, wants_blocked) || !safe_stop(thread->tid, search->stopped))
         return UNREACHED;
-    enum verdict verdict = judge(search->host, search->stopped);
+    enum verdict verdict =
+        (search->takes_locks ? judge : judge_for_system_calls)(search->host, search->stopped);
     if (verdict == SAFE)
         return SAFE;
     /* A wait that was over before the stop came deserves another try. */
@@ -223,7 +233,7 @@ static enum verdict try_round(struct search *search, struct threads *threads)
     threads_update(threads);
     const size_t count = threads->count;
     for (size_t i = 0; i < 2 * count; i++) {
-        if (is_loader_locked(search->host))
+        if (search->takes_locks && is_loader_locked(search->host))
             return LOADER_BUSY;
         enum verdict verdict =
             try_thread(search, threads->items[i < count ? i : i - count], i < count);
@@ -235,10 +245,10 @@ static enum verdict try_round(struct search *search, struct threads *threads)
     return worst;
 }
 
-bool safe_point_find(const struct inject_host *host, struct threads *threads,
-                     struct stopped *stopped, struct error *reason)
+static bool find(const struct inject_host *host, bool takes_locks, struct threads *threads,
+                 struct stopped *stopped, struct error *reason)
 {
-    struct search search = {host, table_new(0), stopped};
+    struct search search = {host, takes_locks, table_new(0), stopped};
     enum verdict worst = UNREACHED, verdict = UNREACHED;
     uint64_t deadline = clock_now() + SEARCH_TIME;
     process_walk_state(host->process); /* loads libunwind before any thread is kept waiting */
@@ -255,4 +265,16 @@ bool safe_point_find(const struct inject_host *host, struct threads *threads,
     table_free(search.spared);
     return verdict == SAFE || error_set(reason, "no safe point: %s",
                                         explanations[verdict == JOB_STOPPED ? verdict : worst]);
+}
+
+bool safe_point_find(const struct inject_host *host, struct threads *threads,
+                     struct stopped *stopped, struct error *reason)
+{
+    return find(host, true, threads, stopped, reason);
+}
+
+bool safe_point_find_for_system_calls(const struct inject_host *host, struct threads *threads,
+                                      struct stopped *stopped, struct error *reason)
+{
+    return find(host, false, threads, stopped, reason);
 }

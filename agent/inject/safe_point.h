@@ -13,6 +13,11 @@
 bool safe_point_find(const struct inject_host *host, struct threads *threads,
                      struct stopped *stopped, struct error *reason);
 
+/* The same for bare system calls, which take no lock: any place will do that has room on its stack.
+ */
+bool safe_point_find_for_system_calls(const struct inject_host *host, struct threads *threads,
+                                      struct stopped *stopped, struct error *reason);
+
 enum position {
     /* Starting, ending, in our library, or in a signal handler, whose return resets the mask. */
     POSITION_UNSETTLED,

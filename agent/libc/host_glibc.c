@@ -42,6 +42,7 @@ bool host_libc_complete(struct host_libc *libc, struct memory *memory)
     libc->errno_location = module_export(memory, library, "__errno_location");
     libc->syscall = module_export(memory, library, "syscall");
     libc->wmemcpy = module_export(memory, library, "wmemcpy");
+    libc->clone = module_export(memory, library, "clone");
     libc->root_frames = 3; /* _start and two of libc's, or clone and start_thread */
     libc->internal_signal = UINT64_C(1) << (__SIGRTMIN - 1);
     libc->change_of_ids = libc->internal_signal << 1;

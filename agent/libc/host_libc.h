@@ -11,6 +11,7 @@
 struct host_libc {
     struct module library, loader;                              /* zeroed until they are found */
     uint64_t dlopen, dlerror, errno_location, syscall, wmemcpy; /* functions */
+    uint64_t clone;                                             /* likewise; 0 if it has none */
     struct return_path path;
 
     unsigned root_frames; /* at the bottom of each stack, which hold no lock */

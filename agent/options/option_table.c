@@ -32,23 +32,23 @@ static const char *mode_name(size_t index)
 /* A new name must not make a released abbreviation ambiguous. If it would, give the abbreviation a
  * hidden row. Variables are read in this order. */
 const struct option_row option_rows[] = {
-    {"pid", "PID", 'p', FOR_SAMPLING | FOR_DUMP | FOR_DOCTOR, NUMBER(pid, 1, INT32_MAX),
-     .unlisted = FOR_SIDECAR | FOR_DUMP | FOR_DOCTOR, .completion = "pid",
+    {"pid", "PID", 'p', FOR_SAMPLING | FOR_DUMP | FOR_DOCTOR | FOR_HEAP, NUMBER(pid, 1, INT32_MAX),
+     .unlisted = FOR_SIDECAR | FOR_DUMP | FOR_DOCTOR | FOR_HEAP, .completion = "pid",
      .help = "attach to a running process",
      .manual = "Attach to a running process, and detach at the end."},
-    {"output", "FILE", 'o', FOR_SAMPLING | FOR_READING, TEXT(output), .refused = FOR_TOP,
+    {"output", "FILE", 'o', FOR_SAMPLING | FOR_READING | FOR_HEAP, TEXT(output), .refused = FOR_TOP,
      .completion = "file", .help = "- is stdout; %p is the pid, %t the time [luasamp-%p.folded]",
      .other_help = {{FOR_LATENCY, "write the report there [stdout]"},
-                    {FOR_READING, "write there, in the format of its extension; - is stdout"}},
+                    {FOR_READING | FOR_HEAP, "write there, in the format of its extension; - is stdout"}},
      .manual = "The file to write; - is standard output. For record, %p is the process id and %t "
                "the time, the default is luasamp-%p.folded, and the file is replaced atomically "
                "every 10 seconds and at the end. The others write to standard output by default."},
-    {"format", "F", 0, FOR_SAMPLING | FOR_READING, FORMAT, .refused = FOR_TOP | FOR_LATENCY,
+    {"format", "F", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP, FORMAT, .refused = FOR_TOP | FOR_LATENCY,
      .help = "{words} [by extension]",
      .other_help = {{FOR_DIFF, "the format, whatever the extension"}},
      .manual = "The format: {words}. The default goes by the extension: .folded, .svg, .html, .bt, "
                ".txt, .speedscope.json or .pb.gz."},
-    {"folded", NULL, 'f', FOR_SAMPLING | FOR_READING, FORMAT, .preset = "folded",
+    {"folded", NULL, 'f', FOR_SAMPLING | FOR_READING | FOR_HEAP, FORMAT, .preset = "folded",
      SETS(to_stdout, true), .unlisted = FOR_SIDECAR, .refused = FOR_TOP | FOR_LATENCY,
      .help = "folded stacks, to stdout",
      .manual = "Write folded stacks, to standard output unless -o says otherwise."},
@@ -78,7 +78,7 @@ const struct option_row option_rows[] = {
      .manual = "Keep only the thread with this id."},
     {"cpu", "N", 'C', FOR_SAMPLING, NUMBER(cpu, 0, INT32_MAX), .refused = FOR_LATENCY,
      .help = "only this CPU", .manual = "Keep only the samples taken on this CPU."},
-    {"service", "NAME", 0, FOR_SAMPLING | FOR_READING, TEXT(service),
+    {"service", "NAME", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP, TEXT(service),
      .help = "only this skynet service",
      .manual = "Keep only this skynet service, as --where service=NAME does."},
     {"where", "KEY=VALUE", 0, FOR_SAMPLING | FOR_READING,
@@ -196,7 +196,7 @@ const struct option_row option_rows[] = {
     {"skip-malformed", NULL, 0, FOR_READING, SETS(skips_malformed, true),
      .help = "skip and count bad lines of folded and bt files",
      .manual = "Skip the malformed lines of folded and bt files, and say how many there were."},
-    {"top", "N", 0, FOR_READING, NUMBER(text.top, 0, SIZE_MAX), SETS(has_top, true),
+    {"top", "N", 0, FOR_READING | FOR_HEAP, NUMBER(text.top, 0, SIZE_MAX), SETS(has_top, true),
      .help = "rows of text; 0 is all [25, or all with -o]",
      .manual = "The number of rows of text; 0 is all. The default is 25, or all with -o."},
     {"sort", "KEY", 0, FOR_READING, WORDS(word, text.by_total, "self", "total"),

@@ -129,7 +129,7 @@ static bool reconcile(const struct parser *parser)
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
         options->output = "-";
     /* Only now, since a later --service replaces an earlier one. */
-    return !options->service || apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
+    return !options->service || parser->syntax.taker == FOR_HEAP || apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
                                       alloc_format(LABEL_SERVICE "=%s", options->service));
 }
 

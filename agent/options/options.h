@@ -74,6 +74,7 @@ enum {
     FOR_DOCTOR = 1 << 5,
     FOR_REPORT = 1 << 6,
     FOR_DIFF = 1 << 7,
+    FOR_HEAP = 1 << 8,
 
     FOR_SAMPLING = FOR_RECORD | FOR_SIDECAR | FOR_TOP | FOR_LATENCY,
     FOR_READING = FOR_REPORT | FOR_DIFF,

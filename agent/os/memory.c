@@ -42,6 +42,8 @@ struct memory {
     size_t habit_count;
     uint64_t overlay_address;
     struct buffer overlay;
+    memory_copy_finder *find_copy;
+    void *copy;
     struct range *constants;
     size_t constant_count, constant_capacity;
     struct store constant, snapshot;
@@ -133,6 +135,12 @@ void memory_overlay(struct memory *memory, uint64_t address, const void *bytes, 
     memory->overlay.size = 0;
     buffer_append(&memory->overlay, bytes, size);
     buffer_append(&memory->overlay, &padding, sizeof padding);
+}
+
+void memory_use_copy(struct memory *memory, memory_copy_finder *find, void *context)
+{
+    memory->find_copy = find;
+    memory->copy = context;
 }
 
 static bool holds(struct range range, uint64_t address)
@@ -259,6 +267,13 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
     if (within < memory->overlay.size && size <= memory->overlay.size - within) {
         memcpy(out, memory->overlay.bytes + within, size);
         return true;
+    }
+    if (memory->find_copy) {
+        const void *copy = memory->find_copy(memory->copy, address, size);
+        if (copy)
+            memcpy(out, copy, size);
+        if (copy || !is_constant(memory, address))
+            return copy != NULL;
     }
     return read_blocks(memory, address, out, size, true);
 }

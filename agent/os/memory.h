@@ -29,6 +29,13 @@ void memory_forget_constants(struct memory *memory);
 /* From now on these addresses read as a copy of `bytes`. It replaces any earlier overlay. */
 void memory_overlay(struct memory *memory, uint64_t address, const void *bytes, size_t size);
 
+/* Gives the copy of so many bytes, or NULL. */
+typedef const void *memory_copy_finder(void *context, uint64_t address, size_t size);
+
+/* From now on memory_read answers from a copy of the process, and elsewhere only in the constant
+ * ranges. With NULL it reads the process again. */
+void memory_use_copy(struct memory *memory, memory_copy_finder *find, void *context);
+
 /* As memory_read, but takes nothing for constant, and works after memory_seal. */
 bool memory_read_changing(struct memory *memory, uint64_t address, void *out, size_t size);
 

@@ -120,6 +120,9 @@ bool objects_add(struct objects *objects, struct object object);
 /* Bytes of a VM that belong to no object, under a frame such as "[string table]". */
 void objects_add_overhead(struct objects *objects, uint32_t vm, const char *frame, uint64_t size);
 
+/* So many bytes of the objects' sizes are not in the VM's own count. */
+void objects_add_uncounted(struct objects *objects, uint32_t vm, uint64_t size);
+
 /* A sentence for the user, about what the snapshot lacks. Each is shown once. */
 void objects_remark(struct objects *objects, const char *text);
 
