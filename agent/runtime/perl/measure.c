@@ -20,6 +20,7 @@ __asm__(".pushsection .rodata\n"
         "perl_probe_source:\n"
         ".incbin \"agent/runtime/perl/probe.h\"\n"
         ".incbin \"preload/walk/perl/fields.h\"\n"
+        ".incbin \"preload/walk/perl/heap_fields.h\"\n"
         ".byte 0\n"
         ".popsection");
 extern const char perl_probe_source[] __attribute__((visibility("hidden")));
@@ -30,6 +31,7 @@ static const struct field {
 } fields[] = {
 #define FIELD(name, expression) {#name, offsetof(struct perl_layout, name)},
 #include "preload/walk/perl/fields.h"
+#include "preload/walk/perl/heap_fields.h"
 #undef FIELD
 };
 

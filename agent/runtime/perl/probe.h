@@ -1,6 +1,7 @@
-/* Measures a perl from its own headers. This text, followed by preload/walk/perl/fields.h, is
- * compiled to assembly and never run: each field comes out as a line "#perl NAME VALUE". The build
- * does that for the local perl, and the agent for one that no table covers. */
+/* Measures a perl from its own headers. This text, followed by fields.h and heap_fields.h of
+ * preload/walk/perl, is compiled to assembly and never run: each field comes out as a line
+ * "#perl NAME VALUE". The build does that for the local perl, and the agent for one that no table
+ * covers. */
 #include "config.h"
 
 /* A perl built against an older glibc asks for a header that is gone. */
@@ -33,6 +34,12 @@ _Static_assert(offsetof(PERL_CONTEXT, cx_type) == 0 && CXTYPEMASK == 0xf && CXt_
 _Static_assert(offsetof(PERL_CONTEXT, blk_sub.retop) == offsetof(PERL_CONTEXT, blk_eval.retop) &&
                    offsetof(PERL_CONTEXT, blk_sub.cv) == offsetof(PERL_CONTEXT, blk_format.cv),
                "the fields that calls share");
+
+/* What the heap reader takes for granted. */
+_Static_assert(offsetof(HE, hent_next) == 0 && offsetof(HE, hent_hek) == 8 && sizeof(HE) == 24 &&
+                   HEf_SVKEY == -2,
+               "an entry of a hash");
+_Static_assert(offsetof(XPVCV, xcv_outside) == offsetof(XPVCV, xcv_file) + 16, "a sub's pads");
 
 /* The bits of enum perl_option. */
 enum {
@@ -105,4 +112,35 @@ enum {
 #define PROBE_HV_AUX offsetof(struct xpvhv_with_aux, xhv_aux)
 #else
 #define PROBE_HV_AUX 0
+#endif
+
+#ifdef HVhek_NOTSHARED
+#define PROBE_KEY_IS_UNSHARED HVhek_NOTSHARED
+#else
+#define PROBE_KEY_IS_UNSHARED HVhek_UNSHARED
+#endif
+
+#if PERL_VERSION >= 22
+#define PROBE_PAD_NAME(number) number
+#define PROBE_PAD_IS_OUR 0
+#else
+#define PROBE_PAD_NAME(number) 0
+#define PROBE_PAD_IS_OUR SVpad_OUR
+#endif
+
+#if defined PADNAMEf_OUTER
+#define PROBE_PAD_IS_CAPTURED PADNAMEf_OUTER
+#define PROBE_PAD_IS_STATE PADNAMEf_STATE
+#elif defined PADNAMEt_OUTER
+#define PROBE_PAD_IS_CAPTURED PADNAMEt_OUTER
+#define PROBE_PAD_IS_STATE PADNAMEt_STATE
+#else
+#define PROBE_PAD_IS_CAPTURED SVf_FAKE
+#define PROBE_PAD_IS_STATE SVpad_STATE
+#endif
+
+#if PERL_VERSION >= 38
+#define PROBE_OBJECT(number) number
+#else
+#define PROBE_OBJECT(number) 0
 #endif

@@ -1,7 +1,7 @@
 # The layout tables built into the library: that of $(PERL), if its headers are installed, then
 # those in layouts/. `make -s perl-layout PERL=/path/to/perl` prints a table to add there.
 PERL ?= perl
-PERL_PROBE := agent/runtime/perl/probe.h preload/walk/perl/fields.h
+PERL_PROBE := agent/runtime/perl/probe.h preload/walk/perl/fields.h preload/walk/perl/heap_fields.h
 PERL_LAYOUTS := $(sort $(wildcard preload/calibrate/perl/layouts/*.inc))
 GENERATED += $(BUILD)/generated/perl_layouts.inc
 

@@ -11,6 +11,7 @@
 struct perl_layout {
 #define FIELD(name, expression) uint32_t name;
 #include "preload/walk/perl/fields.h"
+#include "preload/walk/perl/heap_fields.h"
 #undef FIELD
 };
 
