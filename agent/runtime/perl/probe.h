@@ -125,7 +125,7 @@ enum {
 #define PROBE_PAD_IS_OUR 0
 #else
 #define PROBE_PAD_NAME(number) 0
-#define PROBE_PAD_IS_OUR SVpad_OUR
+#define PROBE_PAD_IS_OUR (SVpad_NAME | SVpad_OUR)
 #endif
 
 #if defined PADNAMEf_OUTER

@@ -1,6 +1,6 @@
 # Programs that embed the system's perl, and a library for which every perl is an unknown one.
 PERL_HOSTS := $(BUILD)/hosts/perl
-HOSTS += $(addprefix $(PERL_HOSTS)/,embed embed.so loader libluasamp.so)
+HOSTS += $(addprefix $(PERL_HOSTS)/,embed embed.so loader libluasamp.so malloc_count.so)
 
 system_perl = $(shell /usr/bin/perl -MConfig -e 'print $$Config{$(1)}')
 EMBED_FLAGS = -isystem $(call system_perl,archlibexp)/CORE \
@@ -29,3 +29,7 @@ $(PERL_HOSTS)/libluasamp.so: $(BUILD)/no-tables/calibrator.o \
 		$(call objects,$(filter-out preload/calibrate/perl/calibrator.c,$(LIBRARY_SOURCES)))
 	@mkdir -p $(@D)
 	$(LINK_LIBRARY)
+
+$(PERL_HOSTS)/malloc_count.so: tests/hosts/perl/malloc_count.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) -O2 -shared -fPIC -o $@ $<
