@@ -1,6 +1,7 @@
 # Programs that embed the system's perl, and a library for which every perl is an unknown one.
 PERL_HOSTS := $(BUILD)/hosts/perl
-HOSTS += $(addprefix $(PERL_HOSTS)/,embed embed.so loader libluasamp.so malloc_count.so)
+HOSTS += $(addprefix $(PERL_HOSTS)/,embed embed.so loader libluasamp.so)
+BENCH_PROGRAMS += $(PERL_HOSTS)/malloc_count.so
 
 system_perl = $(shell /usr/bin/perl -MConfig -e 'print $$Config{$(1)}')
 EMBED_FLAGS = -isystem $(call system_perl,archlibexp)/CORE \

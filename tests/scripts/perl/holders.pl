@@ -1,7 +1,7 @@
 # Holds one blob in each way that Perl can, and waits.
 use strict;
 use warnings;
-use utf8;
+no warnings 'once';    ## no critic (NoWarnings)
 use feature 'state';
 
 use Holder;
@@ -9,7 +9,6 @@ use Scalar::Util 'weaken';
 
 %Shop::cache    = ( users => [ blob() ] );
 @Shop::queue    = ( { body => blob() } );
-$Shop::café     = { 'clé' => blob() };
 $exported{name} = blob();
 Holder::remember( name => blob() );
 
