@@ -131,7 +131,7 @@ use utf8;
 ready();
 """)
     heap = snapshot(box, job.pid)
-    for key in ("clé", "鍵", r"a:b\x0a\x00\x1b[m"):
+    for key in ('"clé"', '"鍵"', r'"a:b\x0a\x00\x1b[m"'):
         assert_blobs(heap, 1, "%Café::menü", key)
     assert under(heap, CYCLES, r"HASH{x:\x0a\x00y}").total
 

@@ -1,8 +1,8 @@
 #include "agent/heap/perl/census.h"
 
 #include "agent/heap/perl/pads.h"
+#include "collapse/model/weight.h"
 
-#include <stddef.h>
 #include <stdio.h>
 
 enum {
@@ -11,6 +11,7 @@ enum {
     MALLOC_ALIGNMENT = 16,
     MALLOC_SMALLEST = 32,
     FRACTION_BITS = 24,
+    FREE_BYTES_WORTH_TELLING = 1 << 20,
     VISITS_OF_A_WORD = 2, /* a pad's slots are charged to it and to its sub */
 };
 
@@ -237,18 +238,34 @@ static void add_arenas(struct census *census, const struct perl_interpreter *int
     }
 }
 
+/* threads::shared keeps its data in an interpreter that runs no program. That joins the main one,
+ * whose variables then lead into it. */
+static void add_vms(struct perl_heap *heap)
+{
+    struct perl_interpreter *all = heap->interpreters, *end = all + heap->interpreter_count;
+    const struct perl_interpreter *chief = NULL;
+    for (const struct perl_interpreter *one = all; one < end; one++)
+        if (one->main_stash && (!chief || one->is_first))
+            chief = one;
+    const struct vm_description other = {.group = "[other interpreters]"};
+    uint32_t first_vm = objects_add_vm(heap->objects, &(struct vm_description){0});
+    for (struct perl_interpreter *one = all; one < end; one++)
+        one->vm =
+            one == chief || !one->main_stash ? first_vm : objects_add_vm(heap->objects, &other);
+}
+
 static void remark_on_the_rest(const struct census *census)
 {
     char text[256];
     objects_remark(census->heap->objects,
                    "Perl's total leaves out compiled code (op trees and patterns), what XS modules "
                    "allocate, and free slots in perl's arenas.");
-    if (census->free_bytes < 1 << 20)
+    if (census->free_bytes < FREE_BYTES_WORTH_TELLING)
         return;
     snprintf(text, sizeof text,
-             "Perl keeps at least %.0f MiB of free slots, from values that are gone: it reuses "
+             "Perl keeps at least %s of free slots, from values that are gone: it reuses "
              "them, but never gives them back.",
-             (double)census->free_bytes / (1 << 20));
+             weight_size((double)census->free_bytes).text);
     objects_remark(census->heap->objects, text);
 }
 
@@ -257,13 +274,9 @@ bool perl_census(struct perl_heap *heap, struct error *error)
     struct census census = {.heap = heap};
     for (size_t i = 0; i < heap->image->count; i++)
         census.budget += heap->image->segments[i].size / PERL_WORD * VISITS_OF_A_WORD;
-    for (size_t i = 0; i < heap->interpreter_count; i++) {
-        struct perl_interpreter *interpreter = &heap->interpreters[i];
-        bool is_other = !interpreter->is_first && heap->interpreter_count > 1;
-        struct vm_description vm = {.group = is_other ? "[other interpreters]" : NULL};
-        interpreter->vm = objects_add_vm(heap->objects, &vm);
-        add_arenas(&census, interpreter);
-    }
+    add_vms(heap);
+    for (size_t i = 0; i < heap->interpreter_count; i++)
+        add_arenas(&census, &heap->interpreters[i]);
     if (!census.budget)
         return error_set(error, "its Perl values claim more memory than it has, so that memory is "
                                 "damaged or was changing: try again");
