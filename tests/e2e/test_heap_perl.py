@@ -64,22 +64,22 @@ def test_each_holder_is_named(box, version):
     for path in [("%Shop::cache", "users", "[*]"),
                  ("@Shop::queue", "[*]", "body"),
                  ("%Holder::exported", "name"),
-                 (f"my %private ({box.scripts}/perl/Holder.pm)", "name"),
-                 ("my %seen (job.pl)", "first"),
-                 ("my $hidden (job.pl)",),
+                 (f"{box.scripts}/perl/Holder.pm", "my %private", "name"),
+                 ("job.pl", "my %seen", "first"),
+                 ("job.pl", "my $hidden"),
                  ("&main::memoize", "state $memo"),
                  ("&main::work", "my @rows", "[*]"),
-                 ("my $callback (job.pl)", "main::__ANON__ (job.pl:26)", "my $captured"),
-                 ("my $object (job.pl)", "Shop::Order", "payload"),
-                 ("my %tied (job.pl)", "[tied]", "Store", "stored"),
-                 ("my $socket (job.pl)", "*{HASH}", "buffer"),
-                 ("my $owner (job.pl)", "owned"),
-                 ("my $chopped (job.pl)",),
-                 ("my $named (job.pl)", "notes"),
+                 ("job.pl", "my $callback", "main::__ANON__ (job.pl:26)", "my $captured"),
+                 ("job.pl", "my $object", "Shop::Order", "payload"),
+                 ("job.pl", "my %tied", "[tied]", "Store", "stored"),
+                 ("job.pl", "my $socket", "*{HASH}", "buffer"),
+                 ("job.pl", "my $owner", "owned"),
+                 ("job.pl", "my $chopped"),
+                 ("job.pl", "my $named", "notes"),
                  (HELD, "REF", "Shop::Saved", "notes"),
                  *((CYCLES, *cycle) for cycle in cycles)]:
         assert_blobs(heap, 1, *path)
-    assert under(heap, "my $watcher (job.pl)").total < 100
+    assert under(heap, "job.pl", "my $watcher").total < 100
     assert {stack[1] for stack in under(heap, CYCLES).stacks} == {name for name, _ in cycles}
     assert not any("secret" in frame or frame == "[holder unknown]"
                    for frame in some(heap.frames()))
@@ -105,7 +105,7 @@ my $pattern = qr/a(?{ $copy })/; 'a' =~ $pattern;
 ready();
 """, perls.find(version))
     heap = snapshot(box, job.pid)
-    assert under(heap, "my $parser (job.pl)", "Pod::Man").total
+    assert under(heap, "job.pl", "my $parser", "Pod::Man").total
     assert not under(heap, CYCLES).total + under(heap, "[holder unknown]").total
 
 
@@ -119,8 +119,8 @@ my @records;
 ready();
 """, perls.find(version))
     heap = snapshot(box, job.pid)
-    for name in ("my @copies (job.pl)", "my @records (job.pl)"):
-        assert 0.9 * BLOB < under(heap, name).total < 1.3 * BLOB, heap
+    for name in ("my @copies", "my @records"):
+        assert 0.9 * BLOB < under(heap, "job.pl", name).total < 1.3 * BLOB, heap
 
 
 def test_names_and_keys_stay_text(box):
@@ -160,8 +160,8 @@ sub leak { my $lost = Cart->new(note => blob()); $lost->own($lost); return }
 leak(); ready();
 """, perls.find(perls.CONDA[-1]))
     heap = snapshot(box, job.pid)
-    assert_blobs(heap, 1, "my $cart (job.pl)", "Cart", "field @items")
-    assert_blobs(heap, 1, "my $cart (job.pl)", "Cart", "field $note")
+    assert_blobs(heap, 1, "job.pl", "my $cart", "Cart", "field @items")
+    assert_blobs(heap, 1, "job.pl", "my $cart", "Cart", "field $note")
     assert_blobs(heap, 1, CYCLES, "Cart -> field $owner")
 
 
@@ -185,7 +185,7 @@ ready();
     assert_blobs(heap, 1, "@Boss::rows")
     assert_blobs(heap, 2, "[other interpreters]", "@Worker::rows")
     assert heap.through("@Gone::rows").total < BLOB
-    assert heap.through("my %board (job.pl)", "note").total >= 5 * BLOB, heap
+    assert heap.through("job.pl", "my %board", "note").total >= 5 * BLOB, heap
     assert not heap.through(CYCLES).total
 
 

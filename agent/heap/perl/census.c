@@ -1,9 +1,10 @@
 #include "agent/heap/perl/census.h"
 
 #include "agent/heap/perl/pads.h"
+#include "collapse/base/alloc.h"
 #include "collapse/model/weight.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 
 enum {
     TYPE_FREE = 0xff,
@@ -256,17 +257,17 @@ static void add_vms(struct perl_heap *heap)
 
 static void remark_on_the_rest(const struct census *census)
 {
-    char text[256];
     objects_remark(census->heap->objects,
                    "Perl's total leaves out compiled code (op trees and patterns), what XS modules "
                    "allocate, and free slots in perl's arenas.");
     if (census->free_bytes < FREE_BYTES_WORTH_TELLING)
         return;
-    snprintf(text, sizeof text,
-             "Perl keeps at least %s of free slots, from values that are gone: it reuses "
-             "them, but never gives them back.",
-             weight_size((double)census->free_bytes).text);
+    char *text =
+        alloc_format("Perl keeps at least %s of free slots, from values that are gone: it reuses "
+                     "them, but never gives them back.",
+                     weight_size((double)census->free_bytes).text);
     objects_remark(census->heap->objects, text);
+    free(text);
 }
 
 bool perl_census(struct perl_heap *heap, struct error *error)

@@ -24,7 +24,8 @@ static const struct step no_step = {STEP_NONE};
 static void hold(const struct holder *holder, uint64_t target, struct step step, unsigned counts)
 {
     if (target)
-        holder->visitor.visit(holder->visitor.context, &(struct edge){target, .step = step}, counts);
+        holder->visitor.visit(holder->visitor.context, &(struct edge){target, .step = step},
+                              counts);
 }
 
 static uint64_t body_word(const struct holder *holder, uint32_t offset)

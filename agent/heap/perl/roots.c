@@ -72,11 +72,9 @@ static void add_lexicals(struct perl_heap *heap, uint64_t address, uint64_t file
         struct perl_variable variable = perl_variable_named(heap, perl_slot(pads.names, i));
         if (!variable.text || !(is_top_level || variable.is_captured))
             continue;
-        struct step step = perl_step_of_variable(heap, variable);
-        char *name = alloc_format("%s (%s)", perl_frame_of(heap, step.token).name,
-                                  perl_file_name(heap, file));
-        add_root(heap, perl_slot(slots, i), name);
-        free(name);
+        struct step steps[] = {step_text(perl_file_name(heap, file)),
+                               perl_step_of_variable(heap, variable)};
+        objects_root(heap->objects, perl_slot(slots, i), steps, sizeof steps / sizeof *steps);
     }
 }
 
