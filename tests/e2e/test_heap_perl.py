@@ -57,10 +57,10 @@ def test_each_holder_is_named(box, version):
     heap = snapshot(box, job.pid)
     assert job.communicate("", timeout=PATIENCE) == ("done\n", "")
 
-    cycles = [("Shop::Cart{items}[*] -> Shop::Item{cart}", "notes"),
-              ("HASH{child}{parent}", "notes"),
-              ("main::__ANON__ (job.pl:56) -> my $again", "my $kept"),
-              ("ARRAY[*]", "[*]")]
+    cycles = [("(Shop::Cart{items}[*] -> Shop::Item{cart})", "notes"),
+              ("(HASH{child}{parent})", "notes"),
+              ("(main::__ANON__ (job.pl:56) -> my $again)", "my $kept"),
+              ("(ARRAY[*])", "[*]")]
     for path in [("%Shop::cache", "users", "[*]"),
                  ("@Shop::queue", "[*]", "body"),
                  ("%Holder::exported", "name"),
@@ -90,7 +90,7 @@ def test_each_holder_is_named(box, version):
 @every_perl
 def test_a_program_without_cycles_is_accused_of_none(box, version):
     job = start_text(box, """
-use Pod::Man; use Test::More; use Math::BigFloat; use JSON::PP; use Storable; use IO::Socket;
+use Pod::Man; use File::Temp; use Math::BigFloat; use JSON::PP; use Storable; use IO::Socket;
 use Scalar::Util 'weaken';
 my $parser = Pod::Man->new;
 $parser->output_string(\\my $page);
@@ -133,7 +133,7 @@ ready();
     heap = snapshot(box, job.pid)
     for key in ('"clé"', '"鍵"', r'"a:b\x0a\x00\x1b[m"'):
         assert_blobs(heap, 1, "%Café::menü", key)
-    assert under(heap, CYCLES, r"HASH{x:\x0a\x00y}").total
+    assert under(heap, CYCLES, r"(HASH{x:\x0a\x00y})").total
 
 
 @pytest.mark.full
@@ -144,7 +144,7 @@ sub leak { my $last = my $first = {}; $last = { next => $last } for 1 .. 200_000
 leak(); ready();
 """)
     leaked = under(snapshot(box, job.pid), CYCLES)
-    assert {stack[1] for stack in leaked.stacks} == {"HASH" + "{next}" * 6 + " ..."}
+    assert {stack[1] for stack in leaked.stacks} == {"(HASH" + "{next}" * 6 + " ...)"}
     assert leaked.total > 200_000 * 100
 
 
@@ -162,7 +162,7 @@ leak(); ready();
     heap = snapshot(box, job.pid)
     assert_blobs(heap, 1, "job.pl", "my $cart", "Cart", "field @items")
     assert_blobs(heap, 1, "job.pl", "my $cart", "Cart", "field $note")
-    assert_blobs(heap, 1, CYCLES, "Cart -> field $owner")
+    assert_blobs(heap, 1, CYCLES, "(Cart -> field $owner)")
 
 
 @pytest.mark.full
@@ -251,7 +251,7 @@ def test_the_leaks_of_the_example_under_starman(box):
     assert all(order() for _ in range(500))
     worker, = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
     table = box.run(box.luasamp, "heap", worker).stdout
-    assert "my %receipts" in table and "Shop::Cart{items}[*] -> Shop::Item{cart}" in table, table
+    assert "my %receipts" in table and "(Shop::Cart{items}[*] -> Shop::Item{cart})" in table, table
     assert b'"order":502' in order()
     server.send_signal(signal.SIGQUIT)
     server.communicate(timeout=PATIENCE)

@@ -60,7 +60,7 @@ static struct step step_between(struct perl_heap *heap, struct object holder, st
 
 static void spell_step(struct perl_heap *heap, struct buffer *out, struct step step)
 {
-    if (out->size && (step.kind == STEP_TEXT || step.kind == STEP_LAZY))
+    if (out->size > strlen("(") && (step.kind == STEP_TEXT || step.kind == STEP_LAZY))
         buffer_append_text(out, " -> ");
     if (step.kind == STEP_INDEX) {
         buffer_append_text(out, "[*]");
@@ -88,6 +88,7 @@ static char *spell(struct perl_heap *heap, struct object start, const struct ste
                    uint32_t from, uint32_t length)
 {
     struct buffer out = {0};
+    buffer_append_text(&out, "(");
     struct step label = perl_step_of_value(heap, start.address);
     spell_step(heap, &out, label.kind == STEP_NONE ? step_text(perl_type_name(start.kind)) : label);
     for (uint32_t i = 0; i < length && i < MAX_HOPS; i++) {
@@ -97,8 +98,7 @@ static char *spell(struct perl_heap *heap, struct object start, const struct ste
         if (!repeats_label)
             spell_step(heap, &out, step);
     }
-    if (length > MAX_HOPS)
-        buffer_append_text(&out, " ...");
+    buffer_append_text(&out, length > MAX_HOPS ? " ...)" : ")");
     return out.bytes;
 }
 

@@ -1,5 +1,5 @@
 /* Naming a cycle by the way round it, so that the user sees which reference to weaken:
- * "Shop::Cart{items}[*] -> Shop::Item{cart}". Cycles of one shape get one name. */
+ * "(Shop::Cart{items}[*] -> Shop::Item{cart})". Cycles of one shape get one name. */
 #pragma once
 
 #include "agent/heap/perl/values.h"

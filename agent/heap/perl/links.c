@@ -8,6 +8,7 @@ enum {
     MAGIC_TIED_ELEMENT = 'p',
     MAGIC_TIED_SCALAR = 'q',
     MAGIC_SHARED_SCALAR = 'n',
+    MAGIC_ISA_ELEMENT = 'i',     /* it holds its array, so `local @ISA` leaks */
     MAGIC_POINTER_IS_VALUE = -2, /* as its length */
     WEAK_LIST_COUNTS = 2,        /* perl counts its one reference to such a list twice */
 };
@@ -56,7 +57,9 @@ static void link_magic(const struct holder *holder, uint64_t magic)
     uint64_t pointer = perl_word(heap, magic + layout->magic_pointer);
     int64_t length = (int64_t)perl_word(heap, magic + layout->magic_length);
     bool is_tie = type == MAGIC_TIED || type == MAGIC_TIED_ELEMENT || type == MAGIC_TIED_SCALAR;
-    struct step step = step_text(is_tie ? "[tied]" : "[magic]");
+    struct step step = step_text(is_tie                      ? "[tied]"
+                                 : type == MAGIC_ISA_ELEMENT ? "[its @ISA]"
+                                                             : "[magic]");
     if (type == MAGIC_WEAK_REFERENCES)
         link_weak_list(holder, object);
     else if (perl_byte(heap, magic + layout->magic_flags) & layout->magic_is_counted)

@@ -61,7 +61,6 @@ static struct addresses mark_pads(const struct perl_heap *heap)
     return named;
 }
 
-/* A file's lexicals outlive its top level in the named subs that use them. */
 static void add_lexicals(struct perl_heap *heap, uint64_t address, uint64_t file, bool is_top_level)
 {
     struct perl_sv sub = perl_head(heap, address);
@@ -76,6 +75,19 @@ static void add_lexicals(struct perl_heap *heap, uint64_t address, uint64_t file
                                perl_step_of_variable(heap, variable)};
         objects_root(heap->objects, perl_slot(slots, i), steps, sizeof steps / sizeof *steps);
     }
+}
+
+/* A named sub keeps its file's top level, and the lexicals that it uses outlive their scope. */
+static void add_file_of(struct perl_heap *heap, uint64_t sub)
+{
+    const struct perl_layout *layout = heap->layout;
+    uint64_t body = perl_head(heap, sub).body, file = perl_word(heap, body + layout->cv_file);
+    uint64_t outside = perl_word(heap, body + layout->cv_outside);
+    struct perl_sv top_level = perl_head(heap, outside);
+    if (perl_kind_of(heap, &top_level) == PERL_KIND_SUB &&
+        perl_sub_flags(heap, &top_level) & layout->cv_is_file)
+        add_root(heap, outside, perl_file_name(heap, file));
+    add_lexicals(heap, sub, file, false);
 }
 
 static bool ends_in_colons(struct span name)
@@ -186,13 +198,11 @@ void perl_roots_add(struct perl_heap *heap)
         add_package(heap, stashes.items[i], false);
     for (size_t i = 0; i < heap->interpreter_count; i++) {
         const struct perl_interpreter *interpreter = &heap->interpreters[i];
-        add_root(heap, interpreter->main_sub, "<main>");
+        add_root(heap, interpreter->main_sub, perl_file_name(heap, interpreter->script));
         add_lexicals(heap, interpreter->main_sub, interpreter->script, true);
     }
-    for (size_t i = 0; i < subs.count; i++) {
-        uint64_t body = perl_head(heap, subs.items[i]).body;
-        add_lexicals(heap, subs.items[i], perl_word(heap, body + heap->layout->cv_file), false);
-    }
+    for (size_t i = 0; i < subs.count; i++)
+        add_file_of(heap, subs.items[i]);
     for (size_t i = 0; i < stashes.count; i++)
         add_package(heap, stashes.items[i], true);
     free(subs.items);
