@@ -68,13 +68,18 @@ static bool has_readable_runtime(struct process *process, struct error *error)
                      facts->problem[0] ? facts->problem : "this runtime is not supported");
 }
 
+static const void *find_copy(void *image, uint64_t address, size_t size)
+{
+    return image_at(image, address, size);
+}
+
 /* One runtime that can be read is enough. */
 static bool read_runtimes(struct heap_snapshot *snapshot, struct image *image, struct error *error)
 {
     struct process *process = snapshot->process;
     struct heap_input input = {image, .walk = process_walk_state(process)};
     bool is_read = false;
-    image_serve(image, process->memory);
+    memory_use_copy(process->memory, find_copy, image);
     for (unsigned i = 0; i < process->runtime_count; i++) {
         input.runtime = &process->runtimes[i];
         const struct object_reader *reader = reader_of(input.runtime);
@@ -84,7 +89,7 @@ static bool read_runtimes(struct heap_snapshot *snapshot, struct image *image, s
             remark(snapshot, alloc_format("An interpreter is left out: %s.",
                                           reader ? error->text : input.runtime->facts->problem));
     }
-    image_serve(NULL, process->memory);
+    memory_use_copy(process->memory, NULL, NULL);
     return is_read;
 }
 

@@ -55,11 +55,20 @@ static void add_up(struct page *page)
             break;
         parent->weight.bytes += row->weight.bytes;
         parent->weight.objects += row->weight.objects;
-        uint64_t part = node->step == PATH_SHARED                             ? row->largest_part
-                        : node->step == PATH_ANY || node->step == PATH_FOLDED ? 0
-                                                                              : row->weight.bytes;
+        uint64_t part = node->step == PATH_SHARED ? row->largest_part
+                        : node->step == PATH_ANY  ? 0
+                                                  : row->weight.bytes;
         parent->largest_part = part > parent->largest_part ? part : parent->largest_part;
     }
+}
+
+/* The entries of a table are in the table's own row, unless others share them. */
+static bool deserves_row(const struct page *page, const struct row *row)
+{
+    const struct tree_node *nodes = page->retention->boxes.nodes, *node = &nodes[row->box];
+    return node->step != PATH_SHARED &&
+           (node->step != PATH_ANY || nodes[node->parent].step == PATH_SHARED) &&
+           (double)row->largest_part < LEADING_SHARE * (double)row->weight.bytes;
 }
 
 static void choose_rows(struct page *page, size_t most)
@@ -72,9 +81,8 @@ static void choose_rows(struct page *page, size_t most)
         sorted[i] = &page->rows[i + 1];
     qsort(sorted, count, sizeof(struct row *), by_bytes);
     for (size_t i = 0, shown = 0; i < count && (!most || shown < most); i++) {
-        double bytes = (double)sorted[i]->weight.bytes;
-        sorted[i]->is_shown = bytes > least && boxes->nodes[sorted[i]->box].step != PATH_SHARED &&
-                              (double)sorted[i]->largest_part < LEADING_SHARE * bytes;
+        sorted[i]->is_shown =
+            (double)sorted[i]->weight.bytes > least && deserves_row(page, sorted[i]);
         shown += sorted[i]->is_shown;
     }
     while (count--) {

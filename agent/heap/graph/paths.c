@@ -7,6 +7,7 @@
 
 enum {
     MAX_PATHS = 200 * 1000,
+    MAX_DIMENSIONS = 5,
     MAX_KEYS = 1000, /* under one path, from all the objects that it stands for */
 };
 
@@ -66,12 +67,16 @@ static uint32_t last_with(const struct tree *tree, uint32_t path, uint32_t step)
     return path;
 }
 
-/* One step may well come twice, as in a.data.b.data. Two in a row rarely do outside a chain. */
+/* One step may well come twice, as in a.data.b.data. Two in a row rarely do outside a chain, except
+ * in arrays of arrays. */
 static bool repeats(const struct tree *tree, uint32_t path, uint32_t step)
 {
+    unsigned dimensions = 0, allowed = step == PATH_ANY && tree->nodes[path].step == PATH_ANY
+                                           ? MAX_DIMENSIONS - 2
+                                           : 0;
     for (uint32_t at = path; (at = last_with(tree, at, step));) {
         at = tree->nodes[at].parent;
-        if (tree->nodes[at].step == tree->nodes[path].step)
+        if (tree->nodes[at].step == tree->nodes[path].step && dimensions++ == allowed)
             return true;
     }
     return false;

@@ -75,9 +75,10 @@ static uint32_t intern_key(struct objects *objects, struct span key)
     const struct object_reader *reader = objects->reader;
     char *clean = text_clean(key.bytes, key.size);
     char *name = alloc_format(is_plain(key) ? "%s" : "\"%s\"", clean);
-    uint32_t step = paths_intern(
-        &objects->retention->paths,
-        &(struct path_step){{reader->language, .name = name}, reader->key_before, reader->key_after});
+    uint32_t step =
+        paths_intern(&objects->retention->paths,
+                     &(struct path_step){
+                         {reader->language, .name = name}, reader->key_before, reader->key_after});
     free(name);
     free(clean);
     return step;

@@ -1,6 +1,5 @@
 #include "agent/heap/image/image.h"
 
-#include "agent/os/memory.h"
 #include "collapse/base/alloc.h"
 
 #include <stdlib.h>
@@ -33,16 +32,6 @@ uint8_t *image_add(struct image *image, uint64_t start, uint64_t size)
         alloc_grow(image->segments, &image->capacity, image->count + 1, sizeof *image->segments);
     image->segments[image->count++] = (struct segment){start, size, bytes};
     return bytes;
-}
-
-static const void *find_copy(void *image, uint64_t address, size_t size)
-{
-    return image_at(image, address, size);
-}
-
-void image_serve(struct image *image, struct memory *memory)
-{
-    memory_use_copy(memory, image ? find_copy : NULL, image);
 }
 
 void image_free(struct image *image)

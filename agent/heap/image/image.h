@@ -54,8 +54,4 @@ static inline uint64_t image_u64(struct image *image, uint64_t address)
 /* Adds a segment of zeros above all others, and gives its bytes. NULL if there is no room. */
 uint8_t *image_add(struct image *image, uint64_t start, uint64_t size);
 
-/* Makes memory_read answer from the image, and elsewhere only from the read-only parts of files.
- * With NULL it reads the process again. */
-void image_serve(struct image *image, struct memory *memory);
-
 void image_free(struct image *image);

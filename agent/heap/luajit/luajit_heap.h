@@ -1,0 +1,82 @@
+/* The heaps of LuaJIT, for this folder only. preload/walk/luajit/layout.h describes the VM.
+ *
+ * A VM keeps its objects in one list. Strings are only in the string table, and open upvalues and
+ * userdata that await a finalizer in rings of their own. Sizes are those that the collector counts.
+ */
+#pragma once
+
+#include "agent/heap/lua/script_heap.h"
+#include "preload/walk/luajit/object.h"
+
+/* More of enum luajit_kind. */
+enum {
+    LUAJIT_UPVALUE = 5,
+    LUAJIT_CDATA = 10,
+    LUAJIT_USERDATA = 12,
+};
+
+struct luajit_userdata {
+    uint64_t next;
+    uint8_t marked, kind, type;
+    uint64_t environment;
+    uint32_t size;
+    uint64_t metatable, unused;
+};
+
+/* The data of a userdata of type LUAJIT_BUFFER. Its first three words are also the VM's own. */
+struct luajit_buffer {
+    uint64_t next, end, start;
+    uint64_t state; /* with flags */
+    uint64_t source, unread, strings, metatables;
+};
+
+enum {
+    LUAJIT_BUFFER = 3,
+    LUAJIT_BUFFER_READS_SOURCE = 2,
+    LUAJIT_BUFFER_BORROWS = 4,
+    LUAJIT_UPVALUE_SIZE = 48,
+    LUAJIT_STRING_LENGTH = 20,
+    LUAJIT_STRINGS_BEFORE_MODE = 32,  /* the string table, in the global state */
+    LUAJIT_RUNNING_TO_TRACE_BASE = 8, /* in the global state */
+    LUAJIT_RUNNING_TO_TYPES = 16,
+};
+
+struct luajit_vm {
+    uint64_t main_state, global, registry;
+    uint64_t count; /* of bytes, by the collector */
+    uint32_t number;
+};
+
+struct luajit_heap {
+    struct script_heap script;
+    struct luajit vm;
+    struct luajit_vm *vms;
+    size_t vm_count, vm_capacity;
+};
+
+/* False unless so many bytes are in the image. */
+static inline bool luajit_heap_read(const struct luajit_heap *heap, uint64_t address, void *out,
+                                    size_t size)
+{
+    const uint8_t *bytes = image_at(heap->script.image, address, size);
+    if (bytes)
+        __builtin_memcpy(out, bytes, size);
+    return bytes != NULL;
+}
+
+/* SCRIPT_KINDS if it is no object's. */
+static inline enum script_kind luajit_script_kind(uint64_t kind)
+{
+    static const uint8_t kinds[] = {SCRIPT_STRING, SCRIPT_UPVALUE,  SCRIPT_THREAD,
+                                    SCRIPT_PROTO,  SCRIPT_FUNCTION, SCRIPT_TRACE,
+                                    SCRIPT_CDATA,  SCRIPT_TABLE,    SCRIPT_USERDATA};
+    return kind - LUAJIT_STRING < sizeof kinds ? kinds[kind - LUAJIT_STRING] : SCRIPT_KINDS;
+}
+
+/* sizes.c: declares the objects of a VM. */
+void luajit_list_objects(struct luajit_heap *heap, const struct luajit_vm *vm);
+
+/* edges.c */
+extern const struct script_decoder luajit_decoder;
+void luajit_each_edge(void *self, struct object object);
+void luajit_note_constants(struct luajit_heap *heap, uint64_t proto);
