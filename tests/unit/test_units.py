@@ -8,8 +8,9 @@ import pytest
 from harness import BUILD, PATIENCE, REPO
 
 UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
-         *(f"puc_lua5.{minor}" for minor in range(1, 5))]
-SLOW = {"luajit_steps_test", "puc_lua5.1", "puc_lua5.2"}
+         *(f"{part}_lua5.{minor}" for part in ("puc", "heap") for minor in range(1, 5)),
+         "heap_luajit"]
+SLOW = {"luajit_steps_test", "puc_lua5.1", "puc_lua5.2", "heap_lua5.2", "heap_lua5.3"}
 
 
 @pytest.mark.full(but=[unit for unit in UNITS if unit not in SLOW])

@@ -56,7 +56,7 @@ const uint8_t *puc_object_at(const struct puc_heap *heap, uint64_t address, enum
                     : kind == SCRIPT_USERDATA ? heap->layout->userdata.size
                     : kind == SCRIPT_THREAD   ? layout->state.error_jump + sizeof(uint64_t)
                     : kind == SCRIPT_PROTO    ? layout->proto.size
-                                              : PUC_UPVALUE_SIZE;
+                                              : heap->layout->upvalue_size;
     return image_at(heap->script.image, address, size);
 }
 

@@ -8,7 +8,7 @@
     {                                                                                              \
         .global = {.strings = 48, .lists = {88, 104, 152, 160}, .fixed = 160, __VA_ARGS__},        \
         .state = {.extra = 8},                                                                     \
-        .userdata = {.metatable = 16, .length = 24, .value = 32, .size = 40},                      \
+        .userdata = {.metatable = 16, .length = 24, .value = 32, .size = 40}, .upvalue_size = 32,  \
     }
 
 #define SINCE_54(state_size)                                                                       \
@@ -19,6 +19,7 @@
                    .tail = STRING_CACHE + WARNER},                                                 \
         .state = {.extra = 8, .size = (state_size)},                                               \
         .userdata = {.length = 16, .metatable = 24, .value = 40, .size = 32}, .upvalue_tag = 9,    \
+        .upvalue_size = 40,                                                                        \
     }
 
 static const struct puc_heap_layout release_51 = {
@@ -26,12 +27,14 @@ static const struct puc_heap_layout release_51 = {
     .state = {.call_count = 92, .globals = 120},
     .userdata = {.metatable = 16, .value = 24, .length = 32, .size = 40},
     .upvalue_tag = 10,
+    .upvalue_size = 40,
 };
 
 static const struct puc_heap_layout release_52 = {
     .global = {.strings = 48, .lists = {96, 104, 168}, .upvalues = 176, .buffer = 232},
     .userdata = {.metatable = 16, .value = 24, .length = 32, .size = 40},
     .upvalue_tag = 10,
+    .upvalue_size = 40,
 };
 
 static const struct puc_heap_layout release_530 = LUA_53(.buffer = 192);

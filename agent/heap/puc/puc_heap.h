@@ -13,7 +13,6 @@ enum {
     PUC_MAX_LISTS = 4,
     PUC_TYPES = 9,
     PUC_GLOBAL_HEAD = 432, /* the least size of a global state */
-    PUC_UPVALUE_SIZE = 40,
     PUC_LOCAL_SIZE = 16,
     PUC_USER_VALUE_COUNT = 10, /* an offset, from 5.4. In 5.3, that of the one value's tag */
     PUC_COLLECTABLE = 0x40,    /* in a value's tag, from 5.2 */
@@ -37,7 +36,7 @@ struct puc_heap_layout {
     struct {
         uint8_t metatable, length, value, size;
     } userdata;
-    uint8_t upvalue_tag;
+    uint8_t upvalue_tag, upvalue_size;
 };
 
 struct puc_vm {
@@ -55,7 +54,7 @@ struct puc_heap {
     const struct puc_heap_layout *layout;
     unsigned version;
     uint64_t state_size;
-    uint64_t call_budget;    /* for all the chains of calls together */
+    uint64_t link_budget;    /* for all the chains of calls and of open upvalues */
     uint64_t external_bytes; /* of strings, which the collector does not count */
     struct puc_vm *vms;
     size_t vm_count, vm_capacity;

@@ -183,7 +183,7 @@ static void *open_heap(struct objects *objects, const struct heap_input *input, 
         .objects = objects, .image = input->image, .names = puc_heap_of_tables(&heap->vm, 0)};
     script_open(&heap->script);
     for (size_t i = 0; i < input->image->count; i++)
-        heap->call_budget += input->image->segments[i].size / STATE_HEAD;
+        heap->link_budget += input->image->segments[i].size / STATE_HEAD;
     for (size_t i = 0; i < input->image->count; i++)
         search_segment(heap, &input->image->segments[i]);
     if (heap->external_bytes) {

@@ -5,6 +5,7 @@ enum {
     OBJECT_HEAD = 16,
     STRINGS_SIZE = 12, /* within the string table */
     RING_NEXT = 32,    /* of an open upvalue */
+    OPEN_NEXT = 16,    /* the same in 5.3 */
     EXTRA_SLOTS = 5,
     ANCHOR_SIZE = 8,
 
@@ -89,11 +90,11 @@ static uint64_t count_calls(struct puc_heap *heap, uint64_t address, const uint8
     if (heap->layout->state.call_count)
         return bytes_u32(state, heap->layout->state.call_count);
     uint64_t count = 0, call = address + layout->state.base_call, before = call;
-    while (heap->call_budget &&
+    while (heap->link_budget &&
            (call = image_u64(heap->script.image, call + layout->call.previous + sizeof call)) &&
            image_u64(heap->script.image, call + layout->call.previous) == before) {
         before = call;
-        heap->call_budget--;
+        heap->link_budget--;
         count++;
     }
     return count;
@@ -138,14 +139,14 @@ static uint64_t size_of(struct puc_heap *heap, const struct puc_vm *vm, struct o
     case SCRIPT_PROTO:
         return proto_size(heap, bytes);
     default:
-        return PUC_UPVALUE_SIZE;
+        return heap->layout->upvalue_size;
     }
 }
 
 static bool add_upvalue(const struct puc_heap *heap, const struct puc_vm *vm, uint64_t address)
 {
-    return objects_add(heap->script.objects,
-                       (struct object){address, PUC_UPVALUE_SIZE, vm->number, SCRIPT_UPVALUE});
+    return objects_add(heap->script.objects, (struct object){address, heap->layout->upvalue_size,
+                                                             vm->number, SCRIPT_UPVALUE});
 }
 
 static void add_counted_upvalues(const struct puc_heap *heap, const struct puc_vm *vm,
@@ -155,6 +156,16 @@ static void add_counted_upvalues(const struct puc_heap *heap, const struct puc_v
     for (uint64_t i = 1; i <= closure[layout->closure.upvalue_count]; i++)
         add_upvalue(heap, vm,
                     image_u64(heap->script.image, address + layout->closure.target + i * sizeof i));
+}
+
+/* In 5.3 one may outlive its closures. The list's head follows the stack's address. */
+static void add_open_upvalues(struct puc_heap *heap, const struct puc_vm *vm, const uint8_t *state)
+{
+    uint64_t at = bytes_u64(state, heap->vm.layout->state.stack + sizeof at);
+    for (; at && heap->link_budget; at = image_u64(heap->script.image, at + OPEN_NEXT)) {
+        add_upvalue(heap, vm, at);
+        heap->link_budget--;
+    }
 }
 
 /* The newest object may be only half made. So one that makes no sense does not end its list. */
@@ -173,6 +184,8 @@ static bool add_object(struct puc_heap *heap, const struct puc_vm *vm, uint64_t 
     if (heap->version == 503 && kind == SCRIPT_FUNCTION &&
         !puc_is_c_closure(heap->vm.layout, bytes))
         add_counted_upvalues(heap, vm, address, bytes);
+    if (heap->version == 503 && kind == SCRIPT_THREAD)
+        add_open_upvalues(heap, vm, bytes);
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* Preloaded into luasamp. Counts the ptrace calls from the first that changes a thread's registers,
- * and before call number DIE_AT kills both luasamp and the process that it injects from. */
+ * and before call number DIE_AT kills both luasamp and the process that it injects from; with
+ * DIE_ALONE, only luasamp. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,7 +24,8 @@ long ptrace(int request, pid_t tid, void *address, void *data)
     count += count || request == SET_REGISTERS;
     if (fatal && count == strtol(fatal, NULL, 10)) {
         kill(agent, SIGKILL);
-        kill(getpid(), SIGKILL);
+        if (!getenv("DIE_ALONE"))
+            kill(getpid(), SIGKILL);
     }
     return ((__typeof__(&ptrace))dlsym(RTLD_NEXT, "ptrace"))(request, tid, address, data);
 }
