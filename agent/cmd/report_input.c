@@ -6,6 +6,7 @@
 #include "collapse/model/columns.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/merge.h"
+#include "collapse/model/retained.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
 
@@ -152,6 +153,8 @@ static bool read_sum(const struct options *options, char **files, int count, str
         const char *name = read_name(files[i]);
         struct profile *profile = read_profile(files[i], &reading, error);
         *sum = i ? *sum : profile;
+        if (profile)
+            retained_recognise(profile);
         done = profile && apply_mode(options->mode_name, profile, name, error);
         if (done) {
             spans[i] = (struct merge_span){profile_header(profile)->start_ns,
@@ -237,6 +240,9 @@ static bool apply_view(const struct options *options, struct profile **profile, 
         replace(profile, filter_apply(&options->filter, *profile));
     if (!profile_stack_count(*profile))
         return error_set(error, "the filters leave no stack of %s", name);
+    if (retained_is_snapshot(*profile) && report_request(options).format->is_text &&
+        !options->source)
+        replace(profile, retained_by_path(*profile));
     return options->settings.frames == FRAMES_MIXED ||
            apply_frames(options->settings.frames, profile, name, error);
 }

@@ -63,9 +63,13 @@ static bool has_readable_runtime(struct process *process, struct error *error)
                          "process %d runs no Lua, LuaJIT or Perl, so it has no script heap; for "
                          "native memory use `luasamp record --mode live --malloc`",
                          process->pid);
-    return error_set(error, "cannot read the heap of %s in process %d: %s",
-                     facts->version[0] ? facts->version : "the interpreter", process->pid,
-                     facts->problem[0] ? facts->problem : "this runtime is not supported");
+    error_set(error, "cannot read the heap of %s in process %d: %s",
+              facts->version[0] ? facts->version : "the interpreter", process->pid,
+              facts->problem[0] ? facts->problem : "this runtime is not supported");
+    char *printable = text_printable(error->text, strlen(error->text));
+    error_set(error, "%s", printable);
+    free(printable);
+    return false;
 }
 
 static const void *find_copy(void *image, uint64_t address, size_t size)

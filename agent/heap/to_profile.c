@@ -2,7 +2,7 @@
 #include "agent/heap/heap_snapshot.h"
 
 #include "collapse/base/alloc.h"
-#include "collapse/model/columns.h"
+#include "collapse/model/retained.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,10 +39,8 @@ struct profile *heap_snapshot_profile(const struct heap_snapshot *snapshot)
 {
     const struct retention *retention = &snapshot->retention;
     struct profile *profile = profile_new();
-    struct profile_header *header = profile_header(profile);
-    header->mode = mode_counting(MODE_COUNTS_ALLOCATIONS | MODE_COUNTS_RELEASES);
-    header->start_ns = snapshot->time_ns;
-    columns_of_snapshot(header->mode, &header->columns);
+    retained_begin(profile);
+    profile_header(profile)->start_ns = snapshot->time_ns;
     uint32_t root = profile_intern(
         profile,
         &(struct profile_frame){PROFILE_ROOT, .name = snapshot->process->program->identity.name});

@@ -17,10 +17,15 @@
 #define LEADING_SHARE 0.9 /* of a path's bytes, in one longer path */
 #define LEAST_SHARE 0.001 /* of the heap, for a row of a table that is cut */
 
+enum {
+    MAX_WAY_TO_VARIABLE = 60 /* characters; of a longer one only the first step is shown */
+};
+
 struct row {
     uint32_t box;
     struct box_weight weight; /* with all below it */
     uint64_t largest_part;    /* of those that are not merged */
+    bool is_passage;          /* only on the way to what is shared */
     bool is_shown;
     struct row *first_child, *next; /* largest first */
 };
@@ -40,24 +45,26 @@ static int by_bytes(const void *left, const void *right)
     return one->box < other->box ? -1 : one->box > other->box;
 }
 
-static void add_up(struct page *page)
+static void weigh_rows(struct page *page)
 {
     const struct retention *retention = page->retention;
-    for (size_t box = retention->boxes.count; box-- > 0;) {
+    for (uint32_t box = 0; box < retention->boxes.count; box++) {
+        const struct tree_node *node = &retention->boxes.nodes[box];
+        struct row *row = &page->rows[box];
+        row->box = box;
+        if (box < retention->weight_capacity)
+            row->weight = retention->weights[box];
+        row->is_passage = node->step == PATH_SHARED ||
+                          (page->rows[node->parent].is_passage && !row->weight.objects);
+    }
+    for (size_t box = retention->boxes.count - 1; box > 0; box--) {
         const struct tree_node *node = &retention->boxes.nodes[box];
         struct row *row = &page->rows[box], *parent = &page->rows[node->parent];
-        row->box = (uint32_t)box;
-        if (box < retention->weight_capacity) {
-            row->weight.bytes += retention->weights[box].bytes;
-            row->weight.objects += retention->weights[box].objects;
-        }
-        if (!box)
-            break;
+        uint64_t part = row->is_passage          ? row->largest_part
+                        : node->step == PATH_ANY ? 0
+                                                 : row->weight.bytes;
         parent->weight.bytes += row->weight.bytes;
         parent->weight.objects += row->weight.objects;
-        uint64_t part = node->step == PATH_SHARED ? row->largest_part
-                        : node->step == PATH_ANY  ? 0
-                                                  : row->weight.bytes;
         parent->largest_part = part > parent->largest_part ? part : parent->largest_part;
     }
 }
@@ -65,9 +72,8 @@ static void add_up(struct page *page)
 /* The entries of a table are in the table's own row, unless others share them. */
 static bool deserves_row(const struct page *page, const struct row *row)
 {
-    const struct tree_node *nodes = page->retention->boxes.nodes, *node = &nodes[row->box];
-    return node->step != PATH_SHARED &&
-           (node->step != PATH_ANY || nodes[node->parent].step == PATH_SHARED) &&
+    const struct tree_node *node = &page->retention->boxes.nodes[row->box];
+    return !row->is_passage && (node->step != PATH_ANY || page->rows[node->parent].is_passage) &&
            (double)row->largest_part < LEADING_SHARE * (double)row->weight.bytes;
 }
 
@@ -104,6 +110,15 @@ static void spell(const struct paths *paths, uint32_t path, struct buffer *text)
     const struct path_step *step = paths_step(paths, node->step);
     if (node->parent)
         spell(paths, node->parent, text);
+    /* A variable's place tells which it is. */
+    if (step->frame.file[0] && node->depth > 2 && text->size > MAX_WAY_TO_VARIABLE) {
+        uint32_t first = path;
+        while (paths->tree.nodes[first].parent)
+            first = paths->tree.nodes[first].parent;
+        text->size = 0;
+        spell(paths, first, text);
+        buffer_append_text(text, " > ...");
+    }
     if (step->before)
         buffer_append_text(text, step->before);
     else if (node->parent && node->step != PATH_ANY && node->step != PATH_FOLDED)
@@ -157,7 +172,7 @@ void heap_snapshot_table(const struct heap_snapshot *snapshot, size_t rows, FILE
     const struct retention *retention = &snapshot->retention;
     struct page page = {retention, alloc_zeroed(retention->boxes.count, sizeof *page.rows),
                         .out = out};
-    add_up(&page);
+    weigh_rows(&page);
     choose_rows(&page, rows);
     put_heading(snapshot, out);
     put_rows(&page, page.rows, 0);

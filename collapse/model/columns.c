@@ -57,12 +57,6 @@ void columns_of_memory(const struct profile_mode *mode, uint64_t interval,
     };
 }
 
-void columns_of_snapshot(const struct profile_mode *mode, struct profile_columns *columns)
-{
-    columns_of_memory(mode, 1, columns);
-    columns->period_type = type_of(COLUMNS_SNAPSHOT, "bytes");
-}
-
 struct placing {
     struct profile_columns own;
     uint64_t factors[COLUMNS_OF_WEIGHTS];

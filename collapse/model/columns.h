@@ -16,10 +16,6 @@ void columns_of_weights(const struct profile *profile, bool is_push_api,
 void columns_of_memory(const struct profile_mode *mode, uint64_t interval,
                        struct profile_columns *columns);
 
-/* The same for a heap snapshot, which was not sampled. This is the name of its period's type. */
-#define COLUMNS_SNAPSHOT "snapshot"
-void columns_of_snapshot(const struct profile_mode *mode, struct profile_columns *columns);
-
 /* One profile with the columns of all these, up to a NULL, and the header of the first. */
 struct profile *columns_join(const struct profile *const *profiles);
 

@@ -1,7 +1,7 @@
 #include "collapse/model/weight.h"
 
-#include "collapse/model/columns.h"
 #include "collapse/base/alloc.h"
+#include "collapse/model/retained.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/text.h"
 #include "collapse/model/pprof.h"
@@ -166,7 +166,7 @@ struct weight_text weight_with_unit(const struct profile *profile, uint64_t weig
 const char *weight_mode(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);
-    if (strcmp(header->columns.period_type.name, COLUMNS_SNAPSHOT) == 0)
+    if (retained_is_snapshot(profile))
         return "Retained memory";
     return header->mode ? header->mode->title : weight_is_stated(profile) ? header->type.name : "";
 }

@@ -33,22 +33,25 @@ def totals(box):
     return worst <= TOTAL_TARGET
 
 
+def pauses(box, script):
+    tables = [box.run(box.luasamp, "heap", script.pid).stdout for _ in range(7)]
+    script.process.kill()
+    times = [float(re.search(r"paused for ([\d.]+) ms", table)[1]) for table in tables]
+    print(f"{script.figures['count'] / MB:.0f} MB: paused for a median of "
+          f"{statistics.median(times):.1f} ms, at most {max(times):.1f} ms")
+    return statistics.median(times)
+
+
 def pause(box):
     """From the request to stop a thread until its release."""
     met = True
     for lua, count in (("lua5.4", 1_900_000), ("luajit", 1_900_000)):
         script = large(box, lua, "records", count)
-        pauses = [float(re.search(r"paused for ([\d.]+) ms", box.run(box.luasamp, "heap", script.pid).stdout)[1])
-                  for _ in range(7)]
-        print(f"{lua:<7} {script.figures['count'] / MB:.0f} MB: paused for a median of "
-              f"{statistics.median(pauses):.1f} ms, at most {max(pauses):.1f} ms")
-        met &= script.figures["count"] >= 200 * MB and statistics.median(pauses) <= PAUSE_TARGET
-        script.process.kill()
-    script = Script(box, box.hosts / "hazards/confine", "systemd", "lua5.4", name="large.lua",
-                    after=["records", 1_900_000])
-    print("lua5.4  under seccomp, where it is stopped instead:",
-          re.search(r"paused for .* ms", box.run(box.luasamp, "heap", script.pid).stdout)[0])
-    script.process.kill()
+        print(f"{lua:<7}", end=" ")
+        met &= pauses(box, script) <= PAUSE_TARGET and script.figures["count"] >= 200 * MB
+    print("lua5.4 under seccomp, where it is stopped instead,", end=" ")
+    pauses(box, Script(box, box.hosts / "hazards/confine", "systemd", "lua5.4", name="large.lua",
+                       after=["records", 1_900_000]))
     return met
 
 

@@ -24,6 +24,16 @@ def children(pid):
             for child in path.read_text().split()]
 
 
+def forks(pid):
+    """The children that have no exit signal, as luasamp's does not."""
+    def has_none(child):
+        try:
+            return Path(f"/proc/{child}/stat").read_text().rpartition(") ")[2].split()[35] == "0"
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+    return list(filter(has_none, children(pid)))
+
+
 class Script:
     """One that prints figures and then its collector's count, and runs lines of input."""
 

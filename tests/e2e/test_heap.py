@@ -42,8 +42,9 @@ def assert_finds_all(box, script, has_ephemerons):
     row = under(heap, "_G", "strong") / 1500
     assert under(heap, "_G", "pair", "left") < 1000 > under(heap, "_G", "weak")
     assert under(heap, "[main thread]", "local kept") == pytest.approx(1000 * row, rel=0.1)
-    assert under(heap, "_G", "notes") == pytest.approx((1200 if has_ephemerons else 4200) * row, rel=0.1)
-    assert under(heap, "[garbage]") == pytest.approx((5000 if has_ephemerons else 2000) * row, rel=0.1)
+    lost = 3000 if has_ephemerons else 0  # rows that hold their own weak key
+    assert under(heap, "_G", "notes") == pytest.approx((4200 - lost) * row, rel=0.1)
+    assert under(heap, "[garbage]") == pytest.approx((2000 + lost) * row, rel=0.1)
     assert len(heap.stacks) < 500 and max(map(len, heap.stacks)) < 20
     assert "hunter2" not in str(heap.stacks)
     script.assert_unharmed()
@@ -73,18 +74,21 @@ def test_the_table_names_the_holders_and_keeps_keys_as_text(box):
             and stack[3:]} == {'"<b>a:b\\x0a"\\xff"', '"[service x]"'}
 
 
-def test_diff_names_what_grew(box):
+@pytest.mark.parametrize("kind", ["pb.gz", "folded"])
+def test_diff_names_what_grew(box, kind):
     script = Script(box, "lua5.4")
-    script.run("tokens = {a1b2c3d4 = rows(1), ffee0011 = rows(1)}")
-    box.run(box.luasamp, "heap", "-o", "old.pb.gz", script.pid)
-    script.run("for i = 1, 5000 do tokens[('%08x'):format(i * 40503)] = rows(1) end")
-    box.run(box.luasamp, "heap", "-o", "new.pb.gz", script.pid)
-    lines = box.run(box.luasamp, "diff", "-f", "old.pb.gz", "new.pb.gz").stdout.splitlines()
-    changes = {stack: (int(old), int(new)) for stack, old, new in (line.rsplit(" ", 2) for line in lines)}
-    grown = {stack: old for stack, (old, new) in changes.items() if new - old > 100000}
-    assert all(stack.startswith("lua5.4;_G;tokens") and old for stack, old in some(grown.items()))
-    text = box.run(box.luasamp, "diff", "old.pb.gz", "new.pb.gz").stdout
-    assert "tokens" in text and "±" not in text, text
+    script.run("cache.tokens = {}")
+    files = [f"old.{kind}", f"new.{kind}"]
+    for name, count in zip(files, (2, 5000)):
+        script.run(f"for i = 1, {count} do cache.tokens[('%x'):format(i + 2^28)] = rows(1) end")
+        box.run(box.luasamp, "heap", "-o", name, script.pid)
+    changes = [line.rsplit(" ", 2)
+               for line in box.run(box.luasamp, "diff", "-f", *files).stdout.splitlines()]
+    grown = {stack: int(old) for stack, old, new in changes if int(new) - int(old) > 100000}
+    assert all(stack.startswith("lua5.4;_G;cache;tokens") and old
+               for stack, old in some(grown.items()))
+    text = box.run(box.luasamp, "diff", *files).stdout
+    assert re.search(r"Function\n.* \+1\.3 MB +_G\.cache\.tokens\n", text), text
 
 
 def test_each_format_has_bytes_and_pprof_has_objects_too(box):
@@ -108,7 +112,7 @@ def test_external_strings_are_shown_although_the_collector_does_not_count_them(b
     script.run("page = ('x'):rep(3e6)")
     heap = snapshot(box, script.pid)
     assert under(heap, "_G", "page") == pytest.approx(3e6, abs=100)
-    assert heap.said.startswith("luasamp: The total includes 2.9 MB of external") and "differ" not in heap.said
+    assert "has 2.9 MB of external strings" in heap.said and "differ" not in heap.said
 
 
 @pytest.mark.full(but=["luajit2"])
@@ -131,7 +135,7 @@ def test_all_of_skynets_vms(box):
     heap = snapshot(box, server.pid)
     groups = {stack[1] for stack in heap.stacks}
     assert {"[service keeper]", "[service launcher]", "[code cache]", "[sharetable]"} <= groups
-    assert "[service ended]" not in groups and not heap.said
+    assert "[service ended]" not in groups and "differ" not in heap.said
     assert under(heap, "[sharetable]", "[shared table]", "items") > 5000 * 56
     keeper = snapshot(box, server.pid, "--service", "keeper")
     assert keeper.total == under(heap, "[service keeper]") == pytest.approx(count, rel=0.001)
@@ -171,5 +175,6 @@ def test_refusals_name_their_cause(box):
     assert "give the id of one process" in said()
     script.run("ballast = ('x'):rep(100e6)")
     tight = box.run("prlimit", f"--data={150 << 20}", box.luasamp, "heap", script.pid, status=1)
-    assert re.search(r"may need 2\d\d\.\d MB of memory, and `ulimit -d` leaves 1\d\d\.\d MB", tight.stderr)
+    assert re.search(r"may need 2\d\d\.\d MB of memory, and `ulimit -d` leaves 1\d\d\.\d MB",
+                     tight.stderr)
     script.assert_unharmed()

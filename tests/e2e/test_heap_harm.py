@@ -1,5 +1,5 @@
-"""`luasamp heap` leaves the process as it was. The hosts have Lua loaded but no VM, so each is copied
-before luasamp finds that there is nothing to show."""
+"""`luasamp heap` leaves the process as it was. The hosts have Lua loaded but no VM, so each is
+copied before luasamp finds that there is nothing to show."""
 import itertools
 import os
 import signal
@@ -8,7 +8,7 @@ import pytest
 
 from attaching import assert_unharmed, descriptors, start_host
 from harness import wait_until
-from heaps import Script, children, snapshot, under
+from heaps import Script, children, forks, snapshot, under
 from outside import wait_for_states
 
 WITH_LUA = {"LD_PRELOAD": "liblua5.4.so.0"}
@@ -21,9 +21,8 @@ def start(box, way, *program):
 
 
 def copy(box, host):
-    own = children(host.pid)
     assert "has no VM just now" in box.run(box.luasamp, "heap", host.pid, status=1).stderr
-    assert children(host.pid) == own
+    assert not forks(host.pid)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -81,8 +80,9 @@ def test_a_long_write_is_not_cut_short(box):
 
 def kill_at(box, host, step, **env):
     """Returns when the helper, which has luasamp's output open, has ended too."""
-    return box.run(box.luasamp, "heap", host.pid, status=None, env={
-        "LD_PRELOAD": box.hosts / "attach/die_at.so", "DIE_AT": step, **env}).returncode == -signal.SIGKILL
+    env.update(LD_PRELOAD=box.hosts / "attach/die_at.so", DIE_AT=step)
+    result = box.run(box.luasamp, "heap", host.pid, status=None, env=env)
+    return result.returncode == -signal.SIGKILL
 
 
 @pytest.mark.full(but=["23"])
@@ -106,7 +106,7 @@ def test_with_its_helper_killed_too_the_child_runs_none_of_the_program(box):
     for step in itertools.count(1, 2):
         host = start(box, "fork", "childless")
         was_killed = kill_at(box, host, step)
-        wait_until(lambda: all(map(is_dead, children(host.pid))), "the child to end")
+        wait_until(lambda: all(map(is_dead, forks(host.pid))), "the child to end")
         assert_unharmed(host)
         if not was_killed:
             break

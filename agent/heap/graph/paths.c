@@ -1,6 +1,8 @@
 #include "agent/heap/graph/paths.h"
 
 #include "collapse/base/buffer.h"
+#include "collapse/model/retained.h"
+#include "preload/walk/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +16,9 @@ enum {
 void paths_init(struct paths *paths)
 {
     static const char *const first[] = {[PATH_NO_STEP] = "",
-                                        [PATH_ANY] = "[*]",
-                                        [PATH_FOLDED] = "[...]",
-                                        [PATH_SHARED] = "[shared]"};
+                                        [PATH_ANY] = RETAINED_ANY,
+                                        [PATH_FOLDED] = RETAINED_FOLDED,
+                                        [PATH_SHARED] = RETAINED_SHARED};
     *paths = (struct paths){.steps = table_new(sizeof(struct path_step))};
     tree_init(&paths->tree);
     for (size_t i = 0; i < sizeof first / sizeof *first; i++)
@@ -125,7 +127,8 @@ bool paths_is_better(const struct paths *paths, uint32_t path, uint32_t other)
     }
     const struct profile_frame *one = &paths_step(paths, nodes[path].step)->frame,
                                *two = &paths_step(paths, nodes[other].step)->frame;
-    int order = strcmp(one->name, two->name);
-    order = order ? order : strcmp(one->file, two->file);
+    if (strcmp(one->name, two->name) != 0)
+        return text_is_better(one->name, two->name);
+    int order = strcmp(one->file, two->file);
     return order ? order < 0 : one->line < two->line;
 }

@@ -1,6 +1,8 @@
 /* Listing a VM's objects, each with its size. */
 #include "agent/heap/luajit/luajit_heap.h"
 
+#include "collapse/model/retained.h"
+
 enum {
     OBJECT_HEAD = 16,
     TABLE_INLINE_SLOTS = 11, /* negative once the array has moved out */
@@ -171,7 +173,7 @@ static void add_strings(const struct listing *listing)
         image_array(heap->script.image, image_u64(heap->script.image, table), count, sizeof count);
     for (uint64_t i = 0; chains && i < count; i++)
         add_list(listing, bytes_u64(chains, i * sizeof count) & ~UINT64_C(1), 0);
-    add_overhead(listing, "[string table]", count * sizeof count);
+    add_overhead(listing, RETAINED_STRINGS, count * sizeof count);
 }
 
 static void add_buffers(const struct listing *listing)

@@ -21,6 +21,7 @@ enum {
     IS_FIXED = 0x20, /* among the marks, up to 5.2 */
     MAX_FIXED = 256,
     RUNNING = 0,
+    NOTABLE_PART = 1000,
 };
 
 static struct span string_at(const struct puc_heap *heap, uint64_t address)
@@ -165,6 +166,20 @@ static void search_segment(struct puc_heap *heap, const struct segment *segment)
     }
 }
 
+static void remark_on_external_strings(const struct puc_heap *heap)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < heap->vm_count; i++)
+        count += heap->vms[i].count;
+    if (heap->external_bytes <= count / NOTABLE_PART)
+        return;
+    char *text = alloc_format("The process has %s of external strings, which are shown although "
+                              "the collector does not count them.",
+                              weight_size((double)heap->external_bytes).text);
+    objects_remark(heap->script.objects, text);
+    free(text);
+}
+
 static void close_heap(void *self)
 {
     struct puc_heap *heap = self;
@@ -186,13 +201,7 @@ static void *open_heap(struct objects *objects, const struct heap_input *input, 
         heap->link_budget += input->image->segments[i].size / STATE_HEAD;
     for (size_t i = 0; i < input->image->count; i++)
         search_segment(heap, &input->image->segments[i]);
-    if (heap->external_bytes) {
-        char *text = alloc_format(
-            "The total includes %s of external strings, which the collector does not count.",
-            weight_size((double)heap->external_bytes).text);
-        objects_remark(objects, text);
-        free(text);
-    }
+    remark_on_external_strings(heap);
     if (heap->vm_count || heap->vm.facts->layout.version)
         return heap;
     close_heap(heap);

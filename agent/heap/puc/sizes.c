@@ -1,6 +1,8 @@
 /* Listing a VM's objects, each with its size. */
 #include "agent/heap/puc/puc_heap.h"
 
+#include "collapse/model/retained.h"
+
 enum {
     OBJECT_HEAD = 16,
     STRINGS_SIZE = 12, /* within the string table */
@@ -201,7 +203,7 @@ static void add_string_table(struct puc_heap *heap, const struct puc_vm *vm, con
     const uint8_t *chains =
         image_array(heap->script.image, bytes_u64(global, heap->layout->global.strings), count,
                     sizeof(uint64_t));
-    objects_add_overhead(heap->script.objects, vm->number, "[string table]",
+    objects_add_overhead(heap->script.objects, vm->number, RETAINED_STRINGS,
                          chains ? count * sizeof(uint64_t) : 0);
     for (uint64_t i = 0; chains && heap->version < 503 && i < count; i++)
         add_list(heap, vm, bytes_u64(chains, i * sizeof(uint64_t)));
