@@ -63,6 +63,15 @@ static void plan_mapping(struct plan *plan, int page_map, const struct mapping *
     }
 }
 
+/* A file's dynamic section and offset table lie just before its data, and are made read-only once
+ * they are relocated. They lead to its variables. */
+static bool is_relocated(const struct mapping *mapping, const struct mapping *end)
+{
+    const struct mapping *next = mapping + 1;
+    return mapping->inode && !mapping->executable && next < end && next->writable &&
+           next->inode == mapping->inode && mapping->end - mapping->start <= MAX_WHOLE_FILE;
+}
+
 static bool make_plan(pid_t id, struct plan *plan)
 {
     struct maps maps;
@@ -71,7 +80,8 @@ static bool make_plan(pid_t id, struct plan *plan)
     int page_map = proc_open(id, "pagemap");
     uint64_t end = 0;
     for (const struct mapping *mapping = maps.items; mapping < maps.items + maps.count; mapping++) {
-        if (!mapping->readable || !mapping->writable || mapping->shared)
+        if (!mapping->readable || mapping->shared ||
+            !(mapping->writable || is_relocated(mapping, maps.items + maps.count)))
             continue;
         plan->has_hole |= mapping->start != end;
         end = mapping->end;
