@@ -1,9 +1,12 @@
-"""How much of a Perl program's data a snapshot explains. Arguments name the parts to run.
+"""Perl's heap: how much of it a snapshot explains, and at what cost. Arguments name the parts.
 
 The truth is malloc's own count of the bytes in use, which the program prints through a preloaded
 probe. Each case is measured before and after it builds its data, and the growths are compared."""
+import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import benching
 import needs
@@ -23,6 +26,10 @@ CASES = {
     "weak references": "for (1 .. 50_000) { push @data, [], 0; weaken($data[-1] = $data[-2]) }",
     "decoded JSON": """push @data, decode_json(qq({"id":$_,"tags":["a","b$_"],"at":{"x":1.5}}))
                        for 1 .. 10_000""",
+}
+LARGE = {
+    "records": 'push @data, bless { id => $_, name => "item $_", tags => [1] } for 1 .. 715_000',
+    "cycles": "for (1 .. 1e6) { my $up = bless {}; $up->{down} = { up => $up, size => 1 } }",
 }
 CODE = "require $_ for qw(Pod/Man.pm Test/More.pm Math/BigFloat.pm CPAN/Meta.pm)"
 
@@ -60,5 +67,23 @@ def explained(box):
     return worst >= 90
 
 
+def scale(box):
+    print("5 million values (target: 5 s of CPU time, and the process's size plus 64 bytes each)")
+    is_met = True
+    for name, statement in LARGE.items():
+        job = box.start(perls.SYSTEM, f"-I{box.scripts}/perl", "-MHolder", "-e",
+                        f"{statement}; ready()", stdin=subprocess.PIPE)
+        assert job.stdout.readline() == "ready\n"
+        resident = int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{job.pid}/status").read_text())[1])
+        agent = box.start(box.luasamp, "heap", job.pid)
+        count = int(re.search(r"in (\d+) objects", agent.stdout.read())[1])
+        usage = os.wait4(agent.pid, 0)[2]
+        job.communicate("")
+        seconds, each = usage.ru_utime + usage.ru_stime, (usage.ru_maxrss - resident) * 1024 / count
+        is_met &= seconds <= 5 and each <= 64
+        print(f"  {name:10}{count:9} values  {seconds:.1f} s  {each:.0f} bytes each", flush=True)
+    return is_met
+
+
 if __name__ == "__main__":
-    benching.main(explained)
+    benching.main(explained, scale)

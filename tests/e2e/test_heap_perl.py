@@ -106,7 +106,9 @@ ready();
 """, perls.find(version))
     heap = snapshot(box, job.pid)
     assert under(heap, "job.pl", "my $parser", "Pod::Man").total
-    assert not under(heap, CYCLES).total + under(heap, "[holder unknown]").total
+    assert not under(heap, "[holder unknown]").total
+    # Perl does leak an @ISA that is replaced, as some of its own modules do.
+    assert {stack[1] for stack in under(heap, CYCLES).stacks} <= {"(ARRAY[*] -> [its @ISA])"}
 
 
 @pytest.mark.full(but=["system"])
