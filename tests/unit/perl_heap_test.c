@@ -26,6 +26,7 @@ enum {
 };
 
 static const char everything[] =
+    "no warnings;\n"
     "sub Store::TIEHASH { bless { rows => [1 .. 9] }, 'Store' } tie my %tied, 'Store';\n"
     "%Shop::cache = map { (\"user $_\" => { id => $_, \"\\xe9\\x{100}\" => 'x' x 50 }) } 1 .. 50;\n"
     "my @keys = keys %Shop::cache; my @copies = ($keys[0] . 'x' x 2000) x 5; shift @copies;\n"
