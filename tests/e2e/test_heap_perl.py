@@ -59,8 +59,7 @@ def test_each_holder_is_named(box, version):
 
     cycles = [("(Shop::Cart{items}[*] -> Shop::Item{cart})", "notes"),
               ("(HASH{child}{parent})", "notes"),
-              ("(main::__ANON__ (job.pl:56) -> my $again)", "my $kept"),
-              ("(ARRAY[*])", "[*]")]
+              ("(main::__ANON__ (job.pl:56) -> my $again)", "my $kept")]
     for path in [("%Shop::cache", "users", "[*]"),
                  ("@Shop::queue", "[*]", "body"),
                  ("%Holder::exported", "name"),
@@ -76,6 +75,7 @@ def test_each_holder_is_named(box, version):
                  ("job.pl", "my $owner", "owned"),
                  ("job.pl", "my $chopped"),
                  ("job.pl", "my $named", "notes"),
+                 ("[weakly held cycles]", "(ARRAY[*])", "[*]"),
                  (HELD, "REF", "Shop::Saved", "notes"),
                  *((CYCLES, *cycle) for cycle in cycles)]:
         assert_blobs(heap, 1, *path)

@@ -243,16 +243,16 @@ static void add_arenas(struct census *census, const struct perl_interpreter *int
  * whose variables then lead into it. */
 static void add_vms(struct perl_heap *heap)
 {
-    struct perl_interpreter *all = heap->interpreters, *end = all + heap->interpreter_count;
-    const struct perl_interpreter *chief = NULL;
-    for (const struct perl_interpreter *one = all; one < end; one++)
-        if (one->main_stash && (!chief || one->is_first))
-            chief = one;
+    struct perl_interpreter *all = heap->interpreters;
+    size_t chief = SIZE_MAX;
+    for (size_t i = 0; i < heap->interpreter_count; i++)
+        if (all[i].main_stash && (chief == SIZE_MAX || all[i].is_first))
+            chief = i;
     const struct vm_description other = {.group = "[other interpreters]"};
-    uint32_t first_vm = objects_add_vm(heap->objects, &(struct vm_description){0});
-    for (struct perl_interpreter *one = all; one < end; one++)
-        one->vm =
-            one == chief || !one->main_stash ? first_vm : objects_add_vm(heap->objects, &other);
+    uint32_t main_vm = objects_add_vm(heap->objects, &(struct vm_description){0});
+    for (size_t i = 0; i < heap->interpreter_count; i++)
+        all[i].vm =
+            i == chief || !all[i].main_stash ? main_vm : objects_add_vm(heap->objects, &other);
 }
 
 static void remark_on_the_rest(const struct census *census)

@@ -20,7 +20,7 @@ struct holder {
     struct perl_link_visitor visitor;
 };
 
-static const struct step no_step = {STEP_NONE};
+static const struct step no_step = {.kind = STEP_NONE};
 
 static void hold(const struct holder *holder, uint64_t target, struct step step, unsigned counts)
 {
@@ -75,7 +75,7 @@ static void link_magic(const struct holder *holder, uint64_t magic)
 static void link_reference(const struct holder *holder)
 {
     const struct perl_sv *sv = &holder->sv;
-    if (!(sv->flags >> holder->heap->layout->sv_weak_bit % 32 & 1))
+    if (!perl_is_weak(holder->heap, sv))
         hold(holder, sv->value, perl_step_of_value(holder->heap, sv->value), 1);
 }
 

@@ -141,7 +141,7 @@ struct step perl_step_of_value(struct perl_heap *heap, uint64_t address)
     uint64_t stash = perl_class_of(heap, &sv);
     if (stash)
         return step_of_package(heap, stash);
-    struct step step = {STEP_NONE};
+    struct step step = {.kind = STEP_NONE};
     if (perl_sv_type(&sv) != layout->sv_type_cv)
         return step;
     /* The closures of one sub share its ops. */

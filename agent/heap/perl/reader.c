@@ -9,17 +9,17 @@
 
 #include <stdlib.h>
 
-static const struct object_kind kinds[PERL_KIND_COUNT + 1] = {
-    [PERL_KIND_SCALAR] = {"scalars", .is_leaf = true},
-    [PERL_KIND_REFERENCE] = {"references"},
-    [PERL_KIND_MAGICAL] = {"magical scalars"},
-    [PERL_KIND_ARRAY] = {"arrays"},
-    [PERL_KIND_HASH] = {"hashes"},
-    [PERL_KIND_SUB] = {"subs"},
-    [PERL_KIND_GLOB] = {"globs"},
-    [PERL_KIND_HANDLE] = {"handles"},
-    [PERL_KIND_PATTERN] = {"patterns"},
-    [PERL_KIND_INSTANCE] = {"class instances"},
+static const struct object_kind kinds[PERL_KIND_COUNT] = {
+    [PERL_KIND_SCALAR] = {.name = "scalars", .is_leaf = true},
+    [PERL_KIND_REFERENCE] = {.name = "references"},
+    [PERL_KIND_MAGICAL] = {.name = "magical scalars"},
+    [PERL_KIND_ARRAY] = {.name = "arrays"},
+    [PERL_KIND_HASH] = {.name = "hashes"},
+    [PERL_KIND_SUB] = {.name = "subs"},
+    [PERL_KIND_GLOB] = {.name = "globs"},
+    [PERL_KIND_HANDLE] = {.name = "handles"},
+    [PERL_KIND_PATTERN] = {.name = "patterns"},
+    [PERL_KIND_INSTANCE] = {.name = "class instances"},
 };
 
 static void close_heap(void *self)
@@ -37,7 +37,10 @@ static void *open_heap(struct objects *objects, const struct heap_input *input, 
     *heap = (struct perl_heap){
         .objects = objects,
         .image = input->image,
-        .view = {input->walk, input->walk->memory, &input->runtime->module, facts, &facts->layout},
+        .view = {.memory = input->walk->memory,
+                 .module = &input->runtime->module,
+                 .facts = facts,
+                 .layout = &facts->layout},
         .layout = &facts->layout,
     };
     perl_names_begin(heap);

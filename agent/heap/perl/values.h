@@ -79,6 +79,12 @@ static inline uint64_t perl_slot(struct perl_slots slots, uint64_t index)
 struct perl_sv perl_head(const struct perl_heap *heap, uint64_t address);
 enum perl_kind perl_kind_of(const struct perl_heap *heap, const struct perl_sv *sv);
 
+/* Of a reference. */
+static inline bool perl_is_weak(const struct perl_heap *heap, const struct perl_sv *sv)
+{
+    return sv->flags >> heap->layout->sv_weak_bit % 32 & 1;
+}
+
 /* The stash that it is blessed into, or 0. */
 uint64_t perl_class_of(const struct perl_heap *heap, const struct perl_sv *sv);
 

@@ -55,7 +55,7 @@ sub leak {
     my ( $again, $kept ) = ( undef, blob() );
     $again = sub { $again->($kept) };
 
-    # Held only weakly from outside, and so leaked too.
+    # The program could still break this one.
     my $ring = [ blob() ];
     push @$ring, $ring;
     weaken( $Shop::ring = $ring );
