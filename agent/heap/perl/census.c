@@ -131,6 +131,18 @@ static uint64_t hash_size(struct census *census, const struct perl_sv *sv)
     return size;
 }
 
+/* Under threads, each closure has a copy of its file's name. */
+static uint64_t file_name_size(const struct census *census, const struct perl_sv *sub)
+{
+    const struct perl_heap *heap = census->heap;
+    if (!(perl_sub_flags(heap, sub) & heap->layout->cv_owns_file))
+        return 0;
+    uint64_t file = perl_word(heap, sub->body + heap->layout->cv_file), length = 0;
+    while (length < FILE_MAX_SIZE && perl_byte(heap, file + length))
+        length++;
+    return block_size(census, file, length + 1);
+}
+
 static uint64_t sub_size(struct census *census, const struct perl_sv *sv)
 {
     const struct perl_heap *heap = census->heap;
@@ -139,7 +151,7 @@ static uint64_t sub_size(struct census *census, const struct perl_sv *sv)
         struct perl_sv pad = perl_head(heap, perl_slot(pads.arrays, i));
         charge(census, perl_elements(heap, &pad).count);
     }
-    uint64_t size = heap->layout->cv_size;
+    uint64_t size = heap->layout->cv_size + file_name_size(census, sv);
     if (pads.list)
         size += block_size(census, pads.list, heap->layout->pads_size) +
                 block_size(census, perl_word(heap, pads.list + heap->layout->pads_array),

@@ -79,6 +79,7 @@ FIELD(cv_is_closure, CVf_CLONED)
 FIELD(cv_is_anonymous, CVf_ANON)
 FIELD(cv_is_file, CVf_UNIQUE)
 FIELD(cv_has_weak_outside, CVf_WEAKOUTSIDE)
+FIELD(cv_owns_file, CVf_DYNFILE)
 
 /* Before 5.22 a pad's names are an array of strings, and the pad_name_ fields are 0. */
 FIELD(pads_size, sizeof(PADLIST))
