@@ -4,10 +4,10 @@ import shutil
 import signal
 import subprocess
 import urllib.request
-from pathlib import Path
 
 import pytest
 
+import heaps
 import needs
 import perls
 from harness import PATIENCE, some, wait_until
@@ -123,6 +123,18 @@ ready();
     heap = snapshot(box, job.pid)
     for name in ("my @copies", "my @records"):
         assert 0.9 * BLOB < under(heap, "job.pl", name).total < 1.3 * BLOB, heap
+
+
+@pytest.mark.full
+def test_a_diff_names_what_grew(box):
+    job = start_text(box, "@Shop::steady = blob(9); my %seen;\n"
+                          "ready(); $seen{qq(user $_)} = blob() for 1 .. 5; ready()")
+    box.run(box.luasamp, "heap", "-o", "before.folded", job.pid)
+    print(file=job.stdin, flush=True)
+    assert job.stdout.readline() == "ready\n"
+    box.run(box.luasamp, "heap", "-o", "after.folded", job.pid)
+    changes = box.run(box.luasamp, "diff", "before.folded", "after.folded").stdout
+    assert re.search(r"^.*\+4\d\d.*my %seen", changes, re.M), changes
 
 
 def test_names_and_keys_stay_text(box):
@@ -251,7 +263,7 @@ def test_the_leaks_of_the_example_under_starman(box):
             return None
     wait_until(order, "starman")
     assert all(order() for _ in range(500))
-    worker, = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+    worker, = heaps.children(server.pid)
     table = box.run(box.luasamp, "heap", worker).stdout
     assert "my %receipts" in table and "(Shop::Cart{items}[*] -> Shop::Item{cart})" in table, table
     assert b'"order":502' in order()
