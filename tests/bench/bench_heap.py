@@ -45,7 +45,7 @@ def pauses(box, script):
 def pause(box):
     """From the request to stop a thread until its release."""
     met = True
-    for lua, count in (("lua5.4", 1_900_000), ("luajit", 1_900_000)):
+    for lua, count in (("lua5.4", 1_900_000), ("luajit", 2_000_000)):
         script = large(box, lua, "records", count)
         print(f"{lua:<7}", end=" ")
         met &= pauses(box, script) <= PAUSE_TARGET and script.figures["count"] >= 200 * MB

@@ -2,6 +2,7 @@
 import subprocess
 from pathlib import Path
 
+from harness import some
 from profiles import Profile
 
 
@@ -14,7 +15,8 @@ def under(profile, *steps):
     """The bytes of the box with these frames or functions right after the root frame."""
     def starts_so(stack):
         return len(stack) > len(steps) and all(
-            frame == step or frame.startswith(step + " (") for frame, step in zip(stack[1:], steps))
+            frame == step or frame.startswith(step + " (")
+            for frame, step in some(zip(stack[1:], steps)))
     return profile.where(starts_so).total
 
 

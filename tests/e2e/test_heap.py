@@ -63,6 +63,14 @@ def test_a_lua_without_exports(box, version, linking):
     assert_finds_all(box, Script(box, debian(box, version, linking)), version != "5.1")
 
 
+@pytest.mark.full
+def test_a_luajit_without_exports_with_a_vm_in_each_thread(box):
+    box.write("idle.lua", "big = ('x'):rep(1e6) print('ready') io.stdout:flush() while true do end")
+    host = box.start(box.hosts / "luajit/sealed", "idle.lua", 2, 1)
+    assert "ready" in host.stdout.readline() and host.stdout.readline()
+    assert under(snapshot(box, host.pid), "_G", "big") == pytest.approx(2e6, abs=100)
+
+
 def test_the_table_names_the_holders_and_keeps_keys_as_text(box):
     script = Script(box, "lua5.4")
     table = box.run(box.luasamp, "heap", script.pid).stdout

@@ -9,6 +9,7 @@ import pytest
 from attaching import assert_unharmed, descriptors, start_host
 from harness import wait_until
 from heaps import Script, children, forks, snapshot, under
+from needs import need_namespaces
 from outside import wait_for_states
 
 WITH_LUA = {"LD_PRELOAD": "liblua5.4.so.0"}
@@ -78,6 +79,25 @@ def test_a_long_write_is_not_cut_short(box):
     assert script.process.stdout.readline() == "x" * 10**6 + " 1\n"
 
 
+@pytest.mark.full
+def test_the_first_process_of_a_container(box):
+    need_namespaces(box)
+    script = Script(box, "unshare", "--map-root-user", "--pid", "--fork", "lua5.4")
+    (pid,) = children(script.pid)
+    heap = snapshot(box, pid)
+    assert under(heap, "_G", "cache") and not heap.said and not children(pid)
+
+
+@pytest.mark.full
+def test_a_process_that_is_being_recorded(box):
+    script = Script(box, box.luasamp, "record", "-F", 2000, "--", "lua5.4", name="busy.lua")
+    pid, = (pid for pid in children(script.pid) if open(f"/proc/{pid}/comm").read() == "lua5.4\n")
+    for _ in range(5):
+        heap = snapshot(box, pid)
+        assert under(heap, "_G", "cache") and "stopped" not in heap.said and not children(pid)
+    os.kill(int(pid), signal.SIGKILL)
+
+
 def kill_at(box, host, step, **env):
     """Returns when the helper, which has luasamp's output open, has ended too."""
     env.update(LD_PRELOAD=box.hosts / "attach/die_at.so", DIE_AT=step)
@@ -101,12 +121,12 @@ def test_luasamp_killed_at_any_step_leaves_no_child(box, stride):
 
 @pytest.mark.full
 def test_with_its_helper_killed_too_the_child_runs_none_of_the_program(box):
-    def is_dead(child):
-        return open(f"/proc/{child}/stat").read().rpartition(") ")[2][0] == "Z"
+    def is_alive(child):
+        return open(f"/proc/{child}/stat").read().rpartition(") ")[2][0] != "Z"
     for step in itertools.count(1, 2):
         host = start(box, "fork", "childless")
         was_killed = kill_at(box, host, step)
-        wait_until(lambda: all(map(is_dead, forks(host.pid))), "the child to end")
+        wait_until(lambda: not list(filter(is_alive, forks(host.pid))), "the child to end")
         assert_unharmed(host)
         if not was_killed:
             break

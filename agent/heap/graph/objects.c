@@ -23,8 +23,16 @@ struct address_block {
     uint32_t before;
 };
 
-static struct address_block *block_of(const struct objects *objects, uint64_t address,
-                                      uint32_t *bit)
+/* The builtin is a call into a table, unless the build may assume a newer CPU. */
+static uint32_t count_bits(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+static inline struct address_block *block_of(const struct objects *objects, uint64_t address,
+                                             uint32_t *bit)
 {
     const struct segment *segment = image_segment(objects->image, address);
     if (!segment || address % ALIGNMENT)
@@ -104,7 +112,7 @@ void objects_index(struct objects *objects)
         for (size_t at = 0; blocks && at <= objects->image->segments[i].size / BLOCK_SIZE; at++) {
             if (blocks[at].starts)
                 blocks[at].before = before;
-            before += (uint32_t)__builtin_popcount(blocks[at].starts);
+            before += count_bits(blocks[at].starts);
         }
     }
     size_t nodes = objects->count + objects->vm_count + 1;
@@ -146,9 +154,8 @@ uint32_t objects_find(const struct objects *objects, uint64_t address)
 {
     uint32_t bit;
     const struct address_block *block = block_of(objects, address, &bit);
-    return block && block->starts & bit
-               ? block->before + (uint32_t)__builtin_popcount(block->starts & (bit - 1))
-               : OBJECT_NONE;
+    return block && block->starts & bit ? block->before + count_bits(block->starts & (bit - 1))
+                                        : OBJECT_NONE;
 }
 
 struct object objects_get(const struct objects *objects, uint32_t number)

@@ -53,7 +53,7 @@ uint32_t paths_intern(struct paths *paths, const struct path_step *step)
 
 uint32_t paths_marker(struct paths *paths, enum profile_kind kind, const char *name)
 {
-    return paths_intern(paths, &(struct path_step){.frame = {kind, name}});
+    return paths_intern(paths, &(struct path_step){.frame = {kind, .name = name}});
 }
 
 const struct path_step *paths_step(const struct paths *paths, uint32_t step)

@@ -34,9 +34,11 @@ static void join(struct objects *objects, uint32_t from, uint32_t to)
         objects->flags[from] |= NODE_HOLDS_JOINED_LEAF;
         return;
     }
-    if (objects->join_count == objects->join_capacity)
-        objects->joins = alloc_grow(objects->joins, &objects->join_capacity,
-                                    objects->join_count + 1, sizeof *objects->joins);
+    const struct arc *last = objects->join_count ? &objects->joins[objects->join_count - 1] : NULL;
+    if (last && last->from == from && last->to == to)
+        return;
+    objects->joins = alloc_grow(objects->joins, &objects->join_capacity, objects->join_count + 1,
+                                sizeof *objects->joins);
     objects->joins[objects->join_count++] = (struct arc){from, to};
 }
 

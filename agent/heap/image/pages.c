@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -112,6 +113,9 @@ static bool copy_runs(pid_t id, const struct plan *plan, struct image *image, pa
     uint64_t copied = 0;
     for (const struct run *run = plan->runs; run < plan->runs + plan->count; run++) {
         const struct segment *segment = image_segment(image, run->start);
+        if (run->end - run->start >= MAX_PIECE) /* most of the time goes to our own page faults */
+            madvise(segment->bytes + (run->start - segment->start), run->end - run->start,
+                    MADV_HUGEPAGE);
         for (uint64_t at = run->start; at < run->end;) {
             size_t size = run->end - at < MAX_PIECE ? run->end - at : MAX_PIECE;
             struct iovec ours = {segment->bytes + (at - segment->start), size},

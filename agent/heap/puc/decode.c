@@ -84,7 +84,7 @@ static struct span string_at(const struct script_heap *script, uint64_t address)
     return bytes ? (struct span){(const char *)bytes, length} : (struct span){"", 0};
 }
 
-/* The one node that all empty tables share is a constant, and so is not in the image. */
+/* The one node that all empty tables share is a constant in the interpreter's file. */
 static struct script_table table_at(const struct script_heap *script, uint64_t address)
 {
     const struct puc_layout *layout = puc_of(script)->vm.layout;
@@ -93,8 +93,10 @@ static struct script_table table_at(const struct script_heap *script, uint64_t a
         table[PUC_TABLE_LOG_SIZE] > MAX_LOG_SIZE)
         return (struct script_table){0};
     uint64_t count = UINT64_C(1) << table[PUC_TABLE_LOG_SIZE];
-    const uint8_t *nodes =
-        image_array(script->image, bytes_u64(table, layout->table_nodes), count, layout->node_size);
+    uint64_t first = bytes_u64(table, layout->table_nodes);
+    const uint8_t *nodes = module_contains(puc_of(script)->vm.module, first)
+                               ? NULL
+                               : image_array(script->image, first, count, layout->node_size);
     return (struct script_table){bytes_u64(table, layout->table_metatable), nodes,
                                  nodes ? count : 0, layout->node_size};
 }

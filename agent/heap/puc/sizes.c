@@ -65,7 +65,7 @@ static uint64_t proto_size(const struct puc_heap *heap, const uint8_t *proto)
     const struct puc_layout *layout = heap->vm.layout;
     const struct {
         unsigned count;
-        uint64_t item_size;
+        unsigned item_size;
         bool may_be_static;
     } arrays[] = {
         {layout->proto.constant_count, PUC_VALUE_SIZE, false},
@@ -82,7 +82,7 @@ static uint64_t proto_size(const struct puc_heap *heap, const uint8_t *proto)
     bool is_static = heap->version >= 505 && proto[PROTO_FLAGS] & PROTO_IS_STATIC;
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         if (!is_static || !arrays[i].may_be_static)
-            size += bytes_u32(proto, arrays[i].count) * arrays[i].item_size;
+            size += (uint64_t)bytes_u32(proto, arrays[i].count) * arrays[i].item_size;
     return size;
 }
 

@@ -11,9 +11,11 @@ enum {
     BALLAST = 32 << 20 /* so that a copy takes a while */
 };
 
+static volatile sig_atomic_t has_heard;
+
 static void on_child(int number)
 {
-    host_require(!number, "SIGCHLD");
+    has_heard = number;
 }
 
 int main(void)
@@ -37,5 +39,6 @@ int main(void)
         host_require(read(ends[0], &byte, 1) == 0, "a pipe stayed open");
         close(ends[0]);
     }
+    host_require(!has_heard, "SIGCHLD");
     return host_finish();
 }

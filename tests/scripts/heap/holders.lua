@@ -1,5 +1,5 @@
--- A heap with one thing of each kind to find. Prints the collector's count, and does so again after
--- each line of input, which it runs first.
+-- One of each kind of holder. Prints the collector's count, and again after running each input line.
+-- luacheck: ignore 11. 231 241 211
 local function rows(count)
   local list = {}
   for i = 1, count do list[i] = {i, i, i, i} end
