@@ -1,4 +1,4 @@
--- One of each kind of holder. Prints the collector's count, and again after running each input line.
+-- One of each kind of holder. Prints the collector's count, and again after running each line.
 -- luacheck: ignore 11. 231 241 211
 local function rows(count)
   local list = {}

@@ -1,11 +1,12 @@
--- large.lua SHAPE COUNT: a heap of COUNT objects. Prints the collector's count, and again after each
--- line of input.
+-- large.lua SHAPE COUNT: a heap of COUNT objects. Prints the collector's count, and again after
+-- each line of input.
 local shape, count = arg[1], tonumber(arg[2])
 local class = {}
 local shapes = {
   empty = function(heap, i) heap[i] = {} end,
   records = function(heap, i)
-    if i % 2 == 0 then heap[i / 2] = setmetatable({id = i, name = "user" .. i, class = class}, class) end
+    if i % 2 == 1 then return end
+    heap[i / 2] = setmetatable({id = i, name = "user" .. i, class = class}, class)
   end,
   linked = function(heap, i)
     heap[i] = {previous = heap[i - 1], next = false}

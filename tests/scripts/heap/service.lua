@@ -18,7 +18,8 @@ skynet.start(function()
     skynet.timeout(0, skynet.exit)
   else
     io.stdout:setvbuf("no")
-    sharetable.loadstring("config", "local t = {} for i = 1, 5000 do t[i] = {i} end return {items = t}")
+    sharetable.loadstring("config",
+      "local t = {} for i = 1, 5000 do t[i] = {i} end return {items = t}")
     local keeper = skynet.newservice("service", "keep")
     for _ = 1, 20 do skynet.newservice("service", "end") end
     skynet.sleep(10)
