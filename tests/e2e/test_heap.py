@@ -148,6 +148,8 @@ def test_all_of_skynets_vms(box):
     keeper = snapshot(box, server.pid, "--service", "keeper")
     assert keeper.total == under(heap, "[service keeper]") == pytest.approx(count, rel=0.001)
     assert keeper.through("upvalue leaked").total > 0.9 * keeper.total
+    table = box.run(box.luasamp, "heap", "--top", 3, server.pid).stdout
+    assert "[service keeper] > ... > upvalue leaked (" in table, table
     said = box.run(box.luasamp, "heap", "--service", "nobody", server.pid, status=1).stderr
     assert "has no service 'nobody'; it has " in said and "keeper" in said
     assert server.poll() is None and not children(server.pid)
