@@ -73,7 +73,9 @@ def test_a_luajit_without_exports_with_a_vm_in_each_thread(box):
 
 def test_the_table_names_the_holders_and_keeps_keys_as_text(box):
     script = Script(box, "lua5.4")
+    script.run("local far = rows(900) _G[('k'):rep(60)] = {function() return far end}")
     table = box.run(box.luasamp, "heap", script.pid).stdout
+    assert " _G > ... > upvalue far (" in table, table
     assert re.search(r"^ +2\.2 MB +\d+\.\d% +20003 +_G\.cache\.users$", table, re.M), table
     assert re.search(r"_G\.remember > upvalue sessions \(.*holders.lua:25\)$", table, re.M), table
     assert "_G.pair.left.data  [shared]\n" in table and "_G.list.next.next[...]\n" in table
@@ -149,7 +151,7 @@ def test_all_of_skynets_vms(box):
     assert keeper.total == under(heap, "[service keeper]") == pytest.approx(count, rel=0.001)
     assert keeper.through("upvalue leaked").total > 0.9 * keeper.total
     table = box.run(box.luasamp, "heap", "--top", 3, server.pid).stdout
-    assert "[service keeper] > ... > upvalue leaked (" in table, table
+    assert re.search(r"\[service keeper\] > .* > upvalue leaked \(", table), table
     said = box.run(box.luasamp, "heap", "--service", "nobody", server.pid, status=1).stderr
     assert "has no service 'nobody'; it has " in said and "keeper" in said
     assert server.poll() is None and not children(server.pid)
