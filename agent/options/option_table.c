@@ -39,12 +39,13 @@ const struct option_row option_rows[] = {
     {"output", "FILE", 'o', FOR_SAMPLING | FOR_READING | FOR_HEAP, TEXT(output), .refused = FOR_TOP,
      .completion = "file", .help = "- is stdout; %p is the pid, %t the time [luasamp-%p.folded]",
      .other_help = {{FOR_LATENCY, "write the report there [stdout]"},
-                    {FOR_READING | FOR_HEAP, "write there, in the format of its extension; - is stdout"}},
+                    {FOR_READING | FOR_HEAP,
+                     "write there, in the format of its extension; - is stdout"}},
      .manual = "The file to write; - is standard output. For record, %p is the process id and %t "
                "the time, the default is luasamp-%p.folded, and the file is replaced atomically "
                "every 10 seconds and at the end. The others write to standard output by default."},
-    {"format", "F", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP, FORMAT, .refused = FOR_TOP | FOR_LATENCY,
-     .help = "{words} [by extension]",
+    {"format", "F", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP, FORMAT,
+     .refused = FOR_TOP | FOR_LATENCY, .help = "{words} [by extension]",
      .other_help = {{FOR_DIFF, "the format, whatever the extension"}},
      .manual = "The format: {words}. The default goes by the extension: .folded, .svg, .html, .bt, "
                ".txt, .speedscope.json or .pb.gz."},

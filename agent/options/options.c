@@ -129,8 +129,9 @@ static bool reconcile(const struct parser *parser)
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
         options->output = "-";
     /* Only now, since a later --service replaces an earlier one. */
-    return !options->service || parser->syntax.taker == FOR_HEAP || apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
-                                      alloc_format(LABEL_SERVICE "=%s", options->service));
+    return !options->service || parser->syntax.taker == FOR_HEAP ||
+           apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
+                 alloc_format(LABEL_SERVICE "=%s", options->service));
 }
 
 struct getopt_tables {

@@ -25,7 +25,6 @@ struct options {
     struct settings settings;
     const struct profile_mode *mode; /* the one that measures time, or else the first */
     const struct profile_mode *more_modes[MODES_AT_ONCE]; /* up to a NULL */
-    uint32_t alloc_interval; /* the settings have it only in a memory profile */
     enum engine engine;
 
     pid_t pid;         /* -p, or 0 */
@@ -47,6 +46,7 @@ struct options {
     struct labels_by by;
 
     bool kernel, user, delimited;
+    uint32_t alloc_interval; /* the settings have it only in a memory profile */
     uint64_t min_us;
     bool distribution;
     bool to_stdout, quiet, verbose, help;

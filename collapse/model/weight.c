@@ -1,10 +1,10 @@
 #include "collapse/model/weight.h"
 
 #include "collapse/base/alloc.h"
-#include "collapse/model/retained.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/text.h"
 #include "collapse/model/pprof.h"
+#include "collapse/model/retained.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -146,10 +146,11 @@ void write_html(const struct profile *profile, FILE *out)
 
 void write_html_modes(const struct profile *const *profiles, FILE *out)
 {
-    struct graph graphs[MODES_AT_ONCE] = {graph_of_profile(*profiles, true)};
-    size_t count = 1;
-    for (; profiles[count]; count++)
+    struct graph graphs[MODES_AT_ONCE];
+    size_t count = 0;
+    do
         graphs[count] = graph_of_profile(profiles[count], true);
+    while (profiles[++count]);
     draw(graphs, count, out);
 }
 

@@ -47,7 +47,7 @@ static void take_sample(struct thread *thread, void *context)
 {
     struct allocation *allocation = context;
     struct walk *walk = &thread->walk;
-    struct sample *sample = &thread->allocation.sample;
+    struct sample *sample = thread_allocation(thread);
     struct owner owner;
     walk->is_allocating = true;
     uint32_t first = visit_walk(walk);
@@ -163,7 +163,7 @@ void allocation_begin(struct allocation *allocation, bool has_run_out)
 /* Samples take only half of the rings, so that there is room to tell of their release. */
 static void send_sample(const struct allocation *allocation, void *address)
 {
-    struct sample *sample = current_thread ? &current_thread->allocation.sample : NULL;
+    struct sample *sample = current_thread ? thread_allocation(current_thread) : NULL;
     struct region *region = process_region();
     struct block block;
     if (!region || !sample || sample->block != allocation->sampled.serial ||

@@ -40,12 +40,18 @@ struct thread {
     struct runtime runtimes[WALK_MAX_RUNTIMES];
     struct walk walk;
     struct calls calls;
+    _Alignas(struct sample) uint8_t allocation[sizeof(union sample_buffer)];
     union sample_buffer buffer;
-    union sample_buffer allocation; /* a sample that waits for the allocator's answer */
 };
 
 /* NULL in a thread that the library has not adopted. */
 extern LIBC_THREAD_LOCAL struct thread *current_thread;
+
+/* A sample that waits for the allocator's answer, while ticks use the other buffer. */
+static inline struct sample *thread_allocation(struct thread *thread)
+{
+    return (struct sample *)thread->allocation;
+}
 
 /* The thread's alternate stack lies just below its block. */
 static inline void *thread_stack(struct thread *thread)

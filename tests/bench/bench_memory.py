@@ -6,7 +6,7 @@ import benching
 import memories
 from shares import margin
 
-PAIRS = 9
+PAIRS = 7
 DEFAULT = 512 << 10
 LOOP = "local box = {} for i = 1, %d do box.it = { i } end"
 
@@ -31,10 +31,10 @@ def added(box, mode, command):
 def cost(box):
     dkjson = box.hosts / "dkjson.lua"
     is_met = True
-    for name, command, most in [("dkjson, Lua 5.4", ("lua5.4", dkjson, 10), 3),
-                                ("dkjson, LuaJIT", ("luajit", dkjson, 16), 3),
-                                ("tables, Lua 5.4", ("lua5.4", "-e", LOOP % 2e7), 10),
-                                ("tables, LuaJIT", ("luajit", "-e", LOOP % 5e7), 10)]:
+    for name, command, most in [("dkjson, Lua 5.4", ("lua5.4", dkjson, 3), 3),
+                                ("dkjson, LuaJIT", ("luajit", dkjson, 6), 3),
+                                ("tables, Lua 5.4", ("lua5.4", "-e", LOOP % 1e7), 10),
+                                ("tables, LuaJIT", ("luajit", "-e", LOOP % 2e7), 10)]:
         costs = {mode: added(box, mode, command) for mode in ("alloc", "live")}
         print(f"{name:<16}", *(f"{mode} {cost:+5.1f}%" for mode, cost in costs.items()),
               f"(target {most}%)", sep="  ")

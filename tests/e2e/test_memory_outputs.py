@@ -62,7 +62,7 @@ def test_one_push_has_pyroscope_s_own_types(box, route):
         *(("memory", ((f"{kind}_objects", "count"), (f"{kind}_space", "bytes")), ("space", "bytes"))
           for kind in ("alloc", "inuse"))}
     for profile in some(server.profiles):
-        assert profile.series["__delta__"] == "false" and all(some(profile.samples)[0].values)
+        assert profile.series["__delta__"] == "false" and min(profile.samples[0].values) > 0
 
 
 def test_folded_counts_are_bytes_that_diff_can_compare(box):

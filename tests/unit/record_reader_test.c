@@ -91,7 +91,8 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
                      "pid,thread,handle",
                      seed % 2 ? "--lines" : "-v",
                      "--mode",
-                     strcmp(format, "pprof") && strcmp(format, "html") ? "cpu" : "cpu,alloc,live",
+                     format_named(format, &(struct error){""})->write_modes ? "cpu,alloc,live"
+                                                                            : "cpu",
                      "--",
                      "true",
                      NULL};

@@ -236,10 +236,10 @@ byId("modes").hidden = sources.length < 2;
 for (const other of sources.length < 2 ? [] : sources) {
     const button = make("button", other.dataset.title ?? "");
     button.setAttribute("aria-pressed", `${other === source}`);
-    button.addEventListener("click", () => location.assign(`#${other.dataset.mode}`));
+    button.addEventListener("click", () => window.location.assign(`#${other.dataset.mode}`));
     byId("modes").append(button, " ");
 }
-window.addEventListener("hashchange", () => location.reload());
+window.addEventListener("hashchange", () => window.location.reload());
 byId("widths").hidden = !data.old;
 for (const name of VIEWS) byId(`show-${name}`).addEventListener("click", () => show(name));
 byId("reset").addEventListener("click", () => show(view));

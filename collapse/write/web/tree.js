@@ -34,7 +34,7 @@
 
 // A page with several modes has the data of each.
 const sources = [...document.querySelectorAll("script")].filter((s) => s.type.endsWith("json"));
-const source = sources.find((s) => `#${s.dataset.mode}` === location.hash) ?? sources[0];
+const source = sources.find((s) => `#${s.dataset.mode}` === window.location.hash) ?? sources[0];
 
 /** @type {Data} */
 const data = JSON.parse(source.textContent ?? "");
