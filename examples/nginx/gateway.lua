@@ -86,7 +86,7 @@ function gateway.shipping()
 end
 
 -- Keeps every session for good.
-local sessions = {}
+local sessions = {} -- luacheck: ignore
 
 local function open_session(orders)
   local token = ngx.var.request_id

@@ -2,7 +2,7 @@
 local skynet = require "skynet"
 require "skynet.manager"
 
-local online, history = {}, {}
+local online, history = {}, {} -- luacheck: ignore
 
 local function remember(id)
   history[id] = { name = "player " .. id, seen = skynet.now(), items = { 1, 2, 3, 4 } }

@@ -68,7 +68,7 @@ end
 
 -- The garbage lives long enough to grow old.
 function cases.lingering()
-  local ring, size = {}, math.floor(rounds / 40)
+  local ring, size = {}, math.floor(rounds / 40) -- luacheck: ignore
   for slot = 1, size do ring[slot] = false end
   local function cache(i) ring[i % size + 1] = { box, i } end
   for i = 1, rounds do
