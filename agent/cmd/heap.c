@@ -2,23 +2,13 @@
 #include "agent/cmd/command.h"
 #include "agent/cmd/report_input.h"
 #include "agent/heap/heap_snapshot.h"
+#include "agent/os/terminal.h"
 #include "collapse/write/output.h"
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define PROGRESS_PERIOD (100 * MILLISECOND)
-#define ERASE_LINE "\r\033[K"
-
-static bool has_terminal(void)
-{
-    const char *terminal = getenv("TERM");
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           (foreground <= 0 || foreground == getpgrp());
-}
 
 static void show_progress(const char *text)
 {
@@ -26,7 +16,7 @@ static void show_progress(const char *text)
     if (clock_now() < due_ns)
         return;
     due_ns = clock_now() + PROGRESS_PERIOD;
-    fprintf(stderr, ERASE_LINE "luasamp: %s", text);
+    fprintf(stderr, TERMINAL_ERASE_LINE "luasamp: %s", text);
 }
 
 static bool write_out(const struct heap_snapshot *snapshot, const struct write_request *request,
@@ -50,13 +40,14 @@ static bool write_out(const struct heap_snapshot *snapshot, const struct write_r
 static bool take(const struct options *options, struct process *process, struct error *error)
 {
     struct write_request request = report_request(options);
+    bool is_watched = terminal_can_redraw() && !terminal_is_taken();
     struct heap_snapshot snapshot = {process, options->service,
-                                     .progress = has_terminal() ? show_progress : NULL};
+                                     .progress = is_watched ? show_progress : NULL};
     if (!write_check(request.path, error))
         return false;
     bool is_done = heap_snapshot_take(&snapshot, error);
     if (snapshot.progress)
-        fputs(ERASE_LINE, stderr);
+        fputs(TERMINAL_ERASE_LINE, stderr);
     is_done = is_done && write_out(&snapshot, &request, error);
     heap_snapshot_free(&snapshot);
     return is_done;

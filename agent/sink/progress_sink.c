@@ -1,16 +1,14 @@
 #include "agent/sink/sinks.h"
 
+#include "agent/os/terminal.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #define PERIOD (250 * MILLISECOND)
-#define ERASE_LINE "\r\033[K"
 
 struct progress {
     struct wakeup wakeup;
@@ -20,7 +18,7 @@ struct progress {
 static void erase(struct progress *self)
 {
     if (self->is_showing)
-        fputs(ERASE_LINE, stderr);
+        fputs(TERMINAL_ERASE_LINE, stderr);
     self->is_showing = false;
 }
 
@@ -37,8 +35,7 @@ static void show(void *state)
     struct session *session = self->wakeup.session;
     uint64_t now = clock_now(), duration = session->options.duration_ns;
     self->wakeup.due_ns = now + PERIOD;
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    if (foreground > 0 && foreground != getpgrp())
+    if (terminal_is_taken())
         return;
     enum unit unit = session->options.mode->unit;
     const struct totals *totals = unit == UNIT_BYTES ? &session->allocations : &session->totals;
@@ -48,7 +45,7 @@ static void show(void *state)
     snprintf(line, sizeof line, "luasamp: %.1f%s s, %" PRIu64 " samples; Ctrl-C ends the recording",
              (double)(now - session->totals.began_ns) / SECOND, end,
              unit == UNIT_SAMPLES ? totals->weight : totals->observations);
-    fprintf(stderr, ERASE_LINE "%.*s", usable_width(), line);
+    fprintf(stderr, TERMINAL_ERASE_LINE "%.*s", usable_width(), line);
     self->is_showing = true;
 }
 
@@ -72,9 +69,7 @@ bool progress_sink_add(struct session *session, struct error *error)
     (void)error;
     static const struct sink_calls calls = {
         .poll = show, .take_profile = take_profile, .take_warning = make_way};
-    const char *terminal = getenv("TERM");
-    if (!session->options.pid || session->options.quiet || !isatty(STDERR_FILENO) ||
-        (terminal && strcmp(terminal, "dumb") == 0))
+    if (!session->options.pid || session->options.quiet || !terminal_can_redraw())
         return true;
     struct progress *self = session_add_sink(session, &calls, sizeof *self);
     self->wakeup.due_ns = clock_now();
