@@ -34,11 +34,17 @@ void *id_map_add(struct id_map *map, uint64_t id, size_t size)
     return item->value;
 }
 
+static void free_value(const struct id_map *map, void *value)
+{
+    if (map->release)
+        map->release(value);
+    free(value);
+}
+
 void id_map_remove_at(struct id_map *map, size_t place)
 {
     struct id_item *item = &map->items[place];
-    map->release(item->value);
-    free(item->value);
+    free_value(map, item->value);
     memmove(item, item + 1, (--map->count - place) * sizeof *item);
 }
 
@@ -51,8 +57,7 @@ void id_map_remove_if(struct id_map *map, bool (*is_unwanted)(struct id_item *it
             map->items[kept++] = map->items[i];
             continue;
         }
-        map->release(map->items[i].value);
-        free(map->items[i].value);
+        free_value(map, map->items[i].value);
     }
     map->count = kept;
 }

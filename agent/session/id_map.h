@@ -7,7 +7,7 @@
 
 /* Zeroed but for `release`, it is empty. */
 struct id_map {
-    void (*release)(void *value); /* before a value is freed */
+    void (*release)(void *value); /* optional: before a value is freed */
     struct id_item {
         uint64_t id;
         void *value;

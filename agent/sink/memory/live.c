@@ -50,11 +50,6 @@ struct live {
     uint64_t unjudged, lingering;
 };
 
-static void release_block(void *block)
-{
-    (void)block;
-}
-
 struct live *live_new(const struct session *session, struct heaps *heaps)
 {
     struct live *live = alloc_zeroed(1, sizeof *live);
@@ -75,7 +70,6 @@ static struct live_block *find_block(struct live *live, struct program *program,
 {
     struct id_map *blocks = &heaps_process(live->heaps, program)->blocks;
     struct live_block *block = id_map_find(blocks, serial);
-    blocks->release = release_block;
     if (!block && blocks->count < MOST_BLOCKS) {
         block = id_map_add(blocks, serial, sizeof *block);
         block->site = NO_SITE;
