@@ -93,6 +93,7 @@ uint32_t objects_step(struct objects *objects, const struct step *step);
 
 /* reach.c */
 void objects_reach(struct objects *objects);
+void objects_add_join(struct objects *objects, uint32_t from, uint32_t to);
 
 /* retain.c: adds each object to its box. */
 void objects_retain(struct objects *objects);

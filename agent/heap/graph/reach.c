@@ -27,6 +27,13 @@ static void reach(struct objects *objects, uint32_t from, uint32_t to, uint32_t 
     objects->order[objects->reached++] = to;
 }
 
+void objects_add_join(struct objects *objects, uint32_t from, uint32_t to)
+{
+    objects->joins = alloc_grow(objects->joins, &objects->join_capacity, objects->join_count + 1,
+                                sizeof *objects->joins);
+    objects->joins[objects->join_count++] = (struct arc){from, to};
+}
+
 static void join(struct objects *objects, uint32_t from, uint32_t to)
 {
     objects->flags[to] |= NODE_JOINED;
@@ -35,11 +42,8 @@ static void join(struct objects *objects, uint32_t from, uint32_t to)
         return;
     }
     const struct arc *last = objects->join_count ? &objects->joins[objects->join_count - 1] : NULL;
-    if (last && last->from == from && last->to == to)
-        return;
-    objects->joins = alloc_grow(objects->joins, &objects->join_capacity, objects->join_count + 1,
-                                sizeof *objects->joins);
-    objects->joins[objects->join_count++] = (struct arc){from, to};
+    if (!last || last->from != from || last->to != to)
+        objects_add_join(objects, from, to);
 }
 
 static void link_to(struct objects *objects, uint32_t from, uint32_t to, uint32_t path)

@@ -16,13 +16,6 @@ static bool is_inner(const struct objects *objects, uint32_t node)
     return !(objects->flags[node] & NODE_LEAF);
 }
 
-static void add_arc(struct objects *objects, uint32_t from, uint32_t to)
-{
-    objects->joins = alloc_grow(objects->joins, &objects->join_capacity, objects->join_count + 1,
-                                sizeof *objects->joins);
-    objects->joins[objects->join_count++] = (struct arc){from, to};
-}
-
 /* Makes `joins` the arcs of the smaller graph, and gives the number of its vertices. Those are
  * vertex 0, the VMs, and then the objects that are in it, which come first in `order`. An edge from
  * another object moves up to the nearest that is. */
@@ -53,11 +46,11 @@ static uint32_t shrink_graph(struct objects *objects)
     }
     objects->join_count = kept;
     for (size_t vm = 0; vm < objects->vm_count; vm++)
-        add_arc(objects, 0, vertices[objects->count + vm]);
+        objects_add_join(objects, 0, vertices[objects->count + vm]);
     for (size_t i = 0; i < objects->reached; i++) {
         uint32_t node = objects->order[i];
         if (flags[node] & NODE_IN_GRAPH)
-            add_arc(objects, vertices[objects->holders[node]], vertices[node]);
+            objects_add_join(objects, vertices[objects->holders[node]], vertices[node]);
     }
     free(vertices);
     return count;

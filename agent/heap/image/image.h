@@ -51,6 +51,12 @@ static inline uint64_t image_u64(struct image *image, uint64_t address)
     return bytes ? bytes_u64(bytes, 0) : 0;
 }
 
+static inline uint32_t image_u32(struct image *image, uint64_t address)
+{
+    const uint8_t *bytes = image_at(image, address, sizeof(uint32_t));
+    return bytes ? bytes_u32(bytes, 0) : 0;
+}
+
 /* Adds a segment of zeros above all others, and gives its bytes. NULL if there is no room. */
 uint8_t *image_add(struct image *image, uint64_t start, uint64_t size);
 

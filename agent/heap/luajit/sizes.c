@@ -106,8 +106,7 @@ static uint64_t trace_size(const struct luajit_heap *heap, uint64_t address)
 
 static uint64_t field_u32(const struct luajit_heap *heap, uint64_t address, size_t offset)
 {
-    uint32_t value;
-    return luajit_heap_read(heap, address + offset, &value, sizeof value) ? value : 0;
+    return image_u32(heap->script.image, address + offset);
 }
 
 static uint64_t size_of(const struct listing *listing, struct object object, const uint8_t *head)

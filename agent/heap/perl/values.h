@@ -52,8 +52,7 @@ static inline uint64_t perl_word(const struct perl_heap *heap, uint64_t address)
 
 static inline uint32_t perl_u32(const struct perl_heap *heap, uint64_t address)
 {
-    const uint8_t *bytes = image_at(heap->image, address, sizeof(uint32_t));
-    return bytes ? bytes_u32(bytes, 0) : 0;
+    return image_u32(heap->image, address);
 }
 
 static inline uint8_t perl_byte(const struct perl_heap *heap, uint64_t address)
