@@ -101,11 +101,8 @@ struct diff *diff_new(const struct profile *old, const struct profile *new,
     note_definitions(definitions, old, OLD);
     note_definitions(definitions, new, NEW);
     struct diff *diff = alloc_zeroed(1, sizeof *diff);
-    *diff =
-        (struct diff){.old = old,
-                      .new = new,
-                      .both = profile_new(),
-                      .in_bytes = weight_unit(old) == UNIT_BYTES &&weight_unit(new) == UNIT_BYTES};
+    *diff = (struct diff){.old = old, .new = new, .both = profile_new()};
+    diff->in_bytes = weight_unit(new) == UNIT_BYTES && weight_unit(old) == UNIT_BYTES;
     copy_renamed(diff->both, old, align_frame, &(struct alignment){definitions, by});
     uint32_t old_count = profile_stack_count(diff->both);
     struct order_row *old_rows = order_unsorted_rows(diff->both);

@@ -95,11 +95,7 @@ struct profile *filter_apply(const struct filter *filter, const struct profile *
 
 bool filter_has_script(const struct profile *profile)
 {
-    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
-        if (profile_frame(profile, i)->kind == PROFILE_LUA ||
-            profile_frame(profile, i)->kind == PROFILE_PERL)
-            return true;
-    return false;
+    return profile_has_kind(profile, PROFILE_LUA) || profile_has_kind(profile, PROFILE_PERL);
 }
 
 /* Some markers come from the walk of one kind of frame, and go with it. */

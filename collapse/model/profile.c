@@ -352,6 +352,14 @@ const char *profile_program(const struct profile *profile)
     return program;
 }
 
+bool profile_has_kind(const struct profile *profile, enum profile_kind kind)
+{
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        if (profile_frame(profile, i)->kind == kind)
+            return true;
+    return false;
+}
+
 bool profile_has_lines(const struct profile *profile)
 {
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)

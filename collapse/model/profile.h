@@ -143,3 +143,6 @@ const char *profile_program(const struct profile *profile);
 
 /* Whether any frame is at another line than its function's first, as with --lines. */
 bool profile_has_lines(const struct profile *profile);
+
+/* Whether any frame is of this kind. */
+bool profile_has_kind(const struct profile *profile, enum profile_kind kind);

@@ -66,24 +66,16 @@ static void take_heap(void *state, struct program *program, const struct heap_re
         live_release(self->live, program, vm, record);
 }
 
-static bool has_frame(const struct profile *profile, enum profile_kind kind)
-{
-    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
-        if (profile_frame(profile, i)->kind == kind)
-            return true;
-    return false;
-}
-
 static void add_remarks(const struct memory_sink *self, struct profile *profile)
 {
     const struct session *session = self->wakeup.session;
     bool is_live = profile_header(profile)->mode->counts & MODE_COUNTS_RELEASES;
-    if (self->has_native && has_frame(profile, PROFILE_PERL))
+    if (self->has_native && profile_has_kind(profile, PROFILE_PERL))
         profile_comment(profile,
                         "Perl takes small values from arenas, which it never gives back, and "
                         "whoever needs a new arena pays for all of it: these shares can blame the "
                         "wrong sub. `luasamp heap PID` shows what holds the memory.");
-    else if (self->has_native && is_live && has_frame(profile, PROFILE_LUA))
+    else if (self->has_native && is_live && profile_has_kind(profile, PROFILE_LUA))
         profile_comment(profile, "Native memory counts as live until it is freed, even while its "
                                  "Lua object waits for the collector.");
     if (is_live && session->totals.lost_releases)

@@ -59,11 +59,6 @@ static bool is_services(const char *key)
     return key && strcmp(key, LABEL_SERVICE) == 0;
 }
 
-static bool is_heaps(const char *key)
-{
-    return key && strcmp(key, TOP_HEAPS) == 0;
-}
-
 static void put_head(const struct screen *screen)
 {
     const struct top_view *view = &screen->view;
@@ -83,10 +78,10 @@ static void put_head(const struct screen *screen)
 static void put_foot(const struct screen *screen)
 {
     const struct top_view *view = &screen->view;
-    const char *keys = is_heaps(view->rows) ? "Esc back"
-                       : view->rows         ? "Enter its functions  Esc back"
-                       : view->only.key     ? "s self  t total  Esc back"
-                                            : "s self  t total  h threads  v services  m heaps";
+    const char *keys = top_lists_heaps(view) ? "Esc back"
+                       : view->rows          ? "Enter its functions  Esc back"
+                       : view->only.key      ? "s self  t total  Esc back"
+                                             : "s self  t total  h threads  v services  m heaps";
     char *text = alloc_format("q %s  %s  a %s  p %s  r reset", screen->quitting, keys,
                               view->periods ? "all" : "recent", screen->is_paused ? "go" : "pause");
     if (screen->note)
@@ -99,7 +94,7 @@ static const char *why_empty(const struct screen *screen)
 {
     if (!screen->table->whole)
         return "  Collecting samples...";
-    if (is_heaps(screen->view.rows))
+    if (top_lists_heaps(&screen->view))
         return "  No Lua VM was seen by the signal engine.";
     if (is_services(screen->view.rows))
         return "  No skynet service was sampled.";
@@ -110,7 +105,7 @@ static void draw(struct screen *screen)
 {
     const struct sheet *sheet = &screen->sheet;
     size_t page = page_size(screen);
-    bool chooses = screen->view.rows && !is_heaps(screen->view.rows);
+    bool chooses = screen->view.rows && !top_lists_heaps(&screen->view);
     size_t span = chooses ? 1 : page, last = sheet->count > span ? sheet->count - span : 0;
     if (screen->cursor > last)
         screen->cursor = last;
@@ -137,7 +132,7 @@ static void rebuild(struct screen *screen)
     screen->sheet = top_sheet(screen->table, &screen->view, MAX_ROWS);
     for (size_t i = 0; screen->has_moved && screen->cursor < old.count && i < screen->sheet.count;
          i++) {
-        if (screen->view.rows && !is_heaps(screen->view.rows) &&
+        if (screen->view.rows && !top_lists_heaps(&screen->view) &&
             strcmp(screen->sheet.rows[i].value, old.rows[screen->cursor].value) == 0) {
             screen->cursor = i;
             break;
@@ -195,7 +190,7 @@ static bool change_view(struct screen *screen, int key)
         return true;
     case '\n':
     case KEY_ENTER:
-        if (view->rows && !is_heaps(view->rows) && screen->cursor < screen->sheet.count)
+        if (view->rows && !top_lists_heaps(view) && screen->cursor < screen->sheet.count)
             show(screen, NULL, screen->sheet.rows[screen->cursor].value);
         return true;
     case ESCAPE:

@@ -184,10 +184,15 @@ static char *headline_of(const struct profile *profile, bool is_recent)
                         (double)profile_header(profile)->duration_ns / 1e9, load);
 }
 
+bool top_lists_heaps(const struct top_view *view)
+{
+    return view->rows && strcmp(view->rows, TOP_HEAPS) == 0;
+}
+
 struct sheet top_sheet(const struct top_table *table, const struct top_view *view, size_t limit)
 {
     struct top_view shown = *view;
-    bool lists_heaps = view->rows && strcmp(view->rows, TOP_HEAPS) == 0;
+    bool lists_heaps = top_lists_heaps(view);
     if (lists_heaps && !shown.periods)
         shown.periods = TOP_PERIODS;
     struct profile *profile = chosen(table, shown);

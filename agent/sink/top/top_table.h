@@ -26,6 +26,8 @@ struct top_view {
     struct label only; /* only stacks with this label, unless it has no key */
 };
 
+bool top_lists_heaps(const struct top_view *view);
+
 struct sheet_row {
     char *text;
     char *value; /* of the label; NULL for a function */
