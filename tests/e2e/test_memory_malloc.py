@@ -21,7 +21,8 @@ def test_what_is_kept_is_live_until_the_end(box, lua, words, env):
     for function in ("keep", "drop", "sneak"):
         assert_bytes(run.alloc.through(function, "[malloc]"), 1000 * ROUNDS)
     assert_bytes(run.live.through("keep", "[malloc]"), 1000 * ROUNDS)
-    assert not run.live.through("drop").total and run.live.through("sneak").total < 2 * INTERVAL
+    native = run.live.through("[malloc]")  # a trace that was compiled in `drop` is live, too
+    assert not native.through("drop").total and native.through("sneak").total < 2 * INTERVAL
     assert run.alloc.through("script_only").total
     assert not run.alloc.through("script_only", "[malloc]").total
 
