@@ -6,9 +6,6 @@
 #include "preload/signal/timer.h"
 #include "preload/walk/hash.h"
 
-/* No signal takes longer to deliver and handle, as a rule. Later, equal registers are a loop's. */
-#define DELIVERY (100 * MICROSECOND)
-
 enum {
     LONGEST_SILENCE = 12,
     LONGEST_GAP =
@@ -84,11 +81,13 @@ static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context
 }
 
 /* 0 unless the tick found the thread in the kernel; then the most that it can have spent there. One
- * that has not moved since an event's signal was there only to get that signal. */
+ * that has not moved since an event's signal was there only to get that signal. Later, equal
+ * registers are a loop's. */
 static uint64_t time_in_kernel(struct schedule *schedule, const ucontext_t *context)
 {
     if (!cpu_may_be_in_kernel(context) ||
-        (place_of(context) == schedule->place && schedule->seen_ns - schedule->event_ns < DELIVERY))
+        (place_of(context) == schedule->place &&
+         schedule->seen_ns - schedule->event_ns < SIGNAL_DELIVERY))
         return 0;
     uint64_t before = schedule->system_ns;
     schedule->system_ns = clock_read(clock_of_thread(0, CLOCK_BY_TICKS)) -

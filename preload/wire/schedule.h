@@ -16,6 +16,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* No signal takes longer to deliver and handle, as a rule. */
+#define SIGNAL_DELIVERY (100 * MICROSECOND)
+
 enum {
     /* Ignored by default: unlike a timer's, an event's pending signal survives exec. */
     EVENT_SIGNAL = SIGURG,

@@ -76,6 +76,13 @@ def assert_nearly_all(profile, *names):
     assert_at_least(profile.through(*names), profile, 99)
 
 
+def assert_mostly_sampled(profile):
+    """Of a thread that computes. A signal is lost if it falls due in the kernel, which happens by
+    chance to about one in a hundred, and each of two events leaves part of a period at either end."""
+    whole = profile.total + profile.unsampled
+    assert profile.unsampled <= 4 + whole * (1 + margin(1, whole)) / 100, profile
+
+
 def assert_alike(record_one, record_other):
     """Each frame has the same share of what both record, but for the sampling error of either."""
     one, other = (gather(lambda: (record(), {}), 2 * ENOUGH)[0]

@@ -13,7 +13,7 @@ import luas
 from attaching import let_run
 from harness import BUILD, PATIENCE, REPO, wait_until
 from profiles import Profile
-from shares import FAST, assert_nearly_all, assert_true_shares
+from shares import FAST, assert_mostly_sampled, assert_nearly_all, assert_true_shares
 
 
 def busy(seconds=0.4):
@@ -41,7 +41,9 @@ def test_a_bare_preload_leaves_one_complete_file(box):
     assert result.stderr == ""
     assert os.listdir(box.dir) == [f"luasamp-{pid}.folded"]
     profile = Profile.read(next(box.dir.iterdir()))
-    assert abs(profile.through("lua5.4", "busy").total - 99) <= 5  # a timer does not vary by chance
+    assert abs(profile.total + profile.unsampled - 99) <= 3  # the books balance: this is no chance
+    assert_mostly_sampled(profile)
+    assert_nearly_all(profile, "lua5.4", "busy")
 
 
 def test_variables_are_options(box):

@@ -6,13 +6,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* In Hz. An event that falls due while the other's signal is being delivered is lost, and its time
  * taken for the kernel's. This keeps such losses near 1% of the samples at any rate. */
 #define FASTEST_SECOND 400
+
+enum {
+    /* Periods are kept clear of the ratios with a denominator up to this. */
+    LONGEST_CYCLE = 8,
+    /* The clearance is at most one part in so many of a period, so that most draws pass. */
+    CLEARANCE_PARTS = 64,
+};
 
 /* Holds the place of EVENT_DESCRIPTOR between uses. */
 static int placeholder = -1;
@@ -77,13 +86,34 @@ static void replace(int *slot, int event)
     *slot = event;
 }
 
-bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, double split,
+/* The two start together. If their periods were nearly in a simple ratio, they would meet again and
+ * again, and up to half of the signals would be lost. */
+static bool keep_meeting(const uint64_t periods_ns[2])
+{
+    uint64_t first = periods_ns[0];
+    uint64_t clearance = MIN(SIGNAL_DELIVERY, first / CLEARANCE_PARTS);
+    for (uint64_t cycle = 1; cycle <= LONGEST_CYCLE; cycle++)
+        if ((cycle * periods_ns[1] + clearance) % first < 2 * clearance)
+            return true;
+    return false;
+}
+
+void event_pair_draw(double rate, unsigned short random[3], uint64_t periods_ns[2])
+{
+    do {
+        double second = fmin(0.5, FASTEST_SECOND / rate) * (1 + 4 * erand48(random)) / 5;
+        periods_ns[0] = (uint64_t)(SECOND / (rate * (1 - second)));
+        periods_ns[1] = (uint64_t)(SECOND / (rate * second));
+    } while (keep_meeting(periods_ns));
+}
+
+bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, unsigned short random[3],
                       uint64_t lease_ns)
 {
-    double second = fmin(0.5, FASTEST_SECOND / rate) * (1 + 4 * split) / 5;
-    const double shares[] = {1 - second, second};
+    uint64_t periods_ns[2];
+    event_pair_draw(rate, random, periods_ns);
     for (size_t i = 0; i < 2; i++) {
-        int event = start_event(tid, (uint64_t)(SECOND / (rate * shares[i])), lease_ns);
+        int event = start_event(tid, periods_ns[i], lease_ns);
         if (event < 0) {
             int failure = errno;
             event_pair_close(pair);

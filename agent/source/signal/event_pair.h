@@ -22,8 +22,11 @@ void event_pair_finish(void);
 /* One event of that kind, disabled. -1 with errno set if it is refused. */
 int event_pair_open_one(pid_t tid, uint64_t period_ns);
 
-/* Starts or replaces both. `split` is a random number from 0 to 1. The events end by themselves
- * after `lease_ns` of the thread's CPU time. False with errno set, and none left, on failure. */
-bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, double split,
+/* Two random periods that together give the rate. `random` is erand48's state. */
+void event_pair_draw(double rate, unsigned short random[3], uint64_t periods_ns[2]);
+
+/* Starts or replaces both, with a new draw. The events end by themselves after `lease_ns` of the
+ * thread's CPU time. False with errno set, and none left, on failure. */
+bool event_pair_renew(struct event_pair *pair, pid_t tid, double rate, unsigned short random[3],
                       uint64_t lease_ns);
 void event_pair_close(struct event_pair *pair);

@@ -98,7 +98,7 @@ static bool renew(struct thread_events *self, const struct program *program,
     /* At the higher rate the lease's number of signals comes sooner. */
     uint64_t lease_ns =
         (uint64_t)((double)self->lease_ns * SECOND / (double)self->period_ns / rate);
-    if (event_pair_renew(&thread->pair, thread->tid, rate, erand48(self->random), lease_ns))
+    if (event_pair_renew(&thread->pair, thread->tid, rate, self->random, lease_ns))
         return true;
     if (errno == ESRCH)
         return false;
