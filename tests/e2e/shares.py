@@ -78,7 +78,7 @@ def assert_nearly_all(profile, *names):
 
 def assert_mostly_sampled(profile):
     """Of a thread that computes. A signal is lost if it falls due in the kernel, which happens by
-    chance to about one in a hundred, and each of two events leaves part of a period at either end."""
+    chance to about one in a hundred. Each of two events leaves part of a period at either end."""
     whole = profile.total + profile.unsampled
     assert profile.unsampled <= 4 + whole * (1 + margin(1, whole)) / 100, profile
 
