@@ -30,7 +30,7 @@ static void notice(struct thread *thread, void *state)
 
 static bool is_wanted(void)
 {
-    return process_region() && process.settings.alloc_interval;
+    return process_is_profiled() && process.settings.alloc_interval;
 }
 
 void states_see_new(uint64_t state)

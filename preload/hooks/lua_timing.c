@@ -29,9 +29,8 @@ static _Atomic uint32_t ticket;
 
 bool timing_is_on(void)
 {
-    struct region *region = process_region();
-    return region && process.program >> 32 == atomic_load_explicit(&ticket, memory_order_relaxed) &&
-           !atomic_load_explicit(&region->stopped, memory_order_relaxed);
+    return process_is_profiled() &&
+           process.program >> 32 == atomic_load_explicit(&ticket, memory_order_relaxed);
 }
 
 /* An injector leaves alone a thread that is nearly always asleep. Here it is at a safe point. */

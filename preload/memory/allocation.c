@@ -20,9 +20,7 @@ enum {
 
 static bool is_on(void)
 {
-    struct region *region = process_region();
-    return region && process.settings.alloc_interval &&
-           !atomic_load_explicit(&region->stopped, memory_order_relaxed);
+    return process_is_profiled() && process.settings.alloc_interval;
 }
 
 /* Between a script and its allocator the VM's own functions say nothing new. */

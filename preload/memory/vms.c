@@ -207,6 +207,9 @@ uint32_t vms_notice(struct memory *memory, const struct vm_heap *heap, struct wi
     struct heap_record record = {.event = HEAP_SEEN, .labels = labels};
     struct vm_heap now = *heap;
     struct vm *vm = NULL;
+    /* A VM that has just got its allocator back would pass for a new one. */
+    if (!process_is_profiled())
+        return 0;
     if (process.settings.alloc_interval) {
         vm = with_registry(heap->status.registry, heap->global);
         if (!vm || vm->wrapper != heap->status.allocator) {

@@ -42,6 +42,13 @@ static inline struct region *process_region(void)
     return atomic_load_explicit(&process.region, memory_order_acquire);
 }
 
+/* False from the moment that the agent ends the profile, before the region is let go. */
+static inline bool process_is_profiled(void)
+{
+    struct region *region = process_region();
+    return region && !atomic_load_explicit(&region->stopped, memory_order_relaxed);
+}
+
 /* False in a child that no fork handler has seen: one of vfork, which shares this memory but not
  * the signal actions, or of a bare clone. It has no timer, and hooks leave it to itself. */
 bool process_is_self(void);

@@ -25,6 +25,14 @@ static bool has_major_step(const struct gc_layout *layout, const struct gc_statu
             before->estimate != now->estimate);
 }
 
+/* A sweep without a new colour is the atomic step, a full collection that first sweeps to be rid of
+ * the marks, or the second of two. What came before it tells more about what follows. */
+static bool is_unclear(const struct gc_status *before, const struct gc_status *now)
+{
+    return !before->is_generational && !now->is_generational && before->white == now->white &&
+           before->phase < GC_SWEEPING && now->phase >= GC_SWEEPING;
+}
+
 static void finish_sweep(struct collections *collections)
 {
     collections->judged_ns = collections->judging_ns;
@@ -35,7 +43,7 @@ void collections_see(struct collections *collections, const struct gc_layout *la
                      struct gc_status status, uint64_t time_ns)
 {
     const struct gc_status *before = &collections->last;
-    if (time_ns < collections->last_ns)
+    if (time_ns < collections->last_ns || is_unclear(before, &status))
         return;
     bool has_flipped = status.white && before->white && status.white != before->white;
     bool is_major = has_major_step(layout, before, &status, has_flipped);
