@@ -173,9 +173,12 @@ def test_progress_shows_on_a_terminal_and_is_erased(box):
     script = Script(box, "lua5.4")
     ours, theirs = pty.openpty()
     box.run(box.luasamp, "heap", script.pid, stderr=theirs)
-    shown = os.read(ours, 1 << 16)
+    os.write(theirs, b"END")  # a terminal passes its bytes on in its own time
+    shown = b""
+    while not shown.endswith(b"END"):
+        shown += os.read(ours, 1 << 16)
     os.close(ours), os.close(theirs)
-    assert shown.startswith(b"\r\x1b[Kluasamp: copying: ") and shown.endswith(b"\r\x1b[K")
+    assert shown.startswith(b"\r\x1b[Kluasamp: copying: ") and shown.endswith(b"\r\x1b[KEND")
 
 
 def test_refusals_name_their_cause(box):

@@ -79,7 +79,8 @@ def test_a_deep_stack_is_sampled_less_often_and_weighs_the_same(box):
 @pytest.mark.full(but=["hidden"])
 @pytest.mark.parametrize("host", ["static", "stripped", "hidden", "dynamic", "cxx", "static-cxx"])
 def test_hosts_that_link_lua_in_any_way(box, host):
-    run = record(box, box.hosts / "lua" / host, box.scripts / "memory/work.lua", "leak", 60000)
+    case = "late_leak" if host == "hidden" else "leak"  # its layout is proved on a running script
+    run = record(box, box.hosts / "lua" / host, box.scripts / "memory/work.lua", case, 60000)
     leak = run.live.where(lambda stack: any(frame.endswith("work.lua:21)") for frame in stack))
     assert leak.total > 0.98 * run.live.total
     assert_bytes(leak, bytes_in(run.stdout))

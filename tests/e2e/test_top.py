@@ -138,7 +138,8 @@ def test_prints_each_period_through_a_pipe(box):
                      box.scripts / "split.lua", "loops", 1.5)
     tables = result.stdout.split("Function\n")[1:]
     assert len(tables) >= 6 and "\033" not in result.stdout and "TRUTH" in result.stdout
-    assert max(len(rows(table)) for table in tables) == 2
+    # A period with time that was not sampled has a table of threads too.
+    assert max(len(rows(table.partition("*Share")[0])) for table in tables) == 2
     assert any(row[2].startswith("heavy (") for row in rows(result.stdout))
     # Each sample is in one period: 1.5 s of CPU time at 99 Hz, and one round of the script.
     assert 140 <= sum(map(int, re.findall(r"(\d+) samples? in", result.stdout))) <= 170

@@ -57,6 +57,12 @@ function cases.leak()
   return bytes
 end
 
+-- For a VM that is found only when a sample meets it.
+function cases.late_leak()
+  repeat for _ = 1, 1e6 do end until os.clock() > 0.25
+  return (cases.leak())
+end
+
 -- The collector runs only by itself.
 function cases.unattended()
   for i = 1, rounds do
