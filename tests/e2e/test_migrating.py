@@ -74,7 +74,8 @@ def test_native_frames_only(box):
 @pytest.mark.parametrize("option", ["--max-frame-depth", "--perf-max-stack-depth"])
 def test_depth(box, option):
     profile = record(box, option, 10)
-    assert max(map(len, profile.stacks)) == 11 and "[truncated]" in profile.frames()
+    in_script = profile.where(lambda stack: is_script(stack[-1]))  # no inlined C comes on top
+    assert max(map(len, in_script.stacks)) == 11 and "[truncated]" in in_script.frames()
 
 
 @pytest.mark.full(but=["options3-True-True"])

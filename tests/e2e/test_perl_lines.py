@@ -83,5 +83,6 @@ elsif (!$x) {{ {branch} }}
 exit;""", options=["--lines"])
     working = profile.through("main::work")
     assert_at_least(working.through(f"<main> (job.pl:{line})"), working, 100)
-    listing = box.run(box.luasamp, "report", "--source", "out.folded").stdout
+    listing = box.run(box.luasamp, "report", "--source", "--focus", "main::work",
+                      "out.folded").stdout  # perl's own start has an `if` too
     assert ("An `if` also has the calls" in listing) == is_noted, listing

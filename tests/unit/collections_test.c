@@ -37,7 +37,8 @@ static void two_collections_count_whatever_is_seen_between(void **state)
 {
     (void)state;
     assert_int_equal(PROVEN_AFTER({GC_MARKING, 1, 5}, {GC_RESTING, 1, 7}), 1);
-    for (uint8_t phase = GC_SWEEPING; phase <= GC_FINALIZING; phase++) {
+    for (const uint8_t *at = (const uint8_t[]){GC_SWEEPING, GC_FINALIZING, 0}; *at; at++) {
+        uint8_t phase = *at;
         assert_int_equal(PROVEN_AFTER({GC_MARKING, 1, 5}, {phase, 1, 6}, {GC_RESTING, 1, 7}), 1);
         assert_int_equal(PROVEN_AFTER({GC_RESTING, 1, 5}, {phase, 1, 6}, {GC_RESTING, 1, 7}), 1);
     }
