@@ -1,5 +1,6 @@
 #include "preload/hooks/lua_states.h"
 
+#include "preload/memory/allocation.h"
 #include "preload/memory/visit.h"
 #include "preload/memory/vms.h"
 #include "preload/signal/process.h"
@@ -28,14 +29,9 @@ static void notice(struct thread *thread, void *state)
     }
 }
 
-static bool is_wanted(void)
-{
-    return process_is_profiled() && process.settings.alloc_interval;
-}
-
 void states_see_new(uint64_t state)
 {
-    if (state && is_wanted())
+    if (state && allocation_is_on())
         visit(notice, (void *)state);
 }
 
@@ -43,7 +39,7 @@ void states_see_new(uint64_t state)
  * the agent hears of a VM again and again, at ever longer intervals. */
 void states_see_call(uint64_t state)
 {
-    if (!is_wanted() || (calls_to_skip && calls_to_skip--))
+    if (!allocation_is_on() || (calls_to_skip && calls_to_skip--))
         return;
     struct vm *vm = atomic_load_explicit(&has_layout, memory_order_acquire)
                         ? vms_of_state(&layout, state)

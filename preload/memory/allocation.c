@@ -18,7 +18,7 @@ enum {
     TYPES = MARKER_THREAD - MARKER_STRING + 1,
 };
 
-static bool is_on(void)
+bool allocation_is_on(void)
 {
     return process_is_profiled() && process.settings.alloc_interval;
 }
@@ -116,7 +116,7 @@ static void report_release(struct thread *thread, void *context)
         vms_report(NULL, vm, HEAP_BLOCK_FINALIZED, block->serial);
     else if (block->kind == BLOCK_NATIVE)
         vms_report(NULL, NULL, HEAP_BLOCK_FREED, block->serial);
-    else if (vm && is_on())
+    else if (vm && allocation_is_on())
         vms_report(memory, vm, HEAP_CLOSED, 0);
     if (block->kind == BLOCK_REGISTRY && vm)
         vms_release(memory, vm, release->data);
@@ -126,7 +126,8 @@ static void release(struct block block, uint64_t data)
 {
     struct release release = {block, data};
     int saved_errno = errno;
-    if (!block.serial || vms_is_stale(&block) || (block.kind != BLOCK_REGISTRY && !is_on()))
+    if (!block.serial || vms_is_stale(&block) ||
+        (block.kind != BLOCK_REGISTRY && !allocation_is_on()))
         return;
     if (!block.vm || !visit(report_release, &release))
         report_release(NULL, &release);
@@ -149,7 +150,7 @@ void allocation_begin(struct allocation *allocation, bool has_run_out)
     if (!has_run_out)
         return;
     allocation->interval = gaps_renew(allocation->size);
-    if (!is_on()) {
+    if (!allocation_is_on()) {
         if (allocation->wrapper)
             visit(withdraw, allocation);
     } else if (allocation->interval && (allocation->wrapper || !wrappers_are_calling) &&
@@ -221,7 +222,7 @@ static void report_all(struct thread *thread, void *unused)
 
 void allocation_exit(void)
 {
-    if (!is_on())
+    if (!allocation_is_on())
         return;
     visit(report_all, NULL);
     vms_report(NULL, NULL, HEAP_PROGRAM_ENDS, 0);

@@ -36,3 +36,6 @@ void allocation_after_fork(void);
 
 /* Tells the agent that what is in use now is what the program has ended with. */
 void allocation_exit(void);
+
+/* Whether a profile that samples allocations is going on. */
+bool allocation_is_on(void);

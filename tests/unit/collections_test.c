@@ -6,7 +6,8 @@
 #include <cmocka.h>
 
 struct glimpse {
-    uint8_t phase, white;
+    enum gc_phase phase;
+    uint8_t white;
     uint64_t estimate;
 };
 
@@ -16,7 +17,7 @@ static uint64_t proven_after(const struct glimpse *glimpses)
     struct collections collections = {0};
     for (uint64_t i = 0; glimpses[i].white; i++)
         collections_see(&collections, &(struct gc_layout){0},
-                        (struct gc_status){.phase = glimpses[i].phase,
+                        (struct gc_status){.phase = (uint8_t)glimpses[i].phase,
                                            .white = glimpses[i].white,
                                            .estimate = glimpses[i].estimate},
                         i + 1);
@@ -37,8 +38,7 @@ static void two_collections_count_whatever_is_seen_between(void **state)
 {
     (void)state;
     assert_int_equal(PROVEN_AFTER({GC_MARKING, 1, 5}, {GC_RESTING, 1, 7}), 1);
-    for (const uint8_t *at = (const uint8_t[]){GC_SWEEPING, GC_FINALIZING, 0}; *at; at++) {
-        uint8_t phase = *at;
+    for (enum gc_phase phase = GC_SWEEPING; phase <= GC_FINALIZING; phase++) {
         assert_int_equal(PROVEN_AFTER({GC_MARKING, 1, 5}, {phase, 1, 6}, {GC_RESTING, 1, 7}), 1);
         assert_int_equal(PROVEN_AFTER({GC_RESTING, 1, 5}, {phase, 1, 6}, {GC_RESTING, 1, 7}), 1);
     }
