@@ -31,13 +31,14 @@ struct process {
     struct exec_token {
         uint64_t address, bytes;
     } token;
+    /* Modules have changed since runtimes were looked for, so a walk may lack script frames. */
+    bool has_news;
 
     /* Private. */
     pid_t reader; /* memory is read through this thread */
     struct observer observer;
     uint64_t first_stack; /* where the first thread's stack began */
     uint64_t maps_read_ns, walks;
-    bool has_news;  /* modules have changed since runtimes were looked for */
     bool has_notes; /* the notes in the shared walk are about these runtimes */
     struct runtime runtimes[WALK_MAX_RUNTIMES];
     unsigned facts_count, runtime_count;

@@ -240,3 +240,13 @@ def test_blocking_call_tops_an_nginx_worker(box):
         "gateway.wait_for_stock", "ask_legacy_backend"], profile
     assert "usleep" in top
     assert_nearly_all(in_lua, "ask_legacy_backend")
+
+
+@pytest.mark.full(but=["recorded"])
+@pytest.mark.parametrize("timing", TIMINGS)
+def test_the_first_block_in_a_lua_that_was_just_loaded(box, timing):
+    box.write("job.lua", "local function doze() io.popen('sleep 0.5'):read() end doze()")
+    folder = box.hosts / "lua"
+    profile = record(box, *OFFCPU, "--no-children", "--", folder / "loader", folder / "embed.so",
+                     "job.lua", timing=timing, env={"LOAD_LATE": 1})
+    assert profile.through("<main>", "doze").total > 250_000, profile

@@ -86,6 +86,9 @@ struct sample *thread_waits_look(struct thread_waits *waits)
     union sample_buffer buffer;
     struct sample *sample = &buffer.sample;
     process_walk(waits->process, waits->thread->tid, &block.registers, 0, sample);
+    /* The stack would stand for the whole block. The next poll will know more. */
+    if (waits->process->has_news)
+        return NULL;
     waits->runs_go = waits->runs_go || goroutines_walked_go(waits->process);
     sample->ip = sample->sp = 0;
     label(waits, sample);

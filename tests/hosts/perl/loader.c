@@ -1,9 +1,13 @@
 /* `loader PLUGIN ARGUMENT...` has no perl of its own: it opens the plugin and calls its main. */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 int main(int argc, char **argv, char **environment)
 {
+    if (getenv("LOAD_LATE"))
+        usleep(200000);
     void *plugin = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
     int (*run)(int, char **, char **) = plugin ? dlsym(plugin, "main") : NULL;
     if (!run) {

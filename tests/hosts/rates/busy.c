@@ -30,10 +30,11 @@ static uint64_t used(void)
     return clock_read(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* Seldom reads its clock: that is a system call, in which no event fires. */
 static OWN_FRAME void spin(uint64_t nanoseconds)
 {
     for (uint64_t end = used() + nanoseconds; used() < end;)
-        host_compute(STEPS);
+        host_compute(10 * STEPS);
 }
 
 /* Behind the back of any hook. */
