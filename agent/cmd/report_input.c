@@ -236,7 +236,7 @@ static bool apply_view(const struct options *options, struct profile **profile, 
         replace(profile, by_label_split(*profile, &options->by));
     if (options->where.count && !apply_where(&options->where, profile, name, error))
         return false;
-    if (options->filter.count)
+    if (options->filter.count || options->filter.hides_idle)
         replace(profile, filter_apply(&options->filter, *profile));
     if (!profile_stack_count(*profile))
         return error_set(error, "the filters leave no stack of %s", name);

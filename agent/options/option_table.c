@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #define MAX_FREQUENCY 10000
+#define MAX_STALL_MS 3600000
 
 #define FIELD(name)                                                                                \
     {                                                                                              \
@@ -15,6 +16,11 @@
 #define TEXT(name) VALUE(text, name, .low = 0)
 #define NUMBER(name, least, most) VALUE(number, name, .low = (least), .high = (most))
 #define WORDS(type, name, ...) VALUE(type, name, .words = (const char *const[]){__VA_ARGS__, NULL})
+#define ABBREVIATIONS(...)                                                                         \
+    .abbreviations = (const char *const[])                                                         \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
 #define SETS(name, constant) .sets[0] = {FIELD(name), (constant)}
 #define ALSO_SETS(name, constant) .sets[1] = {FIELD(name), (constant)}
 
@@ -29,8 +35,8 @@ static const char *mode_name(size_t index)
     return modes[index].name;
 }
 
-/* A new name must not make a released abbreviation ambiguous. If it would, give the abbreviation a
- * hidden row. Variables are read in this order. */
+/* A new name must not make a released abbreviation ambiguous. If it would, list that in its own
+ * row's ABBREVIATIONS. Variables are read in this order. */
 const struct option_row option_rows[] = {
     {"pid", "PID", 'p', FOR_SAMPLING | FOR_DUMP | FOR_DOCTOR | FOR_HEAP, NUMBER(pid, 1, INT32_MAX),
      .unlisted = FOR_SIDECAR | FOR_DUMP | FOR_DOCTOR | FOR_HEAP, .completion = "pid",
@@ -170,6 +176,10 @@ const struct option_row option_rows[] = {
      .refused = FOR_LATENCY, .help = "one profile per period",
      .other_help = {{FOR_TOP, "the refresh period [1]"}},
      .manual = "Write one profile for each period. For top, refresh this often; 1 by default."},
+    {"stall", "MS", 0, FOR_RECORD | FOR_SIDECAR, NUMBER(settings.stall_ms, 1, MAX_STALL_MS),
+     .help = "report each entry into script code that holds its thread for longer",
+     .manual = "Report each entry into script code that holds its thread for more than so many "
+               "milliseconds, with its stacks. The default file is then luasamp-%p.pb.gz."},
     {"push", "URL", 0, FOR_SAMPLING, TEXT(push), .refused = FOR_TOP | FOR_LATENCY,
      .help = "send each period to a Pyroscope server",
      .manual = "Send each period to a Pyroscope server. A period is 10 seconds by default."},
@@ -194,6 +204,9 @@ const struct option_row option_rows[] = {
     {"ignore", "REGEX", 0, FOR_READING, .value.read = option_read_ignore,
      .help = "only stacks without one",
      .manual = "Keep only the stacks without such a frame. It may be repeated."},
+    {"no-idle", NULL, 0, FOR_READING, SETS(filter.hides_idle, true),
+     .help = "off-CPU: leave out the waits of idle threads",
+     .manual = "Leave out of an offcpu or wall profile the time in which threads waited for work."},
     {"skip-malformed", NULL, 0, FOR_READING, SETS(skips_malformed, true),
      .help = "skip and count bad lines of folded and bt files",
      .manual = "Skip the malformed lines of folded and bt files, and say how many there were."},
@@ -207,6 +220,10 @@ const struct option_row option_rows[] = {
     {"unnamed", NULL, 0, FOR_READING, SETS(text.unnamed, true),
      .help = "list native code without a symbol on its own",
      .manual = "List native code without a symbol, instead of counting it for its caller."},
+    {"stalls", NULL, 0, FOR_REPORT, SETS(lists_stalls, true),
+     .help = "list the stalls of a --stall recording, longest first",
+     .manual = "List the stalls of a recording made with --stall, longest first. In another format "
+               "than text, write the time of their stacks."},
     {"source", NULL, 0, FOR_REPORT, SETS(source, true),
      .help = "the hot lines of a --lines profile, with their source",
      .manual = "Print the hot lines of a profile recorded with --lines, beside their source."},
@@ -224,7 +241,7 @@ const struct option_row option_rows[] = {
     {"disable-lua-user-trace", NULL, 0, FOR_SAMPLING, SETS(settings.frames, FRAMES_NATIVE)},
     {"max-frame-depth", "N", 0, FOR_SAMPLING, DEPTH},
     {"perf-max-stack-depth", "N", 0, FOR_SAMPLING, DEPTH},
-    {"stack-storage-size", "N", 0, .takers = FOR_SAMPLING},
+    {"stack-storage-size", "N", 0, FOR_SAMPLING, ABBREVIATIONS("st", "sta")},
     {NULL, NULL, 'u', FOR_SAMPLING, SETS(user, true)},
     {NULL, "ARGS", 'a', .takers = FOR_SAMPLING},
     {NULL, "COUNT", 'c', FOR_SAMPLING, .value.read = option_refuse_count},

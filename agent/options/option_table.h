@@ -33,6 +33,7 @@ struct option_row {
     /* "file", "folder" or "pid"; or, of the value's words, a "list" with commas or a "key" before
      * `=`. NULL completes one of those words, if there are any. */
     const char *completion;
+    const char *const *abbreviations; /* that a later name would make ambiguous; up to a NULL */
 };
 
 /* Ends with a row that has no takers. */

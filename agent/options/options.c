@@ -150,9 +150,10 @@ static void fill_tables(struct getopt_tables *tables, unsigned taker)
             tables->letters[letters++] = row->letter;
         if (row->letter && row->argument)
             tables->letters[letters++] = ':';
-        if (row->name)
-            tables->words[words++] = (struct option){row->name, row->argument != NULL, NULL,
-                                                     FIRST_ROW + (int)(row - option_rows)};
+        struct option word = {row->name, row->argument != NULL, NULL,
+                              FIRST_ROW + (int)(row - option_rows)};
+        for (size_t i = 0; word.name; word.name = row->abbreviations ? row->abbreviations[i++] : 0)
+            tables->words[words++] = word;
     }
 }
 

@@ -60,7 +60,7 @@ struct options {
     const char *mode_name; /* unchecked, since it may be a type in a pprof file; or NULL */
     struct filter filter;  /* for filter_free */
     struct text_options text;
-    bool has_top, skips_malformed, source;
+    bool has_top, skips_malformed, source, lists_stalls;
     const char *source_root;
 };
 

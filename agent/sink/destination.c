@@ -24,9 +24,9 @@ static char *pattern_for(const struct options *options)
     const char *given = options->output, *time = options->every_ns ? "-%t" : "";
     if (!given)
         return alloc_format("luasamp-%%p%s%s", time,
-                            options->format        ? options->format->extensions[0]
-                            : *options->more_modes ? ".pb.gz"
-                                                   : ".folded");
+                            options->format ? options->format->extensions[0]
+                            : *options->more_modes || options->settings.stall_ms ? ".pb.gz"
+                                                                                 : ".folded");
     if (strstr(given, "%t") || is_stream(given))
         return alloc_string(given);
     const char *name = basename(given), *extension = *name ? strchrnul(name + 1, '.') : name;

@@ -18,14 +18,14 @@ static bool write_file(struct file_sink *self, enum profile_moment moment, struc
     uint64_t state = profile_header(session->profiles[0])->keeps_step + 1u;
     for (struct profile **profile = session->profiles; *profile; profile++)
         state += profile_total(*profile);
+    state += session->stall_changes;
     if (self->destination.is_stream ? moment == PROFILE_SO_FAR : state == self->written)
         return true;
-    if (!session->options.settings.heap_sizes)
-        profile_clear_comments(session->profiles[0]);
     for (struct profile **profile = session->profiles; *profile; profile++) {
         bool is_memory = profile_header(*profile)->mode->unit == UNIT_BYTES;
         const char *advice =
             totals_coarse_advice(is_memory ? &session->allocations : &session->period_totals);
+        profile_drop_comments(*profile, totals_is_advice);
         if (advice)
             profile_comment(*profile, advice);
     }
@@ -66,6 +66,7 @@ bool file_sink_add(struct session *session, struct error *error)
                          destination->request.format->name);
     session->path = destination->path;
     session->keeps_labels |= destination->request.format->shows_labels;
+    session->saves_stalls = destination->request.format->holds_stalls;
     header->keep_order = destination->request.format->shows_order;
     return true;
 }

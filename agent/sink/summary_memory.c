@@ -1,6 +1,7 @@
 /* The part of the closing summary that is about memory. */
 #include "agent/sink/summary.h"
 
+#include "collapse/model/comments.h"
 #include "collapse/model/heap_sizes.h"
 #include "collapse/model/weight.h"
 
@@ -48,7 +49,7 @@ static void print_profile(const struct session *session, size_t place, FILE *out
                 header->mode->amount);
     for (uint32_t i = 0; i < profile_comment_count(profile); i++) {
         const char *text = profile_comment_text(profile, i);
-        if (!heap_sizes_is_comment(text) && !totals_is_advice(text))
+        if (!comments_hold_data(text) && !totals_is_advice(text))
             fprintf(out, "  %s\n", text);
     }
     if (!is_live && session->previous[place]) {

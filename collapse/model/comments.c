@@ -4,11 +4,17 @@
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "collapse/model/heap_sizes.h"
+#include "collapse/model/stalls.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define OUTDATED "Before filtering: "
+
+bool comments_hold_data(const char *text)
+{
+    return heap_sizes_is_comment(text) || stalls_is_comment(text);
+}
 
 bool comments_tell_of_filter(const char *text)
 {
@@ -33,7 +39,7 @@ void comments_outdate(struct profile *profile)
     for (uint32_t i = 0; i < table_count(taken); i++) {
         const char *text = table_key(taken, i, NULL);
         bool is_stale =
-            strchr(text, '%') && !text_starts_with(text, OUTDATED) && !heap_sizes_is_comment(text);
+            strchr(text, '%') && !text_starts_with(text, OUTDATED) && !comments_hold_data(text);
         char *marked = alloc_format("%s%s", is_stale ? OUTDATED : "", text);
         profile_comment(profile, marked);
         free(marked);
@@ -41,13 +47,13 @@ void comments_outdate(struct profile *profile)
     table_free(taken);
 }
 
-/* Gives the profile back its heap sizes, and the comments that the other side has too. */
+/* Gives the profile back its data, and the comments that the other side has too. */
 static bool keep_shared(struct profile *profile, const struct table *own, const struct table *other)
 {
     for (uint32_t i = 0; i < table_count(own); i++) {
         size_t size;
         const char *text = table_key(own, i, &size);
-        if (heap_sizes_is_comment(text) ||
+        if (comments_hold_data(text) ||
             (table_find(other, text, size) != TABLE_ABSENT && !comments_tell_of_filter(text) &&
              !text_starts_with(text, OUTDATED)))
             profile_comment(profile, text);

@@ -7,6 +7,10 @@
 #define COMMENTS_LIMITED "Only the "
 #define COMMENTS_FILTERED "Filtered: "
 
+/* Whether the comment is data for luasamp to read, and no remark to show. It stays true of any sum
+ * of profiles. */
+bool comments_hold_data(const char *text);
+
 /* Whether the comment tells that stacks were taken out. */
 bool comments_tell_of_filter(const char *text);
 

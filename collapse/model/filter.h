@@ -13,6 +13,7 @@ enum filter_action {
 struct filter {
     struct filter_rule **rules;
     size_t count, capacity;
+    bool hides_idle;
 };
 
 /* `pattern` is an extended regular expression. It also matches as plain text, since frames are full

@@ -264,6 +264,19 @@ void profile_clear_comments(struct profile *profile)
     profile->comments = table_new(0);
 }
 
+void profile_drop_comments(struct profile *profile, bool (*is_unwanted)(const char *text))
+{
+    struct table *old = profile->comments;
+    profile->comments = table_new(0);
+    for (uint32_t i = 0; i < table_count(old); i++) {
+        size_t size;
+        const char *text = table_key(old, i, &size);
+        if (!is_unwanted(text))
+            table_add(profile->comments, text, size, NULL);
+    }
+    table_free(old);
+}
+
 uint32_t profile_comment_count(const struct profile *profile)
 {
     return table_count(profile->comments);

@@ -102,6 +102,7 @@ uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
 /* A line of remarks, shown by the formats that have room for one. */
 void profile_comment(struct profile *profile, const char *text);
 void profile_clear_comments(struct profile *profile);
+void profile_drop_comments(struct profile *profile, bool (*is_unwanted)(const char *text));
 
 uint32_t profile_frame_count(const struct profile *profile);
 const struct profile_frame *profile_frame(const struct profile *profile, uint32_t number);

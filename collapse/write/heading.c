@@ -2,7 +2,6 @@
 
 #include "collapse/model/activity.h"
 #include "collapse/model/comments.h"
-#include "collapse/model/heap_sizes.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 
@@ -25,7 +24,7 @@ void heading_describe(const struct profile *profile, const char *prefix, FILE *o
                 weight_filtered_percent(profile),
                 weight_with_unit(profile, weight_unfiltered(profile)).text);
     for (uint32_t i = 0; i < profile_comment_count(profile); i++)
-        if (!heap_sizes_is_comment(profile_comment_text(profile, i)))
+        if (!comments_hold_data(profile_comment_text(profile, i)))
             fprintf(out, "%s%s\n", prefix, profile_comment_text(profile, i));
     if (profile_header(profile)->keeps_step)
         fprintf(out, "%s%s\n", prefix, MARGIN_KEEPS_STEP);

@@ -20,7 +20,8 @@ static const struct format formats[] = {
      .extensions = {".html", ".htm"},
      .write = write_html,
      .write_diff = write_html_diff,
-     .write_modes = write_html_modes},
+     .write_modes = write_html_modes,
+     .holds_stalls = true},
     {.name = "bt",
      .extensions = {".bt"},
      .write = write_bt,
@@ -38,6 +39,7 @@ static const struct format formats[] = {
      .write = write_pprof,
      .write_modes = write_pprof_modes,
      .holds_columns = true,
+     .holds_stalls = true,
      .shows_labels = true,
      .whole_numbers = true},
 };

@@ -14,6 +14,7 @@ struct format {
     bool shows_labels;
     bool shows_order;   /* given profile_header.keep_order */
     bool holds_columns; /* all those of a pprof file, and not only the weights */
+    bool holds_stalls;
     bool is_bare;       /* it has no place for a remark, such as a warning */
     bool whole_numbers; /* it cannot hold a fraction */
 };

@@ -16,6 +16,7 @@ struct settings {
     uint32_t max_depth;
     uint32_t frames;         /* an enum frames_shown */
     uint32_t alloc_interval; /* the mean bytes between samples of allocations; 0 for none */
+    uint32_t stall_ms;       /* an entry that lasts longer is a stall; 0 for none */
     uint8_t lines;           /* current lines are wanted */
     uint8_t frame_pointer;
     uint8_t thread_names;
