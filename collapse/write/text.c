@@ -7,17 +7,10 @@
 #include "collapse/model/weight.h"
 #include "collapse/write/heading.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-enum {
-    LIKE_BYTES = 10000 /* a stack's usual count is far less if it is one of samples */
-};
-
-/* A table of one profile, or of a comparison. */
 struct table_view {
     const struct profile *profile;
-    const struct diff *diff;
     const struct text_options *options;
     FILE *out;
 };
@@ -31,36 +24,12 @@ static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
     fprintf(out, "%9s  ", weight_rounded(profile, weight).text);
 }
 
-static void put_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight, FILE *out)
-{
-    struct diff_change change = diff_change(diff, old_weight, new_weight);
-    if (diff->in_bytes) {
-        double growth = weight_amount(diff->new, new_weight) - weight_amount(diff->old, old_weight);
-        char text[sizeof(struct weight_text) + 1];
-        snprintf(text, sizeof text, "%s%s",
-                 growth > 0   ? "+"
-                 : growth < 0 ? "-"
-                              : "",
-                 weight_size(fabs(growth)).text);
-        fprintf(out, "%10s %9s %10s %c ", weight_rounded(diff->old, old_weight).text,
-                weight_rounded(diff->new, new_weight).text, text, change.is_chance ? '~' : ' ');
-        return;
-    }
-    fprintf(out, "%7.1f%% %5.1f%% %+6.1f %c ", weight_percent(diff->old, old_weight),
-            weight_percent(diff->new, new_weight), change.points, change.is_chance ? '~' : ' ');
-}
-
 static void put_rows(const struct table_view *view, const struct tally_row *rows, size_t count)
 {
     size_t top = view->options->top, shown = top && top < count ? top : count;
     for (const struct tally_row *row = rows; row < rows + shown; row++) {
-        if (view->diff) {
-            put_change(view->diff, row->old_self, row->self, view->out);
-            put_change(view->diff, row->old_total, row->total, view->out);
-        } else {
-            put_share(view->profile, row->self, view->out);
-            put_share(view->profile, row->total, view->out);
-        }
+        put_share(view->profile, row->self, view->out);
+        put_share(view->profile, row->total, view->out);
         fprintf(view->out, "%s\n", row->text);
     }
     if (shown < count)
@@ -73,8 +42,7 @@ static struct tally *put_tally(struct table_view view)
     struct tally_options options = {.charge_unnamed = !view.options->unnamed,
                                     .by_total = view.options->by_total,
                                     .by = view.options->by};
-    struct tally *tally =
-        view.diff ? diff_tally(view.diff, &options) : tally_new(view.profile, &options);
+    struct tally *tally = tally_new(view.profile, &options);
     put_rows(&view, tally->rows, tally->root_count);
     fputs(tally->root_count && tally->root_count < tally->count ? "\n" : "", view.out);
     put_rows(&view, tally->rows + tally->root_count, tally->count - tally->root_count);
@@ -122,60 +90,7 @@ void text_table(const struct profile *profile, const struct text_options *option
     int width = margin_of(profile).observations > 0 ? 15 : 10;
     const char *unit = units[weight_unit(profile)];
     fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
-    tally_free(put_tally((struct table_view){profile, NULL, options, out}));
+    tally_free(put_tally((struct table_view){profile, options, out}));
     heap_sizes_print(profile, options->top, out);
     put_notes(profile, options, out);
-}
-
-static void put_byte_notes(const struct diff *diff, FILE *out)
-{
-    double samples = margin_of(diff->new).observations;
-    double total = weight_amount(diff->new, profile_total(diff->new));
-    if (diff_change(diff, 0, 0).error >= 0)
-        fputs("\n~ marks a change within sampling error (three standard errors).\n", out);
-    else if (samples > 0)
-        fprintf(out,
-                "\nEach sample stands for about %s, so a change of a few times that may be "
-                "chance.\n",
-                weight_size(total / samples).text);
-}
-
-static void put_diff_notes(const struct diff *diff, bool has_real_change, FILE *out)
-{
-    fputs("\nEach figure is a share of its own profile; changes are in percentage points.\n", out);
-    if (profile_header(diff->old)->keeps_step || profile_header(diff->new)->keeps_step)
-        fputs("Any of them may come from keeping step with the tick, and not from the program.\n",
-              out);
-    else if (diff_change(diff, 0, 0).error < 0)
-        fputs("The sampling error is unknown: a file does not say how many samples it rests on.\n",
-              out);
-    else if (has_real_change)
-        fputs("~ marks a change within sampling error (three standard errors).\n", out);
-    else
-        fputs("~ marks a change within sampling error, as all of them are.\n", out);
-    if (!weight_is_stated(diff->new) &&
-        weight_amount(diff->new, profile_total(diff->new)) > LIKE_BYTES * (double)diff->count)
-        fputs("If these files count bytes, `--mode live` or `--mode alloc` compares those.\n", out);
-    heading_caveats(diff->new, diff->old, out);
-}
-
-void text_diff(const struct diff *diff, const struct text_options *options, FILE *out)
-{
-    heading_describe(diff->old, "Old: ", out);
-    heading_describe(diff->new, "New: ", out);
-    fprintf(out, diff->in_bytes ? "\n%10s%34s\n" : "\n%8s%25s\n", "Self", "Total");
-    for (int i = 0; i < 2; i++)
-        fprintf(out, diff->in_bytes ? "%10s %9s %10s   " : "%8s %6s %6s   ", "Old", "New",
-                "Change");
-    fputs("Function\n", out);
-    struct tally *tally = put_tally((struct table_view){NULL, diff, options, out});
-    bool has_real_change = false;
-    for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++)
-        has_real_change |= !diff_change(diff, row->old_self, row->self).is_chance ||
-                           !diff_change(diff, row->old_total, row->total).is_chance;
-    if (diff->in_bytes)
-        put_byte_notes(diff, out);
-    else
-        put_diff_notes(diff, has_real_change, out);
-    tally_free(tally);
 }
