@@ -25,6 +25,7 @@ static bool write_file(struct file_sink *self, enum profile_moment moment, struc
         bool is_memory = profile_header(*profile)->mode->unit == UNIT_BYTES;
         const char *advice =
             totals_coarse_advice(is_memory ? &session->allocations : &session->period_totals);
+        profile_header(*profile)->saves_times = profile_header(*profile)->keep_order;
         profile_drop_comments(*profile, totals_is_advice);
         if (advice)
             profile_comment(*profile, advice);
@@ -67,6 +68,9 @@ bool file_sink_add(struct session *session, struct error *error)
     session->path = destination->path;
     session->keeps_labels |= destination->request.format->shows_labels;
     session->saves_stalls = destination->request.format->holds_stalls;
-    header->keep_order = destination->request.format->shows_order;
+    for (struct profile **profile = session->profiles; *profile; profile++)
+        profile_header(*profile)->keep_order =
+            destination->request.format->shows_order &&
+            !(profile_header(*profile)->mode->counts & MODE_COUNTS_RELEASES);
     return true;
 }

@@ -82,7 +82,6 @@ struct profile *columns_join(const struct profile *const *profiles)
     struct profile_header *header = profile_header(joined);
     struct profile_columns *all = &header->columns;
     *header = *profile_header(*profiles);
-    header->keep_order = false;
     for (size_t i = 0; profiles[i]; i++) {
         struct placing *placing = &placings[i];
         *placing =

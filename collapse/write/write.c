@@ -21,6 +21,8 @@ static const struct format formats[] = {
      .write = write_html,
      .write_diff = write_html_diff,
      .write_modes = write_html_modes,
+     .shows_labels = true,
+     .shows_order = true,
      .holds_stalls = true},
     {.name = "bt",
      .extensions = {".bt"},
@@ -41,6 +43,7 @@ static const struct format formats[] = {
      .holds_columns = true,
      .holds_stalls = true,
      .shows_labels = true,
+     .shows_order = true,
      .whole_numbers = true},
 };
 
