@@ -9,7 +9,7 @@ static bool check(const struct options *options, struct error *error)
     const struct format *format = report_request(options).format;
     if (options->file_count != 2)
         return error_set(error, "diff takes two files, the old and the new");
-    return format->is_text || format->write_diff ||
+    return format->is_text || format->write_diff || format->write_page_diff ||
            error_set(error, "diff writes text, svg, html or folded");
 }
 

@@ -11,8 +11,9 @@ static bool check(const struct options *options, struct error *error)
 {
     if (!options->file_count)
         return error_set(error, "no file to read");
-    return !options->source || report_request(options).format->is_text ||
-           error_set(error, "--source writes only text");
+    const struct format *format = report_request(options).format;
+    return !options->source || format->is_text || format->write_page ||
+           error_set(error, "--source writes only text or html");
 }
 
 static bool write_out(struct profile *const *profiles, const struct write_request *request,
@@ -57,8 +58,7 @@ static int report(const struct options *options)
     struct error error;
     int status = write_check(request.path, &error) ? report_read(options, profiles, 1, &error)
                                                    : EXIT_FAILURE;
-    if (status == EXIT_SUCCESS && !options->mode_name && request.format->write_modes &&
-        !request.format->holds_columns)
+    if (status == EXIT_SUCCESS && !options->mode_name && request.format->write_page)
         add_other_modes(*options, profiles);
     if (status == EXIT_SUCCESS && !write_out(profiles, &request, &error))
         status = EXIT_FAILURE;

@@ -62,7 +62,8 @@ bool file_sink_add(struct session *session, struct error *error)
     struct destination *destination = &self->destination;
     if (!destination_open(destination, &session->options, session->pid, header->start_ns, error))
         return false;
-    if (session->profiles[1] && !destination->request.format->write_modes)
+    if (session->profiles[1] && !destination->request.format->write_modes &&
+        !destination->request.format->write_page)
         return error_set(error, "the format %s holds one mode; for several, write .pb.gz or .html",
                          destination->request.format->name);
     session->path = destination->path;

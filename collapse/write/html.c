@@ -139,13 +139,10 @@ static void draw(struct graph *graphs, size_t count, FILE *out)
             web_page_js);
 }
 
-void write_html(const struct profile *profile, FILE *out)
+void write_html(const struct profile *const *profiles, const struct text_options *options,
+                FILE *out)
 {
-    write_html_modes((const struct profile *[]){profile, NULL}, out);
-}
-
-void write_html_modes(const struct profile *const *profiles, FILE *out)
-{
+    (void)options;
     struct graph graphs[MODES_AT_ONCE];
     size_t count = 0;
     do
@@ -154,8 +151,9 @@ void write_html_modes(const struct profile *const *profiles, FILE *out)
     draw(graphs, count, out);
 }
 
-void write_html_diff(const struct diff *diff, FILE *out)
+void write_html_diff(const struct diff *diff, const struct text_options *options, FILE *out)
 {
+    (void)options;
     struct graph graph = graph_of_diff(diff);
     draw(&graph, 1, out);
 }

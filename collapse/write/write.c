@@ -18,9 +18,8 @@ static const struct format formats[] = {
     {.name = "svg", .extensions = {".svg"}, .write = write_svg, .write_diff = write_svg_diff},
     {.name = "html",
      .extensions = {".html", ".htm"},
-     .write = write_html,
-     .write_diff = write_html_diff,
-     .write_modes = write_html_modes,
+     .write_page = write_html,
+     .write_page_diff = write_html_diff,
      .shows_labels = true,
      .shows_order = true,
      .holds_stalls = true},
@@ -87,7 +86,10 @@ bool write_profile(const struct profile *profile, const struct write_request *re
         profile = limited = copy_heaviest(profile, request->limit);
     if (request->format->whole_numbers && profile_header(profile)->decimals)
         profile = rounded = copy_rounded(profile);
-    if (!request->format->is_text)
+    if (request->format->write_page)
+        request->format->write_page((const struct profile *[]){profile, NULL}, &request->text,
+                                    output.file);
+    else if (!request->format->is_text)
         request->format->write(profile, output.file);
     else if (request->text.source)
         text_source(profile, request->text.top, request->text.source_root, output.file);
@@ -109,8 +111,12 @@ bool write_profiles(struct profile *const *profiles, const struct write_request 
         return false;
     for (size_t i = 0; request->limit && profiles[i]; i++)
         limited[i] = copy_heaviest(profiles[i], request->limit);
-    request->format->write_modes((const struct profile *const *)(*limited ? limited : profiles),
-                                 output.file);
+    const struct profile *const *shown =
+        (const struct profile *const *)(*limited ? limited : profiles);
+    if (request->format->write_page)
+        request->format->write_page(shown, &request->text, output.file);
+    else
+        request->format->write_modes(shown, output.file);
     for (size_t i = 0; limited[i]; i++)
         profile_free(limited[i]);
     return output_close(&output, error);
@@ -123,6 +129,8 @@ bool write_diff(const struct diff *diff, const struct write_request *request, st
         return false;
     if (request->format->is_text)
         text_diff(diff, &request->text, output.file);
+    else if (request->format->write_page_diff)
+        request->format->write_page_diff(diff, &request->text, output.file);
     else
         request->format->write_diff(diff, output.file);
     return output_close(&output, error);

@@ -10,6 +10,10 @@ struct format {
     void (*write)(const struct profile *profile, FILE *out);
     void (*write_diff)(const struct diff *diff, FILE *out); /* NULL if it cannot show one */
     void (*write_modes)(const struct profile *const *profiles, FILE *out); /* or several modes */
+    /* In place of those three, for the page, which goes by text_options. */
+    void (*write_page)(const struct profile *const *profiles, const struct text_options *options,
+                       FILE *out);
+    void (*write_page_diff)(const struct diff *diff, const struct text_options *options, FILE *out);
     bool is_text; /* it goes by text_options, and shows a diff, without those functions */
     bool shows_labels;
     bool shows_order;   /* given profile_header.keep_order */

@@ -79,6 +79,11 @@ static void write_text(const struct profile *profile, FILE *out)
     text_table(profile, &(struct text_options){0}, out);
 }
 
+static void write_page(const struct profile *profile, FILE *out)
+{
+    write_html((const struct profile *[]){profile, NULL}, &(struct text_options){0}, out);
+}
+
 static void check_diff(const struct profile *old, const struct profile *new)
 {
     FILE *out = fopen("/dev/null", "w");
@@ -86,7 +91,7 @@ static void check_diff(const struct profile *old, const struct profile *new)
     write_folded_diff(diff, out);
     text_diff(diff, &(struct text_options){0}, out);
     write_svg_diff(diff, out);
-    write_html_diff(diff, out);
+    write_html_diff(diff, &(struct text_options){0}, out);
     diff_free(diff);
     fclose(out);
 }
@@ -131,7 +136,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_writer(whole, write_pprof, READS_BACK);
     check_writer(profile, write_text, IS_TEXT);
     check_writer(profile, write_svg, IS_TEXT);
-    check_writer(profile, write_html, 0);
+    check_writer(profile, write_page, 0);
     check_writer(profile, write_speedscope, IS_TEXT);
     check_diff(heaviest, profile);
     check_columns(bytes, size);

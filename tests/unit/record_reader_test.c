@@ -91,8 +91,7 @@ static void open_bench(struct bench *bench, uint64_t seed, const char *format)
                      "pid,thread,handle",
                      seed % 2 ? "--lines" : "-v",
                      "--mode",
-                     format_named(format, &(struct error){""})->write_modes ? "cpu,alloc,live"
-                                                                            : "cpu",
+                     !strcmp(format, "pprof") || !strcmp(format, "html") ? "cpu,alloc,live" : "cpu",
                      "--",
                      "true",
                      NULL};
