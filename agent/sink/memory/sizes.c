@@ -112,8 +112,11 @@ void sizes_fill(const struct sizes *sizes, struct profile *profile)
     struct heap_series *series = alloc_zeroed(count + 1, sizeof *series);
     for (uint32_t i = 0; i < count; i++) {
         const struct owner *owner = table_value(sizes->owners, i);
-        series[i] = (struct heap_series){table_key(sizes->owners, i, NULL), owner->vms, owner->peak,
-                                         owner->points, owner->count};
+        series[i] = (struct heap_series){.name = table_key(sizes->owners, i, NULL),
+                                         .vms = owner->vms,
+                                         .peak = owner->peak,
+                                         .points = owner->points,
+                                         .count = owner->count};
     }
     qsort(series, count, sizeof *series, by_peak);
     for (uint32_t i = 0; i < count && i < MOST_SERIES; i++)
