@@ -3,6 +3,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/model/copy.h"
+#include "collapse/model/idle.h"
 
 #include <regex.h>
 #include <stdlib.h>
@@ -60,6 +61,7 @@ struct verdicts {
     const struct filter *filter;
     bool *of_frames;
     size_t frame_count;
+    struct idle *idle; /* NULL unless idle waits are hidden */
 };
 
 static bool any_frame(const struct verdicts *verdicts, size_t row,
@@ -75,6 +77,8 @@ static void drop_unless_passing(struct profile_stack *stack, void *context)
 {
     const struct verdicts *verdicts = context;
     const struct filter *filter = verdicts->filter;
+    if (verdicts->idle && idle_is_wait(verdicts->idle, stack))
+        *stack = COPY_DROPPED;
     for (size_t i = 0; i < filter->count; i++)
         if (any_frame(verdicts, i, stack) == (filter->rules[i]->action == FILTER_IGNORE))
             *stack = COPY_DROPPED;
@@ -83,12 +87,15 @@ static void drop_unless_passing(struct profile_stack *stack, void *context)
 struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
 {
     uint32_t count = profile_frame_count(profile);
-    struct verdicts verdicts = {filter, alloc_zeroed(filter->count, count), count};
+    struct verdicts verdicts = {filter, alloc_zeroed(filter->count, count), count,
+                                filter->hides_idle ? idle_new(profile) : NULL};
     for (size_t row = 0; row < filter->count; row++)
         for (uint32_t i = 0; i < count; i++)
             verdicts.of_frames[row * count + i] =
                 matches(filter->rules[row], profile_frame_text(profile, i));
     struct profile *kept = copy_filtered(profile, drop_unless_passing, &verdicts);
+    if (verdicts.idle)
+        idle_free(verdicts.idle);
     free(verdicts.of_frames);
     return kept;
 }
