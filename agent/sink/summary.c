@@ -6,9 +6,12 @@
 #include "collapse/base/table.h"
 #include "collapse/model/activity.h"
 #include "collapse/model/copy.h"
+#include "collapse/model/filter.h"
 #include "collapse/model/heap_sizes.h"
+#include "collapse/model/idle.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/services.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,6 +20,8 @@
 enum {
     TOP_ROWS = 10,
     VERBOSE_TOP_ROWS = 25,
+    GLIMPSED_ROWS = 5,
+    LARGE_HEAP = 16 << 20, /* docs/memory.md states this */
 };
 
 #define FULL_RATE 0.9
@@ -74,17 +79,9 @@ static void print_detail(const struct totals *totals, FILE *out)
             percent(totals, totals->approximate));
 }
 
-/* Every wait or allocation ends in the same few calls: the script function that made it says more.
- */
 static void end_at_script(struct profile_stack *stack, void *profile)
 {
-    for (size_t depth = stack->depth; depth > 0; depth--) {
-        const struct profile_frame *frame = profile_frame(profile, stack->frames[depth - 1]);
-        if ((frame->kind == PROFILE_LUA || frame->kind == PROFILE_PERL) && frame->file[0]) {
-            stack->depth = depth;
-            return;
-        }
-    }
+    stack->depth = filter_telling_depth(profile, stack);
 }
 
 void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out)
@@ -101,6 +98,7 @@ void summary_print_functions(const struct session *session, const struct profile
         fprintf(out, "  %5.1f%%  %5.1f%%  %s\n", weight_percent(profile, tally->rows[i].self),
                 weight_percent(profile, tally->rows[i].total), tally->rows[i].text);
     fputc('\n', out);
+    services_print(whole, rows, "  ", out);
     tally_free(tally);
     profile_free(cut);
 }
@@ -109,6 +107,42 @@ static void print_remarks(const struct session *session, FILE *out)
 {
     for (uint32_t i = 0; i < table_count(session->remarks); i++)
         fprintf(out, "  %s\n", (const char *)table_key(session->remarks, i, NULL));
+}
+
+static void print_without_idle(const struct session *session, const struct profile *profile,
+                               FILE *out)
+{
+    struct profile *kept = filter_without_idle(profile);
+    char *remark = filter_idle_remark(profile);
+    fprintf(out, "  %s\n", remark);
+    summary_print_functions(session, kept, out);
+    free(remark);
+    profile_free(kept);
+}
+
+static void print_with_idle(const struct session *session, const struct profile *profile, FILE *out)
+{
+    char *advice = idle_advice(profile);
+    if (advice)
+        fprintf(out, "  %s\n", advice);
+    summary_print_functions(session, profile, out);
+    free(advice);
+}
+
+/* Nobody has asked for these, so only large ones are worth a line. */
+static void print_glimpsed_heaps(const struct profile *profile, FILE *out)
+{
+    struct heap_sizes *sizes = heap_sizes_of(profile);
+    size_t shown = 0;
+    for (size_t i = 0; i < sizes->count && shown < GLIMPSED_ROWS; i++) {
+        if (!sizes->series[i].is_glimpsed || sizes->series[i].peak < LARGE_HEAP)
+            continue;
+        char *line = heap_sizes_line(&sizes->series[i]);
+        fprintf(out, "%s%s\n", shown++ ? "" : HEAP_SIZES_HEADING "\n", line);
+        free(line);
+    }
+    fputs(shown ? "\n" : "", out);
+    heap_sizes_free(sizes);
 }
 
 static void print_time(struct session *session, FILE *out)
@@ -134,8 +168,11 @@ static void print_time(struct session *session, FILE *out)
     print_remarks(session, out);
     if (!is_empty && previous)
         fprintf(out, "  In the last whole period:\n");
-    if (!is_empty)
-        summary_print_functions(session, previous ? previous : session->profiles[0], out);
+    if (is_empty)
+        return;
+    const struct profile *profile = previous ? previous : session->profiles[0];
+    (options->filter.hides_idle ? print_without_idle : print_with_idle)(session, profile, out);
+    print_glimpsed_heaps(profile, out);
 }
 
 static void print_heap_sizes(const struct session *session, FILE *out)

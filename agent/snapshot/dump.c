@@ -1,189 +1,97 @@
 #include "agent/snapshot/dump.h"
 
-#include "agent/os/proc.h"
+#include "agent/snapshot/entry.h"
 #include "collapse/base/alloc.h"
-#include "collapse/base/text.h"
-#include "collapse/write/escape.h"
+#include "collapse/base/buffer.h"
+#include "collapse/base/table.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct page {
-    FILE *out;
-    struct program *program;
-    struct profile *names; /* cleans frames, and spells them as profiles do */
-    uint32_t *frames;      /* of the stack last named */
-    size_t depth, capacity;
+struct part {
+    pid_t pid;
+    char *text;
+    size_t equal_count;
+    struct buffer equals; /* the ids of the other processes that read the same */
 };
 
-static void name_stack(struct page *page, const struct sample *stack)
+struct dump {
+    bool as_json;
+    struct table *parts; /* by what they have in common */
+};
+
+struct dump *dump_new(bool as_json)
 {
-    page->depth = 0;
-    for (uint16_t i = 0; stack && i < stack->depth; i++) {
-        struct profile_frame inlined[PROGRAM_MAX_INLINED];
-        size_t count = program_resolve(page->program, &stack->frames[i], true, inlined);
-        page->frames =
-            alloc_grow(page->frames, &page->capacity, page->depth + count + 1, sizeof(uint32_t));
-        for (size_t j = 0; j < count; j++)
-            page->frames[page->depth++] = profile_intern(page->names, &inlined[j]);
+    struct dump *dump = alloc_zeroed(1, sizeof *dump);
+    *dump = (struct dump){as_json, table_new(sizeof(struct part))};
+    return dump;
+}
+
+void dump_free(struct dump *dump)
+{
+    for (uint32_t i = 0; i < table_count(dump->parts); i++) {
+        struct part *part = table_value(dump->parts, i);
+        free(part->text);
+        free(part->equals.bytes);
     }
+    table_free(dump->parts);
+    free(dump);
 }
 
-static const char *service_of(const struct page *page, const struct sample *stack)
+static char *render(const struct dump *dump, const struct dump_entry *entry, bool shows_ids)
 {
-    return stack && stack->labels.of[WIRE_LABEL_SERVICE]
-               ? program_text(page->program, stack->labels.of[WIRE_LABEL_SERVICE])
-               : NULL;
+    char *text;
+    size_t size;
+    FILE *out = alloc_stream(&text, &size);
+    if (dump->as_json)
+        entry_json(entry, out);
+    else
+        entry_text(entry, shows_ids, out);
+    fclose(out);
+    return text;
 }
 
-static const char *state_name(char state)
+void dump_add(struct dump *dump, const struct dump_entry *entry)
 {
-    static const char *const names[UCHAR_MAX + 1] = {
-        ['R'] = "running", ['D'] = "uninterruptible", ['T'] = "stopped", ['t'] = "traced"};
-    return names[(unsigned char)state] ? names[(unsigned char)state] : "sleeping";
-}
-
-static uint64_t coroutine_count(const struct snapshot *snapshot)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < snapshot->group_count; i++)
-        count += snapshot->groups[i].count;
-    return count;
-}
-
-static void put_text(struct page *page, const char *before, const char *raw, const char *after)
-{
-    char *text = text_printable(raw, strlen(raw));
-    fprintf(page->out, "%s%s%s", before, text, after);
-    free(text);
-}
-
-/* Ends the heading with the service. */
-static void put_stack(struct page *page, const struct sample *stack)
-{
-    const char *service = service_of(page, stack);
-    if (service)
-        put_text(page, " in service ", service, "");
-    if (stack && stack->labels.of[WIRE_LABEL_HANDLE])
-        fprintf(page->out, " :%08" PRIx32, (uint32_t)stack->labels.of[WIRE_LABEL_HANDLE]);
-    fputc('\n', page->out);
-    name_stack(page, stack);
-    for (size_t i = 0; i < page->depth; i++)
-        fprintf(page->out, "    %s\n", profile_frame_text(page->names, page->frames[i]));
-}
-
-static void put_coroutines(struct page *page, const struct snapshot *snapshot)
-{
-    fprintf(page->out, "\nSuspended coroutines: %" PRIu64 "%s\n", coroutine_count(snapshot),
-            snapshot->is_exact ? "" : " (counted while the process ran)");
-    for (size_t i = 0; i < snapshot->group_count; i++) {
-        uint64_t count = snapshot->groups[i].count;
-        fprintf(page->out, "\n%" PRIu64 " coroutine%s", count, count == 1 ? "" : "s");
-        put_stack(page, snapshot->groups[i].stack);
-    }
-}
-
-void dump_text(const struct snapshot *snapshot, const struct process *process, FILE *out)
-{
-    struct page page = {.out = out, .program = process->program, .names = profile_new()};
-    char *command = proc_command_line(process->pid);
-    fprintf(out, "Process %d", process->pid);
-    put_text(&page, ": ", command, "\n");
-    const struct facts *facts;
-    for (unsigned i = 0; (facts = process->facts[i]); i++)
-        if (facts->version[0])
-            put_text(&page, "Runtime: ", facts->version, "\n");
-    for (size_t i = 0; i < snapshot->thread_count; i++) {
-        const struct snapshot_thread *thread = &snapshot->threads[i];
-        fprintf(out, "\nThread %d", thread->tid);
-        put_text(&page, " \"", thread->state.name, "\": ");
-        fputs(state_name(thread->state.state), out);
-        put_stack(&page, thread->stack);
-        if (thread->problem)
-            put_text(&page, "    no stack: ", thread->problem, "\n");
-    }
-    if (snapshot->has_coroutines)
-        put_coroutines(&page, snapshot);
-    free(command);
-    free(page.frames);
-    profile_free(page.names);
-}
-
-static void put_member(struct page *page, const char *before, const char *key, const char *raw)
-{
-    if (!raw)
+    bool is_new;
+    char id[16], *key = render(dump, entry, !entry->parent);
+    struct part *part = table_value(dump->parts, table_add(dump->parts, key, strlen(key), &is_new));
+    free(key);
+    if (is_new) {
+        *part = (struct part){.pid = entry->pid, .text = render(dump, entry, true)};
         return;
-    char *text = text_printable(raw, strlen(raw));
-    fprintf(page->out, "%s\"%s\": ", before, key);
-    escape_json(text, page->out);
-    free(text);
+    }
+    snprintf(id, sizeof id, "%d", entry->pid);
+    buffer_append_item(&part->equals, id);
+    part->equal_count++;
 }
 
-/* The last members of a thread or a group. */
-static void put_json_stack(struct page *page, const struct sample *stack)
+static void write_text(const struct dump *dump, FILE *out)
 {
-    static const char *const kinds[] = {
-        [PROFILE_NATIVE] = "native", [PROFILE_LUA] = "lua",       [PROFILE_PERL] = "perl",
-        [PROFILE_KERNEL] = "kernel", [PROFILE_MARKER] = "marker", [PROFILE_ROOT] = "marker"};
-    put_member(page, ", ", "service", service_of(page, stack));
-    if (stack && stack->labels.of[WIRE_LABEL_HANDLE])
-        fprintf(page->out, ", \"handle\": %" PRIu32, (uint32_t)stack->labels.of[WIRE_LABEL_HANDLE]);
-    fputs(", \"frames\": [", page->out);
-    name_stack(page, stack);
-    for (size_t i = 0; i < page->depth; i++) {
-        const struct profile_frame *frame = profile_frame(page->names, page->frames[i]);
-        put_member(page, i ? ",\n      {" : "\n      {", "name", frame->name);
-        put_member(page, ", ", "kind", kinds[frame->kind]);
-        if (frame->file[0]) {
-            put_member(page, ", ", "file", frame->file);
-            fprintf(page->out, ", \"line\": %" PRIu32 ", \"start_line\": %" PRIu32, frame->line,
-                    frame->start_line);
-        }
-        fputc('}', page->out);
+    for (uint32_t i = 0; i < table_count(dump->parts); i++) {
+        const struct part *part = table_value(dump->parts, i);
+        fprintf(out, "%sProcess %d%s", i ? "\n" : "", part->pid, part->text);
+        if (part->equal_count)
+            fprintf(out, "\nThe same in %zu more process%s: %s\n", part->equal_count,
+                    part->equal_count == 1 ? "" : "es", part->equals.bytes);
     }
-    fputs("]}", page->out);
 }
 
-static void put_json_coroutines(struct page *page, const struct snapshot *snapshot)
+static void write_json(const struct dump *dump, FILE *out)
 {
-    fprintf(page->out, ",\n  \"coroutines_exact\": %s,\n  \"coroutines\": [",
-            snapshot->is_exact ? "true" : "false");
-    for (size_t i = 0; i < snapshot->group_count; i++) {
-        fprintf(page->out, "%s\n    {\"count\": %" PRIu64, i ? "," : "", snapshot->groups[i].count);
-        put_json_stack(page, snapshot->groups[i].stack);
+    uint32_t count = table_count(dump->parts);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct part *part = table_value(dump->parts, i);
+        fprintf(out, "%s{%s%s",
+                i == 0   ? ""
+                : i == 1 ? ",\n  \"children\": ["
+                         : ", ",
+                part->text, i ? "}" : "");
     }
-    fputc(']', page->out);
+    fputs(count > 1 ? "]\n}\n" : "\n}\n", out);
 }
 
-void dump_json(const struct snapshot *snapshot, const struct process *process, FILE *out)
+void dump_write(const struct dump *dump, FILE *out)
 {
-    struct page page = {.out = out, .program = process->program, .names = profile_new()};
-    char *command = proc_command_line(process->pid);
-    fprintf(out, "{\n  \"pid\": %d", process->pid);
-    put_member(&page, ",\n  ", "command", command);
-    fputs(",\n  \"runtimes\": [", out);
-    const struct facts *facts;
-    for (unsigned i = 0; (facts = process->facts[i]); i++) {
-        put_member(&page, i ? ", {" : "{", "version", facts->version);
-        put_member(&page, ", ", "problem", facts->problem[0] ? facts->problem : NULL);
-        fputc('}', out);
-    }
-    fputs("],\n  \"threads\": [", out);
-    for (size_t i = 0; i < snapshot->thread_count; i++) {
-        const struct snapshot_thread *thread = &snapshot->threads[i];
-        fprintf(out, "%s\n    {\"tid\": %d", i ? "," : "", thread->tid);
-        put_member(&page, ", ", "name", thread->state.name);
-        put_member(&page, ", ", "state", state_name(thread->state.state));
-        put_member(&page, ", ", "problem", thread->problem);
-        put_json_stack(&page, thread->stack);
-    }
-    fputc(']', out);
-    if (snapshot->has_coroutines)
-        put_json_coroutines(&page, snapshot);
-    fputs("\n}\n", out);
-    free(command);
-    free(page.frames);
-    profile_free(page.names);
+    (dump->as_json ? write_json : write_text)(dump, out);
 }

@@ -2,7 +2,6 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
-#include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "collapse/model/copy.h"
 
@@ -112,6 +111,19 @@ char *by_label_list(const struct profile *profile, const char *key)
     }
     finder_free(&finder);
     return list_of(set);
+}
+
+uint32_t *by_label_numbers(const struct profile *profile, const char *key, struct table *values)
+{
+    struct finder finder = finder_new(profile, true);
+    uint32_t *numbers = alloc_zeroed(profile_stack_count(profile) + 1, sizeof *numbers);
+    for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
+        struct profile_stack stack = profile_stack(profile, i);
+        const char *value = labels_value(find_labels(&finder, &stack), key);
+        numbers[i] = *value ? table_add(values, value, strlen(value), NULL) : TABLE_ABSENT;
+    }
+    finder_free(&finder);
+    return numbers;
 }
 
 static bool has_frame_for(const struct finder *finder, const struct profile_stack *stack,

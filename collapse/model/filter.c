@@ -4,6 +4,7 @@
 #include "collapse/base/buffer.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/idle.h"
+#include "collapse/model/weight.h"
 
 #include <regex.h>
 #include <stdlib.h>
@@ -11,9 +12,9 @@
 
 struct filter_rule {
     enum filter_action action;
-    const char *pattern;
+    struct buffer texts; /* the pattern's alternatives, each with its NUL */
     regex_t expression;
-    bool is_plain; /* the pattern does not serve as an expression */
+    bool has_expression;
 };
 
 /* As an expression, `[gc]` would match nearly every frame. */
@@ -22,16 +23,57 @@ static bool is_bracketed_name(const char *pattern)
     return pattern[0] == '[' && strcspn(pattern, "]") + 1 == strlen(pattern);
 }
 
+/* Up to the first | that is outside all brackets and parentheses. */
+static size_t alternative_size(const char *pattern)
+{
+    size_t size = 0;
+    for (unsigned depth = 0; pattern[size] && (depth || pattern[size] != '|'); size++) {
+        const char *end = pattern[size] == '[' ? strchr(pattern + size, ']') : NULL;
+        if (end)
+            size = (size_t)(end - pattern);
+        else if (pattern[size] == '\\' && pattern[size + 1])
+            size++;
+        else if (pattern[size] == '(')
+            depth++;
+        else if (pattern[size] == ')' && depth)
+            depth--;
+    }
+    return size;
+}
+
+/* Returns the alternatives that serve as an expression, each after a |. The caller frees them. */
+static char *split(const char *pattern, struct buffer *texts)
+{
+    struct buffer expression = {0};
+    for (bool has_more = true; has_more;) {
+        size_t size = alternative_size(pattern);
+        buffer_append(texts, pattern, size);
+        const char *text = texts->bytes + texts->size - size;
+        if (!is_bracketed_name(text)) {
+            buffer_append_text(&expression, "|");
+            buffer_append_text(&expression, text);
+        }
+        buffer_append(texts, "", 1);
+        has_more = pattern[size];
+        pattern += size + has_more;
+    }
+    return expression.bytes;
+}
+
 bool filter_add(struct filter *filter, enum filter_action action, const char *pattern,
                 struct error *error)
 {
     struct filter_rule *rule = alloc_zeroed(1, sizeof *rule);
-    *rule = (struct filter_rule){action, pattern, .is_plain = is_bracketed_name(pattern)};
+    char *expression = split(pattern, &rule->texts);
+    rule->action = action;
+    rule->has_expression = expression != NULL;
     int failure =
-        rule->is_plain ? 0 : regcomp(&rule->expression, pattern, REG_EXTENDED | REG_NOSUB);
+        expression ? regcomp(&rule->expression, expression + 1, REG_EXTENDED | REG_NOSUB) : 0;
+    free(expression);
     if (failure) {
         char cause[128];
         regerror(failure, &rule->expression, cause, sizeof cause);
+        free(rule->texts.bytes);
         free(rule);
         return error_set(error, "'%s' is not a regular expression: %s", pattern, cause);
     }
@@ -43,8 +85,9 @@ bool filter_add(struct filter *filter, enum filter_action action, const char *pa
 void filter_free(struct filter *filter)
 {
     for (size_t i = 0; i < filter->count; i++) {
-        if (!filter->rules[i]->is_plain)
+        if (filter->rules[i]->has_expression)
             regfree(&filter->rules[i]->expression);
+        free(filter->rules[i]->texts.bytes);
         free(filter->rules[i]);
     }
     free(filter->rules);
@@ -52,8 +95,10 @@ void filter_free(struct filter *filter)
 
 static bool matches(const struct filter_rule *rule, const char *text)
 {
-    return strstr(text, rule->pattern) ||
-           (!rule->is_plain && regexec(&rule->expression, text, 0, NULL, 0) == 0);
+    for (size_t at = 0; at < rule->texts.size; at += strlen(rule->texts.bytes + at) + 1)
+        if (strstr(text, rule->texts.bytes + at))
+            return true;
+    return rule->has_expression && regexec(&rule->expression, text, 0, NULL, 0) == 0;
 }
 
 /* A row of verdicts, one for each frame, for each rule. */
@@ -84,7 +129,7 @@ static void drop_unless_passing(struct profile_stack *stack, void *context)
             *stack = COPY_DROPPED;
 }
 
-struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
+static struct profile *keep_passing(const struct filter *filter, const struct profile *profile)
 {
     uint32_t count = profile_frame_count(profile);
     struct verdicts verdicts = {filter, alloc_zeroed(filter->count, count), count,
@@ -100,13 +145,50 @@ struct profile *filter_apply(const struct filter *filter, const struct profile *
     return kept;
 }
 
+char *filter_idle_remark(const struct profile *profile)
+{
+    if (!idle_applies(profile))
+        return alloc_format("--no-idle leaves nothing out of %s; it is for --mode offcpu and wall.",
+                            weight_name(profile).text);
+    uint64_t total = idle_total(profile);
+    return alloc_format("Idle waits are left out: %s, or %.1f%% of all.",
+                        weight_rounded(profile, total).text, weight_percent(profile, total));
+}
+
+struct profile *filter_apply(const struct filter *filter, const struct profile *profile)
+{
+    struct profile *kept = keep_passing(filter, profile);
+    char *remark = filter->hides_idle ? filter_idle_remark(profile) : NULL;
+    if (remark)
+        profile_comment(kept, remark);
+    free(remark);
+    return kept;
+}
+
+struct profile *filter_without_idle(const struct profile *profile)
+{
+    struct profile *kept = keep_passing(&(struct filter){.hides_idle = true}, profile);
+    profile_comment(kept, "Idle waits are left out.");
+    return kept;
+}
+
+size_t filter_telling_depth(const struct profile *profile, const struct profile_stack *stack)
+{
+    for (size_t depth = weight_unit(profile) == UNIT_SAMPLES ? 0 : stack->depth; depth; depth--) {
+        const struct profile_frame *frame = profile_frame(profile, stack->frames[depth - 1]);
+        if ((frame->kind == PROFILE_LUA || frame->kind == PROFILE_PERL) && frame->file[0])
+            return depth;
+    }
+    return stack->depth;
+}
+
 bool filter_has_script(const struct profile *profile)
 {
     return profile_has_kind(profile, PROFILE_LUA) || profile_has_kind(profile, PROFILE_PERL);
 }
 
 /* Some markers come from the walk of one kind of frame, and go with it. */
-static bool is_kept(const struct profile_frame *frame, bool keeps_script)
+bool filter_keeps_frame(const struct profile_frame *frame, bool keeps_script)
 {
     static const char *const script_markers[] = {"[coroutine]", "[tail call]", "[gc]",
                                                  "[jit compiler]", "[compile]"};
@@ -138,7 +220,7 @@ struct profile *filter_frames(const struct profile *profile, bool keeps_script)
 {
     struct thinning thinning = {.keeps = alloc_zeroed(profile_frame_count(profile), sizeof(bool))};
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
-        thinning.keeps[i] = is_kept(profile_frame(profile, i), keeps_script);
+        thinning.keeps[i] = filter_keeps_frame(profile_frame(profile, i), keeps_script);
     struct profile *copy = copy_profile(profile, thin_stack, &thinning);
     free(thinning.keeps);
     free(thinning.frames.bytes);

@@ -131,3 +131,13 @@ uint64_t idle_total(const struct profile *profile)
     idle_free(idle);
     return total;
 }
+
+char *idle_advice(const struct profile *profile)
+{
+    uint64_t total = idle_total(profile);
+    if (total <= profile_total(profile) / 2)
+        return NULL;
+    return alloc_format(
+        "Idle threads, waiting for work, are %.1f%% of this; --no-idle leaves them out.",
+        weight_percent(profile, total));
+}

@@ -20,3 +20,7 @@ bool idle_applies(const struct profile *profile);
 
 /* The weight of the idle waits. */
 uint64_t idle_total(const struct profile *profile);
+
+/* A sentence that suggests --no-idle, if they are most of the profile; else NULL. The caller frees
+ * it. */
+char *idle_advice(const struct profile *profile);

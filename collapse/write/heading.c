@@ -2,7 +2,6 @@
 
 #include "collapse/model/activity.h"
 #include "collapse/model/comments.h"
-#include "collapse/model/margin.h"
 #include "collapse/model/weight.h"
 
 #include <stdlib.h>
@@ -44,4 +43,22 @@ void heading_caveats(const struct profile *profile, const struct profile *old, F
         fputs("The sampling error assumes that each count is one sample, taken at a random moment. "
               "A recording made with -o FILE.pb.gz needs no such guess.\n",
               out);
+}
+
+const char *heading_unit(const struct profile *profile)
+{
+    static const char *const units[] = {[UNIT_SAMPLES] = "Samples",
+                                        [UNIT_MICROSECONDS] = "Time",
+                                        [UNIT_BYTES] = "Size",
+                                        [UNIT_OTHER] = "Count"};
+    return units[weight_unit(profile)];
+}
+
+void heading_share(const struct profile *profile, struct margin margin, uint64_t weight, FILE *out)
+{
+    double error = margin_of_share(margin, weight_percent(profile, weight));
+    fprintf(out, "%5.1f%% ", weight_percent(profile, weight));
+    if (error >= 0)
+        fprintf(out, "±%-4.1f", error);
+    fprintf(out, "%9s", weight_rounded(profile, weight).text);
 }

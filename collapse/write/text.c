@@ -2,51 +2,54 @@
 
 #include "collapse/model/columns.h"
 #include "collapse/model/heap_sizes.h"
-#include "collapse/model/margin.h"
+#include "collapse/model/idle.h"
+#include "collapse/model/retained.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/heading.h"
+#include "collapse/write/services.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-struct table_view {
-    const struct profile *profile;
-    const struct text_options *options;
-    FILE *out;
-};
-
-static void put_share(const struct profile *profile, uint64_t weight, FILE *out)
+static void put_rows(const struct profile *profile, size_t top, const struct tally_row *rows,
+                     size_t count, FILE *out)
 {
-    double error = margin_of_share(margin_of(profile), weight_percent(profile, weight));
-    fprintf(out, "%5.1f%% ", weight_percent(profile, weight));
-    if (error >= 0)
-        fprintf(out, "±%-4.1f", error);
-    fprintf(out, "%9s  ", weight_rounded(profile, weight).text);
-}
-
-static void put_rows(const struct table_view *view, const struct tally_row *rows, size_t count)
-{
-    size_t top = view->options->top, shown = top && top < count ? top : count;
+    struct margin margin = margin_of(profile);
+    size_t shown = top && top < count ? top : count;
     for (const struct tally_row *row = rows; row < rows + shown; row++) {
-        put_share(view->profile, row->self, view->out);
-        put_share(view->profile, row->total, view->out);
-        fprintf(view->out, "%s\n", row->text);
+        heading_share(profile, margin, row->self, out);
+        fputs("  ", out);
+        heading_share(profile, margin, row->total, out);
+        fprintf(out, "  %s\n", row->text);
     }
     if (shown < count)
-        fprintf(view->out, "... and %zu more; --top 0 shows all\n", count - shown);
+        fprintf(out, "... and %zu more; --top 0 shows all\n", count - shown);
 }
 
-/* The caller frees the tally. */
-static struct tally *put_tally(struct table_view view)
+static void put_functions(const struct profile *profile, const struct text_options *options,
+                          FILE *out)
 {
-    struct tally_options options = {.charge_unnamed = !view.options->unnamed,
-                                    .by_total = view.options->by_total,
-                                    .by = view.options->by};
-    struct tally *tally = tally_new(view.profile, &options);
-    put_rows(&view, tally->rows, tally->root_count);
-    fputs(tally->root_count && tally->root_count < tally->count ? "\n" : "", view.out);
-    put_rows(&view, tally->rows + tally->root_count, tally->count - tally->root_count);
-    return tally;
+    struct tally_options chosen = {
+        .charge_unnamed = !options->unnamed, .by_total = options->by_total, .by = options->by};
+    struct tally *tally = tally_new(profile, &chosen);
+    int width = margin_of(profile).observations > 0 ? 15 : 10;
+    const char *unit = heading_unit(profile);
+    fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
+    put_rows(profile, options->top, tally->rows, tally->root_count, out);
+    fputs(tally->root_count && tally->root_count < tally->count ? "\n" : "", out);
+    put_rows(profile, options->top, tally->rows + tally->root_count,
+             tally->count - tally->root_count, out);
+    tally_free(tally);
+}
+
+/* Unless --by has given them rows already, or the frames are paths and no functions. */
+static bool shows_services(const struct profile *profile, const struct labels_by *by)
+{
+    for (size_t i = 0; by && i < by->count; i++)
+        if (strcmp(by->keys[i], LABEL_SERVICE) == 0)
+            return false;
+    return !retained_is_snapshot(profile);
 }
 
 static bool has_unnamed_leaf(const struct profile *profile)
@@ -62,7 +65,7 @@ static bool has_unnamed_leaf(const struct profile *profile)
 static void put_notes(const struct profile *profile, const struct text_options *options, FILE *out)
 {
     const struct profile_header *header = profile_header(profile);
-    fprintf(out, "\nSelf is %s the function itself; total includes what it calls.\n",
+    fprintf(out, "Self is %s the function itself; total includes what it calls.\n",
             weight_is_time(profile) || weight_unit(profile) == UNIT_SAMPLES ? "spent in"
                                                                             : "due to");
     if (columns_offer_choice(header)) {
@@ -76,6 +79,10 @@ static void put_notes(const struct profile *profile, const struct text_options *
     if (!options->unnamed && has_unnamed_leaf(profile))
         fputs("Native code without a symbol counts for its caller; `report --unnamed` lists it.\n",
               out);
+    char *advice = idle_advice(profile);
+    if (advice)
+        fprintf(out, "%s\n", advice);
+    free(advice);
 }
 
 void text_table(const struct profile *profile, const struct text_options *options, FILE *out)
@@ -83,14 +90,10 @@ void text_table(const struct profile *profile, const struct text_options *option
     heading_describe(profile, "", out);
     if (!profile_total(profile))
         return;
-    static const char *const units[] = {[UNIT_SAMPLES] = "Samples",
-                                        [UNIT_MICROSECONDS] = "Time",
-                                        [UNIT_BYTES] = "Size",
-                                        [UNIT_OTHER] = "Count"};
-    int width = margin_of(profile).observations > 0 ? 15 : 10;
-    const char *unit = units[weight_unit(profile)];
-    fprintf(out, "\n  Self%*s   Total%*s  Function\n", width, unit, width, unit);
-    tally_free(put_tally((struct table_view){profile, options, out}));
+    put_functions(profile, options, out);
     heap_sizes_print(profile, options->top, out);
+    fputc('\n', out);
+    if (shows_services(profile, options->by))
+        services_print(profile, options->top, "", out);
     put_notes(profile, options, out);
 }

@@ -16,6 +16,7 @@ enum {
     TYPE_MASK = 0x0f,
     FIRST_TYPE = 4, /* Lua's number for strings; the markers follow its order */
     TYPES = MARKER_THREAD - MARKER_STRING + 1,
+    GLIMPSES_A_SECOND = 20, /* of CPU time */
 };
 
 bool allocation_is_on(void)
@@ -197,6 +198,15 @@ static void notice_running(struct walk *walk)
     vms_notice_at(walk, walk->global);
 }
 
+/* This code is not kept warm, and so costs about as much as the sample. */
+static void notice_some(struct walk *walk)
+{
+    static _Atomic uint32_t turns; /* relaxed: it orders nothing */
+    uint32_t stride = process.settings.frequency / GLIMPSES_A_SECOND + 1;
+    if (walk->global && atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed) % stride == 0)
+        notice_running(walk);
+}
+
 bool allocation_start(void)
 {
     process.after_walk = NULL;
@@ -205,6 +215,8 @@ bool allocation_start(void)
     vms_begin_program();
     if (process.settings.heap_sizes)
         process.after_walk = notice_running;
+    else if (process.settings.glimpses_heaps)
+        process.after_walk = notice_some;
     return true;
 }
 

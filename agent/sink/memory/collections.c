@@ -1,5 +1,10 @@
 #include "agent/sink/memory/collections.h"
 
+#include "preload/wire/clock.h"
+
+/* Between glimpses that are further apart, the time of a collection is not known. */
+#define LONGEST_GAP (250 * MILLISECOND)
+
 /* Between generational collections the state says that marking goes on. */
 static enum gc_phase phase_of(const struct gc_status *status)
 {
@@ -45,6 +50,7 @@ void collections_see(struct collections *collections, const struct gc_layout *la
     const struct gc_status *before = &collections->last;
     if (time_ns < collections->last_ns || is_unclear(before, &status))
         return;
+    uint64_t proven_ns = collections->proven_ns, gap_ns = time_ns - collections->last_ns;
     bool has_flipped = status.white && before->white && status.white != before->white;
     bool is_major = has_major_step(layout, before, &status, has_flipped);
     if (collections->last_ns && (has_flipped || is_major)) {
@@ -54,6 +60,8 @@ void collections_see(struct collections *collections, const struct gc_layout *la
     }
     if (status.phase != GC_SWEEPING)
         finish_sweep(collections);
+    if (collections->proven_ns != proven_ns && gap_ns && gap_ns <= LONGEST_GAP)
+        collections->completed_ns = time_ns;
     collections->last = status;
     collections->last_ns = time_ns;
 }

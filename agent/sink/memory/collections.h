@@ -9,8 +9,9 @@
 
 /* Zeroed at first. Times are on the clock of samples. */
 struct collections {
-    uint64_t judged_ns; /* blocks up to this time are judged */
-    uint64_t proven_ns; /* the same, by a collection that has looked at the whole heap */
+    uint64_t judged_ns;    /* blocks up to this time are judged */
+    uint64_t proven_ns;    /* the same, by a collection that has looked at the whole heap */
+    uint64_t completed_ns; /* when the last of those was seen to be over, if that was soon */
 
     struct gc_status last;
     uint64_t last_ns; /* 0 before the first glimpse */

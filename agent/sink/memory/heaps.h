@@ -21,6 +21,7 @@ struct heap_vm {
     struct collections collections;
     uint64_t bytes;
     uint64_t first_bytes, peak; /* since whoever reads them has last zeroed them */
+    uint64_t noted_ns;          /* the collections.completed_ns that they have seen */
     char *service;              /* NULL outside skynet */
     uint64_t handle;
     uint64_t stamp; /* equal for all blocks that are freed in one go, as by closing */

@@ -126,7 +126,6 @@ static void release(void *state)
 
 bool memory_sink_add(struct session *session, struct error *error)
 {
-    (void)error;
     static const struct sink_calls calls = {.poll = tick,
                                             .prepare = prepare,
                                             .take_sample = take_sample,
@@ -135,7 +134,7 @@ bool memory_sink_add(struct session *session, struct error *error)
                                             .release = release};
     const struct options *options = &session->options;
     if (!options->settings.heap_sizes)
-        return true;
+        return glimpse_sink_add(session, error);
     struct memory_sink *self = session_add_sink(session, &calls, sizeof *self);
     self->wakeup.due_ns = clock_now() + TICK / 10;
     self->sizes.by_handle = sample_labels_asked_for(options, LABEL_HANDLE);

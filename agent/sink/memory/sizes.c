@@ -1,8 +1,8 @@
 #include "agent/sink/memory/sizes.h"
 
+#include "agent/sink/memory/track.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
-#include "collapse/model/heap_sizes.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
@@ -12,7 +12,6 @@
 
 /* docs/memory.md states these. */
 enum {
-    MOST_POINTS = 128,
     MOST_SERIES = 200,
     MOST_OWNERS = 1 << 14,
 };
@@ -21,9 +20,7 @@ struct owner {
     uint64_t round, vms, bytes; /* the sums of that round */
     uint64_t first_bytes;       /* as its VMs were first seen, until there is a point */
     uint64_t peak;
-    uint64_t step_ms; /* between points, but for the last two */
-    size_t count, capacity;
-    struct heap_point *points;
+    struct track sizes, collections;
 };
 
 static struct owner *owner_of(struct sizes *sizes, const struct heap_process *process,
@@ -42,22 +39,6 @@ static struct owner *owner_of(struct sizes *sizes, const struct heap_process *pr
     return number == TABLE_ABSENT ? NULL : table_value(sizes->owners, number);
 }
 
-/* A full series keeps every other point. The latest is always there. */
-static void add_point(struct owner *owner, struct heap_point point)
-{
-    if (owner->count == MOST_POINTS) {
-        for (size_t i = 0; i < MOST_POINTS / 2; i++)
-            owner->points[i] = owner->points[2 * i];
-        owner->count = MOST_POINTS / 2;
-        owner->step_ms = (point.time_ms - owner->points->time_ms) / owner->count;
-    }
-    const struct heap_point *end = owner->points + owner->count;
-    if (owner->count > 1 && end[-1].time_ms - end[-2].time_ms < owner->step_ms)
-        owner->count--;
-    owner->points = alloc_grow(owner->points, &owner->capacity, owner->count + 1, sizeof point);
-    owner->points[owner->count++] = point;
-}
-
 static void add_vm(struct sizes *sizes, const struct heap_process *process, struct heap_vm *vm,
                    bool counts)
 {
@@ -69,10 +50,14 @@ static void add_vm(struct sizes *sizes, const struct heap_process *process, stru
     owner->round = sizes->round;
     owner->vms += counts;
     owner->bytes += counts ? vm->bytes : 0;
-    if (counts && !owner->count)
+    if (counts && !owner->sizes.count)
         owner->first_bytes += vm->first_bytes ? vm->first_bytes : vm->bytes;
     owner->peak = MAX(MAX(owner->peak, vm->peak), MAX(owner->bytes, owner->first_bytes));
     vm->peak = vm->first_bytes = 0;
+    if (vm->collections.completed_ns > vm->noted_ns)
+        track_add(&owner->collections,
+                  (struct heap_point){.time_ms = track_time(vm->collections.completed_ns)});
+    vm->noted_ns = vm->collections.completed_ns;
 }
 
 void sizes_note(struct sizes *sizes, struct heaps *heaps, bool are_over)
@@ -94,40 +79,43 @@ void sizes_note(struct sizes *sizes, struct heaps *heaps, bool are_over)
             continue;
         if (has_gone)
             owner->vms = owner->bytes = 0;
-        if (!owner->count)
-            add_point(owner, (struct heap_point){now_ms - 1, owner->first_bytes});
-        add_point(owner, (struct heap_point){now_ms, owner->bytes});
+        if (!owner->sizes.count)
+            track_add(&owner->sizes, (struct heap_point){now_ms - 1, owner->first_bytes});
+        track_add(&owner->sizes, (struct heap_point){now_ms, owner->bytes});
     }
 }
 
-static int by_peak(const void *left, const void *right)
+static int by_peak(const void *left, const void *right, void *owners)
 {
-    const struct heap_series *one = left, *other = right;
+    const struct owner *one = table_value(owners, *(const uint32_t *)left);
+    const struct owner *other = table_value(owners, *(const uint32_t *)right);
     return (one->peak < other->peak) - (one->peak > other->peak);
 }
 
 void sizes_fill(const struct sizes *sizes, struct profile *profile)
 {
     uint32_t count = sizes->owners ? table_count(sizes->owners) : 0;
-    struct heap_series *series = alloc_zeroed(count + 1, sizeof *series);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct owner *owner = table_value(sizes->owners, i);
-        series[i] = (struct heap_series){.name = table_key(sizes->owners, i, NULL),
-                                         .vms = owner->vms,
-                                         .peak = owner->peak,
-                                         .points = owner->points,
-                                         .count = owner->count};
+    uint32_t *order = alloc_zeroed(count + 1, sizeof *order);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, by_peak, sizes->owners);
+    for (uint32_t i = 0; i < count && i < MOST_SERIES; i++) {
+        const struct owner *owner = table_value(sizes->owners, order[i]);
+        const char *name = table_key(sizes->owners, order[i], NULL);
+        track_fill(profile,
+                   (struct heap_series){.name = name, .vms = owner->vms, .peak = owner->peak},
+                   &owner->sizes, &owner->collections, TRACK_MOST_POINTS);
     }
-    qsort(series, count, sizeof *series, by_peak);
-    for (uint32_t i = 0; i < count && i < MOST_SERIES; i++)
-        heap_sizes_add(profile, &series[i]);
-    free(series);
+    free(order);
 }
 
 void sizes_clear(struct sizes *sizes)
 {
-    for (uint32_t i = 0; sizes->owners && i < table_count(sizes->owners); i++)
-        free(((struct owner *)table_value(sizes->owners, i))->points);
+    for (uint32_t i = 0; sizes->owners && i < table_count(sizes->owners); i++) {
+        struct owner *owner = table_value(sizes->owners, i);
+        free(owner->sizes.points);
+        free(owner->collections.points);
+    }
     if (sizes->owners)
         table_free(sizes->owners);
     sizes->owners = NULL;
