@@ -236,6 +236,11 @@ static bool apply_view(const struct options *options, struct profile **profile, 
         replace(profile, by_label_split(*profile, &options->by));
     if (options->where.count && !apply_where(&options->where, profile, name, error))
         return false;
+    if (options->filter.hides_idle && report_request(options).format->is_bare) {
+        char *remark = filter_idle_remark(*profile);
+        command_say("%s: %s", name, remark);
+        free(remark);
+    }
     if (options->filter.count || options->filter.hides_idle)
         replace(profile, filter_apply(&options->filter, *profile));
     if (!profile_stack_count(*profile))

@@ -124,6 +124,9 @@ static bool reconcile(const struct parser *parser)
         return false;
     if (options->distribution && !(options->mode->counts & MODE_COUNTS_WAITS))
         options->mode = mode_counting(MODE_COUNTS_WAITS);
+    if (options->filter.hides_idle && parser->syntax.taker & FOR_SAMPLING &&
+        !(options->mode->counts & MODE_COUNTS_WAITS))
+        return error_set(error, "--no-idle goes with --mode offcpu or wall");
     if (options->push && !options->every_ns)
         options->every_ns = DEFAULT_PUSH_PERIOD;
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)

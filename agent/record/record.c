@@ -37,6 +37,7 @@ static bool assemble(const struct recording *recording, pid_t pid, struct error 
             return false;
     session->options.settings.thread_names =
         session->keeps_labels || sample_labels_asked_for(&session->options, LABEL_THREAD);
+    session->options.settings.glimpses_heaps = session->saves_stalls; /* pprof and HTML */
     add_sources(session);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "agent/sink/sinks.h"
 
 #include "agent/sink/destination.h"
+#include "agent/sink/shown.h"
 #include "preload/wire/clock.h"
 
 struct file_sink {
@@ -30,7 +31,9 @@ static bool write_file(struct file_sink *self, enum profile_moment moment, struc
         if (advice)
             profile_comment(*profile, advice);
     }
-    bool is_written = write_profiles(session->profiles, &self->destination.request, error);
+    struct shown shown = shown_open(session);
+    bool is_written = write_profiles(shown.profiles, &self->destination.request, error);
+    shown_close(&shown);
     self->written = is_written ? state : 0;
     return is_written;
 }

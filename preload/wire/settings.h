@@ -30,4 +30,5 @@ struct settings {
     uint8_t malloc;      /* native allocations are sampled too */
     uint8_t heap_sizes;  /* the agent hears of each VM that is seen running */
     uint8_t only_looks;  /* that is all that the timer is for: it sends no sample */
+    uint8_t glimpses_heaps; /* without heap_sizes: it hears of the VM at some of the samples */
 };

@@ -3,6 +3,7 @@
 #include "agent/sink/sinks.h"
 
 #include "agent/sink/push/delivery.h"
+#include "agent/sink/shown.h"
 #include "collapse/base/alloc.h"
 #include "collapse/read/read.h"
 #include "preload/wire/clock.h"
@@ -279,9 +280,12 @@ static bool take_profile(void *state, enum profile_moment moment, struct error *
 {
     (void)error;
     struct push *push = state;
-    for (struct profile **at = push->wakeup.session->profiles; *at && moment != PROFILE_SO_FAR;
-         at++)
+    if (moment == PROFILE_SO_FAR)
+        return true;
+    struct shown shown = shown_open(push->wakeup.session);
+    for (struct profile **at = shown.profiles; *at; at++)
         enqueue(push, *at);
+    shown_close(&shown);
     if (moment == PROFILE_LAST)
         finish(push);
     return true;
