@@ -1,6 +1,7 @@
 /* luasamp report: merges, filters and converts profiles. */
 #include "agent/cmd/command.h"
 #include "agent/cmd/report_input.h"
+#include "agent/cmd/report_stalls.h"
 #include "collapse/model/columns.h"
 
 #include <stdlib.h>
@@ -56,11 +57,15 @@ static int report(const struct options *options)
     struct write_request request = report_request(options);
     struct profile *profiles[MODES_AT_ONCE + 1] = {0};
     struct error error;
-    int status = write_check(request.path, &error) ? report_read(options, profiles, 1, &error)
-                                                   : EXIT_FAILURE;
-    if (status == EXIT_SUCCESS && !options->mode_name && request.format->write_page)
+    if (!write_check(request.path, &error))
+        return command_fail(EXIT_FAILURE, &error);
+    int status = options->lists_stalls ? report_stalls(options, &error)
+                                       : report_read(options, profiles, 1, &error);
+    if (*profiles && status == EXIT_SUCCESS && !options->mode_name && request.format->write_page)
         add_other_modes(*options, profiles);
-    if (status == EXIT_SUCCESS && !write_out(profiles, &request, &error))
+    if (*profiles && status == EXIT_SUCCESS)
+        report_choose_stalls(options, *profiles);
+    if (*profiles && status == EXIT_SUCCESS && !write_out(profiles, &request, &error))
         status = EXIT_FAILURE;
     for (size_t i = 0; profiles[i]; i++)
         profile_free(profiles[i]);

@@ -7,6 +7,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/text.h"
 #include "preload/walk/walker.h"
+#include "preload/wire/attach.h"
 #include "preload/wire/clock.h"
 
 #include <elf.h>
@@ -37,6 +38,9 @@ void process_read_modules(struct process *process)
         program_add_module(process->program, loaded->module.fingerprint, loaded->path,
                            loaded->module.start);
         frame_index_supply(process, loaded);
+        if (strstr(loaded->path, "luasamp") &&
+            module_export(process->memory, &loaded->module, ATTACH_PORT))
+            process->library = loaded->module.start;
         loaded->is_announced = true;
     }
 }
@@ -80,6 +84,7 @@ static bool begin_program(struct process *process)
     free(name);
     free(directory);
     modules_free(&process->modules);
+    process->library = 0;
     memory_forget_constants(process->memory);
     forget_runtimes(process);
     process_read_modules(process);

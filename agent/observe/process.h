@@ -38,6 +38,7 @@ struct process {
     pid_t reader; /* memory is read through this thread */
     struct observer observer;
     uint64_t first_stack; /* where the first thread's stack began */
+    uint64_t library;     /* where libluasamp.so starts; or 0 */
     uint64_t maps_read_ns, walks;
     bool has_notes; /* the notes in the shared walk are about these runtimes */
     struct runtime runtimes[WALK_MAX_RUNTIMES];

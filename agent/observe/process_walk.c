@@ -72,6 +72,7 @@ struct walk *process_walk_state(struct process *process)
     process->has_notes = true;
     walk->memory = process->memory;
     walk->settings = process->observer.settings;
+    walk->library = process->library;
     walk->runtimes = process->runtimes;
     walk->runtime_count = process->runtime_count;
     return walk;

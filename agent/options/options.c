@@ -127,6 +127,12 @@ static bool reconcile(const struct parser *parser)
     if (options->filter.hides_idle && parser->syntax.taker & FOR_SAMPLING &&
         !(options->mode->counts & MODE_COUNTS_WAITS))
         return error_set(error, "--no-idle goes with --mode offcpu or wall");
+    if (options->settings.stall_ms && !(options->mode->counts & MODE_COUNTS_CPU))
+        return error_set(error, "--stall needs CPU samples for its stacks: add cpu or wall to "
+                                "--mode, in place of offcpu");
+    if (options->settings.stall_ms && options->engine == ENGINE_PTRACE)
+        return error_set(error, "--stall times entries inside the program, which --engine ptrace "
+                                "never enters");
     if (options->push && !options->every_ns)
         options->every_ns = DEFAULT_PUSH_PERIOD;
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)

@@ -26,14 +26,24 @@ static struct thread *thread_new(const struct threads *threads, pid_t tid)
     return thread;
 }
 
-static void thread_free(const struct threads *threads, struct thread *thread)
+struct thread *thread_open(pid_t pid, pid_t tid)
 {
-    if (threads->ended)
-        threads->ended(thread, threads->context);
+    return thread_new(&(struct threads){.pid = pid}, tid);
+}
+
+void thread_close(struct thread *thread)
+{
     for (unsigned i = 0; i < THREAD_FILES; i++)
         if (thread->fds[i] >= 0)
             close(thread->fds[i]);
     free(thread);
+}
+
+static void thread_free(const struct threads *threads, struct thread *thread)
+{
+    if (threads->ended)
+        threads->ended(thread, threads->context);
+    thread_close(thread);
 }
 
 void threads_update(struct threads *threads)

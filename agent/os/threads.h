@@ -31,6 +31,10 @@ struct threads {
 void threads_update(struct threads *threads);
 void threads_free(struct threads *threads);
 
+/* One thread by itself, in no list. */
+struct thread *thread_open(pid_t pid, pid_t tid);
+void thread_close(struct thread *thread);
+
 /* Each of the following returns false if the thread is gone. */
 
 struct thread_state {

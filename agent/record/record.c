@@ -32,6 +32,7 @@ static bool assemble(const struct recording *recording, pid_t pid, struct error 
     struct session *session = running = session_new(recording->options, pid, recording->say);
     signal(SIGPIPE, SIG_IGN);
     memory_sink_add(session, error);
+    stall_sink_add(session, error);
     for (sink_adder *const *add = recording->sinks; *add; add++)
         if (!(*add)(session, error))
             return false;

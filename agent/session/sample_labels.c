@@ -12,7 +12,7 @@ static const struct {
     bool is_passing;    /* it can be chosen and shown, but means nothing once the program ends */
 } wire_labels[WIRE_LABELS] = {
     [WIRE_LABEL_SERVICE] = {.key = LABEL_SERVICE},
-    [WIRE_LABEL_HANDLE] = {LABEL_HANDLE, ":%08" PRIx64, .is_passing = true},
+    [WIRE_LABEL_HANDLE] = {LABEL_HANDLE, SAMPLE_LABELS_HANDLE_FORMAT, .is_passing = true},
 };
 
 static void add(struct sample_labels *room, const char *key, const char *text)

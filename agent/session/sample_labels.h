@@ -5,6 +5,8 @@
 #include "agent/symbols/program.h"
 #include "collapse/model/labels.h"
 
+#define SAMPLE_LABELS_HANDLE_FORMAT ":%08" PRIx64
+
 enum {
     SAMPLE_LABELS = 4 + WIRE_LABELS
 };

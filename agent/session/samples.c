@@ -7,6 +7,7 @@
 #include "preload/wire/clock.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Where weights are samples, --max counts as the output does: a timer that overran gives several.
  */
@@ -155,4 +156,18 @@ void samples_add_heap(struct session *session, struct program *program,
     for (struct stage *stage = session->sinks; stage; stage = stage->next)
         if (stage->sink->take_heap)
             stage->sink->take_heap(stage->self, program, record, may_read);
+}
+
+bool samples_add_stall(struct session *session, const struct stall *stall,
+                       const struct profile *frames, bool is_news)
+{
+    const struct options *options = &session->options;
+    if ((options->tid &&
+         options->tid != strtoul(labels_value(stall->labels, LABEL_TID), NULL, 10)) ||
+        !labels_satisfy(stall->labels, &options->where))
+        return false;
+    for (struct stage *stage = session->sinks; stage; stage = stage->next)
+        if (stage->sink->take_stall)
+            stage->sink->take_stall(stage->self, stall, frames, is_news);
+    return true;
 }

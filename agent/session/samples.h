@@ -20,6 +20,10 @@ void samples_add_call(struct session *session, struct program *program, const st
 void samples_add_heap(struct session *session, struct program *program,
                       const struct heap_record *record, bool may_read);
 
+/* Returns whether -L and --where let it through. */
+bool samples_add_stall(struct session *session, const struct stall *stall,
+                       const struct profile *frames, bool is_news);
+
 /* Whether -L, -C and --where let it through. */
 bool samples_are_selected(const struct options *options, const struct program *program,
                           const struct sample *sample);

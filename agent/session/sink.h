@@ -3,6 +3,7 @@
 
 #include "agent/symbols/program.h"
 #include "collapse/base/error.h"
+#include "collapse/model/stalls.h"
 #include "preload/wire/call.h"
 #include "preload/wire/heap.h"
 
@@ -32,6 +33,11 @@ struct sink_calls {
      * it claims to be. */
     void (*take_heap)(void *self, struct program *program, const struct heap_record *record,
                       bool may_read);
+
+    /* Each stall that was selected, when it has ended. One that goes on comes before each
+     * take_profile, and once before that if `is_news`. Its frames are those of `frames`. */
+    void (*take_stall)(void *self, const struct stall *stall, const struct profile *frames,
+                       bool is_news);
 
     /* Comes before the sources are flushed or closed, and so before take_profile. */
     void (*prepare)(void *self);

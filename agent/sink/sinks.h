@@ -9,6 +9,9 @@ sink_adder memory_sink_add;
 /* What that adds in its place where nobody has asked for heap sizes. */
 sink_adder glimpse_sink_add;
 
+/* --stall: puts the stalls into the profile, and so comes next. */
+sink_adder stall_sink_add;
+
 /* The line that shows an attached recording's time and samples on a terminal. It comes before
  * those that print, and so is gone from the screen before another sink prints. */
 sink_adder progress_sink_add;

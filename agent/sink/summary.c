@@ -198,6 +198,8 @@ void summary_print(struct session *session, FILE *out)
     }
     if (!has_time)
         print_remarks(session, out);
+    if (session->stalls)
+        summary_print_stalls(session, out);
     if (session->path && strcmp(session->path, "-") != 0)
         fprintf(out, "Wrote %s%s\n", session->path,
                 session->previous[0] ? ", and a file for each earlier period" : "");

@@ -11,3 +11,4 @@ void summary_print(struct session *session, FILE *out);
 void summary_print_health(const struct session *session, const struct totals *totals, FILE *out);
 void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out);
 void summary_print_memory(const struct session *session, FILE *out);
+void summary_print_stalls(const struct session *session, FILE *out);

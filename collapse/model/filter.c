@@ -182,6 +182,18 @@ size_t filter_telling_depth(const struct profile *profile, const struct profile_
     return stack->depth;
 }
 
+bool filter_takes_whole(const struct filter *filter, const struct profile *profile)
+{
+    for (size_t row = 0; row < filter->count; row++) {
+        bool has_match = false;
+        for (uint32_t i = 0; !has_match && i < profile_frame_count(profile); i++)
+            has_match = matches(filter->rules[row], profile_frame_text(profile, i));
+        if (has_match == (filter->rules[row]->action == FILTER_IGNORE))
+            return false;
+    }
+    return true;
+}
+
 bool filter_has_script(const struct profile *profile)
 {
     return profile_has_kind(profile, PROFILE_LUA) || profile_has_kind(profile, PROFILE_PERL);

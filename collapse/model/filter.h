@@ -35,6 +35,9 @@ char *filter_idle_remark(const struct profile *profile);
  * more. This is the stack's depth down to that; in a profile of samples, its whole depth. */
 size_t filter_telling_depth(const struct profile *profile, const struct profile_stack *stack);
 
+/* Whether the rules let a profile pass as if it were one stack. */
+bool filter_takes_whole(const struct filter *filter, const struct profile *profile);
+
 /* Whether any frame is Lua's or Perl's. */
 bool filter_has_script(const struct profile *profile);
 

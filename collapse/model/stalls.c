@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define START "#stall "
+#define WATCH "#stalls over_ms="
+#define LEFT_OUT " left_out="
 
 /* Nanoseconds beyond this are damage, and sums of them could overflow. */
 #define MOST_NS (UINT64_C(1) << 62)
@@ -25,9 +27,24 @@ const char *stall_state_name(enum stall_state state)
     return state == STALL_READY ? "waiting for a CPU" : state_words[state];
 }
 
-bool stalls_is_comment(const char *text)
+static bool is_stall(const char *text)
 {
     return text_starts_with(text, START);
+}
+
+bool stalls_is_comment(const char *text)
+{
+    return is_stall(text) || text_starts_with(text, WATCH);
+}
+
+/* The start tells it from another period's, with as many left out. */
+void stalls_note_watch(struct profile *profile, uint32_t limit_ms, uint64_t left_out)
+{
+    char *text = left_out ? alloc_format(WATCH "%" PRIu32 LEFT_OUT "%" PRIu64 " start_ns=%" PRIu64,
+                                         limit_ms, left_out, profile_header(profile)->start_ns)
+                          : alloc_format(WATCH "%" PRIu32, limit_ms);
+    profile_comment(profile, text);
+    free(text);
 }
 
 static void put_item(FILE *out, const char *word, const char *text)
@@ -208,7 +225,7 @@ static bool take_head(char *text, struct stall *stall)
 
 static bool parse(struct stalls *stalls, const char *comment, struct stall *stall)
 {
-    if (!stalls_is_comment(comment))
+    if (!is_stall(comment))
         return false;
     char *copy = alloc_string(comment + strlen(START));
     struct parser parser = {.stalls = stalls, .rest = copy};
@@ -225,6 +242,20 @@ static bool parse(struct stalls *stalls, const char *comment, struct stall *stal
     free(parser.frames.bytes);
     free(copy);
     return is_good;
+}
+
+static void take_watch(struct stalls *stalls, char *text)
+{
+    uint64_t number;
+    if (!text_starts_with(text, WATCH))
+        return;
+    text += strlen(WATCH);
+    if (take_number(&text, UINT32_MAX, &number) && number > stalls->limit_ms)
+        stalls->limit_ms = (uint32_t)number;
+    if (!text_starts_with(text, LEFT_OUT + 1))
+        return;
+    text += strlen(LEFT_OUT + 1);
+    stalls->left_out += take_number(&text, UINT32_MAX, &number) ? number : 0;
 }
 
 static struct stalls *stalls_new(void)
@@ -256,6 +287,7 @@ struct stalls *stalls_of(const struct profile *profile)
     stalls->items = alloc_zeroed(profile_comment_count(profile) + 1, sizeof *stalls->items);
     for (uint32_t i = 0; i < profile_comment_count(profile); i++) {
         struct stall stall;
+        take_watch(stalls, (char *)profile_comment_text(profile, i));
         if (!parse(stalls, profile_comment_text(profile, i), &stall))
             continue;
         uint64_t key[] = {stall.start_ns,
@@ -285,9 +317,21 @@ void stalls_filter(struct profile *profile,
                    const void *context)
 {
     struct stalls *stalls = stalls_of(profile);
-    profile_drop_comments(profile, stalls_is_comment);
+    profile_drop_comments(profile, is_stall);
     for (size_t i = 0; i < stalls->count; i++)
         if (is_wanted(&stalls->items[i], stalls->frames, context))
             stalls_add(profile, &stalls->items[i], stalls->frames);
     stalls_free(stalls);
+}
+
+size_t stalls_keep_longest(struct profile *profile, size_t count)
+{
+    struct stalls *stalls = stalls_of(profile);
+    size_t kept = 0;
+    profile_drop_comments(profile, is_stall);
+    for (; kept < stalls->count && kept < count; kept++)
+        stalls_add(profile, &stalls->items[kept], stalls->frames);
+    size_t dropped = stalls->count - kept;
+    stalls_free(stalls);
+    return dropped;
 }

@@ -46,12 +46,17 @@ const char *stall_state_name(enum stall_state state);
 /* The stall's frames are those of `frames`. */
 void stalls_add(struct profile *profile, const struct stall *stall, const struct profile *frames);
 
+/* Says that stalls over this limit were watched for, and how many were too many to keep. */
+void stalls_note_watch(struct profile *profile, uint32_t limit_ms, uint64_t left_out);
+
 bool stalls_is_comment(const char *text);
 
 /* A profile's stalls, longest first. One that several periods tell of is here once. */
 struct stalls {
     struct stall *items;
     size_t count;
+    uint32_t limit_ms; /* the highest that was watched for; 0 if none was */
+    uint64_t left_out;
     struct profile *frames; /* of their stacks */
     struct table *storage;  /* private */
 };
@@ -64,3 +69,6 @@ void stalls_filter(struct profile *profile,
                    bool (*is_wanted)(const struct stall *stall, const struct profile *frames,
                                      const void *context),
                    const void *context);
+
+/* Returns how many it has taken out. */
+size_t stalls_keep_longest(struct profile *profile, size_t count);

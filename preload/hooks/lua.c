@@ -2,8 +2,10 @@
  * never finds ours. They serve one Lua library in a process.
  *
  * Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
+ * Only for --stall does it stay around a thread's outermost call, which no jump leaves.
  * `luasamp latency` and memory profiles bind other hooks, so that these need not even ask. */
 #include "preload/calibrate/puc/api.h"
+#include "preload/hooks/entering.h"
 #include "preload/hooks/hooks.h"
 #include "preload/hooks/lua_states.h"
 #include "preload/hooks/lua_timing.h"
@@ -43,21 +45,49 @@ static inline void note(uint64_t state, uint64_t sp)
     *hint = (struct walk_hint){state, sp};
 }
 
-#define LUA_HOOK(name, which)                                                                      \
-    static int name(uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)    \
+#define PARAMETERS uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f
+#define ARGUMENTS state, b, c, d, e, f
+
+/* Defines `name`, which makes the call for every kind of hook. Only a call with a continuation can
+ * be left by a jump: the others catch it. */
+#define CALL(name, which)                                                                          \
+    static __attribute__((noinline)) int name##_as_entry(PARAMETERS)                               \
     {                                                                                              \
-        note(state, (uint64_t)__builtin_dwarf_cfa());                                              \
-        return originals[which](state, b, c, d, e, f);                                             \
+        uint64_t sp = (uint64_t)__builtin_dwarf_cfa();                                             \
+        if (((which) == PCALLK && f) ||                                                            \
+            !entering_call((which) == RESUME ? ENTRY_RESUME : ENTRY_PCALL, sp))                    \
+            return originals[which](ARGUMENTS);                                                    \
+        int status = originals[which](ARGUMENTS);                                                  \
+        entering_return(sp, state);                                                                \
+        return status;                                                                             \
+    }                                                                                              \
+    static inline int name(PARAMETERS)                                                             \
+    {                                                                                              \
+        return entering_may_count((uint64_t)__builtin_dwarf_cfa()) ? name##_as_entry(ARGUMENTS)    \
+                                                                   : originals[which](ARGUMENTS);  \
     }
 
-LUA_HOOK(hook_resume, RESUME)
-LUA_HOOK(hook_pcall, PCALL)
-LUA_HOOK(hook_pcallk, PCALLK)
-LUA_HOOK(hook_yield, YIELD)
-LUA_HOOK(hook_yieldk, YIELDK)
+CALL(call_resume, RESUME)
+CALL(call_pcall, PCALL)
+CALL(call_pcallk, PCALLK)
 
-/* With lua_pcallk, in Lua 5.2, lua_resume got a parameter before the number of arguments. Only a
- * call with a continuation can be left by a jump: the others catch it. */
+static api_function *const calls[] = {
+    [RESUME] = call_resume, [PCALL] = call_pcall, [PCALLK] = call_pcallk};
+
+#define LUA_HOOK(name, function)                                                                   \
+    static int name(PARAMETERS)                                                                    \
+    {                                                                                              \
+        note(state, (uint64_t)__builtin_dwarf_cfa());                                              \
+        return function(ARGUMENTS);                                                                \
+    }
+
+LUA_HOOK(hook_resume, call_resume)
+LUA_HOOK(hook_pcall, call_pcall)
+LUA_HOOK(hook_pcallk, call_pcallk)
+LUA_HOOK(hook_yield, originals[YIELD])
+LUA_HOOK(hook_yieldk, originals[YIELDK])
+
+/* With lua_pcallk, in Lua 5.2, lua_resume got a parameter before the number of arguments. */
 static __attribute__((noinline)) int time_call(uint64_t state, uint64_t b, uint64_t c, uint64_t d,
                                                uint64_t e, uint64_t f, enum hooked which)
 {
@@ -70,7 +100,7 @@ static __attribute__((noinline)) int time_call(uint64_t state, uint64_t b, uint6
         .provider = provider.module.start,
     };
     note(state, site.sp);
-    return timing_call(&site, originals[which], (uint64_t[]){b, c, d, e, f});
+    return timing_call(&site, calls[which], (uint64_t[]){b, c, d, e, f});
 }
 
 #define TIMED_HOOK(name, plain, which)                                                             \
@@ -160,8 +190,8 @@ static void consider_provider(struct memory *memory, const struct loaded_module 
  */
 static bool would_resolve_to(const char *name, void *function)
 {
-    if (has_rival ||
-        !(provider.is_original || process.settings.time_calls || process.settings.alloc_interval))
+    if (has_rival || !(provider.is_original || process.settings.time_calls ||
+                       process.settings.alloc_interval || process.settings.stall_ms))
         return false;
     void *global = next_global(name);
     return global ? global == function : !provider.is_original;

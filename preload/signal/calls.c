@@ -36,7 +36,7 @@ static bool send(struct calls *calls, struct region *region, const struct call *
     return emit_program() && region_append(region, cpu + calls->full_rings, &call->record);
 }
 
-static bool read_usage(struct call_usage *usage)
+bool calls_read_usage(struct call_usage *usage)
 {
     struct rusage counts;
     if (syscall(SYS_getrusage, RUSAGE_THREAD, &counts) != 0)
@@ -51,7 +51,7 @@ static void measure(struct call *call, const struct thread *thread)
 {
     struct call_usage now, *start = &call->usage;
     call->has_usage = call->has_usage && call->duration_ns >= MEASURED_CALL &&
-                      call->tid == (uint32_t)thread->tid && read_usage(&now) &&
+                      call->tid == (uint32_t)thread->tid && calls_read_usage(&now) &&
                       now.cpu_ns >= start->cpu_ns;
     if (call->has_usage)
         *start = (struct call_usage){now.cpu_ns - start->cpu_ns, now.blocks - start->blocks,
@@ -122,7 +122,7 @@ static void start(struct calls *calls, struct open_call *open)
     call->time_ns = clock_now();
     open->is_announced = region && !emit_is_crowded(region) && send(calls, region, call);
     if (call->time_ns >= calls->usage_due_ns) {
-        calls->has_usage = read_usage(&calls->usage);
+        calls->has_usage = calls_read_usage(&calls->usage);
         calls->usage_due_ns = call->time_ns + USAGE_PERIOD;
     }
     call->usage = calls->usage;

@@ -49,5 +49,8 @@ void calls_end(struct thread *thread, struct open_call *open, enum call_outcome 
 /* Ends the calls that a jump from one stack pointer to another leaves. */
 void calls_jump(struct thread *thread, uint64_t from, uint64_t to);
 
+/* Of the calling thread, by two system calls. False, and no change, if they are refused. */
+bool calls_read_usage(struct call_usage *usage);
+
 /* Tells the agent that some calls go through the hooks. */
 void calls_announce(void);

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
 bool sampler_can_guard(void)
 {
     return !(signals_mask(SIG_BLOCK, 0) & SIGNALS_FAULTS) && signals_guard_is_ours();
@@ -24,6 +26,7 @@ struct walk *sampler_prepare(struct thread *thread, bool guarded)
     walk->settings = &process.settings;
     walk->runtimes = thread->runtimes;
     walk->runtime_count = runtimes_list(&thread->memory, thread->runtimes);
+    walk->library = (uint64_t)__ehdr_start;
     walk->thread_pointer = cpu_thread_pointer();
     return walk;
 }
@@ -38,6 +41,7 @@ void sampler_describe(struct thread *thread, struct sample *sample, enum sample_
         .count = 1,
         .tid = (uint32_t)atomic_load_explicit(&thread->tid, memory_order_relaxed),
         .cpu = (uint32_t)sched_getcpu(),
+        .entry = thread->entries.program == process.program ? thread->entries.open : 0,
     };
     /* The main thread's name is the process's, which may change. */
     if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)

@@ -3,6 +3,7 @@
 
 #include "preload/libc/libc.h"
 #include "preload/signal/calls.h"
+#include "preload/signal/entries.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/schedule.h"
 #include "preload/walk/walk.h"
@@ -35,6 +36,7 @@ struct thread {
     uint64_t carried; /* the weight of signals that were skipped */
     struct back_off back_off;
     struct schedule schedule;
+    struct entries entries;
 
     struct memory memory;
     struct runtime runtimes[WALK_MAX_RUNTIMES];

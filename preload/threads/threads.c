@@ -70,6 +70,7 @@ void threads_release(struct thread *thread)
     thread->busy = thread->blocks_signal = thread->is_paused = false;
     thread->pretended_with = 0;
     thread->carried = 0;
+    thread->entries = (struct entries){0};
     thread->back_off = (struct back_off){0};
     thread->refused_stack = (stack_t){0};
     reader_begin(&thread->memory, false); /* its trail leads into a stack that is gone */
@@ -119,8 +120,10 @@ static void on_thread_exit(void *argument)
         timer_disarm(thread);
     current_thread = NULL;
     atomic_signal_fence(memory_order_seq_cst);
-    if (!keeps_block)
+    if (!keeps_block) {
         schedule_finish(&thread->schedule);
+        entries_release(&thread->entries);
+    }
     /* A thread that ends inside a handler on our stack keeps it too. */
     if (keeps_block || set_stack(NULL, &found) != 0 ||
         (found.ss_sp == thread_stack(thread) && set_stack(&none, NULL) != 0))

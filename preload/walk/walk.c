@@ -115,6 +115,13 @@ static void finish(struct collector *collector, struct sample *sample)
     sample->flags |= SAMPLE_TRUNCATED;
 }
 
+/* A hook that stays around the call that it passes on is no part of the program's stack. */
+static bool is_hook(const struct walk *walk, const struct native_frame *frame)
+{
+    return frame > walk->native && frame->module && frame->module->start == walk->library &&
+           frame[-1].module != frame->module;
+}
+
 static void collect_native(struct collector *collector, const struct walk *walk, uint32_t index)
 {
     static const uint8_t hidden[] = {
@@ -124,7 +131,8 @@ static void collect_native(struct collector *collector, const struct walk *walk,
         [FRAMES_NATIVE] = 0,
     };
     const struct native_frame *native = &walk->native[index];
-    if (!(native->flags & (NATIVE_OWN | hidden[walk->settings->frames % sizeof hidden])))
+    if (!(native->flags & (NATIVE_OWN | hidden[walk->settings->frames % sizeof hidden])) &&
+        !is_hook(walk, native))
         collect(collector, frame_in(native->module, native_address(native), native->function));
     if (index + 1 == walk->native_gap)
         collect(collector, frame_marker(MARKER_TRUNCATED));

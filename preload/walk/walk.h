@@ -78,6 +78,7 @@ struct walk {
     const struct runtime *runtimes;
     unsigned runtime_count;
     struct registers registers;
+    uint64_t library;                   /* where libluasamp.so starts; or 0 */
     uint64_t thread_pointer;            /* the CPU's; 0 if unknown */
     struct walk_hint hints[WALK_HINTS]; /* outermost first; all 0 outside the process */
     bool is_allocating;                 /* the thread has called an allocator */

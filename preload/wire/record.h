@@ -51,6 +51,7 @@ enum record_type {
     RECORD_WARNING,
     RECORD_CALL,
     RECORD_HEAP,
+    RECORD_STALL,
 };
 
 struct record {
@@ -125,6 +126,7 @@ struct sample {
     };
     uint32_t tid;
     uint32_t cpu;
+    uint32_t entry; /* the serial of the one that it was taken in, or 0: see entry.h */
     uint8_t kind;
     uint8_t activity;
     uint8_t flags;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "preload/arch/arch.h"
+#include "preload/wire/entry.h"
 #include "preload/wire/facts.h"
 #include "preload/wire/ring.h"
 #include "preload/wire/schedule.h"
@@ -27,7 +28,8 @@ struct region {
     _Atomic uint32_t stopped;   /* the profile is complete */
     _Atomic uint32_t heartbeat; /* changes at least once a second while the agent runs */
     _Atomic uint32_t facts_changes;
-    _Atomic uint32_t rings_used; /* no later ring was ever written */
+    _Atomic uint32_t rings_used;   /* no later ring was ever written */
+    _Atomic uint32_t entries_used; /* nor any later slot claimed */
 
     _Alignas(64) _Atomic uint64_t lost;
     _Atomic uint64_t lost_releases; /* records that would have told of freed memory */
@@ -40,6 +42,7 @@ struct region {
 
     _Alignas(64) struct shared_schedule schedule;
 
+    struct entry_slot entries[ENTRY_SLOTS];
     struct ring rings[REGION_RINGS];
     struct facts facts[REGION_FACTS];
     _Alignas(CPU_MIN_PAGE) uint8_t bytes[REGION_RINGS][RING_SIZE];

@@ -187,6 +187,9 @@ static struct ptrace_source *add_source(struct session *session)
     self->wakeup.due_ns = clock_now();
     self->children = table_new(0);
     sampler_start(&self->sampler, session);
+    if (session->options.settings.stall_ms)
+        session_warn(session, "--stall sees no stall in a process that is sampled from outside; "
+                              "start it with `luasamp record -- COMMAND`");
     return self;
 }
 

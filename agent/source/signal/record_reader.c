@@ -25,6 +25,7 @@ struct record_reader {
     struct join_server *server;
     sample_filter *see;
     void *context;
+    stall_taker *take_stall;
     struct id_map programs; /* of struct joined_program */
     struct table *examined; /* a fingerprint, and whether there were facts about it */
     struct buffer names;    /* records that give keys a meaning */
@@ -47,7 +48,7 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
     const struct options *options = &reader->session->options;
     if (!(uint32_t)joined->id || geteuid() != 0 ||
         (!(options->mode->counts & MODE_COUNTS_WAITS) && !options->kernel &&
-         !options->settings.heap_sizes))
+         !options->settings.heap_sizes && !options->settings.stall_ms))
         return true;
     struct buffer maps = proc_read(joined->program->identity.pid, "maps");
     bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");
@@ -182,12 +183,20 @@ static void take_heap(struct record_reader *reader, const struct heap_record *re
         samples_add_heap(reader->session, joined->program, record, joined->is_followed);
 }
 
+static void take_stall(struct record_reader *reader, const struct stall_record *record)
+{
+    struct joined_program *joined = id_map_find(&reader->programs, record->record.program);
+    if (joined && reader->take_stall)
+        reader->take_stall(reader->context, joined, record);
+}
+
 /* The least size of a record that has a time; 0 for the others. */
 static size_t timed_size(const struct record *record)
 {
     static const size_t sizes[] = {[RECORD_SAMPLE] = sizeof(struct sample),
                                    [RECORD_CALL] = sizeof(struct call),
-                                   [RECORD_HEAP] = sizeof(struct heap_record)};
+                                   [RECORD_HEAP] = sizeof(struct heap_record),
+                                   [RECORD_STALL] = sizeof(struct stall_record)};
     return record->type < sizeof sizes / sizeof *sizes ? sizes[record->type] : 0;
 }
 
@@ -247,6 +256,8 @@ static void consume(struct record_reader *reader, struct buffer *buffer, size_t 
             take_sample(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_HEAP)
             take_heap(reader, (const void *)order[i]);
+        else if (order[i]->type == RECORD_STALL)
+            take_stall(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_PROGRAM)
             take_program(reader, order[i]);
         else
@@ -307,6 +318,16 @@ struct record_reader *record_reader_new(struct session *session, struct join_ser
     reader->context = context;
     reader->examined = table_new(0);
     return reader;
+}
+
+void record_reader_pass_stalls(struct record_reader *reader, stall_taker *take)
+{
+    reader->take_stall = take;
+}
+
+struct joined_program *record_reader_program(const struct record_reader *reader, uint64_t id)
+{
+    return id_map_find(&reader->programs, id);
 }
 
 void record_reader_free(struct record_reader *reader)

@@ -4,6 +4,7 @@
 #include "agent/source/signal/lockstep_check.h"
 #include "agent/source/signal/machine.h"
 #include "agent/source/signal/record_reader.h"
+#include "agent/source/signal/stall/watch.h"
 #include "agent/source/signal/thread_events.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
@@ -38,6 +39,7 @@ struct signal_source {
     struct record_reader *reader;
     struct thread_events *events;
     struct lockstep_check *lockstep; /* or NULL */
+    struct stall_watch *stalls;      /* or NULL */
     int root_end;                    /* a pidfd, or -1 */
     uint64_t pause_ns, sweep_ns;
     uint64_t deaf_ns;      /* how long new threads cannot wake us after one has */
@@ -115,6 +117,8 @@ static void signal_source_poll(void *state)
     if (now >= self->sweep_ns) {
         record_reader_sweep(self->reader);
         thread_events_sweep(self->events);
+        if (self->stalls)
+            stall_watch_sweep(self->stalls);
         share_queued_signals(self);
         self->sweep_ns = now + SECOND;
     }
@@ -135,6 +139,8 @@ static void signal_source_flush(void *state)
 {
     struct signal_source *self = state;
     take(self);
+    if (self->stalls)
+        stall_watch_flush(self->stalls);
 }
 
 static bool signal_source_is_live(void *state)
@@ -157,6 +163,8 @@ static void signal_source_close(void *state)
     join_server_shut(self->server);
     release_waiters(self, self->server->region->flush_wanted);
     take(self);
+    if (self->stalls)
+        stall_watch_free(self->stalls);
     record_reader_free(self->reader);
     join_server_free(self->server);
     close(self->wakeup.fd);
@@ -188,6 +196,16 @@ static void see(void *state, struct program *program, struct sample *sample)
     thread_events_see(self->events, program, sample);
     if (self->lockstep)
         lockstep_check_see(self->lockstep, program, sample);
+    if (self->stalls)
+        stall_watch_see(self->stalls, program, sample);
+}
+
+static void take_stall(void *state, struct joined_program *joined,
+                       const struct stall_record *record)
+{
+    struct signal_source *self = state;
+    if (self->stalls)
+        stall_watch_take(self->stalls, joined, record);
 }
 
 struct tender {
@@ -223,7 +241,8 @@ static void serve(struct session *session, struct join_server *server, bool is_s
 static struct settings library_settings(const struct options *options)
 {
     struct settings settings = options->settings;
-    settings.is_watched = options->mode->counts & MODE_COUNTS_WAITS || settings.tracks_live;
+    settings.is_watched =
+        options->mode->counts & MODE_COUNTS_WAITS || settings.tracks_live || settings.stall_ms;
     if (options->mode->counts & MODE_COUNTS_CPU)
         return settings;
     settings.only_looks = true;
@@ -268,6 +287,9 @@ struct join_server *signal_source_add(struct session *session,
     self->has_events = settings.has_events;
     self->server = server;
     self->reader = record_reader_new(session, server, see, self);
+    record_reader_pass_stalls(self->reader, take_stall);
+    self->stalls =
+        settings.stall_ms ? stall_watch_new(session, server->region, self->reader) : NULL;
     self->events = events;
     self->lockstep = lockstep;
     session->totals.has_library = true;
