@@ -21,9 +21,10 @@ function cases.both() fetch(0.3) burn(0.2) return true end
 function cases.nested() host.pcall(function() host.pcall(cases.block) return 1 end) return true end
 function cases.fail() burn(0.2) error("on purpose") end
 function cases.spin() burn(1e9) return true end
-function cases.hang() fetch(1e6) return true end
+function cases.hang() return (io.read()) end
 function cases.quit() fetch(0.4) os.exit(0) end
 function cases.nothing() return true end
+function cases.brief() burn(0.02) return true end
 
 function cases.loop()
   for turn = 1, 40 do
