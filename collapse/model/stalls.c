@@ -11,7 +11,7 @@
 
 #define START "#stall "
 #define WATCH "#stalls over_ms="
-#define LEFT_OUT " left_out="
+#define LEFT_OUT "left_out="
 
 /* Nanoseconds beyond this are damage, and sums of them could overflow. */
 #define MOST_NS (UINT64_C(1) << 62)
@@ -40,9 +40,10 @@ bool stalls_is_comment(const char *text)
 /* The start tells it from another period's, with as many left out. */
 void stalls_note_watch(struct profile *profile, uint32_t limit_ms, uint64_t left_out)
 {
-    char *text = left_out ? alloc_format(WATCH "%" PRIu32 LEFT_OUT "%" PRIu64 " start_ns=%" PRIu64,
-                                         limit_ms, left_out, profile_header(profile)->start_ns)
-                          : alloc_format(WATCH "%" PRIu32, limit_ms);
+    char *text = left_out
+                     ? alloc_format(WATCH "%" PRIu32 " " LEFT_OUT "%" PRIu64 " start_ns=%" PRIu64,
+                                    limit_ms, left_out, profile_header(profile)->start_ns)
+                     : alloc_format(WATCH "%" PRIu32, limit_ms);
     profile_comment(profile, text);
     free(text);
 }
@@ -252,9 +253,9 @@ static void take_watch(struct stalls *stalls, char *text)
     text += strlen(WATCH);
     if (take_number(&text, UINT32_MAX, &number) && number > stalls->limit_ms)
         stalls->limit_ms = (uint32_t)number;
-    if (!text_starts_with(text, LEFT_OUT + 1))
+    if (!text_starts_with(text, LEFT_OUT))
         return;
-    text += strlen(LEFT_OUT + 1);
+    text += strlen(LEFT_OUT);
     stalls->left_out += take_number(&text, UINT32_MAX, &number) ? number : 0;
 }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stalls
-from attaching import start_attached
+from attaching import start_attached, timer_count
 from harness import PATIENCE, some, wait_until
 from needs import TICK_HZ, needs_skynet
 from nginx import Nginx
@@ -104,7 +104,7 @@ def test_only_the_outermost_call_counts_and_hooks_leave_no_frame(box):
     assert way_to_burn("watched.folded") == way_to_burn("plain.folded")
 
 
-@pytest.mark.full(but=["hang"])
+@pytest.mark.full(but=["hang-blocked"])
 @pytest.mark.parametrize("case, state", [("hang", "blocked"), ("spin", "running")])
 def test_one_that_does_not_end_is_reported_while_it_lasts(box, case, state):
     program = box.start(*host(box), env=preloaded(box), stdin=subprocess.PIPE)
@@ -199,8 +199,9 @@ def test_attached_and_after_detaching(box):
         found = stalls.listed(box, "stalls.pb.gz")
         assert_blocks(stalls.through(found, "blocked", "cases.block"))
         stalls.through(found, "running", "cases.compute")
-        tell(program, "block")
-        assert program.stdout.readline()
+        while timer_count(program.pid):  # it goes when it next fires
+            tell(program, "brief")
+            assert program.stdout.readline()
 
 
 def test_filters_formats_and_advice(box):
