@@ -12,6 +12,8 @@
 
 #include <errno.h>
 
+#define GLIMPSE_OVERDUE (100 * MILLISECOND)
+
 enum {
     TYPE_MASK = 0x0f,
     FIRST_TYPE = 4, /* Lua's number for strings; the markers follow its order */
@@ -198,13 +200,18 @@ static void notice_running(struct walk *walk)
     vms_notice_at(walk, walk->global);
 }
 
-/* This code is not kept warm, and so costs about as much as the sample. */
+/* A glimpse runs code that is not kept warm, so a busy process takes one at only some samples. */
 static void notice_some(struct walk *walk)
 {
-    static _Atomic uint32_t turns; /* relaxed: it orders nothing */
-    uint32_t stride = process.settings.frequency / GLIMPSES_A_SECOND + 1;
-    if (walk->global && atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed) % stride == 0)
-        notice_running(walk);
+    static _Atomic uint64_t turns, last_ns; /* relaxed: they order nothing */
+    if (!walk->global)
+        return;
+    uint64_t stride = process.settings.frequency / GLIMPSES_A_SECOND + 1, now = clock_now();
+    if (atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed) % stride &&
+        now < atomic_load_explicit(&last_ns, memory_order_relaxed) + GLIMPSE_OVERDUE)
+        return;
+    atomic_store_explicit(&last_ns, now, memory_order_relaxed);
+    notice_running(walk);
 }
 
 bool allocation_start(void)

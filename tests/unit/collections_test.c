@@ -44,11 +44,29 @@ static void two_collections_count_whatever_is_seen_between(void **state)
     }
 }
 
+static uint64_t completed_after(uint64_t gap_ns)
+{
+    struct collections collections = {0};
+    struct gc_layout layout = {0};
+    collections_see(&collections, &layout, (struct gc_status){.white = 1}, 1);
+    collections_see(&collections, &layout, (struct gc_status){.white = 2}, 1 + gap_ns);
+    return collections.completed_ns;
+}
+
+static void a_collection_has_a_time_only_between_close_glimpses(void **state)
+{
+    (void)state;
+    assert_int_equal(completed_after(50000000), 50000001);
+    assert_int_equal(completed_after(900000000), 0);
+    assert_int_equal(completed_after(0), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_collection_proves_nothing_until_its_sweep_ends),
         cmocka_unit_test(two_collections_count_whatever_is_seen_between),
+        cmocka_unit_test(a_collection_has_a_time_only_between_close_glimpses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
