@@ -187,10 +187,15 @@ void stall_list_one(const struct stall *stall, const struct profile *frames, FIL
     fprintf(out, "%s\n%12s", endings[stall->end], "");
     put_split(stall, out);
     fputc('\n', out);
-    for (enum stall_state state = 0; state < STALL_STATES; state++)
-        if (stall->in_state_ns[state] >= stall->duration_ns / LEAST_STATE_PARTS &&
-            (state != STALL_READY || stall->in_state_ns[state] >= stall->duration_ns / LEAST_PARTS))
-            put_state(stall, state, frames, out);
+    bool has_stacks = false;
+    for (enum stall_state state = 0; state < STALL_STATES; state++) {
+        /* The wait for a CPU has no stacks but those of the other states. */
+        if (stall->in_state_ns[state] < stall->duration_ns / LEAST_STATE_PARTS ||
+            (state == STALL_READY && has_stacks))
+            continue;
+        put_state(stall, state, frames, out);
+        has_stacks = true;
+    }
 }
 
 void stall_list_all(const struct stalls *stalls, size_t top, FILE *out)

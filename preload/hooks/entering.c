@@ -16,11 +16,12 @@ enum {
     PROOF_IN_CALL = 2 * PROOF,
 };
 
-/* An injector leaves alone a thread that is nearly always asleep. Here it is at a safe point. */
-static __attribute__((cold, noinline)) struct thread *adopt(void)
+/* An injector leaves alone a thread that is nearly always asleep. A wait may be called in a signal
+ * handler, or after vfork. */
+static __attribute__((cold, noinline)) struct thread *adopt(bool may_allocate)
 {
     int saved_errno = errno;
-    if (process.attached)
+    if (process.attached && (may_allocate || !threads_adoption_allocates()) && process_is_self())
         threads_adopt_current();
     errno = saved_errno;
     return current_thread;
@@ -58,7 +59,7 @@ bool entering_call(enum entry_kind kind, uint64_t sp)
 {
     if (!process_is_profiled())
         return false;
-    struct thread *thread = current_thread ? current_thread : adopt();
+    struct thread *thread = current_thread ? current_thread : adopt(true);
     if (!thread || thread->busy)
         return false;
     struct entry_habits *habits = &thread->entries.habits;
@@ -141,7 +142,7 @@ bool entering_wait(struct wait wait)
 {
     if (!process.settings.stall_ms || !process_is_profiled())
         return false;
-    struct thread *thread = current_thread ? current_thread : adopt();
+    struct thread *thread = current_thread ? current_thread : adopt(false);
     if (!thread || thread->busy || !counts_turns(thread, wait) ||
         !is_loops_own(&thread->entries, wait))
         return false;

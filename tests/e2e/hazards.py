@@ -10,7 +10,8 @@ from harness import PATIENCE, wait_until
 from profiles import Profile
 
 WORK_SECONDS = 0.3  # what each scenario spends at least where samples should find it
-RATES = {"preloaded": 250, "timers": 250, "injected": 250, "fast": 4999, "old-glibc": 999}
+RATES = {"preloaded": 250, "timers": 250, "injected": 250, "fast": 4999, "old-glibc": 999,
+         "stalls": 250}
 WAYS = ("preloaded", "timers", "injected", "fast")
 OUTPUT = "hazard.folded"
 BUSY = ("lua5.4", "-e", "local function busy() while os.clock() < 0.3 do for i = 1, 1e5 do end "
@@ -43,7 +44,8 @@ def preload(box, way, *others):
     libraries = [folder / "old-glibc/libluasamp.so" if way == "old-glibc" else box.library,
                  *(folder / name for name in others + ("tripwire.so",) * (way == "fast"))]
     return {"LD_PRELOAD": ":".join(map(str, libraries)), "LUASAMP_FREQUENCY": RATES[way],
-            **({"LUASAMP_SIGNAL": "PROF"} if way == "timers" else {})}
+            **({"LUASAMP_SIGNAL": "PROF"} if way == "timers" else {}),
+            **({"LUASAMP_STALL": 20} if way == "stalls" else {})}
 
 
 class Play:

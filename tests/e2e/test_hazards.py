@@ -77,8 +77,9 @@ ENDINGS = {
     "resets_every_handler-timers", "installs_a_profiler-injected", "handles_its_own_faults-fast",
     "sleeps_between_bursts-injected", "waits_for_signals-preloaded",
     "runs_on_tiny_contexts-injected", "has_a_small_alternate_stack-fast", "daemonizes-preloaded",
-    "vforks_and_spawns-injected", "execs_a_static_program-timers", "churns_threads-fast"])
-@every_way
+    "vforks_and_spawns-injected", "execs_a_static_program-timers", "churns_threads-fast",
+    "sleeps_between_bursts-stalls"])
+@pytest.mark.parametrize("way", ("alone", *WAYS, "stalls"))
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_host_that(box, scenario, way):
     profile = Play(box, way, scenario).finish()

@@ -146,7 +146,10 @@ def test_a_call_that_waits_for_a_cpu_is_not_called_blocked(box):
     result = record(box, "taskset", "-c", cpu, *host(box), input="compute\n")
     stall, = stalls.listed(box, "stalls.pb.gz")
     assert_computes(stall, truths(result.stdout)[0][1])
-    assert stall.ready > stall.running / 2 and "burn" in stall.stacks["ready"]
+    assert stall.ready > stall.running / 2
+    box.run(box.luasamp, "report", "--stalls", "-o", "time.folded", "stalls.pb.gz")
+    waiting = Profile.read(box.dir / "time.folded").through("[waiting for a CPU]", "burn")
+    assert waiting.total / 1000 > stall.ready / 2
 
 
 @pytest.mark.full(but=["select"])
