@@ -50,10 +50,10 @@ struct session {
 
     /* Set by sinks. */
     bool keeps_labels;         /* stacks of different processes, threads and services stay apart */
-    struct stall_sink *stalls; /* with --stall */
     bool saves_stalls;         /* a file will hold them */
-    uint64_t stall_changes;    /* grows whenever the profile's stalls do */
     bool ends_command;         /* the user has asked for that */
+    struct stall_sink *stalls; /* with --stall */
+    uint64_t stall_changes;    /* grows whenever the profile's stalls do */
     const char *path;          /* the file last written, or about to be; or NULL */
 
     /* Private. */

@@ -1,10 +1,8 @@
 #include "agent/source/signal/stall/watch.h"
 
-#include "agent/observe/stack.h"
 #include "agent/source/signal/stall/subjects.h"
-#include "agent/source/signal/stall/suspect.h"
+#include "agent/source/signal/stall/unnamed.h"
 #include "collapse/base/alloc.h"
-#include "collapse/base/buffer.h"
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
@@ -20,17 +18,7 @@ enum {
     SUSPECT_PARTS = 4,
     LOOK_PARTS = 8,
     LOOK_AGE_PARTS = 16, /* of its age, for one that goes on and on */
-    MAX_UNNAMED = 64 << 10,
     MAX_SUSPECTS = 2 * ENTRY_SLOTS,
-};
-
-/* The samples of a thread's latest entry. Nearly all are dropped without being named. */
-struct unnamed {
-    uint64_t program;
-    uint32_t serial;
-    struct buffer samples;
-    bool runs_script;
-    bool is_idle; /* since the last sweep */
 };
 
 struct poller {
@@ -76,44 +64,26 @@ static struct suspect *suspect_for(struct stall_watch *watch, uint64_t id,
 
 static void name_samples(struct stall_watch *watch, struct suspect *suspect)
 {
-    struct unnamed *unnamed = id_map_find(&watch->unnamed, (uint64_t)suspect->thread->tid);
     struct joined_program *joined = record_reader_program(watch->reader, suspect->program);
-    if (!unnamed || !joined || unnamed->program != suspect->program)
-        return;
-    suspect->runs_script |= unnamed->runs_script;
-    if (unnamed->serial != suspect->serial)
-        return;
-    for (size_t at = 0; at < unnamed->samples.size;) {
-        const struct sample *sample = (const void *)(unnamed->samples.bytes + at);
-        suspect_add_sample(suspect, joined->program, sample,
-                           watch->session->options.settings.lines);
-        at += stack_size(sample);
-    }
-    unnamed->samples.size = 0;
+    if (joined)
+        unnamed_give(&watch->unnamed, suspect, joined->program,
+                     watch->session->options.settings.lines);
 }
 
+/* An entry that has filled its buffer is a suspect, even if it has no slot. */
 void stall_watch_see(struct stall_watch *watch, struct program *program,
                      const struct sample *sample)
 {
     if (!sample->entry || !sample->weight)
         return;
-    struct unnamed *unnamed = id_map_find(&watch->unnamed, sample->tid);
-    if (!unnamed)
-        unnamed = id_map_add(&watch->unnamed, sample->tid, sizeof *unnamed);
-    bool is_same = unnamed->program == sample->record.program && unnamed->serial == sample->entry;
-    if (!is_same || unnamed->samples.size > MAX_UNNAMED) {
-        struct suspect *suspect =
-            is_same ? suspect_for(watch, unnamed->program, program, sample->tid, unnamed->serial)
-                    : id_map_find(&watch->suspects, key_of(sample->tid, unnamed->serial));
-        if (suspect)
-            name_samples(watch, suspect);
-        unnamed->samples.size = 0;
-    }
-    unnamed->program = sample->record.program;
-    unnamed->serial = sample->entry;
-    unnamed->runs_script |= sample->activity != ACTIVITY_OUTSIDE;
-    unnamed->is_idle = false;
-    buffer_append(&unnamed->samples, sample, stack_size(sample));
+    uint32_t serial = unnamed_would_drop(&watch->unnamed, sample);
+    struct suspect *suspect =
+        serial == sample->entry
+            ? suspect_for(watch, sample->record.program, program, sample->tid, serial)
+            : id_map_find(&watch->suspects, key_of(sample->tid, serial));
+    if (suspect)
+        name_samples(watch, suspect);
+    unnamed_add(&watch->unnamed, sample);
 }
 
 void stall_watch_take(struct stall_watch *watch, struct joined_program *joined,
@@ -236,7 +206,8 @@ static bool is_done_with(struct id_item *item, void *context)
     struct stall_watch *watch = context;
     struct suspect *suspect = item->value;
     if (!suspect->is_over)
-        return !record_reader_program(watch->reader, suspect->program);
+        return !suspect->slot && (!record_reader_program(watch->reader, suspect->program) ||
+                                  !unnamed_is_in(&watch->unnamed, suspect));
     name_samples(watch, suspect);
     if (suspect->is_cut || suspect->is_told)
         suspect_tell_so_far(suspect, watch->session, suspect->is_cut ? STALL_CUT : STALL_ENDED,
@@ -269,15 +240,6 @@ static void warn_of_no_entry(struct stall_watch *watch)
                      "sleep");
 }
 
-static bool has_rested(struct id_item *item, void *context)
-{
-    (void)context;
-    struct unnamed *unnamed = item->value;
-    bool was_idle = unnamed->is_idle;
-    unnamed->is_idle = true;
-    return was_idle;
-}
-
 void stall_watch_sweep(struct stall_watch *watch)
 {
     id_map_remove_if(&watch->suspects, is_done_with, watch);
@@ -285,7 +247,7 @@ void stall_watch_sweep(struct stall_watch *watch)
         name_samples(watch, watch->suspects.items[i].value);
     if (clock_now() - watch->rested_ns > watch->limit_ns + LONGEST_REST) {
         watch->rested_ns = clock_now();
-        id_map_remove_if(&watch->unnamed, has_rested, NULL);
+        unnamed_sweep(&watch->unnamed);
     }
     for (uint32_t i = 0, used = slots_used(watch); i < used; i++) {
         struct entry_slot *slot = &watch->region->entries[i];
@@ -304,11 +266,6 @@ void stall_watch_sweep(struct stall_watch *watch)
         warn_of_no_entry(watch);
 }
 
-static void release_unnamed(void *value)
-{
-    free(((struct unnamed *)value)->samples.bytes);
-}
-
 struct stall_watch *stall_watch_new(struct session *session, struct region *region,
                                     struct record_reader *reader)
 {
@@ -318,7 +275,7 @@ struct stall_watch *stall_watch_new(struct session *session, struct region *regi
     watch->region = region;
     watch->reader = reader;
     watch->limit_ns = session->options.settings.stall_ms * MILLISECOND;
-    watch->unnamed.release = release_unnamed;
+    unnamed_init(&watch->unnamed);
     watch->suspects.release = suspect_release;
     subjects_init(&watch->subjects, session);
     watch->poller = session_add_source(session, &calls, sizeof *watch->poller);
