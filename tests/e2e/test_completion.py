@@ -29,7 +29,7 @@ SHELLS = {
 # What is typed, and in brackets what Tab adds.
 LINES = [
     "luasamp lat[ency]", "luasamp --ver[sion]", "luasamp sid[]", "luasamp nonsense --m[]",
-    "luasamp record --jit[-exact]", "luasamp dump --co[routines]", "luasamp-inject --no[-children]",
+    "luasamp record --jit[-exact]", "luasamp dump --co[routines]", "luasamp-inject --no-c[hildren]",
     "luasamp record --co[]", "luasamp latency --pus[]", "luasamp record --stack[]",
     "luasamp record --mode off[cpu]", "luasamp top --mode=w[all]", "luasamp diff --sort t[otal]",
     "luasamp report --format spe[edscope]", "luasamp record -q -F 9 --frames s[cript]",

@@ -6,12 +6,17 @@ import pytest
 
 from attaching import has_library
 from gos import BUILDS, SOURCE, program
+from harness import wait_until
 from offcpu import kernel_frames, record, start_ready
+from outside import status_of, threads_of
 from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
 
 def record_waiting(box, path, case, *options):
     host = start_ready(box, path, case, stdin=subprocess.PIPE)
+    if case == "parked":  # it is ready before its goroutines have run
+        wait_until(lambda: {status_of(tid, "State") for tid in threads_of(host.pid)} == {"S"},
+                   "the goroutines to park")
     profile = record(box, *options, "-p", host.pid)
     assert not has_library(host.pid)
     assert (host.communicate(), host.returncode) == (("", ""), 0)

@@ -100,8 +100,8 @@ def test_record_leaves_out_a_scripts_own_loop(box):
     run = box.run(box.luasamp, "record", "--mode", "offcpu", "--no-idle", "-o", "p.pb.gz", "--",
                   "perl", script)
     assert "Idle waits are left out: " in run.stderr and "can_read" not in run.stderr
-    frames = {frame.split()[0] for sample in pprofs.decode((box.dir / "p.pb.gz").read_bytes()).samples
-              for frame in sample.frames}
+    samples = pprofs.decode((box.dir / "p.pb.gz").read_bytes()).samples
+    frames = {frame.split()[0] for sample in samples for frame in sample.frames}
     assert "main::lookup" in frames and "IO::Select::can_read" not in frames
     assert re.search(r"Filtered: .*\nIdle waits are left out", report(box, "p.pb.gz").stdout)
 
@@ -117,8 +117,8 @@ def test_nginx_keeps_only_the_handlers_sleep(box):
         server.get("/nap")
         server.stop()
         assert "--no-idle leaves them out" in process.communicate()[1]
-    left = kept(box, "n.folded")
-    assert left.through("poll").total == Profile.read(box.dir / "n.folded").through("poll").total > 0
+    whole, left = Profile.read(box.dir / "n.folded"), kept(box, "n.folded")
+    assert left.through("poll").total == whole.through("poll").total > 0
     assert not left.through("epoll_wait").total + left.through("sigsuspend").total
 
 

@@ -91,7 +91,8 @@ def test_a_deep_stack_keeps_root_and_leaf(box):
     cut = profile.through("[truncated]")
     assert cut.total > 0.8 * profile.total and cut.through("[truncated]", "spin").total
     assert_at_least(cut.through("<main>", "cases.deep", "recurse", "[truncated]"), cut, 99)
-    assert {len(stack) for stack in cut.stacks} == {41}  # and the process's name
+    in_script = cut.where(lambda stack: "shapes.lua" in stack[-1])  # no inlined C comes on top
+    assert {len(stack) for stack in in_script.stacks} == {41}  # and the process's name
 
 
 def test_freed_chunks_leave_no_names_behind(box):

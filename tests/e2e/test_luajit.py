@@ -178,7 +178,9 @@ def test_an_unknown_interpreter_gets_native_frames_and_a_warning(box):
     assert "version 2.0 or was built without GC64" in profile.run.stderr
     assert not any(map(calls, some(profile.stacks)))
     assert profile.through("main", "lua_pcall").total > 20, profile
-    cut = profile.where(lambda stack: "_start" not in stack)
+    # The loader runs the libraries' constructors before _start.
+    cut = profile.where(lambda stack: "_start" not in stack and
+                        not stack[1].startswith(("_dl_start", "[ld-linux")))
     assert cut.total == profile.through("[unwind failed]").total > 20, cut
     counted = float(re.search(r"native walk failed in ([\d.]+)%", profile.said)[1])
     assert abs(counted - 100 * cut.total / profile.total) < 5, profile.said

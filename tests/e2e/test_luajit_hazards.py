@@ -105,7 +105,8 @@ start()
     whole = profile.through("__libc_start_main", "<main>", "start", "dive", "[truncated]", "dive",
                             "spin")
     assert_at_least(whole, profile, 95)
-    assert max(map(len, profile.stacks)) <= 257
+    in_script = profile.where(lambda stack: calls(stack[-1:]))  # no inlined C comes on top
+    assert max(map(len, in_script.stacks)) <= 257
 
 
 @pytest.mark.full
