@@ -151,10 +151,11 @@ static void look(struct stall_watch *watch, struct suspect *suspect)
         suspect->is_over = suspect->is_cut = true;
         suspect->slot = NULL;
     }
+    /* An old one that was not told is some thread that runs no script. */
     uint64_t rest = suspect_age(suspect) / LOOK_AGE_PARTS, least = watch->limit_ns / LOOK_PARTS;
-    suspect->due_ns = clock_now() + (rest < least          ? least
-                                     : rest < LONGEST_REST ? rest
-                                                           : LONGEST_REST);
+    if (suspect->is_told && rest > LONGEST_REST)
+        rest = LONGEST_REST;
+    suspect->due_ns = clock_now() + (rest > least ? rest : least);
 }
 
 static bool is_news(const struct stall_watch *watch, const struct suspect *suspect)
