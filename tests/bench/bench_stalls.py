@@ -1,7 +1,7 @@
 """What `--every 10 --stall 100` adds to a plain recording, in points of the server's CPU time.
 
-Throughput cannot show a tenth of a point, so the parts are measured: the sidecar's CPU time, and the
-hooks' cost for each entry times the number of entries."""
+Throughput cannot show a tenth of a point, so the parts are measured: the sidecar's CPU time, and
+the hooks' cost for each entry times the number of entries."""
 import os
 import re
 import statistics
@@ -53,7 +53,8 @@ def compare(box, name, run):
     nanoseconds = hook_nanoseconds(box)
     hooks = 100 * nanoseconds * 1e-9 * calls / busy
     added = shares[1] - shares[0] + hooks
-    print(f"{name}, using {server / SECONDS:.2f} CPUs: sidecar {shares[0]:.3f}% -> {shares[1]:.3f}%;"
+    print(f"{name}, using {server / SECONDS:.2f} CPUs: "
+          f"sidecar {shares[0]:.3f}% -> {shares[1]:.3f}%;"
           f" hooks at most {hooks:.3f}% ({calls / busy:.0f} calls a CPU second, {nanoseconds:.1f} "
           f"ns each); added {added:.3f} points (target: {TARGET})")
     return added <= TARGET

@@ -1,6 +1,6 @@
 """The text of `luasamp report --stalls`."""
 import re
-from datetime import datetime
+from datetime import datetime, timezone
 
 STATES = {"running": "running", "blocked": "blocked", "waiting for a CPU": "ready"}
 
@@ -8,6 +8,10 @@ STATES = {"running": "running", "blocked": "blocked", "waiting for a CPU": "read
 def milliseconds(text):
     number, unit = text.split()
     return float(number) * {"ms": 1, "s": 1000}[unit]
+
+
+def moment(seconds):
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat()
 
 
 class Stall:

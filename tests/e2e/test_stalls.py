@@ -93,7 +93,8 @@ def test_only_the_outermost_call_counts_and_hooks_leave_no_frame(box):
     record(box, *host(box), input="nested\ncompute\n")
     found = stalls.listed(box, "stalls.pb.gz")
     assert len(found) == 2
-    assert stalls.through(found, "blocked", "cases.nested").stacks["blocked"].count("host_pcall") == 3
+    nested = stalls.through(found, "blocked", "cases.nested")
+    assert nested.stacks["blocked"].count("host_pcall") == 3
     box.run(box.luasamp, "record", "-o", "plain.folded", "--", *host(box), input="compute\n")
     box.run(box.luasamp, "report", "-o", "watched.folded", "stalls.pb.gz")
 
@@ -133,8 +134,9 @@ def test_one_that_spans_periods_is_listed_once_and_found_by_its_time(box):
     found = stalls.listed(box, box.dir)
     hang, compute = sorted(found, key=lambda stall: stall.began)
     assert hang.place.endswith("lua_pcall") and hang.length > 1000
-    assert [stall.start for stall in stalls.listed(box, box.dir, "--from", "+0.5", "--to", "+0.7")] \
-        == [hang.start]
+    assert [stall.start for stall in stalls.listed(
+        box, box.dir, "--from", stalls.moment(hang.began + 0.5), "--to",
+        stalls.moment(hang.began + 0.7))] == [hang.start]
     assert compute.start in [s.start for s in stalls.listed(box, box.dir, "--from", compute.start)]
 
 
@@ -268,7 +270,8 @@ def test_real_skynet_under_a_bare_preload(box):
         box, LUASAMP_OUTPUT="game.pb.gz", SKYNET_DIR=skynet, GAME_DIR=example, GAME_SECONDS=2))
     compute = stalls.through(stalls.listed(box, "game.pb.gz", "--service", "ranking"), "running",
                              "handlers.rebuild")
-    assert re.match(r"service ranking :0000\w{4}, skynet \d+, thread \d+, lua_pcall$", compute.place)
+    assert re.match(r"service ranking :0000\w{4}, skynet \d+, thread \d+, lua_pcall$",
+                    compute.place)
     assert compute.running >= 300 - SLACK
     block = stalls.through(stalls.listed(box, "game.pb.gz"), "blocked", "handlers.save")
     assert block.place.startswith("service storage ")

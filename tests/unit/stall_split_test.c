@@ -1,4 +1,4 @@
-#include "agent/source/signal/stall/split.h"
+#include "agent/source/stall/split.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -25,10 +25,10 @@ struct record_reader {
     struct join_server *server;
     sample_filter *see;
     void *context;
-    stall_taker *take_stall;
-    struct id_map programs; /* of struct joined_program */
-    struct table *examined; /* a fingerprint, and whether there were facts about it */
-    struct buffer names;    /* records that give keys a meaning */
+    struct stall_watch *stalls; /* or NULL */
+    struct id_map programs;     /* of struct joined_program */
+    struct table *examined;     /* a fingerprint, and whether there were facts about it */
+    struct buffer names;        /* records that give keys a meaning */
     struct buffer samples;
     uint64_t lost;
     uint64_t writers[REGION_RINGS]; /* at the last sweep */
@@ -162,6 +162,8 @@ static void take_sample(struct record_reader *reader, const struct sample *taken
         buffer.sample.count = 1;
     if (reader->see && taken->kind == SAMPLE_CPU)
         reader->see(reader->context, joined->program, &buffer.sample);
+    if (reader->stalls && taken->kind == SAMPLE_CPU)
+        stall_watch_see(reader->stalls, joined->program, &buffer.sample);
     samples_add(reader->session, joined->program, &buffer.sample);
 }
 
@@ -183,11 +185,13 @@ static void take_heap(struct record_reader *reader, const struct heap_record *re
         samples_add_heap(reader->session, joined->program, record, joined->is_followed);
 }
 
-static void take_stall(struct record_reader *reader, const struct stall_record *record)
+static void take_stall(struct record_reader *reader, struct stall_record record)
 {
-    struct joined_program *joined = id_map_find(&reader->programs, record->record.program);
-    if (joined && reader->take_stall)
-        reader->take_stall(reader->context, joined, record);
+    struct joined_program *joined = id_map_find(&reader->programs, record.record.program);
+    if (!joined || !reader->stalls)
+        return;
+    record.tid = joined_program_tid(joined, record.tid);
+    stall_watch_take(reader->stalls, joined->program, &record);
 }
 
 /* The least size of a record that has a time; 0 for the others. */
@@ -257,7 +261,7 @@ static void consume(struct record_reader *reader, struct buffer *buffer, size_t 
         else if (order[i]->type == RECORD_HEAP)
             take_heap(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_STALL)
-            take_stall(reader, (const void *)order[i]);
+            take_stall(reader, *(const struct stall_record *)order[i]);
         else if (order[i]->type == RECORD_PROGRAM)
             take_program(reader, order[i]);
         else
@@ -320,14 +324,36 @@ struct record_reader *record_reader_new(struct session *session, struct join_ser
     return reader;
 }
 
-void record_reader_pass_stalls(struct record_reader *reader, stall_taker *take)
+static void catch_up(void *reader)
 {
-    reader->take_stall = take;
+    record_reader_take(reader);
 }
 
-struct joined_program *record_reader_program(const struct record_reader *reader, uint64_t id)
+static struct joined_program *joined_of(void *reader, uint64_t id)
 {
-    return id_map_find(&reader->programs, id);
+    return id_map_find(&((struct record_reader *)reader)->programs, id);
+}
+
+static struct program *program_of(void *reader, uint64_t id)
+{
+    return joined_of(reader, id) ? joined_of(reader, id)->program : NULL;
+}
+
+static bool may_read(void *reader, uint64_t id)
+{
+    return joined_of(reader, id)->is_followed;
+}
+
+static uint32_t thread_of(void *reader, uint64_t id, uint32_t tid)
+{
+    return joined_program_tid(joined_of(reader, id), tid);
+}
+
+struct stall_watch *record_reader_watch_stalls(struct record_reader *reader)
+{
+    return reader->stalls = stall_watch_new(
+               reader->session, reader->server->region,
+               (struct programs){reader, catch_up, program_of, may_read, thread_of});
 }
 
 void record_reader_free(struct record_reader *reader)

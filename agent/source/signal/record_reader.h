@@ -3,7 +3,8 @@
 #pragma once
 
 #include "agent/session/session.h"
-#include "agent/source/signal/joined_programs.h"
+#include "agent/source/signal/join_server.h"
+#include "agent/source/stall/watch.h"
 
 struct record_reader;
 
@@ -12,14 +13,9 @@ struct record_reader *record_reader_new(struct session *session, struct join_ser
                                         sample_filter *see, void *context);
 void record_reader_free(struct record_reader *reader);
 
-typedef void stall_taker(void *context, struct joined_program *joined,
-                         const struct stall_record *record);
-
-/* It gets each one after the samples that were taken during it, with the context of `see`. */
-void record_reader_pass_stalls(struct record_reader *reader, stall_taker *take);
-
-/* NULL if it is not known yet, or was forgotten. It holds until the next sweep. */
-struct joined_program *record_reader_program(const struct record_reader *reader, uint64_t id);
+/* Makes a watch for --stall, and from now on gives it the samples and records. The caller frees it
+ * just before the reader. */
+struct stall_watch *record_reader_watch_stalls(struct record_reader *reader);
 
 /* Adds to the session all that was written before the call. */
 void record_reader_take(struct record_reader *reader);

@@ -4,8 +4,8 @@
 #include "agent/source/signal/lockstep_check.h"
 #include "agent/source/signal/machine.h"
 #include "agent/source/signal/record_reader.h"
-#include "agent/source/signal/stall/watch.h"
 #include "agent/source/signal/thread_events.h"
+#include "agent/source/stall/watch.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
 
@@ -196,16 +196,6 @@ static void see(void *state, struct program *program, struct sample *sample)
     thread_events_see(self->events, program, sample);
     if (self->lockstep)
         lockstep_check_see(self->lockstep, program, sample);
-    if (self->stalls)
-        stall_watch_see(self->stalls, program, sample);
-}
-
-static void take_stall(void *state, struct joined_program *joined,
-                       const struct stall_record *record)
-{
-    struct signal_source *self = state;
-    if (self->stalls)
-        stall_watch_take(self->stalls, joined, record);
 }
 
 struct tender {
@@ -287,9 +277,7 @@ struct join_server *signal_source_add(struct session *session,
     self->has_events = settings.has_events;
     self->server = server;
     self->reader = record_reader_new(session, server, see, self);
-    record_reader_pass_stalls(self->reader, take_stall);
-    self->stalls =
-        settings.stall_ms ? stall_watch_new(session, server->region, self->reader) : NULL;
+    self->stalls = settings.stall_ms ? record_reader_watch_stalls(self->reader) : NULL;
     self->events = events;
     self->lockstep = lockstep;
     session->totals.has_library = true;

@@ -3,7 +3,7 @@
 
 #include "agent/os/threads.h"
 #include "agent/session/session.h"
-#include "agent/source/signal/stall/sightings.h"
+#include "agent/source/stall/sightings.h"
 #include "preload/wire/entry.h"
 
 struct suspect {

@@ -4,18 +4,20 @@
  * found old there becomes a suspect, and is looked at from outside until it ends. */
 #pragma once
 
-#include "agent/source/signal/record_reader.h"
+#include "agent/session/session.h"
+#include "agent/source/stall/programs.h"
+#include "preload/wire/region.h"
 
 struct stall_watch;
 
 /* Adds a source to the session, for its polls. */
 struct stall_watch *stall_watch_new(struct session *session, struct region *region,
-                                    struct record_reader *reader);
+                                    struct programs programs);
 
-/* Each CPU sample, and each record, from the reader. */
+/* Each CPU sample, and each record, from the reader, with our number for its thread. */
 void stall_watch_see(struct stall_watch *watch, struct program *program,
                      const struct sample *sample);
-void stall_watch_take(struct stall_watch *watch, struct joined_program *joined,
+void stall_watch_take(struct stall_watch *watch, struct program *program,
                       const struct stall_record *record);
 
 /* Gives the session the stalls that go on. */

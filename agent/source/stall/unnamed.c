@@ -1,4 +1,4 @@
-#include "agent/source/signal/stall/unnamed.h"
+#include "agent/source/stall/unnamed.h"
 
 #include "agent/observe/stack.h"
 #include "collapse/base/buffer.h"

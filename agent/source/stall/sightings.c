@@ -1,4 +1,4 @@
-#include "agent/source/signal/stall/sightings.h"
+#include "agent/source/stall/sightings.h"
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"

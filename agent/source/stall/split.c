@@ -1,4 +1,4 @@
-#include "agent/source/signal/stall/split.h"
+#include "agent/source/stall/split.h"
 
 static uint64_t lesser(uint64_t one, uint64_t other)
 {

@@ -1,8 +1,8 @@
-#include "agent/source/signal/stall/suspect.h"
+#include "agent/source/stall/suspect.h"
 
 #include "agent/session/sample_labels.h"
 #include "agent/session/samples.h"
-#include "agent/source/signal/stall/split.h"
+#include "agent/source/stall/split.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 

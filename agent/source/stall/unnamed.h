@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/session/id_map.h"
-#include "agent/source/signal/stall/suspect.h"
+#include "agent/source/stall/suspect.h"
 
 void unnamed_init(struct id_map *threads);
 

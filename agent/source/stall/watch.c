@@ -1,7 +1,7 @@
-#include "agent/source/signal/stall/watch.h"
+#include "agent/source/stall/watch.h"
 
-#include "agent/source/signal/stall/subjects.h"
-#include "agent/source/signal/stall/unnamed.h"
+#include "agent/source/stall/subjects.h"
+#include "agent/source/stall/unnamed.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
 
@@ -29,7 +29,7 @@ struct poller {
 struct stall_watch {
     struct session *session;
     struct region *region;
-    struct record_reader *reader;
+    struct programs programs;
     struct poller *poller;
     uint64_t limit_ns, polled_ns, flushed_ns, rested_ns;
     struct id_map unnamed;  /* by thread */
@@ -64,10 +64,9 @@ static struct suspect *suspect_for(struct stall_watch *watch, uint64_t id,
 
 static void name_samples(struct stall_watch *watch, struct suspect *suspect)
 {
-    struct joined_program *joined = record_reader_program(watch->reader, suspect->program);
-    if (joined)
-        unnamed_give(&watch->unnamed, suspect, joined->program,
-                     watch->session->options.settings.lines);
+    struct program *program = programs_find(&watch->programs, suspect->program);
+    if (program)
+        unnamed_give(&watch->unnamed, suspect, program, watch->session->options.settings.lines);
 }
 
 /* An entry that has filled its buffer is a suspect, even if it has no slot. */
@@ -86,17 +85,18 @@ void stall_watch_see(struct stall_watch *watch, struct program *program,
     unnamed_add(&watch->unnamed, sample);
 }
 
-void stall_watch_take(struct stall_watch *watch, struct joined_program *joined,
+void stall_watch_take(struct stall_watch *watch, struct program *program,
                       const struct stall_record *record)
 {
-    uint32_t tid = joined_program_tid(joined, record->tid);
-    struct suspect *suspect = suspect_for(watch, joined->id, joined->program, tid, record->serial);
+    uint32_t tid = record->tid;
+    struct suspect *suspect =
+        suspect_for(watch, record->record.program, program, tid, record->serial);
     if (!suspect)
         return;
     name_samples(watch, suspect);
     /* One that was told of needs an end, or it would seem to go on. */
     if (!record->is_withdrawn || suspect->is_told)
-        suspect_tell_ended(suspect, watch->session, joined->program, record);
+        suspect_tell_ended(suspect, watch->session, program, record);
     id_map_remove_at(&watch->suspects, id_map_place(&watch->suspects, key_of(tid, record->serial)));
 }
 
@@ -111,13 +111,13 @@ static bool suspect_slot(struct stall_watch *watch, struct entry_slot *slot, uin
 {
     uint64_t id = slot->program, cpu_ns = slot->cpu_ns, sp = slot->sp;
     uint32_t tid = slot->tid, serial = slot->serial, kind = slot->kind;
-    if (!record_reader_program(watch->reader, id))
-        record_reader_take(watch->reader);
-    struct joined_program *joined = record_reader_program(watch->reader, id);
-    if (!joined || slot->began_ns != began_ns)
+    if (!programs_find(&watch->programs, id))
+        watch->programs.catch_up(watch->programs.reader);
+    struct program *program = programs_find(&watch->programs, id);
+    if (!program || slot->began_ns != began_ns)
         return false;
-    struct suspect *suspect =
-        suspect_for(watch, id, joined->program, joined_program_tid(joined, tid), serial);
+    struct suspect *suspect = suspect_for(
+        watch, id, program, watch->programs.thread(watch->programs.reader, id, tid), serial);
     if (!suspect)
         return true;
     suspect_begin(suspect, kind, began_ns);
@@ -146,8 +146,8 @@ static void find_suspects(struct stall_watch *watch, uint64_t now)
 
 static void look(struct stall_watch *watch, struct suspect *suspect)
 {
-    struct joined_program *joined = record_reader_program(watch->reader, suspect->program);
-    if (!joined || !suspect_look(suspect, subjects_open(&watch->subjects, joined))) {
+    struct program *program = programs_find(&watch->programs, suspect->program);
+    if (!program || !suspect_look(suspect, subjects_open(&watch->subjects, suspect->program))) {
         suspect->is_over = suspect->is_cut = true;
         suspect->slot = NULL;
     }
@@ -167,7 +167,7 @@ static bool is_news(const struct stall_watch *watch, const struct suspect *suspe
 static void tell_news(struct stall_watch *watch)
 {
     bool has_told = false;
-    record_reader_take(watch->reader);
+    watch->programs.catch_up(watch->programs.reader);
     for (size_t i = 0; i < watch->suspects.count; i++) {
         struct suspect *suspect = watch->suspects.items[i].value;
         if (!is_news(watch, suspect))
@@ -207,7 +207,7 @@ static bool is_done_with(struct id_item *item, void *context)
     struct stall_watch *watch = context;
     struct suspect *suspect = item->value;
     if (!suspect->is_over)
-        return !suspect->slot && (!record_reader_program(watch->reader, suspect->program) ||
+        return !suspect->slot && (!programs_find(&watch->programs, suspect->program) ||
                                   !unnamed_is_in(&watch->unnamed, suspect));
     name_samples(watch, suspect);
     if (suspect->is_cut || suspect->is_told)
@@ -222,7 +222,7 @@ void stall_watch_flush(struct stall_watch *watch)
     for (size_t i = 0; i < watch->suspects.count; i++)
         if (((struct suspect *)watch->suspects.items[i].value)->slot)
             look(watch, watch->suspects.items[i].value);
-    record_reader_take(watch->reader);
+    watch->programs.catch_up(watch->programs.reader);
     id_map_remove_if(&watch->suspects, is_done_with, watch);
     for (size_t i = 0; i < watch->suspects.count; i++) {
         struct suspect *suspect = watch->suspects.items[i].value;
@@ -253,32 +253,32 @@ void stall_watch_sweep(struct stall_watch *watch)
     for (uint32_t i = 0, used = slots_used(watch); i < used; i++) {
         struct entry_slot *slot = &watch->region->entries[i];
         uint64_t id = slot->program;
-        struct joined_program *joined = record_reader_program(watch->reader, id);
-        if (joined)
-            subjects_prepare(&watch->subjects, joined);
+        struct program *program = programs_find(&watch->programs, id);
+        if (program)
+            subjects_prepare(&watch->subjects, id);
         else if (id && watch->notes[i].program == id) {
             slot->began_ns = 0;
             atomic_compare_exchange_strong(&slot->program, &id, 0);
         }
-        watch->notes[i].program = joined ? 0 : id;
+        watch->notes[i].program = program ? 0 : id;
     }
-    subjects_sweep(&watch->subjects, watch->reader);
+    subjects_sweep(&watch->subjects);
     if (clock_now() - watch->session->totals.began_ns > NO_ENTRY_AFTER)
         warn_of_no_entry(watch);
 }
 
 struct stall_watch *stall_watch_new(struct session *session, struct region *region,
-                                    struct record_reader *reader)
+                                    struct programs programs)
 {
     static const struct source_calls calls = {.poll = poll_slots};
     struct stall_watch *watch = alloc_zeroed(1, sizeof *watch);
     watch->session = session;
     watch->region = region;
-    watch->reader = reader;
+    watch->programs = programs;
     watch->limit_ns = session->options.settings.stall_ms * MILLISECOND;
     unnamed_init(&watch->unnamed);
     watch->suspects.release = suspect_release;
-    subjects_init(&watch->subjects, session);
+    subjects_init(&watch->subjects, session, &watch->programs);
     watch->poller = session_add_source(session, &calls, sizeof *watch->poller);
     watch->poller->watch = watch;
     watch->poller->wakeup.due_ns = watch->polled_ns = clock_now();
