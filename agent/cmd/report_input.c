@@ -145,7 +145,7 @@ static bool read_sum(const struct options *options, char **files, int count, str
 {
     struct read_options reading = {.warn = command_note,
                                    .skips_malformed = options->skips_malformed,
-                                   .mode = options->mode_name,
+                                   .mode = options->mode_name, .keeps_times = report_request(options).format->shows_order,
                                    .keeps_columns = report_request(options).format->holds_columns};
     struct merge_span *spans = alloc_zeroed((size_t)count, sizeof *spans);
     bool done = true;
@@ -158,7 +158,7 @@ static bool read_sum(const struct options *options, char **files, int count, str
         done = profile && apply_mode(options->mode_name, profile, name, error);
         if (done) {
             spans[i] = (struct merge_span){profile_header(profile)->start_ns,
-                                           profile_header(profile)->duration_ns};
+                                           profile_header(profile)->duration_ns, profile_end_ns(profile)};
             if (count > 1 && profile_total(profile) && !check_labels(options, profile, name, error))
                 command_note(error->text);
             done = i == 0 || add_file(options, *sum, profile, name, error);

@@ -26,7 +26,6 @@ static bool write_file(struct file_sink *self, enum profile_moment moment, struc
         bool is_memory = profile_header(*profile)->mode->unit == UNIT_BYTES;
         const char *advice =
             totals_coarse_advice(is_memory ? &session->allocations : &session->period_totals);
-        profile_header(*profile)->saves_times = profile_header(*profile)->keep_order;
         profile_drop_comments(*profile, totals_is_advice);
         if (advice)
             profile_comment(*profile, advice);

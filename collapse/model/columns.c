@@ -97,8 +97,9 @@ struct profile *columns_join(const struct profile *const *profiles)
     }
     all->are_kept = true;
     memcpy(all->preferred, all->types[placings->own.count - 1].name, sizeof all->preferred);
-    for (size_t i = 0; profiles[i]; i++)
-        copy_stacks(joined, profiles[i], place, &placings[i]);
+    copy_stacks(joined, profiles[0], place, placings);
+    for (size_t i = 1; profiles[i]; i++)
+        copy_to_column(joined, columns_lead(all, placings[i].first), profiles[i], place, &placings[i]);
     return joined;
 }
 
@@ -113,6 +114,34 @@ const struct profile_mode *columns_mode(const struct profile_columns *columns, s
             (unit == mode->unit || (unit == UNIT_MICROSECONDS && mode->unit == UNIT_SAMPLES)))
             return mode;
     return NULL;
+}
+
+static const struct profile_mode *mode_of_objects(const struct profile_type *type)
+{
+    for (const struct profile_mode *mode = modes; mode->name; mode++)
+        if (mode->pprof_count_type && !strcmp(type->name, mode->pprof_count_type))
+            return mode;
+    return NULL;
+}
+
+const struct profile_mode *columns_owner(const struct profile_columns *columns, size_t column)
+{
+    const struct profile_mode *mode = columns_mode(columns, column);
+    return mode ? mode : mode_of_objects(&columns->types[column]);
+}
+
+size_t columns_lead(const struct profile_columns *columns, size_t column)
+{
+    const struct profile_mode *owner = columns_owner(columns, column);
+    for (size_t lead = 0; lead < columns->count; lead++)
+        if (columns_mode(columns, lead) == owner && columns_owner(columns, lead) == owner)
+            return lead;
+    return column;
+}
+
+bool columns_is_of_weights(const struct profile_header *header, size_t column)
+{
+    return columns_owner(&header->columns, column) == (header->mode ? header->mode : mode_of_objects(&header->type));
 }
 
 bool columns_have_mode(const struct profile_columns *columns, const struct profile_mode *mode)

@@ -22,6 +22,16 @@ struct profile *columns_join(const struct profile *const *profiles);
 /* The mode that a column belongs to, or NULL. */
 const struct profile_mode *columns_mode(const struct profile_columns *columns, size_t column);
 
+/* The column whose events stand for this one: the first that measures its mode, as bytes do for their
+ * objects. Columns of no mode have the first of those. */
+size_t columns_lead(const struct profile_columns *columns, size_t column);
+
+/* Whether the column's events are those of the profile's weights. */
+bool columns_is_of_weights(const struct profile_header *header, size_t column);
+
+/* The mode that a column measures, or whose objects it counts; or NULL. */
+const struct profile_mode *columns_owner(const struct profile_columns *columns, size_t column);
+
 bool columns_have_mode(const struct profile_columns *columns, const struct profile_mode *mode);
 
 /* Whether the file that was read has more than its weights to show. */

@@ -9,14 +9,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void copy_all(struct profile *into, const struct profile *from, copy_edit *edit,
+#define NO_STACK UINT32_MAX
+
+/* Returns where each stack went, with its weight. The caller frees that. */
+static struct events_move *copy_totals(struct profile *into, const struct profile *from, copy_edit *edit,
                      copy_rename *rename, void *context)
 {
+    struct events_move *moves = alloc_zeroed(profile_stack_count(from), sizeof *moves);
     uint32_t *plus_one = NULL; /* for each frame of `from`, 0 or its number in `into` plus one */
     size_t known = 0, capacity = 0;
     struct buffer frames = {0};
-    for (size_t event = 0; event < profile_event_count(from); event++) {
-        struct profile_stack stack = profile_event(from, event);
+    for (uint32_t i = 0; i < profile_stack_count(from); i++) {
+        struct profile_stack stack = profile_stack(from, i);
+        moves[i].stack = NO_STACK;
         if (edit)
             edit(&stack, context);
         if (!stack.weight && !stack.values)
@@ -35,12 +40,46 @@ static void copy_all(struct profile *into, const struct profile *from, copy_edit
             *number = plus_one[*number] - 1;
         }
         stack.frames = numbers;
-        profile_add(into, &stack);
+        uint64_t before = profile_total(into);
+        moves[i].stack = profile_add_total(into, &stack);
+        moves[i].weight = profile_total(into) - before;
     }
     for (uint32_t i = 0; i < profile_comment_count(from); i++)
         profile_comment(into, profile_comment_text(from, i));
     free(plus_one);
     free(frames.bytes);
+    return moves;
+}
+
+/* The events keep their amounts, which no edit sees. */
+static void copy_events(struct events *into, const struct events *events, struct events_move *moves, uint32_t count)
+{
+    uint64_t *totals = events_totals(events, count);
+    for (uint32_t i = 0; i < count; i++)
+        moves[i].weight = moves[i].stack != NO_STACK ? totals[i] : 0;
+    events_transfer(into, events, moves, count);
+    free(totals);
+}
+
+static void copy_all(struct profile *into, const struct profile *from, copy_edit *edit,
+                     copy_rename *rename, void *context)
+{
+    const struct profile_header *header = profile_header(into);
+    struct events_move *moves = copy_totals(into, from, edit, rename, context);
+    uint32_t count = profile_stack_count(from);
+    if (header->keep_order)
+        events_transfer(profile_events(into), profile_events(from), moves, count);
+    for (size_t i = 0; header->columns.are_kept && i < header->columns.count; i++)
+        if (events_count(profile_column_events(from, i)))
+            copy_events(profile_column_events(into, i), profile_column_events(from, i), moves, count);
+    free(moves);
+}
+
+void copy_to_column(struct profile *into, size_t column, const struct profile *from, copy_edit *edit, void *context)
+{
+    struct events_move *moves = copy_totals(into, from, edit, NULL, context);
+    copy_events(profile_column_events(into, column), profile_events(from), moves, profile_stack_count(from));
+    free(moves);
 }
 
 void copy_stacks(struct profile *into, const struct profile *from, copy_edit *edit, void *context)

@@ -64,12 +64,13 @@ void merge_times(struct profile *merged, struct merge_span *spans, size_t count)
     qsort(spans, count, sizeof *spans, by_start);
     struct profile_header *header = profile_header(merged);
     header->start_ns = spans[0].start_ns;
-    header->duration_ns = 0;
+    header->duration_ns = header->end_ns = 0;
     if (count > 1 && !header->start_ns)
         return;
     uint64_t reached = 0;
     for (const struct merge_span *span = spans; span < spans + count; span++) {
         uint64_t end = span->start_ns + span->duration_ns;
+        header->end_ns = span->end_ns > header->end_ns ? span->end_ns : header->end_ns;
         if (end <= reached)
             continue;
         header->duration_ns += end - (span->start_ns > reached ? span->start_ns : reached);
@@ -103,6 +104,18 @@ static uint64_t sum(uint64_t left, uint64_t right)
     return left < WEIGHT_MAX && right < WEIGHT_MAX - left ? left + right : WEIGHT_MAX;
 }
 
+/* If only the other has events for the column, this one gets them too, of unknown time. */
+static void match_events(struct profile *profile, const struct profile *other, size_t column)
+{
+    struct events *events = profile_column_events(profile, column);
+    if (events_count(events) || !events_count(profile_column_events(other, column)))
+        return;
+    for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
+        int64_t value = profile_stack(profile, i).values[column];
+        events_add(events, (struct event){i, .weight = value > 0 ? (uint64_t)value : 0});
+    }
+}
+
 bool merge_profile(struct profile *into, struct profile *from, struct error *error)
 {
     struct profile_header *header = profile_header(into), *other = profile_header(from);
@@ -116,9 +129,12 @@ bool merge_profile(struct profile *into, struct profile *from, struct error *err
     if (weight_is_stated(into) != weight_is_stated(from))
         merge_take_unit(weight_is_stated(into) ? from : into, weight_is_stated(into) ? into : from);
     merge_columns(header, other);
-    if (other->saves_times)
+    if (other->keep_order)
         profile_keep_order(into);
-    header->saves_times |= other->saves_times;
+    for (size_t i = 0; header->columns.are_kept && i < header->columns.count; i++) {
+        match_events(into, from, i);
+        match_events(from, into, i);
+    }
     double seen = weight_observations(into), other_seen = weight_observations(from);
     if (!raise_frequency(into, other->frequency) || !raise_frequency(from, header->frequency) ||
         !weight_refine(into, other->decimals) || !weight_refine(from, header->decimals) ||

@@ -16,7 +16,7 @@ void merge_take_unit(struct profile *profile, const struct profile *stated);
 bool merge_profile(struct profile *into, struct profile *from, struct error *error);
 
 struct merge_span {
-    uint64_t start_ns, duration_ns;
+    uint64_t start_ns, duration_ns, end_ns;
 };
 
 /* Gives a sum the first start of its one or more parts, and the time for which any of them ran;

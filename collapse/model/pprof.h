@@ -26,6 +26,15 @@ enum {
     PPROF_PERIOD = 12,
     PPROF_COMMENT = 13,
     PPROF_DEFAULT_TYPE = 14,
+    PPROF_TIMES = 1000, /* luasamp's own, which other readers skip */
+    PPROF_END = 1001,   /* the same; only in a sum with gaps */
+
+    PPROF_TIMES_COLUMN = 1,
+    PPROF_TIMES_UNIT = 2,
+    PPROF_TIMES_DOUBLINGS = 3,
+    PPROF_TIMES_FIRST_STEP = 4,
+    PPROF_TIMES_CHECKSUM = 5,
+    PPROF_TIMES_CODE = 6,
 
     PPROF_ID = 1, /* of a mapping, location or function */
 
@@ -77,9 +86,16 @@ enum {
 /* The type of a count of samples. The period's type says of what. */
 #define PPROF_SAMPLES "samples"
 
-/* A sample's time since the epoch is a numeric label. */
+/* Other tools give a sample's time since the epoch as a numeric label. */
 #define PPROF_TIME_KEY "timestamp"
 #define PPROF_TIME_UNIT "nanoseconds"
+
+/* The extra field of a file's gzip header, which tells its time_extent without unpacking it. */
+#define PPROF_EXTENT_START {'L', 'S', 3 * sizeof(uint64_t), 0}
+struct __attribute__((packed)) pprof_extent {
+    uint8_t start[4];
+    uint64_t from_ns, to_ns, reach_ns; /* little-endian */
+};
 
 static inline const char *pprof_mapping_name(enum profile_kind kind)
 {

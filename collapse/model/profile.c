@@ -18,16 +18,10 @@ struct stored_frame {
     const char *text;
 };
 
-/* What a stack has gained: in all, or in one event. */
+/* What a stack has gained. */
 struct amount {
     uint64_t weight;
     int64_t *values; /* NULL unless columns are kept */
-};
-
-struct event {
-    uint32_t stack;
-    uint64_t time_ns;
-    struct amount amount;
 };
 
 struct profile {
@@ -38,8 +32,7 @@ struct profile {
     struct table *stacks;   /* the labels' number, then the frames' -> amount */
     struct table *comments; /* a set, in order */
     struct buffer key;      /* for a look-up */
-    struct event *events;
-    size_t event_count, event_capacity;
+    struct events events, column_events[PROFILE_MAX_COLUMNS];
     uint64_t total, unsampled;
 };
 
@@ -87,12 +80,12 @@ void profile_free(struct profile *profile)
     label_sets_free(profile->labels);
     for (uint32_t i = 0; i < table_count(profile->stacks); i++)
         free(((struct amount *)table_value(profile->stacks, i))->values);
-    for (size_t i = 0; i < profile->event_count; i++)
-        free(profile->events[i].amount.values);
+    for (size_t i = 0; i < PROFILE_MAX_COLUMNS; i++)
+        events_release(&profile->column_events[i]);
     table_free(profile->stacks);
     table_free(profile->comments);
     free(profile->key.bytes);
-    free(profile->events);
+    events_release(&profile->events);
     free(profile);
 }
 
@@ -177,16 +170,7 @@ static void add_amount(const struct profile *profile, struct amount *sum, uint64
             sum->values[i] = values[i] > 0 ? INT64_MAX : INT64_MIN;
 }
 
-/* Returns its amount, which is still nothing. */
-static struct amount *add_event(struct profile *profile, uint32_t stack, uint64_t time_ns)
-{
-    profile->events = alloc_grow(profile->events, &profile->event_capacity,
-                                 profile->event_count + 1, sizeof *profile->events);
-    profile->events[profile->event_count] = (struct event){.stack = stack, .time_ns = time_ns};
-    return &profile->events[profile->event_count++].amount;
-}
-
-uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
+uint32_t profile_add_total(struct profile *profile, const struct profile_stack *stack)
 {
     /* The total saturates, so no sum of weights can overflow. */
     uint64_t room = UINT64_MAX - profile->total;
@@ -204,19 +188,24 @@ uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
     }
     uint32_t number = table_add(profile->stacks, key->bytes, key->size, NULL);
     add_amount(profile, table_value(profile->stacks, number), weight, stack->values);
-    if (profile->header.keep_order)
-        add_amount(profile, add_event(profile, number, stack->time_ns), weight, stack->values);
     profile->total += weight;
     profile->unsampled += profile_is_unsampled(profile, stack) ? weight : 0;
     return number;
 }
 
+uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
+{
+    uint64_t before = profile->total;
+    uint32_t number = profile_add_total(profile, stack);
+    if (profile->header.keep_order)
+        events_add(&profile->events, (struct event){number, stack->time_ns, stack->span_ns, profile->total - before});
+    return number;
+}
+
 void profile_keep_order(struct profile *profile)
 {
-    for (uint32_t i = 0; !profile->header.keep_order && i < table_count(profile->stacks); i++) {
-        const struct amount *sum = table_value(profile->stacks, i);
-        add_amount(profile, add_event(profile, i, 0), sum->weight, sum->values);
-    }
+    for (uint32_t i = 0; !profile->header.keep_order && i < table_count(profile->stacks); i++)
+        events_add(&profile->events, (struct event){i, .weight = profile_stack(profile, i).weight});
     profile->header.keep_order = true;
 }
 
@@ -230,22 +219,24 @@ void profile_scale(struct profile *profile, uint64_t numerator, uint64_t denomin
 {
     __uint128_t carried = denominator / 2;
     profile->total = profile->unsampled = 0;
-    /* With a timeline, the stacks are summed again from their events. */
-    for (uint32_t i = 0; profile->event_count && i < table_count(profile->stacks); i++)
-        ((struct amount *)table_value(profile->stacks, i))->weight = 0;
-    for (size_t i = 0; i < profile_event_count(profile); i++) {
-        bool is_event = profile->event_count;
-        uint32_t number = is_event ? profile->events[i].stack : (uint32_t)i;
-        struct amount *sum = table_value(profile->stacks, number);
-        uint64_t *weight = is_event ? &profile->events[i].amount.weight : &sum->weight;
-        carried += (__uint128_t)*weight * numerator;
-        *weight = (uint64_t)(carried / denominator);
+    uint32_t count = table_count(profile->stacks);
+    struct events_move *moves = alloc_zeroed(count, sizeof *moves);
+    for (uint32_t i = 0; i < count; i++) {
+        struct amount *sum = table_value(profile->stacks, i);
+        carried += (__uint128_t)sum->weight * numerator;
+        sum->weight = (uint64_t)(carried / denominator);
         carried %= denominator;
-        sum->weight += is_event ? *weight : 0;
-        profile->total += *weight;
-        struct profile_stack stack = profile_stack(profile, number);
-        profile->unsampled += profile_is_unsampled(profile, &stack) ? *weight : 0;
+        profile->total += sum->weight;
+        struct profile_stack stack = profile_stack(profile, i);
+        profile->unsampled += profile_is_unsampled(profile, &stack) ? sum->weight : 0;
+        moves[i] = (struct events_move){i, sum->weight};
     }
+    struct events scaled = {.most = profile->events.most};
+    if (profile->header.keep_order)
+        events_transfer(&scaled, &profile->events, moves, count);
+    events_release(&profile->events);
+    profile->events = scaled;
+    free(moves);
     scale_up_to_most(&profile->header.unsampled_hidden, numerator, denominator);
     scale_up_to_most(&profile->header.unfiltered, numerator, denominator);
     profile->header.columns.are_kept = false;
@@ -331,20 +322,38 @@ uint64_t profile_unsampled(const struct profile *profile)
     return profile->unsampled;
 }
 
+struct events *profile_events(const struct profile *profile)
+{
+    return (struct events *)&profile->events;
+}
+
+struct events *profile_column_events(const struct profile *profile, size_t column)
+{
+    return (struct events *)&profile->column_events[column];
+}
+
+uint64_t profile_end_ns(const struct profile *profile)
+{
+    uint64_t end_ns = profile->header.start_ns + profile->header.duration_ns;
+    return end_ns > profile->header.end_ns ? end_ns : profile->header.end_ns;
+}
+
 size_t profile_event_count(const struct profile *profile)
 {
-    return profile->event_count ? profile->event_count : profile_stack_count(profile);
+    size_t count = events_count(&profile->events);
+    return count ? count : profile_stack_count(profile);
 }
 
 struct profile_stack profile_event(const struct profile *profile, size_t number)
 {
-    if (!profile->event_count)
+    if (!events_count(&profile->events))
         return profile_stack(profile, (uint32_t)number);
-    const struct event *event = &profile->events[number];
-    struct profile_stack stack = profile_stack(profile, event->stack);
-    stack.weight = event->amount.weight;
-    stack.values = event->amount.values;
-    stack.time_ns = event->time_ns;
+    struct event event = events_at(&profile->events, number);
+    struct profile_stack stack = profile_stack(profile, event.stack);
+    stack.weight = event.weight;
+    stack.values = NULL;
+    stack.time_ns = event.time_ns;
+    stack.span_ns = event.span_ns;
     return stack;
 }
 

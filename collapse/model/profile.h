@@ -4,6 +4,7 @@
  * has no NULL name or file and no empty stack, and no zero weight unless columns are kept. */
 #pragma once
 
+#include "collapse/model/events.h"
 #include "collapse/model/labels.h"
 #include "collapse/model/mode.h"
 
@@ -39,7 +40,7 @@ struct profile_stack {
     size_t depth;
     struct labels labels;
     uint64_t weight;
-    uint64_t time_ns;      /* since the epoch; 0 if unknown. Kept under profile_header.keep_order */
+    uint64_t time_ns, span_ns; /* as an event's. Kept under profile_header.keep_order */
     const int64_t *values; /* one for each of profile_header.columns, if they are kept; or NULL */
 };
 
@@ -70,6 +71,7 @@ struct profile_header {
     uint32_t frequency;   /* in Hz; 0 if unknown */
     uint64_t start_ns;    /* since the epoch; 0 if unknown */
     uint64_t duration_ns; /* 0 if unknown; without the gaps between files that were added up */
+    uint64_t end_ns;      /* set where there may be such gaps: see profile_end_ns */
     /* Sightings behind the weights, for the sampling error; 0 if unknown. Where their weights
      * differ, it is the number of equal ones that would tell as much. */
     uint64_t observations;
@@ -81,7 +83,6 @@ struct profile_header {
     uint64_t unsampled_hidden;
     uint64_t unfiltered; /* the total before any filter or limit; 0 if there was none */
     bool keep_order;  /* remember each profile_add, for a timeline; see also profile_keep_order */
-    bool saves_times; /* their times are written to pprof, which costs a sample for each */
     /* Weights are in units of 10^-decimals. Not 0 only when read from a file with fractions. */
     unsigned decimals;
 };
@@ -98,6 +99,9 @@ uint32_t profile_intern(struct profile *profile, const struct profile_frame *fra
 /* Adds the weight to the stack with equal frames and labels, and returns its number. That means
  * nothing if there was nothing to add. */
 uint32_t profile_add(struct profile *profile, const struct profile_stack *stack);
+
+/* The same without an event, for a caller who adds those to profile_events. */
+uint32_t profile_add_total(struct profile *profile, const struct profile_stack *stack);
 
 /* A line of remarks, shown by the formats that have room for one. */
 void profile_comment(struct profile *profile, const char *text);
@@ -130,8 +134,17 @@ const char *profile_comment_text(const struct profile *profile, uint32_t number)
 /* Sets profile_header.keep_order. What was added before counts as one event for each stack. */
 void profile_keep_order(struct profile *profile);
 
-/* Each call of profile_add, oldest first, if the order is kept; and otherwise each stack. Events of
- * one stack have the same `frames` pointer. */
+/* If the order is kept, these add up to each stack's weight. Otherwise there are none. */
+struct events *profile_events(const struct profile *profile);
+
+/* Those of a kept column that gives no weights, in its unit. See columns_lead. */
+struct events *profile_column_events(const struct profile *profile, size_t column);
+
+/* When the recording ended. It means nothing without a start. */
+uint64_t profile_end_ns(const struct profile *profile);
+
+/* Each event with its stack, but without values, if the order is kept; and otherwise each stack.
+ * Events of one stack have the same `frames` pointer. */
 size_t profile_event_count(const struct profile *profile);
 struct profile_stack profile_event(const struct profile *profile, size_t number);
 

@@ -4,9 +4,11 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/base/text.h"
+#include "collapse/model/columns.h"
 #include "collapse/model/comments.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
+#include "collapse/read/pprof_times.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,6 +22,8 @@ enum {
 struct reader {
     struct pprof_index index;
     struct pprof_weights weights;
+    struct pprof_times times; /* without an index unless they are wanted */
+    bool is_dropped[PROFILE_MAX_COLUMNS];
     uint64_t remainder;    /* of a division, passed on so that the total is right */
     struct buffer labels;  /* of the sample in hand */
     struct table *numbers; /* the texts of numeric labels */
@@ -72,10 +76,10 @@ static bool read_label(struct reader *reader, struct span message, struct profil
         label.unit = pprof_string(index, flat.value[PPROF_LABEL_UNIT]);
         if (number > 0 && !strcmp(label.key, PPROF_TIME_KEY) &&
             !strcmp(label.unit, PPROF_TIME_UNIT)) {
-            stack->time_ns = (uint64_t)number;
-            profile_keep_order(index->profile);
-            profile_header(index->profile)->saves_times = true;
-            return true;
+            stack->time_ns = (uint64_t)number < EVENTS_LAST_NS ? (uint64_t)number : 0;
+            /* With its columns it keeps the label, and so goes out as exactly as it came. */
+            if (!profile_header(index->profile)->columns.are_kept)
+                return true;
         }
         char text[sizeof "-9223372036854775808"];
         int size = snprintf(text, sizeof text, "%" PRId64, number);
@@ -107,7 +111,9 @@ static bool add_sample(struct reader *reader, struct profile_stack stack)
     stack.labels = (struct labels){(const struct label *)reader->labels.bytes,
                                    reader->labels.size / sizeof(struct label)};
     stack.weight = (uint64_t)scaled;
-    profile_add(reader->index.profile, &stack);
+    uint32_t number = profile_add_total(reader->index.profile, &stack);
+    if (reader->times.index)
+        pprof_times_note(&reader->times, &stack, number);
     return true;
 }
 
@@ -128,7 +134,7 @@ static bool read_sample(struct reader *reader, struct span message)
             if (field.number == PPROF_SAMPLE_LOCATION && !push_location(reader, number))
                 return false;
             if (field.number == PPROF_SAMPLE_VALUE && columns++ < PROFILE_MAX_COLUMNS)
-                values[columns - 1] = (int64_t)number;
+                values[columns - 1] = reader->is_dropped[columns - 1] ? 0 : (int64_t)number;
         }
         if (field.bytes.size)
             return pprof_damaged(&reader->index, "a sample's numbers are cut short");
@@ -195,24 +201,50 @@ static void forget_figures(struct profile *profile, size_t column)
     header->keeps_step &= weight_unit(profile) != UNIT_BYTES;
 }
 
+static void read_fields(struct reader *reader)
+{
+    struct profile_header *header = profile_header(reader->index.profile);
+    struct protobuf_field field;
+    header->start_ns = reader->index.top.value[PPROF_TIME] & INT64_MAX;
+    header->duration_ns = reader->index.top.value[PPROF_DURATION] & INT64_MAX;
+    reader->remainder = reader->weights.divisor / 2;
+    for (struct span rest = reader->index.whole; !reader->index.input->failed && protobuf_next(&rest, &field);)
+        if (field.number == PPROF_SAMPLE)
+            read_sample(reader, field.bytes);
+        else if (field.number == PPROF_COMMENT)
+            read_comments(reader, field.bytes);
+        else if (field.number == PPROF_END)
+            header->end_ns = field.value & INT64_MAX;
+    if (!reader->weights.are_usual)
+        forget_figures(reader->index.profile, reader->weights.column);
+}
+
+static void drop_levels(struct reader *reader, const struct profile_columns *columns)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct profile_mode *mode = columns_owner(columns, i);
+        reader->is_dropped[i] = mode && mode->counts & MODE_COUNTS_RELEASES;
+    }
+}
+
 bool read_pprof(struct input *input, struct profile *profile, const struct read_options *options)
 {
     struct reader reader = {.numbers = table_new(0)};
     if (pprof_index_build(&reader.index, input, profile) &&
         pprof_choose_weights(&reader.index, options->mode, &reader.weights)) {
         profile_header(profile)->columns.are_kept = options->keeps_columns;
-        profile_header(profile)->start_ns = reader.index.top.value[PPROF_TIME] & INT64_MAX;
-        profile_header(profile)->duration_ns = reader.index.top.value[PPROF_DURATION] & INT64_MAX;
-        reader.remainder = reader.weights.divisor / 2;
-        struct protobuf_field field;
-        for (struct span rest = reader.index.whole; !input->failed && protobuf_next(&rest, &field);)
-            if (field.number == PPROF_SAMPLE)
-                read_sample(&reader, field.bytes);
-            else if (field.number == PPROF_COMMENT)
-                read_comments(&reader, field.bytes);
-        if (!reader.weights.are_usual)
-            forget_figures(profile, reader.weights.column);
+        if (options->drops_levels)
+            drop_levels(&reader, &profile_header(profile)->columns);
+        if (options->keeps_times)
+            pprof_times_begin(&reader.times, &reader.index);
+        read_fields(&reader);
+        if (options->keeps_times && !input->failed && !pprof_times_finish(&reader.times) && options->warn) {
+            struct error note;
+            error_set(&note, "%s: the times of its samples are damaged, or another tool has changed the samples; they count as having none", input->name);
+            options->warn(note.text);
+        }
     }
+    pprof_times_free(&reader.times);
     table_free(reader.numbers);
     free(reader.labels.bytes);
     pprof_index_free(&reader.index);

@@ -1,10 +1,14 @@
 #include "collapse/read/read.h"
 
+#include "collapse/model/pprof.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/lines.h"
 #include "collapse/read/pprof.h"
 
+#include <endian.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct read_options defaults;
 
@@ -154,4 +158,24 @@ struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
                    read_pprof(&input, profile, &(struct read_options){.keeps_columns = true});
     profile_header(profile)->columns.are_kept = weight_unit(profile) == UNIT_BYTES;
     return finish(&input, profile, is_read);
+}
+
+bool read_extent(const char *path, struct time_extent *extent)
+{
+    static const uint8_t with_extra[] = {0x1f, 0x8b, Z_DEFLATED, 4}, start[] = PPROF_EXTENT_START;
+    struct {
+        uint8_t gzip[12];
+        struct pprof_extent extra;
+    } head;
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool is_there = pread(descriptor, &head, sizeof head, 0) == sizeof head &&
+                    memcmp(head.gzip, with_extra, sizeof with_extra) == 0 &&
+                    memcmp(head.extra.start, start, sizeof start) == 0;
+    close(descriptor);
+    if (is_there)
+        *extent = (struct time_extent){{le64toh(head.extra.from_ns), le64toh(head.extra.to_ns)}, le64toh(head.extra.reach_ns)};
+    return is_there && extent->reach_ns <= extent->range.from_ns &&
+           extent->range.from_ns < extent->range.to_ns && extent->range.to_ns <= EVENTS_LAST_NS;
 }

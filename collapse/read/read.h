@@ -3,7 +3,7 @@
 
 #include "collapse/base/buffer.h"
 #include "collapse/base/error.h"
-#include "collapse/model/profile.h"
+#include "collapse/model/time_range.h"
 
 /* docs/formats.md states these. */
 enum {
@@ -22,6 +22,8 @@ struct read_options {
     void (*warn)(const char *text);
     const char *mode;     /* the mode or type of a pprof file to weigh by, if it has it; or NULL */
     bool keeps_columns;   /* see profile_columns */
+    bool keeps_times;     /* as events, if the file has any */
+    bool drops_levels;    /* what it says of live memory counts as nothing */
     bool skips_malformed; /* lines of folded and bt files, which otherwise fail the file */
 };
 
@@ -34,6 +36,9 @@ struct profile *read_profile(const char *path, const struct read_options *option
  * failure. */
 struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
                                   struct error *error);
+
+/* The extent that the first bytes of one of luasamp's pprof files tell. False for any other file. */
+bool read_extent(const char *path, struct time_extent *extent);
 
 /* The path as messages show it. */
 const char *read_name(const char *path);

@@ -6,9 +6,12 @@
 #include "collapse/model/columns.h"
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
+#include "collapse/model/time_range.h"
+#include "collapse/write/pprof_times.h"
 #include "collapse/write/protobuf.h"
 #include "collapse/write/writers.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +20,8 @@
 enum {
     GZIP_WINDOW = MAX_WBITS + 16,
     GZIP_MEMORY_LEVEL = 8,
+    GZIP_UNIX = 3,
+    SECTIONS = 5,
 };
 
 struct encoder {
@@ -28,6 +33,7 @@ struct encoder {
     uint64_t factors[COLUMNS_OF_WEIGHTS]; /* from a weight to each column's value, unless columns
                                              are kept */
     size_t columns;
+    size_t ends[SECTIONS], section_count; /* runs of like fields, which pack best on their own */
 };
 
 static void put_text(struct encoder *encoder, struct buffer *out, unsigned field, const char *text)
@@ -72,8 +78,6 @@ static void put_label(struct encoder *encoder, struct label label)
 static void put_sample(struct encoder *encoder, struct profile_stack stack)
 {
     const struct profile_columns *columns = &profile_header(encoder->profile)->columns;
-    if (!stack.weight && !columns->are_kept)
-        return;
     for (size_t i = stack.depth; i-- > 0;)
         protobuf_put_varint(&encoder->inner, stack.frames[i] + 1ULL);
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_LOCATION, &encoder->inner);
@@ -84,11 +88,6 @@ static void put_sample(struct encoder *encoder, struct profile_stack stack)
     protobuf_put_message(&encoder->message, PPROF_SAMPLE_VALUE, &encoder->inner);
     for (size_t i = 0; i < stack.labels.count; i++)
         put_label(encoder, stack.labels.items[i]);
-    if (stack.time_ns) {
-        char text[sizeof "18446744073709551615"];
-        snprintf(text, sizeof text, "%" PRIu64, stack.time_ns);
-        put_label(encoder, (struct label){PPROF_TIME_KEY, text, PPROF_TIME_UNIT});
-    }
     protobuf_put_message(&encoder->out, PPROF_SAMPLE, &encoder->message);
 }
 
@@ -146,6 +145,8 @@ static void put_header(struct encoder *encoder)
     const struct profile_header *header = profile_header(encoder->profile);
     protobuf_put_number(&encoder->out, PPROF_TIME, header->start_ns);
     protobuf_put_number(&encoder->out, PPROF_DURATION, header->duration_ns);
+    if (header->end_ns > header->start_ns + header->duration_ns)
+        protobuf_put_number(&encoder->out, PPROF_END, header->end_ns);
     for (uint32_t i = 0; i < profile_comment_count(encoder->profile); i++)
         put_text(encoder, &encoder->out, PPROF_COMMENT, profile_comment_text(encoder->profile, i));
     put_count(encoder, PPROF_OBSERVATIONS, header->observations);
@@ -162,40 +163,89 @@ static void put_header(struct encoder *encoder)
         put_text(encoder, &encoder->out, PPROF_COMMENT, PPROF_KEEPS_STEP MARGIN_KEEPS_STEP);
 }
 
-struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect)
+static int by_frames(const void *left_number, const void *right_number, void *all_stacks)
+{
+    const struct profile_stack *stacks = all_stacks, *left = &stacks[*(const uint32_t *)left_number],
+                               *right = &stacks[*(const uint32_t *)right_number];
+    for (size_t i = 0; i < left->depth && i < right->depth; i++)
+        if (left->frames[i] != right->frames[i])
+            return left->frames[i] < right->frames[i] ? -1 : 1;
+    if (left->depth != right->depth)
+        return left->depth < right->depth ? -1 : 1;
+    if (left->weight != right->weight)
+        return left->weight < right->weight ? -1 : 1;
+    return (left > right) - (left < right);
+}
+
+/* With times, the order of samples tells nothing, and like ones pack better side by side. */
+static uint32_t *order_samples(const struct profile *profile)
+{
+    uint32_t count = profile_stack_count(profile), *order = alloc_zeroed(count, sizeof *order);
+    struct profile_stack *stacks = alloc_zeroed(count, sizeof *stacks);
+    for (uint32_t i = 0; i < count; i++)
+        stacks[order[i] = i] = profile_stack(profile, i);
+    if (pprof_times_exist(profile))
+        qsort_r(order, count, sizeof *order, by_frames, stacks);
+    free(stacks);
+    return order;
+}
+
+static void end_section(struct encoder *encoder)
+{
+    encoder->ends[encoder->section_count++] = encoder->out.size;
+}
+
+static void put_profile(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    struct profile_columns columns = profile_header(profile)->columns;
+    if (!columns.are_kept) {
+        columns_of_weights(profile, encoder->dialect.is_push_api, &columns, encoder->factors);
+        encoder->columns = columns.count;
+    }
+    put_columns(encoder, &columns);
+    put_mappings(encoder);
+    uint32_t *order = order_samples(profile);
+    for (uint32_t i = 0; i < profile_stack_count(profile); i++)
+        put_sample(encoder, profile_stack(profile, order[i]));
+    end_section(encoder);
+    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
+        put_location(encoder, i);
+    end_section(encoder);
+    for (uint32_t i = 0; i < profile_frame_count(encoder->functions); i++)
+        put_function(encoder, i);
+    end_section(encoder);
+    put_header(encoder);
+    for (uint32_t i = 0; i < table_count(encoder->strings); i++) {
+        size_t size;
+        const char *text = table_key(encoder->strings, i, &size);
+        protobuf_put_bytes(&encoder->out, PPROF_STRING, text, size);
+    }
+    end_section(encoder);
+    pprof_times_put(&encoder->out, profile, order, encoder->factors[0]);
+    end_section(encoder);
+    free(order);
+}
+
+/* Only its output and sections are left. */
+static struct encoder encode(const struct profile *profile, const struct pprof_dialect *dialect)
 {
     struct encoder encoder = {.profile = profile,
                               .dialect = *dialect,
                               .strings = table_new(0),
                               .functions = profile_new()};
     table_add(encoder.strings, "", 0, NULL);
-    const struct profile_header *header = profile_header(profile);
-    struct profile_columns columns = header->columns;
-    if (!columns.are_kept) {
-        columns_of_weights(profile, dialect->is_push_api, &columns, encoder.factors);
-        encoder.columns = columns.count;
-    }
-    put_columns(&encoder, &columns);
-    put_mappings(&encoder);
-    for (size_t i = 0; header->saves_times && i < profile_event_count(profile); i++)
-        put_sample(&encoder, profile_event(profile, i));
-    for (uint32_t i = 0; !header->saves_times && i < profile_stack_count(profile); i++)
-        put_sample(&encoder, profile_stack(profile, i));
-    for (uint32_t i = 0; i < profile_frame_count(profile); i++)
-        put_location(&encoder, i);
-    for (uint32_t i = 0; i < profile_frame_count(encoder.functions); i++)
-        put_function(&encoder, i);
-    put_header(&encoder);
-    for (uint32_t i = 0; i < table_count(encoder.strings); i++) {
-        size_t size;
-        const char *text = table_key(encoder.strings, i, &size);
-        protobuf_put_bytes(&encoder.out, PPROF_STRING, text, size);
-    }
+    put_profile(&encoder);
     table_free(encoder.strings);
     profile_free(encoder.functions);
     free(encoder.message.bytes);
     free(encoder.inner.bytes);
-    return encoder.out;
+    return encoder;
+}
+
+struct buffer pprof_encode(const struct profile *profile, const struct pprof_dialect *dialect)
+{
+    return encode(profile, dialect).out;
 }
 
 static void *zlib_allocate(void *unused, unsigned count, unsigned size)
@@ -204,29 +254,43 @@ static void *zlib_allocate(void *unused, unsigned count, unsigned size)
     return alloc_zeroed(count, size);
 }
 
-struct buffer pprof_pack(struct buffer plain)
+/* The last of the ends is that of the bytes, which it frees. `header` may be NULL. */
+static struct buffer pack(struct buffer plain, const size_t *ends, gz_header *header)
 {
     unsigned char chunk[1 << 14];
     struct buffer packed = {0};
     z_stream stream = {.zalloc = zlib_allocate, .next_in = (unsigned char *)plain.bytes};
     int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
                               GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    while (status == Z_OK) {
-        size_t left = plain.size - stream.total_in;
+    deflateSetHeader(&stream, header);
+    while (status == Z_OK || status == Z_BUF_ERROR) {
+        size_t left = *ends - stream.total_in;
         stream.avail_in = (unsigned)(left < INT32_MAX ? left : INT32_MAX);
         stream.next_out = chunk;
         stream.avail_out = sizeof chunk;
-        status = deflate(&stream, stream.avail_in == left ? Z_FINISH : Z_NO_FLUSH);
+        int flush = stream.avail_in < left ? Z_NO_FLUSH : *ends < plain.size ? Z_BLOCK : Z_FINISH;
+        status = deflate(&stream, flush);
         buffer_append(&packed, chunk, sizeof chunk - stream.avail_out);
+        ends += flush == Z_BLOCK && stream.avail_out;
     }
     deflateEnd(&stream);
     free(plain.bytes);
     return packed;
 }
 
+struct buffer pprof_pack(struct buffer plain)
+{
+    return pack(plain, &plain.size, NULL);
+}
+
 void write_pprof(const struct profile *profile, FILE *out)
 {
-    struct buffer packed = pprof_pack(pprof_encode(profile, &(struct pprof_dialect){0}));
+    struct time_extent extent = time_range_extent(profile);
+    struct pprof_extent extra = {PPROF_EXTENT_START, htole64(extent.range.from_ns),
+                                 htole64(extent.range.to_ns), htole64(extent.reach_ns)};
+    gz_header header = {.os = GZIP_UNIX, .extra = (Bytef *)&extra, .extra_len = sizeof extra};
+    struct encoder encoder = encode(profile, &(struct pprof_dialect){0});
+    struct buffer packed = pack(encoder.out, encoder.ends, extent.range.to_ns ? &header : NULL);
     fwrite(packed.bytes, 1, packed.size, out);
     free(packed.bytes);
 }

@@ -34,7 +34,7 @@ static struct profile *fit_stacks(const struct profile *profile)
 {
     struct profile *fitted = profile_new();
     *profile_header(fitted) = *profile_header(profile);
-    profile_header(fitted)->keep_order = profile_header(fitted)->saves_times = false;
+    profile_header(fitted)->keep_order = false;
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
         profile_intern(fitted, profile_frame(profile, i)); /* so that the numbers agree */
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
