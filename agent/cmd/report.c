@@ -31,10 +31,11 @@ static void add_other_modes(struct options options, struct profile **profiles)
 {
     const struct profile_header *first = profile_header(*profiles);
     size_t count = 1;
+    options.quiet = true;
     for (int i = 0; i < options.file_count; i++) {
         struct stat file;
         if (strcmp(options.files[i], "-") == 0 || stat(options.files[i], &file) != 0 ||
-            !S_ISREG(file.st_mode))
+            !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
             return;
     }
     for (const struct profile_mode *mode = modes; first->mode && mode->name; mode++) {
@@ -72,13 +73,14 @@ static int report(const struct options *options)
     return status == EXIT_SUCCESS ? status : command_fail(status, &error);
 }
 
-COMMAND(report_command, .name = "report", .summary = "merge, filter and convert profiles",
-        .order = 50, .syntax = {FOR_REPORT, OPERANDS_FILES},
-        .usage = "luasamp report [OPTIONS] FILE...\n",
-        .description = "Adds up folded, bt and pprof files, gzipped or not (- is stdin), and "
-                       "prints a table of the\n"
-                       "hottest functions, or converts them to folded, svg, html, pprof, "
-                       "speedscope, bt or text.\n",
-        .examples = "luasamp report luasamp-1234.folded\n"
-                    "luasamp report --focus pathfind -o ai.html worker-*.pb.gz\n",
-        .check = check, .execute = report);
+COMMAND(
+    report_command, .name = "report", .summary = "merge, filter and convert profiles", .order = 50,
+    .syntax = {FOR_REPORT, OPERANDS_FILES}, .usage = "luasamp report [OPTIONS] FILE|FOLDER...\n",
+    .description =
+        "Adds up folded, bt and pprof files, gzipped or not (- is stdin), or a folder of periods,\n"
+        "and prints a table of the hottest functions, or converts them to folded, svg, html,\n"
+        "pprof, speedscope, bt or text.\n",
+    .examples = "luasamp report luasamp-1234.folded\n"
+                "luasamp report --focus pathfind -o ai.html worker-*.pb.gz\n"
+                "luasamp report --from 14:05 --to 14:06 /var/log/game\n",
+    .check = check, .execute = report);

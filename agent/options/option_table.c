@@ -28,6 +28,7 @@
 #define FREQUENCY NUMBER(settings.frequency, 1, MAX_FREQUENCY)
 #define DEPTH NUMBER(settings.max_depth, 3, SAMPLE_MAX_DEPTH)
 #define FORMAT VALUE(format, format, .word = format_name)
+#define FRAMES WORDS(word, settings.frames, "mixed", "all", "script", "native")
 #define MODE VALUE(mode, mode, .word = mode_name)
 
 static const char *mode_name(size_t index)
@@ -119,12 +120,14 @@ const struct option_row option_rows[] = {
     {"malloc", NULL, 0, FOR_SAMPLING, SETS(settings.malloc, true), .refused = FOR_LATENCY,
      .help = "sample native allocations too",
      .manual = "In alloc and live mode, also sample malloc and its kin."},
-    {"frames", "K", 0, FOR_SAMPLING | FOR_DUMP | FOR_READING,
-     WORDS(word, settings.frames, "mixed", "all", "script", "native"), .refused = FOR_LATENCY,
+    {"frames", "K", 0, FOR_SAMPLING | FOR_DUMP, FRAMES, .refused = FOR_LATENCY,
      .help = "mixed, all (the VM's dispatch too), script, native [mixed]",
-     .other_help = {{FOR_READING, "only script or only native frames"}},
      .manual = "The frames to show: {words}. The default, mixed, leaves out the interpreter's own "
-               "dispatch frames. Report and diff can only choose among those that were recorded."},
+               "dispatch frames."},
+    {"frames", "K", 0, FOR_READING, FRAMES, ABBREVIATIONS("fr"),
+     .help = "only script or only native frames",
+     .manual = "The frames to show: {words}. Report and diff can only choose among those that were "
+               "recorded."},
     {"lines", NULL, 0, FOR_SAMPLING, SETS(settings.lines, true),
      .help = "the current line, not the line of definition",
      .manual = "Show each script function's current line, not its line of definition."},
@@ -178,6 +181,11 @@ const struct option_row option_rows[] = {
      .refused = FOR_LATENCY, .help = "one profile per period",
      .other_help = {{FOR_TOP, "the refresh period [1]"}},
      .manual = "Write one profile for each period. For top, refresh this often; 1 by default."},
+    {"keep", "AGE|SIZE", 0, FOR_RECORD | FOR_SIDECAR, .value.read = option_read_keep,
+     .separator = ",", .help = "with --every, remove older periods: 2h, 7d, 500M",
+     .manual = "With --every, remove this output's periods once they are older than an age (90s, "
+               "30min, 2h, 7d), or take more than a size (500M, 2G). Give it twice for both. Only "
+               "files that luasamp wrote with --keep are removed."},
     {"stall", "MS", 0, FOR_RECORD | FOR_SIDECAR, NUMBER(settings.stall_ms, 1, MAX_STALL_MS),
      .help = "report each entry into script code that holds its thread for longer",
      .manual = "Report each entry into script code that holds its thread for more than so many "
@@ -199,6 +207,13 @@ const struct option_row option_rows[] = {
     {"json", NULL, 0, FOR_DUMP, SETS(json, true), .help = "JSON instead of text",
      .manual = "Print JSON instead of text."},
 
+    {"from", "T", 0, FOR_READING, .value.read = option_read_from,
+     .help = "only from then: 14:05:30, an ISO 8601 time, or +SECONDS",
+     .manual = "Only what happened from then on: a local time of day such as 14:05 or 14:05:30, a "
+               "full ISO 8601 time, or seconds from the start such as +12.5. For diff, a second "
+               "range is that of the new side."},
+    {"to", "T", 0, FOR_READING, VALUE(to, text.top, .high = SIZE_MAX), .help = "only until then",
+     .manual = "Only what happened before then, which is written as for --from."},
     {"focus", "REGEX", 0, FOR_READING, .value.read = option_read_focus,
      .help = "only stacks with a matching frame",
      .manual = "Keep only the stacks with a frame that matches, as an extended regular expression "
@@ -213,7 +228,7 @@ const struct option_row option_rows[] = {
      .help = "skip and count bad lines of folded and bt files",
      .manual = "Skip the malformed lines of folded and bt files, and say how many there were."},
     {"top", "N", 0, FOR_READING | FOR_HEAP, NUMBER(text.top, 0, SIZE_MAX), SETS(has_top, true),
-     .help = "rows of text; 0 is all [25, or all with -o]",
+     ABBREVIATIONS("t"), .help = "rows of text; 0 is all [25, or all with -o]",
      .manual = "The number of rows of text; 0 is all. The default is 25, or all with -o."},
     {"sort", "KEY", 0, FOR_READING, WORDS(word, text.by_total, "self", "total"),
      .help = "order of the table: {words} [self]",

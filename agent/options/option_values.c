@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,23 +99,85 @@ bool option_read_word(const struct option_use *use, struct error *error)
     return is_known;
 }
 
-bool option_read_bytes(const struct option_use *use, struct error *error)
+/* Such as 512, 64K or 1.5MiB; -1 if it is no size. */
+static double bytes_in(const char *text)
 {
-    static const char units[] = "KMG";
+    static const char units[] = "KMGT";
     char *end;
-    double bytes = strtod(use->text, &end);
+    double bytes = strtod(text, &end);
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
     if (unit) {
         bytes *= (double)(UINT64_C(1024) << 10 * (unit - units));
         end += end[1] == 'i' ? 2 : 1;
     }
-    if (!isdigit((unsigned char)*use->text) || (*end && strcasecmp(end, "B") != 0) ||
-        !(bytes >= (double)use->type->low && bytes <= (double)use->type->high))
+    return isdigit((unsigned char)*text) && (!*end || strcasecmp(end, "B") == 0) ? bytes : -1;
+}
+
+bool option_read_bytes(const struct option_use *use, struct error *error)
+{
+    double bytes = bytes_in(use->text);
+    if (!(bytes >= (double)use->type->low && bytes <= (double)use->type->high))
         return error_set(error, "%s needs a size from %" PRIu64 " to %s, such as 64K, not '%s'",
                          use->spelling, use->type->low, weight_size((double)use->type->high).text,
                          use->text);
     option_store(use->options, use->type->field, (uint64_t)bytes);
     return true;
+}
+
+/* A wrong guess would remove files, so a lone `m` and a bare number are refused. */
+bool option_read_keep(const struct option_use *use, struct error *error)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"s", 1}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 7 * 86400}};
+    const char *unit = use->text + strspn(use->text, "0123456789.");
+    char *end;
+    double number = strtod(use->text, &end), bytes = bytes_in(use->text);
+    bool is_number = end == unit && *unit && number > 0;
+    if (is_number && strcmp(unit, "m") == 0)
+        return error_set(error, "%s %s could be minutes or megabytes; write %gmin or %gM",
+                         use->spelling, use->text, number, number);
+    for (size_t i = 0; is_number && i < sizeof units / sizeof *units; i++) {
+        if (strcasecmp(unit, units[i].name) == 0 && number * units[i].seconds <= MAX_SECONDS) {
+            use->options->keep.age_ns = (uint64_t)ceil(number * units[i].seconds * SECOND);
+            return true;
+        }
+    }
+    if (!is_number || !(bytes >= 1 && bytes <= (double)INT64_MAX))
+        return error_set(
+            error,
+            "%s needs an age such as 30min, 2h or 7d, or a size such as 500M or 2G, not '%s'",
+            use->spelling, use->text);
+    use->options->keep.bytes = (uint64_t)bytes;
+    return true;
+}
+
+static bool add_bound(const struct option_use *use, bool is_end, struct error *error)
+{
+    struct options *options = use->options;
+    if (options->bound_count == OPTIONS_MAX_BOUNDS)
+        return error_set(error, "--from and --to are given too often");
+    options->bounds[options->bound_count].is_end = is_end;
+    return moment_parse(use->text, &options->bounds[options->bound_count++].moment) ||
+           error_set(error,
+                     "%s takes a time such as 14:05, 14:05:30 or 2026-03-01T14:05:30Z, or seconds "
+                     "from the start such as +12.5, not '%s'",
+                     use->spelling, use->text);
+}
+
+bool option_read_from(const struct option_use *use, struct error *error)
+{
+    return add_bound(use, false, error);
+}
+
+/* Before a whole number, --to is short for --top. Beside a range that would be a slip. */
+bool option_read_to(const struct option_use *use, struct error *error)
+{
+    if (use->options->bound_count || !*use->text || use->text[strspn(use->text, "0123456789")])
+        return add_bound(use, true, error);
+    use->options->has_top = true;
+    return option_read_number(use, error);
 }
 
 /* The one that measures time goes first. */

@@ -30,6 +30,7 @@ option_reader option_read_text, option_read_number, option_read_seconds, option_
 option_reader option_read_word; /* stores its place */
 option_reader option_read_mode, option_read_format, option_read_signal, option_read_label;
 option_reader option_read_by, option_read_where, option_read_focus, option_read_ignore;
+option_reader option_read_keep, option_read_from, option_read_to;
 option_reader option_refuse_count;
 
 /* Into a field that is a number, an enum or a bool. */

@@ -135,6 +135,10 @@ static bool reconcile(const struct parser *parser)
                                 "never enters");
     if (options->push && !options->every_ns)
         options->every_ns = DEFAULT_PUSH_PERIOD;
+    if ((options->keep.age_ns || options->keep.bytes) &&
+        (!options->every_ns || (options->push && !options->output)))
+        return error_set(error, "--keep removes the files of old periods, so it goes with %s",
+                         options->every_ns ? "-o FILE" : "--every SECONDS");
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
         options->output = "-";
     /* Only now, since a later --service replaces an earlier one. */

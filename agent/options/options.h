@@ -5,6 +5,7 @@
 #include "collapse/model/filter.h"
 #include "collapse/model/labels.h"
 #include "collapse/model/mode.h"
+#include "collapse/model/moment.h"
 #include "collapse/write/text.h"
 #include "collapse/write/write.h"
 #include "preload/wire/settings.h"
@@ -18,7 +19,8 @@ enum engine {
 };
 
 enum {
-    OPTIONS_MAX_LABELS = 32
+    OPTIONS_MAX_LABELS = 32,
+    OPTIONS_MAX_BOUNDS = 4,
 };
 
 struct options {
@@ -35,6 +37,9 @@ struct options {
     const struct format *format; /* NULL to go by the extension */
     uint64_t limit;
     uint64_t duration_ns, max_samples, every_ns; /* 0 for none */
+    struct {
+        uint64_t age_ns, bytes; /* 0 for no limit */
+    } keep;
     const char *push;
     const char *labels[OPTIONS_MAX_LABELS];
     size_t label_count;
@@ -59,6 +64,11 @@ struct options {
     int file_count;
     const char *mode_name; /* unchecked, since it may be a type in a pprof file; or NULL */
     struct filter filter;  /* for filter_free */
+    struct {
+        struct moment moment;
+        bool is_end;
+    } bounds[OPTIONS_MAX_BOUNDS]; /* --from and --to, in the order given */
+    size_t bound_count;
     struct text_options text;
     bool has_top, skips_malformed, source, lists_stalls;
     const char *source_root;

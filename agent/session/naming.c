@@ -2,9 +2,13 @@
 
 #include "agent/session/sample_labels.h"
 #include "collapse/base/alloc.h"
+#include "collapse/model/weight.h"
 #include "preload/walk/hash.h"
+#include "preload/wire/clock.h"
 
 #include <string.h>
+
+#define SHORTEST_CPU_SPAN (40 * MILLISECOND)
 
 enum {
     CACHE_SIZE = 4096,
@@ -23,7 +27,6 @@ struct cached {
 struct naming {
     const struct session *session;
     struct profile *profile;
-    uint64_t began_ns; /* the profile's start, on the clock of samples */
     size_t depth;
     uint32_t frames[MAX_FRAMES];
     struct cached cache[CACHE_SIZE];
@@ -34,7 +37,6 @@ struct naming *naming_new(const struct session *session, struct profile *profile
     struct naming *naming = alloc_zeroed(1, sizeof *naming);
     naming->session = session;
     naming->profile = profile;
-    naming->began_ns = session->period_began_ns;
     return naming;
 }
 
@@ -68,6 +70,31 @@ static void push_frame(struct naming *naming, struct profile *profile, struct pr
     memcpy(cached->numbers, numbers, sizeof cached->numbers);
 }
 
+/* A sample that has waited for a long system call to end stands for all of that. */
+static uint64_t span_of(const struct naming *naming, const struct sample *sample,
+                        const struct profile_stack *stack)
+{
+    if (sample->kind == SAMPLE_ALLOCATED)
+        return 0;
+    if (sample->kind != SAMPLE_CPU || profile_is_unsampled(naming->profile, stack))
+        return sample->span_ns;
+    uint64_t period_ns = SECOND / naming->session->options.settings.frequency;
+    uint64_t span_ns = sample->weight * (weight_is_time(naming->profile) ? MICROSECOND : period_ns);
+    return span_ns >= period_ns + SHORTEST_CPU_SPAN ? span_ns - period_ns : 0;
+}
+
+/* Within the period, whatever the program's clock says. */
+static void place(const struct naming *naming, const struct sample *sample,
+                  struct profile_stack *stack)
+{
+    uint64_t began_ns = naming->session->period_began_ns, now_ns = clock_now();
+    uint64_t end_ns = sample->time_ns < now_ns ? sample->time_ns : now_ns;
+    uint64_t elapsed_ns = end_ns > began_ns ? end_ns - began_ns : 0,
+             span_ns = span_of(naming, sample, stack);
+    stack->span_ns = span_ns < elapsed_ns ? span_ns : elapsed_ns;
+    stack->time_ns = profile_header(naming->profile)->start_ns + elapsed_ns - stack->span_ns;
+}
+
 uint32_t naming_add(struct naming *naming, struct program *program, const struct sample *sample)
 {
     const struct session *session = naming->session;
@@ -88,8 +115,9 @@ uint32_t naming_add(struct naming *naming, struct program *program, const struct
         .depth = naming->depth,
         .weight = sample->weight,
         .values = (int64_t[]){(int64_t)sample->count, (int64_t)sample->weight},
-        .time_ns = profile_header(profile)->start_ns + sample->time_ns - naming->began_ns,
     };
+    if (profile_header(profile)->keep_order)
+        place(naming, sample, &stack);
     stack.labels =
         sample_labels_kept(&room, session->keeps_labels, !profile_is_unsampled(profile, &stack));
     return profile_add(profile, &stack);

@@ -120,7 +120,7 @@ void samples_note_repeat(struct session *session, uint64_t weight, uint64_t earl
 
 /* A selection cannot tell whether the time is wanted, so then it only widens the margins. */
 void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
-                           enum unsampled_cause cause, uint64_t weight)
+                           enum unsampled_cause cause, uint64_t weight, struct time_range when)
 {
     const struct options *options = &session->options;
     uint64_t left = samples_left(session);
@@ -133,7 +133,8 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
     static union sample_buffer buffer;
     struct program *program = program_new(
         session->resolver, &(struct program_identity){.pid = pid, .name = name, .directory = "/"});
-    buffer.sample = (struct sample){.time_ns = clock_now(), .weight = weight};
+    buffer.sample = (struct sample){
+        .time_ns = when.to_ns, .span_ns = when.to_ns - when.from_ns, .weight = weight};
     stack_add_root(&buffer.sample, stack_marker(program, PROFILE_NOT_SAMPLED));
     if (cause == UNSAMPLED_CHILDREN)
         stack_add_root(&buffer.sample, stack_marker(program, "[child processes]"));

@@ -11,9 +11,9 @@ void samples_add(struct session *session, struct program *program, struct sample
  * less than a new one would. */
 void samples_note_repeat(struct session *session, uint64_t weight, uint64_t earlier_weight);
 
-/* Adds CPU time of a process as [not sampled]. */
+/* Adds CPU time of a process as [not sampled]. `when` is on the clock of clock_now. */
 void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
-                           enum unsampled_cause cause, uint64_t weight);
+                           enum unsampled_cause cause, uint64_t weight, struct time_range when);
 
 void samples_add_call(struct session *session, struct program *program, const struct call *call);
 

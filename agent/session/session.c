@@ -22,6 +22,7 @@ static struct profile *new_profile(const struct options *options, const struct p
     struct profile *profile = profile_new();
     struct profile_header *header = profile_header(profile);
     *header = (struct profile_header){.mode = mode, .start_ns = start_ns};
+    profile_events(profile)->most = EVENTS_MOST_RECORDED;
     if (mode->unit == UNIT_BYTES)
         columns_of_memory(mode, options->alloc_interval, &header->columns);
     else
@@ -29,11 +30,14 @@ static struct profile *new_profile(const struct options *options, const struct p
     return profile;
 }
 
+/* It begins where the last one ended. The wall clock is read anew, since it may have been set. */
 static void begin_period(struct session *session)
 {
     const struct options *options = &session->options;
-    uint64_t start_ns = clock_read(CLOCK_REALTIME);
-    session->period_began_ns = clock_now();
+    const struct profile *last = session->profiles[0];
+    session->period_began_ns =
+        last ? session->period_began_ns + profile_header(last)->duration_ns : clock_now();
+    uint64_t start_ns = clock_read(CLOCK_REALTIME) - (clock_now() - session->period_began_ns);
     session->period_totals = (struct totals){0};
     for (size_t i = 0; i == 0 || options->more_modes[i - 1]; i++) {
         profile_free(session->previous[i]);
@@ -251,6 +255,8 @@ bool session_run(struct session *session, struct error *error)
     uint64_t now = session->period_began_ns = session->totals.began_ns = clock_now();
     uint64_t end_ns = options->duration_ns ? now + options->duration_ns : UINT64_MAX;
     uint64_t period_end_ns = options->every_ns ? now + options->every_ns : UINT64_MAX;
+    for (struct profile **profile = session->profiles; *profile; profile++)
+        profile_header(*profile)->start_ns = clock_read(CLOCK_REALTIME);
     session->flush_due_ns = now + FLUSH_INTERVAL;
     for (; now < end_ns && is_live(session); now = clock_now()) {
         if (now >= period_end_ns) {

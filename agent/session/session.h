@@ -55,6 +55,7 @@ struct session {
     struct stall_sink *stalls; /* with --stall */
     uint64_t stall_changes;    /* grows whenever the profile's stalls do */
     const char *path;          /* the file last written, or about to be; or NULL */
+    const char *owner;         /* with --keep, whose mark its files get; or NULL */
 
     /* Private. */
     struct stage *sources, *filters, *sinks;

@@ -10,6 +10,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+enum {
+    MOST_NAMES_TAKEN = 1000
+};
+
 static bool is_stream(const char *path)
 {
     struct stat status;
@@ -44,7 +48,13 @@ static void append_time(struct buffer *path, uint64_t start_ns, bool shows_milli
     buffer_append_text(path, text);
 }
 
-void destination_begin(struct destination *destination, uint64_t start_ns)
+/* Passes the letter of %p, %t or %%, and returns it; or 0. */
+static int take_escape(const char **at)
+{
+    return **at == '%' && (*at)[1] && strchr("pt%", (*at)[1]) ? (unsigned char)*++*at : 0;
+}
+
+static void name_next(struct destination *destination, uint64_t start_ns)
 {
     uint64_t unit = destination->shows_milliseconds ? MILLISECOND : SECOND;
     uint64_t next_ns = (destination->named_ns / unit + 1) * unit;
@@ -53,7 +63,7 @@ void destination_begin(struct destination *destination, uint64_t start_ns)
     char pid[16];
     snprintf(pid, sizeof pid, "%d", destination->pid);
     for (const char *at = destination->pattern; *at; at++) {
-        int escape = at[0] == '%' && at[1] && strchr("pt%", at[1]) ? (unsigned char)*++at : 0;
+        int escape = take_escape(&at);
         if (escape == 'p')
             buffer_append_text(&path, pid);
         else if (escape == 't')
@@ -65,10 +75,52 @@ void destination_begin(struct destination *destination, uint64_t start_ns)
     destination->request.path = destination->path = path.bytes;
 }
 
+/* A program that restarts within a second, or after the clock was set back, meets its old names. */
+void destination_begin(struct destination *destination, uint64_t start_ns)
+{
+    struct stat taken;
+    int attempts = destination->has_periods && !destination->is_stream ? MOST_NAMES_TAKEN : 1;
+    do
+        name_next(destination, start_ns);
+    while (--attempts && lstat(destination->path, &taken) == 0);
+}
+
+char *destination_glob(const struct destination *destination)
+{
+    struct buffer glob = {0};
+    for (const char *at = basename(destination->pattern); *at; at++) {
+        int escape = take_escape(&at);
+        if (escape == 'p' || escape == 't')
+            buffer_append_text(&glob, "[0-9]*");
+        else
+            buffer_append(&glob, (char[]){'\\', *at}, 2);
+    }
+    return glob.bytes;
+}
+
+static bool prepare_keeping(struct destination *destination, struct error *error)
+{
+    const char *name = basename(destination->pattern);
+    if (destination->is_stream)
+        return error_set(error, "--keep removes old files, and %s is not a file",
+                         destination->pattern);
+    for (const char *at = destination->pattern; at < name; at++) {
+        int escape = take_escape(&at);
+        if (escape == 'p' || escape == 't')
+            return error_set(
+                error,
+                "--keep looks after one folder; put %%%c in the file's name, not in the folder's",
+                escape);
+    }
+    destination->request.owner = name;
+    return write_check_owned(destination->path, name, error);
+}
+
 bool destination_open(struct destination *destination, const struct options *options, pid_t pid,
                       uint64_t start_ns, struct error *error)
 {
     *destination = (struct destination){.pid = pid,
+                                        .has_periods = options->every_ns,
                                         .shows_milliseconds = options->every_ns % SECOND != 0,
                                         .request.limit = options->limit};
     destination->pattern = pattern_for(options);
@@ -76,7 +128,8 @@ bool destination_open(struct destination *destination, const struct options *opt
         options->format ? options->format : format_for_path(destination->pattern);
     destination->is_stream = is_stream(destination->pattern);
     destination_begin(destination, start_ns);
-    return write_check(destination->path, error);
+    return options->keep.age_ns || options->keep.bytes ? prepare_keeping(destination, error)
+                                                       : write_check(destination->path, error);
 }
 
 void destination_release(struct destination *destination)

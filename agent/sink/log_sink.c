@@ -4,17 +4,25 @@
 #include "agent/sink/sinks.h"
 
 #include "agent/os/seccomp.h"
+#include "agent/sink/destination.h"
 #include "agent/sink/summary.h"
 #include "collapse/base/alloc.h"
+#include "collapse/write/mark.h"
+#include "collapse/write/output.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <syslog.h>
 #include <unistd.h>
+
+enum {
+    MOST_BYTES = 256 << 10
+};
 
 struct log_sink {
     struct wakeup wakeup;
@@ -25,9 +33,39 @@ struct log_sink {
 
 static FILE *open_log(const struct log_sink *self)
 {
-    int fd = open(self->path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+    int fd = open(self->path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                   S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
     return fd < 0 ? NULL : fdopen(fd, "a");
+}
+
+/* Replaces it with its later half. */
+static void shorten(const struct log_sink *self, int log, off_t size)
+{
+    char *end = alloc_zeroed(MOST_BYTES / 2 + 1, 1);
+    struct output output;
+    struct error error;
+    if (pread(log, end, MOST_BYTES / 2, size - MOST_BYTES / 2) > 0 &&
+        output_open_owned(&output, self->path, self->wakeup.session->owner, &error)) {
+        fprintf(output.file, "luasamp: earlier lines were dropped, to keep this log short%s",
+                strchrnul(end, '\n'));
+        output_close(&output, &error);
+    }
+    free(end);
+}
+
+static void close_log(const struct log_sink *self, FILE *log)
+{
+    const char *owner = self->wakeup.session->owner;
+    struct stat file;
+    fflush(log);
+    bool is_file = fstat(fileno(log), &file) == 0 && S_ISREG(file.st_mode);
+    if (is_file && owner)
+        mark_put(fileno(log), owner, self->path);
+    if (is_file && !file.st_size)
+        unlink(self->path);
+    if (is_file && file.st_size > MOST_BYTES)
+        shorten(self, fileno(log), file.st_size);
+    fclose(log);
 }
 
 static bool is_hosts_stderr(const struct log_sink *self, const struct stat *file)
@@ -69,13 +107,10 @@ static void say_elsewhere(const struct log_sink *self, const char *text)
 static bool take_warning(void *state, const char *text)
 {
     const struct log_sink *self = state;
-    struct stat file;
     FILE *log = open_log(self);
     bool is_written = log && fprintf(log, "luasamp: %s\n", text) > 0 && fflush(log) == 0;
-    if (log && fstat(fileno(log), &file) == 0 && S_ISREG(file.st_mode) && !file.st_size)
-        unlink(self->path);
     if (log)
-        fclose(log);
+        close_log(self, log);
     if (!is_written)
         say_elsewhere(self, text);
     return true;
@@ -91,7 +126,7 @@ static bool take_profile(void *state, enum profile_moment moment, struct error *
     FILE *log = session->options.verbose ? open_log(self) : NULL;
     if (log) {
         summary_print(session, log);
-        fclose(log);
+        close_log(self, log);
     } else if (session->totals.lost) {
         session_warn(session, "%" PRIu64 " samples were lost", session->totals.lost);
     }
@@ -109,7 +144,7 @@ bool log_sink_add(struct session *session, struct error *error)
     static const struct sink_calls calls = {
         .take_profile = take_profile, .take_warning = take_warning, .release = release};
     struct log_sink *self = session_add_sink(session, &calls, sizeof *self);
-    self->path = session->path ? alloc_format("%s.log", session->path)
+    self->path = session->path ? alloc_format("%s" DESTINATION_LOG, session->path)
                                : alloc_format("luasamp-%d.log", session->pid);
     bool is_file = fstat(STDERR_FILENO, &self->errors) == 0 && S_ISREG(self->errors.st_mode);
     self->kept = is_file ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;

@@ -99,7 +99,8 @@ struct profile *columns_join(const struct profile *const *profiles)
     memcpy(all->preferred, all->types[placings->own.count - 1].name, sizeof all->preferred);
     copy_stacks(joined, profiles[0], place, placings);
     for (size_t i = 1; profiles[i]; i++)
-        copy_to_column(joined, columns_lead(all, placings[i].first), profiles[i], place, &placings[i]);
+        copy_to_column(joined, columns_lead(all, placings[i].first), profiles[i], place,
+                       &placings[i]);
     return joined;
 }
 
@@ -141,7 +142,8 @@ size_t columns_lead(const struct profile_columns *columns, size_t column)
 
 bool columns_is_of_weights(const struct profile_header *header, size_t column)
 {
-    return columns_owner(&header->columns, column) == (header->mode ? header->mode : mode_of_objects(&header->type));
+    return columns_owner(&header->columns, column) ==
+           (header->mode ? header->mode : mode_of_objects(&header->type));
 }
 
 bool columns_have_mode(const struct profile_columns *columns, const struct profile_mode *mode)

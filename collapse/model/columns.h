@@ -22,8 +22,8 @@ struct profile *columns_join(const struct profile *const *profiles);
 /* The mode that a column belongs to, or NULL. */
 const struct profile_mode *columns_mode(const struct profile_columns *columns, size_t column);
 
-/* The column whose events stand for this one: the first that measures its mode, as bytes do for their
- * objects. Columns of no mode have the first of those. */
+/* The column whose events stand for this one: the first that measures its mode, as bytes do for
+ * their objects. Columns of no mode have the first of those. */
 size_t columns_lead(const struct profile_columns *columns, size_t column);
 
 /* Whether the column's events are those of the profile's weights. */

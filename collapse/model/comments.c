@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ROUNDED "Times are rounded to "
 #define OUTDATED "Before filtering: "
 
 bool comments_hold_data(const char *text)
@@ -19,6 +20,22 @@ bool comments_hold_data(const char *text)
 bool comments_tell_of_filter(const char *text)
 {
     return text_starts_with(text, COMMENTS_LIMITED) || text_starts_with(text, COMMENTS_FILTERED);
+}
+
+static bool tells_of_step(const char *text)
+{
+    return text_starts_with(text, ROUNDED);
+}
+
+void comments_tell_step(struct profile *profile, const char *remedy)
+{
+    if (!profile_events(profile)->doublings)
+        return;
+    char *text = alloc_format(ROUNDED "%.2f s, since there are so many samples. For 10 ms, %s.",
+                              (double)events_step_ns(profile_events(profile)) / 1e9, remedy);
+    profile_drop_comments(profile, tells_of_step);
+    profile_comment(profile, text);
+    free(text);
 }
 
 /* Empties the profile's comments into a set. */

@@ -12,8 +12,8 @@
 #define NO_STACK UINT32_MAX
 
 /* Returns where each stack went, with its weight. The caller frees that. */
-static struct events_move *copy_totals(struct profile *into, const struct profile *from, copy_edit *edit,
-                     copy_rename *rename, void *context)
+static struct events_move *copy_totals(struct profile *into, const struct profile *from,
+                                       copy_edit *edit, copy_rename *rename, void *context)
 {
     struct events_move *moves = alloc_zeroed(profile_stack_count(from), sizeof *moves);
     uint32_t *plus_one = NULL; /* for each frame of `from`, 0 or its number in `into` plus one */
@@ -52,7 +52,8 @@ static struct events_move *copy_totals(struct profile *into, const struct profil
 }
 
 /* The events keep their amounts, which no edit sees. */
-static void copy_events(struct events *into, const struct events *events, struct events_move *moves, uint32_t count)
+static void copy_events(struct events *into, const struct events *events, struct events_move *moves,
+                        uint32_t count)
 {
     uint64_t *totals = events_totals(events, count);
     for (uint32_t i = 0; i < count; i++)
@@ -71,14 +72,17 @@ static void copy_all(struct profile *into, const struct profile *from, copy_edit
         events_transfer(profile_events(into), profile_events(from), moves, count);
     for (size_t i = 0; header->columns.are_kept && i < header->columns.count; i++)
         if (events_count(profile_column_events(from, i)))
-            copy_events(profile_column_events(into, i), profile_column_events(from, i), moves, count);
+            copy_events(profile_column_events(into, i), profile_column_events(from, i), moves,
+                        count);
     free(moves);
 }
 
-void copy_to_column(struct profile *into, size_t column, const struct profile *from, copy_edit *edit, void *context)
+void copy_to_column(struct profile *into, size_t column, const struct profile *from,
+                    copy_edit *edit, void *context)
 {
     struct events_move *moves = copy_totals(into, from, edit, NULL, context);
-    copy_events(profile_column_events(into, column), profile_events(from), moves, profile_stack_count(from));
+    copy_events(profile_column_events(into, column), profile_events(from), moves,
+                profile_stack_count(from));
     free(moves);
 }
 

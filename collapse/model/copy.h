@@ -3,8 +3,8 @@
 
 #include "collapse/model/profile.h"
 
-/* Sees each stack once, in order. It may change anything but times, and use any frame that the source
- * has by then. The stack's events follow it, scaled to its new weight. */
+/* Sees each stack once, in order. It may change anything but times, and use any frame that the
+ * source has by then. The stack's events follow it, scaled to its new weight. */
 typedef void copy_edit(struct profile_stack *stack, void *context);
 
 /* What an edit makes of a stack to leave it out. A weight of 0 does too, unless columns are kept.
@@ -14,8 +14,10 @@ typedef void copy_edit(struct profile_stack *stack, void *context);
 /* Adds the stacks and comments of `from` to `into`, whose header stays. `edit` may be NULL. */
 void copy_stacks(struct profile *into, const struct profile *from, copy_edit *edit, void *context);
 
-/* The same for a profile whose weights go to this kept column of `into`, and its events with them. */
-void copy_to_column(struct profile *into, size_t column, const struct profile *from, copy_edit *edit, void *context);
+/* The same for a profile whose weights go to this kept column of `into`, and its events with them.
+ */
+void copy_to_column(struct profile *into, size_t column, const struct profile *from,
+                    copy_edit *edit, void *context);
 
 /* An edited copy, header and all; its observations shrink with what was sampled. */
 struct profile *copy_profile(const struct profile *from, copy_edit *edit, void *context);

@@ -4,6 +4,7 @@
 
 #include "collapse/model/order.h"
 #include "collapse/model/tally.h"
+#include "collapse/model/weight.h"
 
 struct diff {
     const struct profile *old, *new; /* the caller's */
@@ -28,6 +29,26 @@ struct diff_change {
 };
 
 struct diff_change diff_change(const struct diff *diff, uint64_t old_weight, uint64_t new_weight);
+
+/* What a weight comes to for each second of recording, on both sides: seconds, bytes or a count. */
+struct diff_rate {
+    double old, new;
+    double error; /* the change that sampling alone can make; negative if that cannot be told */
+    bool is_chance;
+};
+
+/* Whether both sides say how long they ran, and what their weights are; and those add up over time.
+ */
+bool diff_has_rates(const struct diff *diff);
+
+struct diff_rate diff_rate(const struct diff *diff, uint64_t old_weight, uint64_t new_weight);
+
+/* A sentence on whether the whole rose, or on why that cannot be told; NULL where the question
+ * makes no sense. The caller frees it. */
+char *diff_rate_verdict(const struct diff *diff);
+
+/* Such as "12.5 ms" or "3.0 MB". */
+struct weight_text diff_rate_text(const struct diff *diff, double rate);
 
 /* The functions of both. Changes beyond chance come first, and the largest first. They are those of
  * the self share, or of the total one if the options say so. */

@@ -42,7 +42,8 @@ static uint64_t least(uint64_t left, uint64_t right)
  * its middle. */
 static struct stored_event rounded(struct event event, unsigned doublings)
 {
-    uint64_t time_ns = least(event.time_ns, EVENTS_LAST_NS), half_ns = EVENTS_STEP_NS << doublings >> 1;
+    uint64_t time_ns = least(event.time_ns, EVENTS_LAST_NS),
+             half_ns = EVENTS_STEP_NS << doublings >> 1;
     uint64_t span_ns = time_ns ? least(event.span_ns, INT32_MAX * EVENTS_STEP_NS) : 0;
     uint64_t first = (time_ns + half_ns) / EVENTS_STEP_NS >> doublings;
     uint64_t length = ((time_ns + span_ns + half_ns) / EVENTS_STEP_NS >> doublings) - first;
@@ -138,7 +139,8 @@ void events_clip(struct events *events, uint64_t from_ns, uint64_t to_ns)
     for (size_t i = 0; i < events->count; i++) {
         struct stored_event item = events->items[i];
         uint64_t length = item.length ? item.length : 1;
-        uint64_t first = item.first > from ? item.first : from, end = least(item.first + length, to);
+        uint64_t first = item.first > from ? item.first : from,
+                 end = least(item.first + length, to);
         if (!item.first || first >= end)
             continue;
         item.weight = part_of(item.weight, end - item.first, length) -
@@ -167,7 +169,8 @@ void events_transfer(struct events *into, const struct events *from,
         if (weight != total) {
             uint64_t before = passed[event.stack];
             passed[event.stack] += event.weight;
-            event.weight = part_of(weight, before + event.weight, total) - part_of(weight, before, total);
+            event.weight =
+                part_of(weight, before + event.weight, total) - part_of(weight, before, total);
         }
         event.stack = moves[event.stack].stack;
         events_add(into, event);

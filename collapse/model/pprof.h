@@ -91,7 +91,10 @@ enum {
 #define PPROF_TIME_UNIT "nanoseconds"
 
 /* The extra field of a file's gzip header, which tells its time_extent without unpacking it. */
-#define PPROF_EXTENT_START {'L', 'S', 3 * sizeof(uint64_t), 0}
+#define PPROF_EXTENT_START                                                                         \
+    {                                                                                              \
+        'L', 'S', 3 * sizeof(uint64_t), 0                                                          \
+    }
 struct __attribute__((packed)) pprof_extent {
     uint8_t start[4];
     uint64_t from_ns, to_ns, reach_ns; /* little-endian */

@@ -198,7 +198,8 @@ uint32_t profile_add(struct profile *profile, const struct profile_stack *stack)
     uint64_t before = profile->total;
     uint32_t number = profile_add_total(profile, stack);
     if (profile->header.keep_order)
-        events_add(&profile->events, (struct event){number, stack->time_ns, stack->span_ns, profile->total - before});
+        events_add(&profile->events,
+                   (struct event){number, stack->time_ns, stack->span_ns, profile->total - before});
     return number;
 }
 
@@ -207,6 +208,12 @@ void profile_keep_order(struct profile *profile)
     for (uint32_t i = 0; !profile->header.keep_order && i < table_count(profile->stacks); i++)
         events_add(&profile->events, (struct event){i, .weight = profile_stack(profile, i).weight});
     profile->header.keep_order = true;
+}
+
+void profile_forget_order(struct profile *profile)
+{
+    events_release(&profile->events);
+    profile->header.keep_order = false;
 }
 
 static void scale_up_to_most(uint64_t *weight, uint64_t numerator, uint64_t denominator)

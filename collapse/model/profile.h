@@ -82,7 +82,7 @@ struct profile_header {
     /* Weight of PROFILE_NOT_SAMPLED that filters took out. It may belong to what they left. */
     uint64_t unsampled_hidden;
     uint64_t unfiltered; /* the total before any filter or limit; 0 if there was none */
-    bool keep_order;  /* remember each profile_add, for a timeline; see also profile_keep_order */
+    bool keep_order; /* remember each profile_add, for a timeline; see also profile_keep_order */
     /* Weights are in units of 10^-decimals. Not 0 only when read from a file with fractions. */
     unsigned decimals;
 };
@@ -133,6 +133,7 @@ const char *profile_comment_text(const struct profile *profile, uint32_t number)
 
 /* Sets profile_header.keep_order. What was added before counts as one event for each stack. */
 void profile_keep_order(struct profile *profile);
+void profile_forget_order(struct profile *profile);
 
 /* If the order is kept, these add up to each stack's weight. Otherwise there are none. */
 struct events *profile_events(const struct profile *profile);

@@ -65,7 +65,8 @@ bool range_coder_share(struct range_coder *coder, uint64_t part, uint64_t whole,
 bool range_coder_bit(struct range_coder *coder, struct bit_odds *odds, bool bit)
 {
     bit = code(coder, (uint32_t)(EVEN + odds->lean), bit);
-    odds->lean = (int16_t)(odds->lean + ((bit ? MOST_LEAN : -MOST_LEAN) - odds->lean) / LEARNING_RATE);
+    odds->lean =
+        (int16_t)(odds->lean + ((bit ? MOST_LEAN : -MOST_LEAN) - odds->lean) / LEARNING_RATE);
     return bit;
 }
 
@@ -78,8 +79,9 @@ uint64_t range_coder_number(struct range_coder *coder, struct number_odds *odds,
         size++;
     for (unsigned place = size; place-- > 0;) {
         bool bit = given >> place & 1;
-        coded = coded << 1 | (place + 1 == size ? range_coder_bit(coder, &odds->second_bit[size], bit)
-                                                : code(coder, EVEN, bit));
+        coded =
+            coded << 1 | (place + 1 == size ? range_coder_bit(coder, &odds->second_bit[size], bit)
+                                            : code(coder, EVEN, bit));
     }
     return coded - 1;
 }

@@ -72,7 +72,8 @@ static struct grouping group(const struct coding *coding, const struct events *e
     for (uint32_t lane = 1; lane < coding->lane_count; lane++)
         grouping.ends[lane] += grouping.ends[lane - 1];
     for (uint32_t i = 0; i < count; i++)
-        grouping.numbers[grouping.ends[samples[events ? events_at(events, i).stack : i].lane]++] = i;
+        grouping.numbers[grouping.ends[samples[events ? events_at(events, i).stack : i].lane]++] =
+            i;
     return grouping;
 }
 
@@ -117,8 +118,9 @@ static size_t code_sample(struct coding *coding, uint32_t place)
 {
     size_t leaf = coding->member_count + (size_t)place, node = 1;
     for (int below = 63 - __builtin_clzll(leaf); node < coding->member_count; below--)
-        node = 2 * node + range_coder_share(&coding->coder, coding->left[2 * node + 1], coding->left[node],
-                                            below > 0 && leaf >> (below - 1) & 1);
+        node =
+            2 * node + range_coder_share(&coding->coder, coding->left[2 * node + 1],
+                                         coding->left[node], below > 0 && leaf >> (below - 1) & 1);
     return node;
 }
 
@@ -126,8 +128,9 @@ static size_t code_sample(struct coding *coding, uint32_t place)
 static bool code_entry(struct coding *coding, struct entry *entry)
 {
     struct range_coder *coder = &coding->coder;
-    coding->gap = range_coder_number(coder, &coding->gaps[coding->gap < GAP_KINDS ? coding->gap : GAP_KINDS - 1],
-                                     entry->step - coding->step);
+    coding->gap = range_coder_number(
+        coder, &coding->gaps[coding->gap < GAP_KINDS ? coding->gap : GAP_KINDS - 1],
+        entry->step - coding->step);
     entry->step = coding->step += coding->gap;
     entry->length = range_coder_number(coder, &coding->lengths, entry->length);
     size_t leaf = code_sample(coding, entry->place), kind = entry->length > 0;
@@ -147,7 +150,8 @@ static int by_time(const void *left_number, const void *right_number, void *even
 {
     uint32_t left = *(const uint32_t *)left_number, right = *(const uint32_t *)right_number;
     uint64_t left_ns = events_at(events, left).time_ns, right_ns = events_at(events, right).time_ns;
-    return left_ns != right_ns ? (left_ns > right_ns) - (left_ns < right_ns) : (left > right) - (left < right);
+    return left_ns != right_ns ? (left_ns > right_ns) - (left_ns < right_ns)
+                               : (left > right) - (left < right);
 }
 
 /* A thread's CPU samples are in order already. */
@@ -187,8 +191,10 @@ struct buffer time_code_write(struct time_code *code, const struct events *event
         sort_by_time(numbers, count, events);
         for (uint32_t i = 0; i < count; i++) {
             struct event event = events_at(events, numbers[i]);
-            code_entry(&coding, &(struct entry){event.time_ns ? event.time_ns / step_ns - code->first_step + 1 : 0,
-                                                event.span_ns / step_ns, event.weight, places[event.stack]});
+            code_entry(
+                &coding,
+                &(struct entry){event.time_ns ? event.time_ns / step_ns - code->first_step + 1 : 0,
+                                event.span_ns / step_ns, event.weight, places[event.stack]});
         }
     }
     range_coder_finish(&coding.coder);
@@ -213,9 +219,11 @@ bool time_code_read(const struct time_code *code, struct span bytes, struct even
             is_good = code_entry(&coding, &entry) && ++count <= MOST_READ &&
                       entry.step <= last_step - code->first_step + 1 && entry.length <= last_step;
             if (is_good)
-                events_add(events, (struct event){coding.members[entry.place],
-                                                  entry.step ? (code->first_step + entry.step - 1) * step_ns : 0,
-                                                  entry.length * step_ns, entry.amount});
+                events_add(
+                    events,
+                    (struct event){coding.members[entry.place],
+                                   entry.step ? (code->first_step + entry.step - 1) * step_ns : 0,
+                                   entry.length * step_ns, entry.amount});
         }
     }
     coding_free(&coding);

@@ -1,4 +1,5 @@
-/* The times of a pprof file's samples, in about a byte for each event. docs/formats.md has the code.
+/* The times of a pprof file's samples, in about a byte for each event. docs/formats.md has the
+ * code.
  *
  * The file already says what each sample adds up to, and in which thread. So the code tells each
  * thread's events in order of time, and draws each one's sample from what is left of those sums. */
@@ -30,7 +31,8 @@ uint32_t time_code_lane(struct table *lanes, struct labels labels);
 /* Tells whether a code was made for these samples. */
 uint32_t time_code_checksum(const struct time_code *code);
 
-/* Each sample's events add up to its amount. Sets the steps of `code`. The caller frees the bytes. */
+/* Each sample's events add up to its amount. Sets the steps of `code`. The caller frees the bytes.
+ */
 struct buffer time_code_write(struct time_code *code, const struct events *events);
 
 /* `events` is empty. False if the bytes are damaged. */

@@ -1,6 +1,7 @@
 #include "collapse/model/time_range.h"
 
 #include "collapse/model/columns.h"
+#include "collapse/model/comments.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/heap_sizes.h"
 #include "collapse/model/pprof.h"
@@ -17,12 +18,18 @@ bool time_range_overlaps(struct time_range left, struct time_range right)
     return left.from_ns < right.to_ns && right.from_ns < left.to_ns;
 }
 
+bool time_range_contains(struct time_range whole, struct time_range part)
+{
+    return whole.from_ns <= part.from_ns && part.to_ns <= whole.to_ns;
+}
+
 static struct time_range range_of(const struct profile *profile)
 {
     const struct profile_header *header = profile_header(profile);
     uint64_t end_ns = profile_end_ns(profile);
-    return header->start_ns ? (struct time_range){header->start_ns, end_ns + (end_ns == header->start_ns)}
-                            : (struct time_range){0};
+    return header->start_ns
+               ? (struct time_range){header->start_ns, end_ns + (end_ns == header->start_ns)}
+               : (struct time_range){0};
 }
 
 struct time_extent time_range_extent(const struct profile *profile)
@@ -36,11 +43,13 @@ struct time_extent time_range_extent(const struct profile *profile)
     return extent;
 }
 
-static bool stall_overlaps(const struct stall *stall, const struct profile *frames, const void *range)
+static bool stall_overlaps(const struct stall *stall, const struct profile *frames,
+                           const void *range)
 {
     (void)frames;
-    return time_range_overlaps((struct time_range){stall->start_ns, stall->start_ns + stall->duration_ns},
-                               *(const struct time_range *)range);
+    return time_range_overlaps(
+        (struct time_range){stall->start_ns, stall->start_ns + stall->duration_ns},
+        *(const struct time_range *)range);
 }
 
 /* Each stack's weight in some events, before and after they were clipped. */
@@ -66,7 +75,8 @@ static uint64_t labelled_time(const struct profile_stack *stack)
 
 static bool has_labelled_times(const struct profile *profile)
 {
-    for (uint32_t i = 0; profile_header(profile)->columns.are_kept && i < profile_stack_count(profile); i++) {
+    for (uint32_t i = 0;
+         profile_header(profile)->columns.are_kept && i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
         if (labelled_time(&stack))
             return true;
@@ -74,7 +84,8 @@ static bool has_labelled_times(const struct profile *profile)
     return false;
 }
 
-static struct shares clip(struct events *events, const struct profile *profile, struct cutter *cutter)
+static struct shares clip(struct events *events, const struct profile *profile,
+                          struct cutter *cutter)
 {
     struct shares shares = {.before = events_totals(events, profile_stack_count(profile))};
     for (size_t i = 0; i < events_count(events); i++) {
@@ -107,7 +118,10 @@ static void cut_stack(struct profile_stack *stack, void *context)
         int64_t value = stack->values[i];
         cutter->old_sums[i] += (double)value;
         if (shares)
-            value = shares->before[number] ? (int64_t)((__int128_t)value * shares->after[number] / shares->before[number]) : 0;
+            value =
+                shares->before[number]
+                    ? (int64_t)((__int128_t)value * shares->after[number] / shares->before[number])
+                    : 0;
         cutter->new_sums[i] += (double)value;
         cutter->values[i] = value;
         has_values |= value != 0;
@@ -139,8 +153,9 @@ static struct profile *cut_samples(struct profile *profile, struct cutter *cutte
     struct profile *part = copy_profile(profile, cut_stack, cutter);
     for (size_t i = 0; i < cutter->columns->count; i++) {
         if (cutter->old_sums[i] > 0 && cutter->new_sums[i] >= 0)
-            profile_header(part)->columns.observations[i] = (uint64_t)(
-                (double)cutter->columns->observations[i] * cutter->new_sums[i] / cutter->old_sums[i]);
+            profile_header(part)->columns.observations[i] =
+                (uint64_t)((double)cutter->columns->observations[i] * cutter->new_sums[i] /
+                           cutter->old_sums[i]);
         free(cutter->of_columns[i].before);
         free(cutter->of_columns[i].after);
     }
@@ -161,7 +176,8 @@ static uint64_t scaled(uint64_t amount, uint64_t part, uint64_t whole)
 }
 
 /* What the header counts without a time is taken to be spread evenly. */
-static unsigned cut_header(struct profile *part, const struct profile *whole, struct time_range range)
+static unsigned cut_header(struct profile *part, const struct profile *whole,
+                           struct time_range range)
 {
     struct profile_header *header = profile_header(part);
     const struct profile_header *old = profile_header(whole);
@@ -176,7 +192,9 @@ static unsigned cut_header(struct profile *part, const struct profile *whole, st
     header->unsampled_hidden = scaled(old->unsampled_hidden, kept_ns, length_ns);
     header->unfiltered = scaled(old->unfiltered, profile_total(part), profile_total(whole));
     header->observations = profile_total(part) ? header->observations : 0;
-    return kept_ns && old->duration_ns < length_ns - length_ns / NEGLIGIBLE_GAPS ? TIME_RANGE_HAS_GAPS : 0;
+    return header->duration_ns && old->duration_ns < length_ns - length_ns / NEGLIGIBLE_GAPS
+               ? TIME_RANGE_HAS_GAPS
+               : 0;
 }
 
 static uint64_t coarsest_step_ns(const struct profile *profile)
@@ -194,11 +212,12 @@ unsigned time_range_cut(struct profile **profile, struct time_range range)
     struct time_range own = range_of(whole);
     stalls_filter(whole, stall_overlaps, &range);
     heap_sizes_cut(whole, range.from_ns, range.to_ns);
-    if (range.from_ns <= own.from_ns && own.to_ns <= range.to_ns)
+    if (time_range_contains(range, own))
         return 0;
     uint64_t step_ns = coarsest_step_ns(whole);
     struct cutter cutter = {.columns = &profile_header(whole)->columns,
-                            .range = {range.from_ns / step_ns * step_ns, (range.to_ns + step_ns - 1) / step_ns * step_ns}};
+                            .range = {range.from_ns / step_ns * step_ns,
+                                      (range.to_ns + step_ns - 1) / step_ns * step_ns}};
     bool has_times = profile_events(whole)->has_times || has_labelled_times(whole);
     unsigned flags = 0;
     if (!time_range_overlaps(own, range)) {
@@ -212,6 +231,8 @@ unsigned time_range_cut(struct profile **profile, struct time_range range)
     }
     if (flags != TIME_RANGE_WHOLE)
         flags |= cut_header(*profile, whole, cutter.range);
+    if (profile_total(*profile) < profile_total(whole))
+        comments_outdate(*profile);
     profile_free(whole);
     return flags | (cutter.has_left_out ? TIME_RANGE_PARTIAL : 0);
 }

@@ -3,12 +3,13 @@
 
 #include "collapse/model/profile.h"
 
-/* In nanoseconds since the epoch. It includes the first and not the second. */
+/* In nanoseconds, and for a profile since the epoch. It includes the first and not the second. */
 struct time_range {
     uint64_t from_ns, to_ns;
 };
 
 bool time_range_overlaps(struct time_range left, struct time_range right);
+bool time_range_contains(struct time_range whole, struct time_range part);
 
 /* When a profile was recorded. */
 struct time_extent {
@@ -26,7 +27,7 @@ enum {
     TIME_RANGE_HAS_GAPS = 8, /* it is not known for how much of the range it was recording */
 };
 
-/* Replaces the profile, whose extent is known, with its samples, stalls and heap sizes in the range,
- * which is in whole steps. The header's times become those of the part, or 0 if it was not
+/* Replaces the profile, whose extent is known, with its samples, stalls and heap sizes in the
+ * range, which is in whole steps. The header's times become those of the part, or 0 if it was not
  * recording then. Returns TIME_RANGE_ flags. */
 unsigned time_range_cut(struct profile **profile, struct time_range range);

@@ -201,20 +201,23 @@ static void forget_figures(struct profile *profile, size_t column)
     header->keeps_step &= weight_unit(profile) != UNIT_BYTES;
 }
 
-static void read_fields(struct reader *reader)
+static void read_fields(struct reader *reader, bool skips_samples)
 {
     struct profile_header *header = profile_header(reader->index.profile);
     struct protobuf_field field;
     header->start_ns = reader->index.top.value[PPROF_TIME] & INT64_MAX;
     header->duration_ns = reader->index.top.value[PPROF_DURATION] & INT64_MAX;
     reader->remainder = reader->weights.divisor / 2;
-    for (struct span rest = reader->index.whole; !reader->index.input->failed && protobuf_next(&rest, &field);)
-        if (field.number == PPROF_SAMPLE)
+    for (struct span rest = reader->index.whole;
+         !reader->index.input->failed && protobuf_next(&rest, &field);)
+        if (field.number == PPROF_SAMPLE && !skips_samples)
             read_sample(reader, field.bytes);
         else if (field.number == PPROF_COMMENT)
             read_comments(reader, field.bytes);
         else if (field.number == PPROF_END)
             header->end_ns = field.value & INT64_MAX;
+    for (size_t i = 0; i < header->columns.count; i++)
+        header->columns.observations[i] *= !reader->is_dropped[i];
     if (!reader->weights.are_usual)
         forget_figures(reader->index.profile, reader->weights.column);
 }
@@ -237,10 +240,14 @@ bool read_pprof(struct input *input, struct profile *profile, const struct read_
             drop_levels(&reader, &profile_header(profile)->columns);
         if (options->keeps_times)
             pprof_times_begin(&reader.times, &reader.index);
-        read_fields(&reader);
-        if (options->keeps_times && !input->failed && !pprof_times_finish(&reader.times) && options->warn) {
+        read_fields(&reader, options->skips_samples);
+        if (options->keeps_times && !input->failed && !pprof_times_finish(&reader.times) &&
+            options->warn) {
             struct error note;
-            error_set(&note, "%s: the times of its samples are damaged, or another tool has changed the samples; they count as having none", input->name);
+            error_set(&note,
+                      "%s: the times of its samples are damaged, or another tool has changed the "
+                      "samples; they count as having none",
+                      input->name);
             options->warn(note.text);
         }
     }

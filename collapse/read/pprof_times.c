@@ -11,9 +11,10 @@ static void add_track(struct pprof_times *times, struct span message)
     struct pprof_track *track = &times->tracks[times->track_count++];
     const uint64_t *value = track->fields.value;
     track->room = INT64_MAX;
-    track->is_damaged = !protobuf_flatten(message, &track->fields) || !value[PPROF_TIMES_UNIT] ||
-                        value[PPROF_TIMES_DOUBLINGS] > EVENTS_MOST_DOUBLINGS ||
-                        value[PPROF_TIMES_COLUMN] >= profile_header(times->index->profile)->columns.count;
+    track->is_damaged =
+        !protobuf_flatten(message, &track->fields) || !value[PPROF_TIMES_UNIT] ||
+        value[PPROF_TIMES_DOUBLINGS] > EVENTS_MOST_DOUBLINGS ||
+        value[PPROF_TIMES_COLUMN] >= profile_header(times->index->profile)->columns.count;
     for (struct pprof_track *other = times->tracks; other < track; other++)
         track->is_damaged |= other->fields.value[PPROF_TIMES_COLUMN] == value[PPROF_TIMES_COLUMN];
     for (struct protobuf_field field; protobuf_next(&message, &field);)
@@ -44,7 +45,8 @@ void pprof_times_note(struct pprof_times *times, const struct profile_stack *sam
     bool keeps_label = profile_header(times->index->profile)->columns.are_kept;
     struct events_move move = {stack, sample->weight};
     if (sample->time_ns) {
-        times->first_ns = times->first_ns && times->first_ns < sample->time_ns ? times->first_ns : sample->time_ns;
+        times->first_ns = times->first_ns && times->first_ns < sample->time_ns ? times->first_ns
+                                                                               : sample->time_ns;
         times->last_ns = times->last_ns > sample->time_ns ? times->last_ns : sample->time_ns;
     }
     if (sample->time_ns && !keeps_label) {
@@ -53,7 +55,8 @@ void pprof_times_note(struct pprof_times *times, const struct profile_stack *sam
     }
     buffer_append(&times->moves, &move, sizeof move);
     uint32_t lane = times->track_count ? time_code_lane(times->lanes, sample->labels) : 0;
-    for (struct pprof_track *track = times->tracks; track < times->tracks + times->track_count; track++) {
+    for (struct pprof_track *track = times->tracks; track < times->tracks + times->track_count;
+         track++) {
         if (track->is_damaged)
             continue;
         uint64_t value = (uint64_t)sample->values[track->fields.value[PPROF_TIMES_COLUMN]];
@@ -86,11 +89,15 @@ static bool read_other(const struct pprof_times *times, const struct pprof_track
     struct events events = {0};
     size_t count = track->samples.size / sizeof *samples;
     for (size_t i = 0; i < count; i++)
-        buffer_append(&own, &(struct events_move){moves[i].stack, samples[i].amount * track->fields.value[PPROF_TIMES_UNIT]},
-                      sizeof *moves);
+        buffer_append(
+            &own,
+            &(struct events_move){moves[i].stack,
+                                  samples[i].amount * track->fields.value[PPROF_TIMES_UNIT]},
+            sizeof *moves);
     bool is_good = decode(track, &events);
-    events_transfer(profile_column_events(times->index->profile, track->fields.value[PPROF_TIMES_COLUMN]),
-                    &events, (const void *)own.bytes, count);
+    events_transfer(
+        profile_column_events(times->index->profile, track->fields.value[PPROF_TIMES_COLUMN]),
+        &events, (const void *)own.bytes, count);
     events_release(&events);
     free(own.bytes);
     return is_good;
@@ -112,7 +119,8 @@ static void find_extent(struct profile *profile)
     for (size_t i = 0; i < events_count(events); i++) {
         struct event event = events_at(events, i);
         if (event.time_ns)
-            widen(profile, event.time_ns, event.time_ns + (event.span_ns ? event.span_ns : events_step_ns(events)));
+            widen(profile, event.time_ns,
+                  event.time_ns + (event.span_ns ? event.span_ns : events_step_ns(events)));
     }
 }
 
@@ -122,7 +130,8 @@ bool pprof_times_finish(struct pprof_times *times)
     struct profile_header *header = profile_header(profile);
     struct events coded = {0};
     bool is_good = true, has_start = header->start_ns;
-    for (struct pprof_track *track = times->tracks; track < times->tracks + times->track_count; track++) {
+    for (struct pprof_track *track = times->tracks; track < times->tracks + times->track_count;
+         track++) {
         if (track->is_damaged)
             is_good = false;
         else if (columns_is_of_weights(header, track->fields.value[PPROF_TIMES_COLUMN]))

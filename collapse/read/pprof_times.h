@@ -27,7 +27,8 @@ struct pprof_times {
 void pprof_times_begin(struct pprof_times *times, struct pprof_index *index);
 
 /* Each sample in turn, with the time of its label if it has one. It went to that stack. */
-void pprof_times_note(struct pprof_times *times, const struct profile_stack *sample, uint32_t stack);
+void pprof_times_note(struct pprof_times *times, const struct profile_stack *sample,
+                      uint32_t stack);
 
 /* Gives the profile its events, if the file has any time. False if some were damaged, and are left
  * unknown. */

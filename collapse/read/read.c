@@ -175,7 +175,8 @@ bool read_extent(const char *path, struct time_extent *extent)
                     memcmp(head.extra.start, start, sizeof start) == 0;
     close(descriptor);
     if (is_there)
-        *extent = (struct time_extent){{le64toh(head.extra.from_ns), le64toh(head.extra.to_ns)}, le64toh(head.extra.reach_ns)};
+        *extent = (struct time_extent){{le64toh(head.extra.from_ns), le64toh(head.extra.to_ns)},
+                                       le64toh(head.extra.reach_ns)};
     return is_there && extent->reach_ns <= extent->range.from_ns &&
            extent->range.from_ns < extent->range.to_ns && extent->range.to_ns <= EVENTS_LAST_NS;
 }

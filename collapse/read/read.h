@@ -24,6 +24,7 @@ struct read_options {
     bool keeps_columns;   /* see profile_columns */
     bool keeps_times;     /* as events, if the file has any */
     bool drops_levels;    /* what it says of live memory counts as nothing */
+    bool skips_samples;   /* of a pprof file, whose comments are all that is wanted */
     bool skips_malformed; /* lines of folded and bt files, which otherwise fail the file */
 };
 
@@ -37,7 +38,8 @@ struct profile *read_profile(const char *path, const struct read_options *option
 struct profile *read_packed_pprof(const char *name, const struct buffer *packed,
                                   struct error *error);
 
-/* The extent that the first bytes of one of luasamp's pprof files tell. False for any other file. */
+/* The extent that the first bytes of one of luasamp's pprof files tell. False for any other file.
+ */
 bool read_extent(const char *path, struct time_extent *extent);
 
 /* The path as messages show it. */

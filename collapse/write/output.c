@@ -2,6 +2,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/text.h"
+#include "collapse/write/mark.h"
 #include "collapse/write/write.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -66,11 +66,10 @@ static int create_temporary(struct output *output, mode_t mode)
     const char *slash = strrchr(output->target, '/');
     int folder_size = slash ? (int)(slash + 1 - output->target) : 0;
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
+        char *name = mark_temporary_name(output->owner);
         free(output->temporary);
-        output->temporary = alloc_format("%.*s.luasamp-%d-%lx.tmp", folder_size, output->target,
-                                         getpid(), now.tv_nsec + attempt);
+        output->temporary = alloc_format("%.*s%s", folder_size, output->target, name);
+        free(name);
         int descriptor = open(output->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (descriptor >= 0 || errno != EEXIST)
             return descriptor;
@@ -87,7 +86,13 @@ static void release(struct output *output)
 
 bool output_open(struct output *output, const char *path, struct error *error)
 {
-    *output = (struct output){.path = path};
+    return output_open_owned(output, path, NULL, error);
+}
+
+bool output_open_owned(struct output *output, const char *path, const char *owner,
+                       struct error *error)
+{
+    *output = (struct output){.path = path, .owner = owner};
     if (is_standard_output(path)) {
         output->file = stdout;
         return true;
@@ -112,11 +117,22 @@ bool output_open(struct output *output, const char *path, struct error *error)
     return false;
 }
 
+static bool put_mark(const struct output *output, struct error *error)
+{
+    return !output->owner || !output->temporary ||
+           mark_put(fileno(output->file), output->owner, output->target) ||
+           error_set(error,
+                     "cannot write %s: its file system does not keep a file's time to the "
+                     "nanosecond, by which --keep knows its own files; choose another folder",
+                     output->path);
+}
+
 bool output_close(struct output *output, struct error *error)
 {
     bool written = fflush(output->file) == 0 && !ferror(output->file);
     if (!written)
         fail(output->path, error);
+    written = written && put_mark(output, error);
     if (output->file != stdout && fclose(output->file) != 0 && written)
         written = fail(output->path, error);
     if (output->temporary && written && rename(output->temporary, output->target) != 0)
@@ -125,6 +141,19 @@ bool output_close(struct output *output, struct error *error)
         unlink(output->temporary);
     release(output);
     return written;
+}
+
+bool write_check_owned(const char *path, const char *owner, struct error *error)
+{
+    struct output output;
+    if (!output_open_owned(&output, path, owner, error))
+        return false;
+    bool is_marked = put_mark(&output, error);
+    fclose(output.file);
+    if (output.temporary)
+        unlink(output.temporary);
+    release(&output);
+    return is_marked;
 }
 
 bool write_check(const char *path, struct error *error)

@@ -165,7 +165,8 @@ static void put_header(struct encoder *encoder)
 
 static int by_frames(const void *left_number, const void *right_number, void *all_stacks)
 {
-    const struct profile_stack *stacks = all_stacks, *left = &stacks[*(const uint32_t *)left_number],
+    const struct profile_stack *stacks = all_stacks,
+                               *left = &stacks[*(const uint32_t *)left_number],
                                *right = &stacks[*(const uint32_t *)right_number];
     for (size_t i = 0; i < left->depth && i < right->depth; i++)
         if (left->frames[i] != right->frames[i])

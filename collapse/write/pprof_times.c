@@ -23,8 +23,9 @@ static const struct events *events_of(const struct profile *profile, size_t colu
 {
     const struct profile_header *header = profile_header(profile);
     const struct events *events = profile_events(profile);
-    if (header->columns.are_kept ? column >= header->columns.count || columns_lead(&header->columns, column) != column
-                                 : column != 0)
+    if (header->columns.are_kept
+            ? column >= header->columns.count || columns_lead(&header->columns, column) != column
+            : column != 0)
         return NULL;
     if (header->columns.are_kept && !columns_is_of_weights(header, column))
         events = profile_column_events(profile, column);

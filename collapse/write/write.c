@@ -79,7 +79,7 @@ bool write_profile(const struct profile *profile, const struct write_request *re
                    struct error *error)
 {
     struct output output;
-    if (!output_open(&output, request->path, error))
+    if (!output_open_owned(&output, request->path, request->owner, error))
         return false;
     struct profile *limited = NULL, *rounded = NULL;
     if (request->limit && request->limit < profile_stack_count(profile))
@@ -107,7 +107,7 @@ bool write_profiles(struct profile *const *profiles, const struct write_request 
     struct output output;
     if (!profiles[1])
         return write_profile(profiles[0], request, error);
-    if (!output_open(&output, request->path, error))
+    if (!output_open_owned(&output, request->path, request->owner, error))
         return false;
     for (size_t i = 0; request->limit && profiles[i]; i++)
         limited[i] = copy_heaviest(profiles[i], request->limit);
@@ -125,7 +125,7 @@ bool write_profiles(struct profile *const *profiles, const struct write_request 
 bool write_diff(const struct diff *diff, const struct write_request *request, struct error *error)
 {
     struct output output;
-    if (!output_open(&output, request->path, error))
+    if (!output_open_owned(&output, request->path, request->owner, error))
         return false;
     if (request->format->is_text)
         text_diff(diff, &request->text, output.file);

@@ -37,10 +37,14 @@ struct write_request {
     const struct format *format;
     size_t limit; /* keep only this many of the heaviest stacks; 0 keeps all */
     struct text_options text;
+    const char *owner; /* optional: the file gets its mark, as mark.h says */
 };
 
 /* Whether `path` could be written now. Leaves nothing behind and changes no existing file. */
 bool write_check(const char *path, struct error *error);
+
+/* The same for a regular file that is to get the mark of an owner. */
+bool write_check_owned(const char *path, const char *owner, struct error *error);
 
 /* Replaces a regular file atomically, so that a failure leaves the last good one. Mode 0644 at
  * most. A device or pipe is written in place. */

@@ -123,6 +123,7 @@ struct sample {
             uint64_t block;  /* of an allocation: a serial number, if its release will be told */
             uint64_t global; /* of the VM whose collector will free it; or 0 */
         };
+        uint64_t span_ns; /* of a sum that the agent adds: it accrued for so long before time_ns */
     };
     uint32_t tid;
     uint32_t cpu;

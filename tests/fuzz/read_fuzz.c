@@ -19,6 +19,8 @@
 
 #define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
 
+static const struct read_options with_times = {.keeps_times = true};
+
 static void give_up(const char *condition, int line)
 {
     fprintf(stderr, "read_fuzz.c:%d: %s\n", line, condition);
@@ -64,7 +66,7 @@ static void check_writer(const struct profile *profile,
     }
     if (checks & READS_BACK) {
         struct error error;
-        struct profile *again = read_bytes(bytes, size, NULL, &error);
+        struct profile *again = read_bytes(bytes, size, &with_times, &error);
         if (!again)
             give_up(error.text, __LINE__);
         REQUIRE(strcmp(weight_number(again, profile_total(again)).text,
@@ -100,7 +102,8 @@ static void check_diff(const struct profile *old, const struct profile *new)
 static void check_columns(const void *bytes, size_t size)
 {
     struct error error;
-    struct read_options options = {.mode = "alloc_space", .keeps_columns = true};
+    struct read_options options = {
+        .mode = "alloc_space", .keeps_columns = true, .keeps_times = true};
     struct profile *profile = read_bytes(bytes, size, &options, &error);
     if (!profile)
         return;
@@ -124,7 +127,7 @@ static void check_columns(const void *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct error error = {""};
-    struct profile *profile = read_bytes(bytes, size, NULL, &error);
+    struct profile *profile = read_bytes(bytes, size, &with_times, &error);
     if (!profile) {
         REQUIRE(*error.text);
         require_printable(error.text, strlen(error.text));

@@ -79,7 +79,9 @@ void goroutine_waits_flush(struct goroutine_waits *waits, struct waits_shared *s
         const struct counts *counts = table_value(waits->stacks, i);
         for (enum sample_kind state = SAMPLE_BLOCKED; state < SAMPLE_KINDS; state++)
             waits_credit(shared->session, process->program, table_key(waits->stacks, i, NULL),
-                         state, counts->in[state] * (now_ns - waits->paid_ns),
+                         state,
+                         (struct wait_time){counts->in[state] * (now_ns - waits->paid_ns),
+                                            {waits->paid_ns, now_ns}},
                          counts->in[state] * waits->polls);
     }
     waits->paid_ns = now_ns;

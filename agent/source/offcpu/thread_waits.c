@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    PATIENCE = 100 /* polls, of which one would have seen a stack in so much time if any could */
+};
+
 static const struct thread_waits_clock *clock_of(const struct thread_waits *waits)
 {
     return waits->recorded.ring.page ? &thread_waits_recorded : &thread_waits_estimated;
@@ -29,18 +33,20 @@ static void label(struct thread_waits *waits, struct sample *sample)
 }
 
 void waits_credit(struct session *session, struct program *program, const struct sample *stack,
-                  enum sample_kind kind, uint64_t time_ns, uint64_t sightings)
+                  enum sample_kind kind, struct wait_time time, uint64_t sightings)
 {
     union sample_buffer buffer;
     memcpy(&buffer, stack, stack_size(stack));
     buffer.sample.kind = (uint8_t)kind;
-    buffer.sample.time_ns = clock_now();
-    buffer.sample.weight = (time_ns + MICROSECOND / 2) / MICROSECOND;
+    buffer.sample.time_ns = time.when.to_ns;
+    buffer.sample.span_ns = time.when.to_ns - time.when.from_ns;
+    buffer.sample.weight = (time.time_ns + MICROSECOND / 2) / MICROSECOND;
     buffer.sample.count = sightings;
     samples_add(session, program, &buffer.sample);
 }
 
-static void pay(void *context, const struct sample *stack, uint64_t time_ns, uint64_t sightings)
+static void pay(void *context, const struct sample *stack, struct wait_time time,
+                uint64_t sightings)
 {
     struct thread_waits *waits = context;
     if (is_hidden(waits))
@@ -51,22 +57,24 @@ static void pay(void *context, const struct sample *stack, uint64_t time_ns, uin
         unknown.sample = (struct sample){.record.type = RECORD_SAMPLE};
         label(waits, &unknown.sample);
         stack_add_root(&unknown.sample, stack_marker(program, "[not sampled]"));
-        waits->shared->unsampled_ns += time_ns;
+        waits->shared->unsampled_ns += time.time_ns;
     }
     waits_credit(waits->shared->session, program, stack ? stack : &unknown.sample, SAMPLE_BLOCKED,
-                 time_ns, sightings);
+                 time, sightings);
 }
 
 /* The kernel shows no stack for a thread that is ready to run. */
 static void pay_ready(struct thread_waits *waits)
 {
     uint64_t time_ns = waits->times.ready_ns - waits->ready_paid_ns;
+    struct time_range when = {waits->flushed_ns, clock_now()};
+    waits->flushed_ns = when.to_ns;
     if (!waits->shared->options->mode->shows_state || !time_ns)
         return;
     struct sample sample = {.record.type = RECORD_SAMPLE};
     label(waits, &sample);
-    waits_credit(waits->shared->session, waits->process->program, &sample, SAMPLE_READY, time_ns,
-                 0);
+    waits_credit(waits->shared->session, waits->process->program, &sample, SAMPLE_READY,
+                 (struct wait_time){time_ns, when}, 0);
     waits->ready_paid_ns = waits->times.ready_ns;
 }
 
@@ -131,16 +139,26 @@ static void forget_block(struct thread_waits *waits)
     waits->sightings = waits->sightings_paid = waits->paid_ns = 0;
 }
 
+/* That time, in the part of the current block that has not been paid. */
+static struct wait_time in_block(const struct thread_waits *waits, uint64_t time_ns,
+                                 uint64_t length_ns)
+{
+    uint64_t paid_ns = waits->paid_ns < length_ns ? waits->paid_ns : length_ns;
+    return (struct wait_time){time_ns, {waits->since_ns + paid_ns, waits->since_ns + length_ns}};
+}
+
 /* A short block waits as long for a CPU as a long one, so that time is shared by the number of
  * blocks that each sighting stands for. */
 static void pool_block(struct thread_waits *waits, const struct thread_waits_ending *ending,
                        uint64_t sightings)
 {
-    wait_shares_add(&waits->shares, ending->pool, ending->asleep_ns,
+    wait_shares_add(&waits->shares, ending->pool,
+                    in_block(waits, ending->asleep_ns, ending->length_ns),
                     (struct wait_shares_claim){waits->stack, ending->share, sightings});
     if (ending->wakeup_ns)
         wait_shares_add(
-            &waits->shares, WAIT_POOL_WAKEUPS, ending->wakeup_ns,
+            &waits->shares, WAIT_POOL_WAKEUPS,
+            in_block(waits, ending->wakeup_ns, ending->length_ns),
             (struct wait_shares_claim){waits->stack,
                                        ending->share / (ending->asleep_ns / MICROSECOND + 1), 0});
 }
@@ -154,7 +172,7 @@ void thread_waits_end(struct thread_waits *waits, struct thread_waits_ending end
             histogram_add(&waits->shared->session->totals.block_lengths,
                           ending.length_ns / MICROSECOND, 1);
         if (waits->stack && (waits->paid_ns || is_long(waits, ending.surely_asleep_ns)))
-            pay(waits, waits->stack, unpaid_ns, sightings);
+            pay(waits, waits->stack, in_block(waits, unpaid_ns, ending.length_ns), sightings);
         else
             pool_block(waits, &ending, sightings);
     }
@@ -170,6 +188,7 @@ void thread_waits_open(struct thread_waits *waits, struct waits_shared *shared,
     bool is_recorded = thread_waits_start_recording(waits);
     thread_waits_read_times(waits);
     waits->ready_paid_ns = waits->times.ready_ns;
+    waits->flushed_ns = clock_now();
     if (!is_recorded)
         thread_waits_start_estimating(waits);
 }
@@ -183,7 +202,8 @@ static void pay_so_far(struct thread_waits *waits, uint64_t length_ns)
 {
     if (length_ns <= waits->paid_ns)
         return;
-    pay(waits, waits->stack, length_ns - waits->paid_ns, waits->sightings - waits->sightings_paid);
+    pay(waits, waits->stack, in_block(waits, length_ns - waits->paid_ns, length_ns),
+        waits->sightings - waits->sightings_paid);
     waits->paid_ns = length_ns;
     waits->sightings_paid = waits->sightings;
 }
@@ -193,7 +213,7 @@ void thread_waits_flush(struct thread_waits *waits)
     uint64_t length_ns = clock_of(waits)->catch_up(waits, false);
     if (waits->stack && is_long(waits, length_ns) && !is_too_short(waits, length_ns))
         pay_so_far(waits, length_ns);
-    wait_shares_settle(&waits->shares, pay, waits);
+    wait_shares_settle(&waits->shares, PATIENCE * waits->shared->interval_ns, pay, waits);
     pay_ready(waits);
 }
 

@@ -30,7 +30,7 @@ struct waits_shared {
 
 /* Adds time off the CPU to the profile, on behalf of so many polls. */
 void waits_credit(struct session *session, struct program *program, const struct sample *stack,
-                  enum sample_kind kind, uint64_t time_ns, uint64_t sightings);
+                  enum sample_kind kind, struct wait_time time, uint64_t sightings);
 
 /* What the closing summary says about that time. */
 void wait_summary_remark(struct session *session, const struct waits_shared *shared);
@@ -52,7 +52,7 @@ struct thread_waits {
     /* The rest is private. */
     struct thread_state identity;
     struct thread_times times; /* as last read */
-    uint64_t times_ns, ready_paid_ns;
+    uint64_t times_ns, ready_paid_ns, flushed_ns;
     struct wait_shares shares;
 
     enum thread_waits_state state;

@@ -62,7 +62,9 @@ static void end_unseen(struct thread_waits *waits, uint64_t time_ns, uint64_t co
         return;
     histogram_add(&waits->shared->session->totals.block_lengths, time_ns / count / MICROSECOND,
                   count);
-    wait_shares_add(&waits->shares, WAIT_POOL_UNSORTED, time_ns, (struct wait_shares_claim){0});
+    wait_shares_add(&waits->shares, WAIT_POOL_UNSORTED,
+                    (struct wait_time){time_ns, {waits->since_ns, waits->times_ns}},
+                    (struct wait_shares_claim){0});
 }
 
 /* Accounts for the time up to the last reading. `in_new_block` says that the last of the blocks

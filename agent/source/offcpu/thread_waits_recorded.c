@@ -147,7 +147,8 @@ static void bridge_gap(struct thread_waits *waits, double part_blocked, uint64_t
     uint64_t now_ns = clock_now(), gap_ns = excess(now_ns, waits->since_ns);
     uint64_t blocked_ns = (uint64_t)(part_blocked * (double)gap_ns);
     if (thread_waits_admit(waits, length_ns, blocked_ns))
-        wait_shares_add(&waits->shares, wait_shares_pool_for(length_ns), blocked_ns,
+        wait_shares_add(&waits->shares, wait_shares_pool_for(length_ns),
+                        (struct wait_time){blocked_ns, {now_ns - gap_ns, now_ns}},
                         (struct wait_shares_claim){0});
     waits->shared->unrecorded_ns += gap_ns;
     waits->state = THREAD_UNKNOWN;

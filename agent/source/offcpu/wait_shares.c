@@ -21,11 +21,16 @@ static void drop_claims(struct wait_shares_pool *pool)
     pool->is_paid = false;
 }
 
-void wait_shares_add(struct wait_shares *shares, unsigned number, uint64_t time_ns,
+void wait_shares_add(struct wait_shares *shares, unsigned number, struct wait_time time,
                      struct wait_shares_claim claim)
 {
     struct wait_shares_pool *pool = &shares->pools[number];
-    pool->time_ns += time_ns;
+    struct time_range *when = &pool->owed.when;
+    if (!pool->owed.time_ns)
+        *when = time.when;
+    when->from_ns = time.when.from_ns < when->from_ns ? time.when.from_ns : when->from_ns;
+    when->to_ns = time.when.to_ns > when->to_ns ? time.when.to_ns : when->to_ns;
+    pool->owed.time_ns += time.time_ns;
     if (!claim.stack || !claim.share)
         return;
     if (pool->is_paid)
@@ -51,31 +56,42 @@ static void pay_pool(struct wait_shares_pool *pool, wait_shares_pay *pay, void *
         shares += pool->claims[i].share;
     for (size_t i = 0; i < pool->count && shares; i++) {
         struct wait_shares_claim *claim = &pool->claims[i];
-        uint64_t time_ns = (uint64_t)((unsigned __int128)pool->time_ns * claim->share / shares);
-        pay(context, claim->stack, time_ns, claim->sightings);
-        pool->time_ns -= time_ns;
+        uint64_t time_ns =
+            (uint64_t)((unsigned __int128)pool->owed.time_ns * claim->share / shares);
+        pay(context, claim->stack, (struct wait_time){time_ns, pool->owed.when}, claim->sightings);
+        pool->owed.time_ns -= time_ns;
         shares -= claim->share;
         claim->sightings = 0;
     }
     pool->is_paid = true;
 }
 
-void wait_shares_settle(struct wait_shares *shares, wait_shares_pay *pay, void *context)
+/* By its last claims, if it ever had any. */
+static void empty_pool(struct wait_shares_pool *pool, wait_shares_pay *pay, void *context)
+{
+    if (pool->owed.time_ns)
+        pay_pool(pool, pay, context);
+    if (pool->owed.time_ns)
+        pay(context, NULL, pool->owed, 0);
+    pool->owed.time_ns = 0;
+}
+
+void wait_shares_settle(struct wait_shares *shares, uint64_t patience_ns, wait_shares_pay *pay,
+                        void *context)
 {
     for (struct wait_shares_pool *pool = shares->pools; pool < shares->pools + WAIT_POOL_COUNT;
          pool++)
         if (pool->count && !pool->is_paid)
             pay_pool(pool, pay, context);
+        else if (pool->owed.time_ns > patience_ns)
+            empty_pool(pool, pay, context);
 }
 
 void wait_shares_close(struct wait_shares *shares, wait_shares_pay *pay, void *context)
 {
     for (struct wait_shares_pool *pool = shares->pools; pool < shares->pools + WAIT_POOL_COUNT;
          pool++) {
-        if (pool->time_ns)
-            pay_pool(pool, pay, context);
-        if (pool->time_ns)
-            pay(context, NULL, pool->time_ns, 0);
+        empty_pool(pool, pay, context);
         drop_claims(pool);
         free(pool->claims);
         *pool = (struct wait_shares_pool){0};

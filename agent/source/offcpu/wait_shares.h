@@ -5,6 +5,7 @@
  * pool, and each block that was seen has a claim on that pool. Zeroed, it is empty. */
 #pragma once
 
+#include "collapse/model/time_range.h"
 #include "preload/wire/record.h"
 
 #include <stdbool.h>
@@ -17,6 +18,12 @@ enum {
     WAIT_POOL_COUNT
 };
 
+/* So much time off the CPU, somewhere in a range on the clock of clock_now. */
+struct wait_time {
+    uint64_t time_ns;
+    struct time_range when;
+};
+
 struct wait_shares_claim {
     const struct sample *stack; /* NULL for a block that was not seen */
     uint64_t share;             /* against the pool's other claims */
@@ -24,7 +31,7 @@ struct wait_shares_claim {
 };
 
 struct wait_shares_pool {
-    uint64_t time_ns;
+    struct wait_time owed;
     struct wait_shares_claim *claims;
     size_t count, capacity;
     bool is_paid; /* the claims are kept only for what is left at the end */
@@ -35,18 +42,20 @@ struct wait_shares {
 };
 
 /* `stack` is NULL for time in a pool where nothing was ever seen. */
-typedef void wait_shares_pay(void *context, const struct sample *stack, uint64_t time_ns,
+typedef void wait_shares_pay(void *context, const struct sample *stack, struct wait_time time,
                              uint64_t sightings);
 
 /* The pool for blocks of about this length. */
 unsigned wait_shares_pool_for(uint64_t length_ns);
 
 /* The claim's stack is copied. */
-void wait_shares_add(struct wait_shares *shares, unsigned pool, uint64_t time_ns,
+void wait_shares_add(struct wait_shares *shares, unsigned pool, struct wait_time time,
                      struct wait_shares_claim claim);
 
-/* Pays out the pools that have new claims. The others wait for one. */
-void wait_shares_settle(struct wait_shares *shares, wait_shares_pay *pay, void *context);
+/* Pays out the pools that have new claims. The others wait for one, until they hold more than
+ * `patience_ns`. */
+void wait_shares_settle(struct wait_shares *shares, uint64_t patience_ns, wait_shares_pay *pay,
+                        void *context);
 
 /* Pays out everything and leaves the pools empty. */
 void wait_shares_close(struct wait_shares *shares, wait_shares_pay *pay, void *context);

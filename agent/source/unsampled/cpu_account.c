@@ -26,6 +26,8 @@ struct account {
     struct cpu_clocks clocks; /* the last reading */
     /* How much of `used_ns` and of `children_ns` is in the profile, or came before it. */
     uint64_t own_covered_ns, children_covered_ns;
+    uint64_t seen_ns;            /* when it was last read, on the clock of clock_now */
+    uint64_t earlier_gaps_ns[2]; /* its own and its children's, as the last settlement left them */
     char sampled_as[THREAD_NAME_SIZE]; /* its name when the library last spoke in it; or empty */
     bool is_gone;
 };
@@ -35,7 +37,9 @@ struct accounts {
     struct account *items; /* parents before their children */
     size_t count, capacity;
     uint64_t period_ns, began_ns;
-    uint64_t reserve_ns; /* left open in each account by this settlement */
+    uint64_t reserve_ns;            /* left open in each account by this settlement */
+    uint64_t booked_ns, settled_ns; /* when that was last done */
+    uint64_t sampled_ns;            /* since the last settlement */
     bool counts_children, has_settled_in_full;
     /* Covered in the accounts of processes that are gone, and yet to show in a parent's figure. */
     uint64_t inherited_ns, inherited_earlier_ns;
@@ -52,7 +56,7 @@ static struct account *find(struct accounts *self, pid_t pid)
 static void follow(void *state, pid_t pid)
 {
     struct accounts *self = state;
-    struct account account = {.pid = pid};
+    struct account account = {.pid = pid, .seen_ns = clock_now()};
     const struct account *known = find(self, pid);
     if ((known && !known->is_gone) || !cpu_clocks_read(pid, &account.clocks))
         return;
@@ -69,6 +73,7 @@ static void observe(void *state, struct program *program, struct sample *sample)
     struct accounts *self = state;
     const struct program_identity *identity = &program->identity;
     struct account *account = find(self, identity->pid);
+    self->sampled_ns += sample->weight * self->period_ns;
     if (!account) {
         self->inherited_ns += sample->weight * self->period_ns;
         return;
@@ -93,8 +98,10 @@ static void read_one(struct account *account)
     struct cpu_clocks now;
     account->is_gone = account->is_gone || !cpu_clocks_read(account->pid, &now) ||
                        now.began_ns != account->clocks.began_ns;
-    if (!account->is_gone)
-        account->clocks = now;
+    if (account->is_gone)
+        return;
+    account->clocks = now;
+    account->seen_ns = clock_now();
 }
 
 /* If the first process is killed, its parent may wait for it before we can look again. */
@@ -149,15 +156,30 @@ static bool is_open(const struct accounts *self, const struct account *account)
     return !account->is_gone || !self->counts_children || account == self->items;
 }
 
-/* Rounds the running sum, so that many small gaps add up. */
+static void add_gap(const struct accounts *self, const struct account *account,
+                    enum unsampled_cause cause, uint64_t weight, struct time_range when)
+{
+    uint64_t born_ns =
+        less(clock_now(), less(clock_read(CLOCK_BOOTTIME), account->clocks.began_ns));
+    when.from_ns = when.from_ns > born_ns ? when.from_ns : born_ns;
+    when.from_ns = when.from_ns < when.to_ns ? when.from_ns : when.to_ns;
+    if (weight)
+        samples_add_unsampled(self->wakeup.session, account->pid, account->clocks.name, cause,
+                              weight, when);
+}
+
+/* Rounds the running sum, so that many small gaps add up. What was open at the last settlement is
+ * spread over the time before that, and the rest over the time since. */
 static void book(struct accounts *self, struct account *account, enum unsampled_cause cause,
                  uint64_t gap_ns, uint64_t *sum_ns)
 {
     uint64_t before = *sum_ns / self->period_ns;
     uint64_t weight = (*sum_ns += gap_ns) / self->period_ns - before;
-    if (weight)
-        samples_add_unsampled(self->wakeup.session, account->pid, account->clocks.name, cause,
-                              weight);
+    uint64_t recent =
+        less(weight, account->earlier_gaps_ns[cause == UNSAMPLED_CHILDREN] / self->period_ns);
+    add_gap(self, account, cause, weight - recent,
+            (struct time_range){self->booked_ns, self->settled_ns});
+    add_gap(self, account, cause, recent, (struct time_range){self->settled_ns, account->seen_ns});
     *(cause == UNSAMPLED_CHILDREN ? &account->children_covered_ns : &account->own_covered_ns) +=
         weight * self->period_ns;
 }
@@ -174,7 +196,28 @@ static uint64_t book_all(struct accounts *self)
              own_gap(self, account), &sum_ns);
         book(self, account, UNSAMPLED_CHILDREN, children_gap(self, account), &sum_ns);
     }
+    self->booked_ns = clock_now();
     return sum_ns % self->period_ns;
+}
+
+/* A burst is booked when it happens, though it be little beside a long recording. */
+static bool is_worth_booking(const struct accounts *self, uint64_t gap_ns)
+{
+    const struct session *session = self->wakeup.session;
+    uint64_t growth_ns =
+        less(gap_ns, session->totals.unbooked_ns + self->count * CLAIMABLE * self->period_ns);
+    return gap_ns * TOLERANCE > profile_total(session->profiles[0]) * self->period_ns ||
+           growth_ns * TOLERANCE > self->sampled_ns;
+}
+
+static void note_gaps(struct accounts *self)
+{
+    for (struct account *account = self->items; account < self->items + self->count; account++) {
+        account->earlier_gaps_ns[0] = own_gap(self, account);
+        account->earlier_gaps_ns[1] = children_gap(self, account);
+    }
+    self->settled_ns = clock_now();
+    self->sampled_ns = 0;
 }
 
 static void drop_gone(struct accounts *self)
@@ -210,11 +253,11 @@ static void settle(void *state)
     /* What no parent has shown by now was an orphan's. */
     self->inherited_earlier_ns = self->inherited_ns -= self->inherited_earlier_ns;
 
-    uint64_t total = profile_total(session->profiles[0]);
-    if (gap_ns * TOLERANCE > total * self->period_ns)
+    if (is_worth_booking(self, gap_ns))
         gap_ns = book_all(self);
     session->totals.unbooked_ns = gap_ns;
     drop_gone(self);
+    note_gaps(self);
 }
 
 static void close_accounts(void *state)
