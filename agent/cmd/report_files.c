@@ -100,10 +100,12 @@ static bool survey(struct report_files *files, struct report_file *file,
     file->is_told = can_reread && read_extent(file->path, &told);
     if (file->is_told)
         file->extent = told;
-    if (file->is_told || !files->has_range)
+    if (file->is_told || !(files->has_range || file->is_listed))
         return true;
     struct read_options quiet = *reading;
     quiet.warn = NULL;
+    quiet.keeps_times &= files->has_range;
+    quiet.skips_samples |= !files->has_range;
     struct profile *profile = report_files_read(files, file, can_reread ? &quiet : reading, error);
     if (!profile)
         return false;

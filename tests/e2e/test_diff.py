@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from periods import period
 from reporting import GAME, convert
 
 OLD = "p;parse (a.lua:3) 200\np;render (a.lua:20) 700\np;log (a.lua:40) 80\np;gone 20\n"
@@ -91,3 +92,32 @@ def test_different_units_are_refused(box):
     (["third"], "diff takes two files"), (["-o", "a.pb.gz"], "diff writes text, svg, html or")])
 def test_bad_usage(box, words, message):
     assert message in diff(box, OLD, NEW, *words, status=2).stderr
+
+
+def recorded(seconds, **counts):
+    return period(10**18, seconds, [(f"p;{name}", 0, 1) for name, count in counts.items()
+                                    for _ in range(count)], has_times=False)
+
+
+def test_the_time_can_rise_while_the_share_falls(box):
+    text = diff(box, recorded(100, f=1000, g=1000), recorded(50, f=1000, g=3000)).stdout
+    assert changes(text)["f"] == (-25, False)
+    assert "Time per second of recording rose from 200.0 ms to 800.0 ms (+300.0%;" in text
+    assert "  100.0 ms to  600.0 ms  g\n  100.0 ms to  200.0 ms  f\n" in text
+
+
+def test_the_absolute_time_gets_no_verdict_that_the_files_cannot_give(box):
+    text = diff(box, recorded(10, f=100), recorded(10, f=120)).stdout
+    assert "stayed within sampling error" in text and "What rose" not in text
+    assert "fell from" in diff(box, recorded(10, f=400), recorded(10, f=100)).stdout
+    assert "is not known: the old profile does not say" in diff(box, OLD, recorded(1, f=1)).stdout
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_a_caller_whose_total_grew_is_among_the_default_rows(box, scale):
+    """Its growth is spread over so many callees that, at the small scale, none stands out."""
+    def profile(each):
+        return "".join(f"p;zealous;f{n} {each * scale}\np;other;g{n} {100 * scale}\n"
+                       for n in range(100))
+    found = changes(diff(box, profile(20), profile(30)).stdout)
+    assert len(found) == 25 and found["zealous"][0] == 0
