@@ -91,7 +91,7 @@ struct profile *report_files_read(struct report_files *files, struct report_file
 }
 
 /* A name tells nothing for sure: the clock may have been set, or the file renamed. So a file that
- * does not begin with its extent is read for it. False if it has none. */
+ * does not begin with its extent is read for it. False if it is of no use. */
 static bool survey(struct report_files *files, struct report_file *file,
                    const struct read_options *reading, struct error *error)
 {
@@ -114,11 +114,13 @@ static bool survey(struct report_files *files, struct report_file *file,
         profile_free(profile);
     else
         file->profile = profile;
-    files->untimed += !file->extent.range.to_ns;
-    return file->extent.range.to_ns || error_set(error,
-                                                 "%s does not say when it was recorded; --from and "
-                                                 "--to need a recording made with -o FILE.pb.gz",
-                                                 read_name(file->path));
+    if (file->extent.range.to_ns || !files->has_range)
+        return true;
+    files->untimed++;
+    return error_set(error,
+                     "%s does not say when it was recorded; --from and "
+                     "--to need a recording made with -o FILE.pb.gz",
+                     read_name(file->path));
 }
 
 static bool find_range(struct report_files *files, struct error *error)
@@ -143,21 +145,24 @@ static bool find_range(struct report_files *files, struct error *error)
     return is_found;
 }
 
-static void release(struct report_file *file)
+static void drop(struct report_file *file)
 {
     free(file->path);
     profile_free(file->profile);
+    *file = (struct report_file){0};
 }
 
-static void keep_those_in_range(struct report_files *files)
+/* Closes the gaps of those that were dropped, and drops those outside the range. */
+static void tidy(struct report_files *files)
 {
     size_t kept = 0;
-    for (struct report_file *file = files->items; file < files->items + files->count; file++)
-        if (time_range_overlaps(
-                (struct time_range){file->extent.reach_ns, file->extent.range.to_ns}, files->range))
+    for (struct report_file *file = files->items; file < files->items + files->count; file++) {
+        struct time_range reached = {file->extent.reach_ns, file->extent.range.to_ns};
+        if (files->has_range && !time_range_overlaps(reached, files->range))
+            drop(file);
+        if (file->path)
             files->items[kept++] = *file;
-        else
-            release(file);
+    }
     files->count = kept;
 }
 
@@ -176,20 +181,22 @@ bool report_files_find(struct report_files *files, const struct options *options
     for (int i = 0; i < count; i++)
         if (!add_operand(files, operands[i], error))
             return false;
-    for (size_t i = 0; (files->has_range || files->has_folder) && i < files->count; i++)
-        if (!survey(files, &files->items[i], reading, error) && !files->items[i].is_listed)
+    for (size_t i = 0; (files->has_range || files->has_folder) && i < files->count; i++) {
+        if (survey(files, &files->items[i], reading, error))
+            continue;
+        if (!files->items[i].is_listed)
             return false;
-    if (!files->has_range)
-        return true;
-    if (!find_range(files, error))
+        drop(&files->items[i]);
+    }
+    if (files->has_range && !find_range(files, error))
         return false;
-    keep_those_in_range(files);
+    tidy(files);
     return true;
 }
 
 void report_files_free(struct report_files *files)
 {
     for (size_t i = 0; i < files->count; i++)
-        release(&files->items[i]);
+        drop(&files->items[i]);
     free(files->items);
 }

@@ -177,7 +177,7 @@ static bool add_all(struct sum *sum, struct error *error)
     if (!sum->profile && sum->of_other_modes)
         return error_set(error, "no file of %s has the mode or sample type '%s'", files->name,
                          files->options->mode_name);
-    if (!sum->profile && files->count)
+    if (!sum->profile && (files->count || !files->has_range))
         return error_set(error, "no file of %s could be read", files->name);
     if (!sum->profile)
         return error_set(error, "%s: nothing was being recorded in that range", files->name);

@@ -87,7 +87,9 @@ static uint64_t span_of(const struct naming *naming, const struct sample *sample
 static void place(const struct naming *naming, const struct sample *sample,
                   struct profile_stack *stack)
 {
-    uint64_t began_ns = naming->session->period_began_ns, now_ns = clock_now();
+    uint64_t began_ns = naming->session->period_began_ns;
+    uint64_t now_ns =
+        naming->session->totals.ended_ns ? naming->session->totals.ended_ns : clock_now();
     uint64_t end_ns = sample->time_ns < now_ns ? sample->time_ns : now_ns;
     uint64_t elapsed_ns = end_ns > began_ns ? end_ns - began_ns : 0,
              span_ns = span_of(naming, sample, stack);

@@ -187,8 +187,10 @@ static void hand_over(struct session *session, enum profile_moment moment, bool 
         if (stage->source->flush)
             stage->source->flush(stage->self);
     session->is_interim = false;
+    uint64_t began_ns = session->period_began_ns,
+             end_ns = moment == PROFILE_LAST ? session->totals.ended_ns : clock_now();
     for (struct profile **profile = session->profiles; *profile; profile++)
-        profile_header(*profile)->duration_ns = clock_now() - session->period_began_ns;
+        profile_header(*profile)->duration_ns = end_ns > began_ns ? end_ns - began_ns : 0;
     session->flush_due_ns = clock_now() + FLUSH_INTERVAL;
     for (struct stage *stage = session->sinks; stage; stage = stage->next) {
         struct error failure;

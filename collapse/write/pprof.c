@@ -179,14 +179,17 @@ static int by_frames(const void *left_number, const void *right_number, void *al
 }
 
 /* With times, the order of samples tells nothing, and like ones pack better side by side. */
-static uint32_t *order_samples(const struct profile *profile)
+static uint32_t *order_samples(const struct profile *profile, uint32_t *count)
 {
-    uint32_t count = profile_stack_count(profile), *order = alloc_zeroed(count, sizeof *order);
-    struct profile_stack *stacks = alloc_zeroed(count, sizeof *stacks);
-    for (uint32_t i = 0; i < count; i++)
-        stacks[order[i] = i] = profile_stack(profile, i);
+    uint32_t *order = alloc_zeroed(profile_stack_count(profile), sizeof *order);
+    struct profile_stack *stacks = alloc_zeroed(profile_stack_count(profile), sizeof *stacks);
+    for (uint32_t i = *count = 0; i < profile_stack_count(profile); i++) {
+        stacks[i] = profile_stack(profile, i);
+        if (stacks[i].weight || profile_header(profile)->columns.are_kept)
+            order[(*count)++] = i;
+    }
     if (pprof_times_exist(profile))
-        qsort_r(order, count, sizeof *order, by_frames, stacks);
+        qsort_r(order, *count, sizeof *order, by_frames, stacks);
     free(stacks);
     return order;
 }
@@ -206,8 +209,8 @@ static void put_profile(struct encoder *encoder)
     }
     put_columns(encoder, &columns);
     put_mappings(encoder);
-    uint32_t *order = order_samples(profile);
-    for (uint32_t i = 0; i < profile_stack_count(profile); i++)
+    uint32_t count, *order = order_samples(profile, &count);
+    for (uint32_t i = 0; i < count; i++)
         put_sample(encoder, profile_stack(profile, order[i]));
     end_section(encoder);
     for (uint32_t i = 0; i < profile_frame_count(profile); i++)
@@ -223,7 +226,7 @@ static void put_profile(struct encoder *encoder)
         protobuf_put_bytes(&encoder->out, PPROF_STRING, text, size);
     }
     end_section(encoder);
-    pprof_times_put(&encoder->out, profile, order, encoder->factors[0]);
+    pprof_times_put(&encoder->out, profile, order, count, encoder->factors[0]);
     end_section(encoder);
     free(order);
 }

@@ -13,6 +13,7 @@
 struct track {
     const struct profile *profile;
     const uint32_t *order;
+    uint32_t count;
     size_t column;
     uint64_t unit; /* of amounts, in the column's own */
     struct time_code_sample *samples;
@@ -46,7 +47,7 @@ static bool list_samples(struct track *track)
     bool are_kept = profile_header(track->profile)->columns.are_kept, is_good = true;
     struct table *lanes = table_new(0);
     uint64_t room = INT64_MAX;
-    for (uint32_t i = 0; is_good && i < profile_stack_count(track->profile); i++) {
+    for (uint32_t i = 0; is_good && i < track->count; i++) {
         struct profile_stack stack = profile_stack(track->profile, track->order[i]);
         uint64_t amount = are_kept ? (uint64_t)stack.values[track->column] : stack.weight;
         track->samples[i] = (struct time_code_sample){time_code_lane(lanes, stack.labels), amount};
@@ -61,7 +62,7 @@ static bool list_samples(struct track *track)
 static void find_unit(struct track *track)
 {
     const uint64_t microsecond = 1000;
-    uint32_t count = profile_stack_count(track->profile), whole = 0;
+    uint32_t count = track->count, whole = 0;
     const struct profile_type *type = &profile_header(track->profile)->columns.types[track->column];
     while (whole < count && track->samples[whole].amount % microsecond == 0)
         whole++;
@@ -72,12 +73,12 @@ static void find_unit(struct track *track)
 
 static void put_track(struct buffer *out, const struct track *track, const struct events *events)
 {
-    uint32_t count = profile_stack_count(track->profile);
-    struct events_move *moves = alloc_zeroed(count, sizeof *moves);
+    uint32_t count = track->count, stack_count = profile_stack_count(track->profile);
+    struct events_move *moves = alloc_zeroed(stack_count, sizeof *moves);
     for (uint32_t i = 0; i < count; i++)
         moves[track->order[i]] = (struct events_move){i, track->samples[i].amount};
     struct events of_samples = {.most = SIZE_MAX};
-    events_transfer(&of_samples, events, moves, count);
+    events_transfer(&of_samples, events, moves, stack_count);
     struct time_code code = {.samples = track->samples, .sample_count = count};
     struct buffer bytes = time_code_write(&code, &of_samples), message = {0};
     protobuf_put_number(&message, PPROF_TIMES_COLUMN, track->column);
@@ -94,12 +95,12 @@ static void put_track(struct buffer *out, const struct track *track, const struc
 }
 
 void pprof_times_put(struct buffer *out, const struct profile *profile, const uint32_t *order,
-                     uint64_t factor)
+                     uint32_t count, uint64_t factor)
 {
-    struct time_code_sample *samples = alloc_zeroed(profile_stack_count(profile), sizeof *samples);
+    struct time_code_sample *samples = alloc_zeroed(count, sizeof *samples);
     for (size_t column = 0; column < PROFILE_MAX_COLUMNS; column++) {
         const struct events *events = events_of(profile, column);
-        struct track track = {profile, order, column, factor, samples};
+        struct track track = {profile, order, count, column, factor, samples};
         if (!events || !list_samples(&track))
             continue;
         if (profile_header(profile)->columns.are_kept)

@@ -126,7 +126,7 @@ def test_a_bad_file_is_refused_and_the_old_output_stays(box, case):
 
 def test_a_missing_file_and_a_folder(box):
     assert "cannot read nothing: No such file" in report(box, "nothing", status=1).stderr
-    assert ".: Is a directory" in report(box, ".", status=1).stderr
+    assert "no pprof, folded or bt file in the folder ." in report(box, ".", status=1).stderr
 
 
 @pytest.mark.parametrize("output", ["a.folded", "a.svg", "a.html", "a.pb.gz", "a.bt", "a.txt"])

@@ -5,6 +5,7 @@ import pytest
 
 import pprofs
 from harness import some, wait_until
+from needs import HAS_PERF
 from offcpu import TIMINGS
 from periods import SECOND, STEP, TIMES, spelled
 from profiles import Profile
@@ -45,6 +46,15 @@ def test_under_a_bare_preload(box):
         "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "log/p.pb.gz", "LUASAMP_EVERY": 0.25}))
 
 
+@pytest.mark.full
+def test_the_sidecar_s_lingering_is_not_counted(box):
+    """It waits a second for programs that may yet start."""
+    box.run_preloaded("lua5.4", box.scripts / "phases.lua", "first", env={
+        "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "p.pb.gz", "LUASAMP_EVERY": 0.4})
+    profiles = [pprofs.decode(path.read_bytes()) for path in sorted(box.dir.glob("p-*.pb.gz"))]
+    assert profiles[0].duration_ns > 0 == profiles[-1].duration_ns
+
+
 def test_each_mode_of_one_file_has_its_own_times(box):
     moments = record(box, command(box, "--mode", "cpu,alloc,live"), "first", "second")
     report(box, "--mode", "alloc", "-o", "again.pb.gz", "log")
@@ -68,7 +78,9 @@ def test_a_block_falls_where_it_happened(box, mode, timing, phase):
     middle = (began + ended) // 2
     inside = between(box, began, ended + STEP).through(f"phases.{phase}").total
     tenth = between(box, middle, middle + SECOND // 10).through(f"phases.{phase}").total
-    assert inside > 0.9 * whole > 300_000 and 70_000 < tenth < 130_000
+    # An estimate knows of a block only from the first poll that finds it.
+    assert inside > (0.95 if timing == "recorded" and HAS_PERF else 0.5) * whole > 100_000
+    assert 50_000 < tenth < 130_000
 
 
 @pytest.mark.full

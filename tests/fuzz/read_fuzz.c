@@ -98,6 +98,24 @@ static void check_diff(const struct profile *old, const struct profile *new)
     fclose(out);
 }
 
+/* What is cut in two adds up again, unless some of it has no time or is rounded. */
+static void check_range(const struct profile *profile)
+{
+    struct time_range whole = time_range_extent(profile).range;
+    uint64_t middle_ns = (whole.from_ns / 2 + whole.to_ns / 2) / EVENTS_STEP_NS * EVENTS_STEP_NS;
+    if (!whole.to_ns || profile_header(profile)->decimals)
+        return;
+    struct profile *early = copy_profile(profile, NULL, NULL),
+                   *late = copy_profile(profile, NULL, NULL);
+    unsigned flags = time_range_cut(&early, (struct time_range){0, middle_ns}) |
+                     time_range_cut(&late, (struct time_range){middle_ns, EVENTS_LAST_NS});
+    REQUIRE(flags || whole.to_ns > EVENTS_LAST_NS ||
+            profile_total(early) + profile_total(late) == profile_total(profile));
+    check_writer(late, write_pprof, READS_BACK);
+    profile_free(early);
+    profile_free(late);
+}
+
 /* Every column is kept, through each change that report can make. */
 static void check_columns(const void *bytes, size_t size)
 {
@@ -116,6 +134,7 @@ static void check_columns(const void *bytes, size_t size)
     REQUIRE(profile_total(split) == profile_total(profile) &&
             profile_total(native) == profile_total(kept));
     free(by_label_list(split, NULL));
+    check_range(profile);
     if (merge_profile(native, split, &error) && !profile_header(native)->decimals)
         check_writer(native, write_pprof, READS_BACK);
     profile_free(native);
@@ -142,6 +161,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_writer(profile, write_page, 0);
     check_writer(profile, write_speedscope, IS_TEXT);
     check_diff(heaviest, profile);
+    check_range(profile);
     check_columns(bytes, size);
     profile_free(heaviest);
     profile_free(whole);
