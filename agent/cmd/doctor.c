@@ -134,14 +134,36 @@ static void check_runtimes(struct process *process)
     }
 }
 
+static void check_recording(const struct port_recording *recording)
+{
+    const struct settings *settings = &recording->settings;
+    const struct port_name who = port_recorder_name(recording);
+    if (!recording->identity)
+        report(
+            NOTE, "engine",
+            "ptrace, because %s is recording it and has no room for others, under its `ulimit -f`",
+            who.text);
+    else if (!settings->frequency)
+        report(
+            NOTE, "engine",
+            "ptrace, because %s is recording it and samples no CPU time; latency works beside it",
+            who.text);
+    else
+        report(GOOD, "engine",
+               "signal: %s is recording it at %u Hz, and top, latency and record work beside that",
+               who.text, settings->frequency);
+}
+
 static void check_engine(struct process *process)
 {
     struct inject_host host;
     struct error reason;
-    if (!inject_survey(process, &host, &reason))
+    struct port_recording recording;
+    bool is_fit = inject_survey(process, &host, &reason);
+    if (port_is_taken(&host, &recording))
+        check_recording(&recording);
+    else if (!is_fit)
         report(NOTE, "engine", "ptrace, because %s", reason.text);
-    else if (port_is_taken(&host, &reason))
-        report(PROBLEM, "engine", "%s", reason.text);
     else
         report(GOOD, "engine", "signal: the library can be injected, given a safe point");
 }

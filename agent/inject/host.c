@@ -85,7 +85,7 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
         return error_set(reason, HOST_OTHER_VERSION);
     if (go_is_program(proc_path(id, "exe").text))
         return error_set(reason, "it is a Go program, whose runtime keeps its signals to itself");
-    if (has_seccomp(pid))
+    if ((host->has_seccomp = has_seccomp(pid)))
         return error_set(reason, "it has a seccomp filter, which could kill it for our calls");
     if (has_shadow_stack(id))
         return error_set(reason, "it runs with a shadow stack");

@@ -24,6 +24,7 @@ struct inject_host {
     struct module library;
     uint64_t port; /* its struct attach_port */
 
+    bool has_seccomp; /* the survey has failed for that */
     bool is_starting; /* the survey has failed, but may have come too soon after an exec */
 };
 

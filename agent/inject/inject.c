@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define TAKEN "another luasamp is attaching to it"
+
 enum {
     BACKLOG = 8
 };
@@ -94,8 +96,7 @@ static bool take_step(struct job *job, enum attach_step step)
         return true;
     job->injection->is_taken = (enum attach_result)result == ATTACH_TAKEN;
     if (job->injection->is_taken)
-        return error_set(job->reason, "another luasamp has just attached to process %d",
-                         job->host->process->pid);
+        return error_set(job->reason, TAKEN);
     char *problem =
         text_printable(request->problem, strnlen(request->problem, sizeof request->problem));
     error_set(job->reason, "%s", problem);
@@ -174,9 +175,9 @@ bool inject_start(struct inject_host *host, struct threads *threads, struct inje
     snprintf(job.request.name, sizeof job.request.name, "%s", identity->name);
     if (port_read(host, &port))
         job.request.replaced = port.owner;
-    injection->is_taken = port_is_taken(host, reason);
+    injection->is_taken = port_is_taken(host, &(struct port_recording){0});
     if (injection->is_taken)
-        return false;
+        return error_set(reason, TAKEN);
 
     job.listener = listen_for_library(&job.request.invitation);
     if (!trace_in_helper(work, &job))

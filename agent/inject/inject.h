@@ -17,6 +17,6 @@ struct injection {
 
 /* Loads the library if need be, and has it sample the thread that was stopped for that, the
  * threads that it knows from an earlier profile, and those that start from now on. For the rest see
- * adopt.h. Unless `is_taken`, `reason` completes "cannot inject into process N: ". */
+ * adopt.h. `reason` completes "cannot inject into process N: ". */
 bool inject_start(struct inject_host *host, struct threads *threads, struct injection *injection,
                   struct error *reason);

@@ -3,10 +3,10 @@
 #include "agent/os/proc.h"
 #include "collapse/base/table.h"
 #include "preload/wire/clock.h"
-#include "preload/wire/region.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -82,21 +82,52 @@ static bool heart_beats(const struct inject_host *host, const struct attach_port
     return false;
 }
 
-bool port_is_taken(const struct inject_host *host, struct error *reason)
+static bool read_recording(const struct inject_host *host, const struct attach_port *port,
+                           struct port_recording *recording, struct attach_owner *recorder)
 {
-    static const char fix[] = "wait for that to end, or sample beside it with --engine ptrace";
-    struct attach_port port;
     uint32_t heartbeat;
-    pid_t pid = host->process->pid;
-    if (!port_read(host, &port) || !read_heartbeat(host, &port, &heartbeat))
+    struct feed feed;
+    *recording = (struct port_recording){.member_address = port->member};
+    if (!read_heartbeat(host, port, &heartbeat) ||
+        !fetch(host, port->region, &recording->region, sizeof recording->region) ||
+        !fetch(host, recording->region + offsetof(struct region, feed), &feed, sizeof feed) ||
+        !fetch(host, recording->region + offsetof(struct region, settings), &recording->settings,
+               sizeof recording->settings) ||
+        !fetch(host, port->member, &recording->member, sizeof recording->member))
         return false;
-    if (port.owner.pid && port.owner.pid_namespace == port_own_identity().pid_namespace) {
-        error_set(reason, "process %d is already being profiled by luasamp (pid %d): %s", pid,
-                  (pid_t)port.owner.pid, fix);
-        return is_alive(&port.owner);
-    }
-    error_set(reason, "process %d is already being profiled by another luasamp: %s", pid, fix);
-    return heart_beats(host, &port, heartbeat);
+    recording->identity = feed.identity;
+    recording->descriptor = feed.descriptor;
+    *recorder = feed.recorder;
+    return true;
+}
+
+bool port_read_recording(const struct inject_host *host, struct port_recording *recording)
+{
+    struct attach_port port;
+    struct attach_owner recorder;
+    return port_read(host, &port) && read_recording(host, &port, recording, &recorder);
+}
+
+bool port_is_taken(const struct inject_host *host, struct port_recording *recording)
+{
+    struct attach_port port;
+    struct attach_owner recorder;
+    uint32_t heartbeat;
+    if (!port_read(host, &port) || !read_recording(host, &port, recording, &recorder))
+        return false;
+    if (recorder.pid_namespace != port_own_identity().pid_namespace || !recorder.start_time)
+        return read_heartbeat(host, &port, &heartbeat) && heart_beats(host, &port, heartbeat) &&
+               read_recording(host, &port, recording, &recorder);
+    recording->recorder = is_alive(&recorder) ? (pid_t)recorder.pid : 0;
+    return recording->recorder != 0;
+}
+
+struct port_name port_recorder_name(const struct port_recording *recording)
+{
+    struct port_name name = {"another luasamp"};
+    if (recording->recorder)
+        snprintf(name.text, sizeof name.text, "luasamp (pid %d)", recording->recorder);
+    return name;
 }
 
 struct table *port_armed_threads(const struct inject_host *host, const struct attach_port *port)

@@ -2,7 +2,6 @@
 #include "agent/record/attach.h"
 
 #include "agent/inject/adopt.h"
-#include "agent/inject/port.h"
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
 #include "agent/record/attached_process.h"
@@ -27,7 +26,7 @@ enum {
 
 struct attachment {
     struct wakeup wakeup;
-    struct join_server *server; /* NULL if only waits are wanted */
+    struct attached_engines engines;
     struct attached_process *processes;
     /* Children that are not attached, by pid. One joins when it is seen again, since most that were
      * just forked are about to call exec, or to end. */
@@ -83,21 +82,45 @@ static bool has_left(const struct attached_process *attached, const struct optio
             attached->state != ATTACHED_TRACED && !inject_host_is_current(&attached->host));
 }
 
+static void start(struct attachment *self, struct session *session,
+                  struct attached_process *attached)
+{
+    struct error error;
+    bool has_started = attached_process_start(attached, session, &self->engines, &error);
+    bool has_lost_recording =
+        attached->was_subscribed && attached->process->pid == session->options.pid;
+    if (process_has_ended(attached->process))
+        return;
+    if (has_started && has_lost_recording) {
+        session_warn(session, "the recording that was running has ended; this one goes on, after a "
+                              "moment's gap");
+    } else if (has_lost_recording) {
+        session_warn(session,
+                     "ending with the recording that was running, since going on alone fails: %s",
+                     error.text);
+        session_stop(session);
+    } else if (!has_started) {
+        session_warn(session, "%s", error.text);
+    }
+}
+
 /* Returns true if there is more to do soon. */
 static bool tend(struct attachment *self, struct session *session,
                  struct attached_process *attached)
 {
-    struct error error;
     if (attached->state == ATTACHED_TRACED)
         return false;
     if (attached->state == ATTACHED_NEW) {
-        if (!attached_process_start(attached, session, self->server, &error) &&
-            !process_has_ended(attached->process))
-            session_warn(session, "%s", error.text);
-    } else if (!inject_host_is_current(&attached->host) ||
-               (attached->state == ATTACHED_INJECTED && !port_is_ours(&attached->host))) {
-        /* The library gives up by itself if we are suspended for long. */
+        start(self, session, attached);
+    } else if (!inject_host_is_current(&attached->host)) {
         attached->state = ATTACHED_NEW;
+        attached->was_subscribed = false;
+    } else if (!attached_process_is_served(attached, &self->engines)) {
+        /* The library gives up by itself if we are suspended for long, and another's recording may
+         * end before ours. */
+        attached->was_subscribed = attached->state == ATTACHED_SUBSCRIBED;
+        attached->state = ATTACHED_NEW;
+        return true;
     }
     return attached->state == ATTACHED_INJECTED &&
            adopt_threads(&attached->host, &attached->threads);
@@ -169,9 +192,9 @@ bool attach_start(struct session *session, struct error *error)
 {
     const struct options *options = &session->options;
     bool needs_engine = options->mode->counts & MODE_COUNTS_CPU || options->settings.alloc_interval;
-    if (needs_engine && !access_may_trace(options->pid, error))
-        return false;
     if (needs_engine && options->engine == ENGINE_PTRACE) {
+        if (!access_may_trace(options->pid, error))
+            return false;
         ptrace_source_add(session);
         session_follow(session, options->pid);
         return true;
@@ -180,16 +203,19 @@ bool attach_start(struct session *session, struct error *error)
     struct attached_process *first = attached_process_open(session, options->pid, error);
     if (!first)
         return false;
-    struct join_server *server =
-        needs_engine ? signal_source_add(session, &(struct signal_source_request){0}, error) : NULL;
-    if ((needs_engine && !server) || !attached_process_start(first, session, server, error)) {
+    struct attached_engines engines = {
+        .server = needs_engine
+                      ? signal_source_add(session, &(struct signal_source_request){0}, error)
+                      : NULL};
+    if ((needs_engine && !engines.server) ||
+        !attached_process_start(first, session, &engines, error)) {
         attached_process_close(first, session);
         return false;
     }
     static const struct source_calls calls = {.poll = scan, .is_live = is_live, .close = finish};
     struct attachment *self = session_add_source(session, &calls, sizeof *self);
     self->wakeup.due_ns = clock_now();
-    self->server = server;
+    self->engines = engines;
     self->processes = first;
     self->candidates = table_new(0);
     return true;

@@ -3,7 +3,8 @@
  *
  * Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
  * Only for --stall does it stay around a thread's outermost call, which no jump leaves.
- * `luasamp latency` and memory profiles bind other hooks, so that these need not even ask. */
+ * `luasamp latency` may come at any time, so each asks whether to time its call. Memory profiles
+ * bind other hooks. */
 #include "preload/calibrate/puc/api.h"
 #include "preload/hooks/entering.h"
 #include "preload/hooks/hooks.h"
@@ -16,7 +17,7 @@
 #include "preload/signal/thread.h"
 
 enum hooked {
-    RESUME,
+    RESUME, /* these three enter Lua */
     PCALL,
     PCALLK,
     YIELD,
@@ -81,9 +82,9 @@ static api_function *const calls[] = {
         return function(ARGUMENTS);                                                                \
     }
 
-LUA_HOOK(hook_resume, call_resume)
-LUA_HOOK(hook_pcall, call_pcall)
-LUA_HOOK(hook_pcallk, call_pcallk)
+LUA_HOOK(untimed_resume, call_resume)
+LUA_HOOK(untimed_pcall, call_pcall)
+LUA_HOOK(untimed_pcallk, call_pcallk)
 LUA_HOOK(hook_yield, originals[YIELD])
 LUA_HOOK(hook_yieldk, originals[YIELDK])
 
@@ -103,16 +104,19 @@ static __attribute__((noinline)) int time_call(uint64_t state, uint64_t b, uint6
     return timing_call(&site, calls[which], (uint64_t[]){b, c, d, e, f});
 }
 
-#define TIMED_HOOK(name, plain, which)                                                             \
-    static int name(uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)    \
+#define TIMED_HOOK(name, untimed, which)                                                           \
+    static __attribute__((noinline)) int name##_timed(PARAMETERS)                                  \
     {                                                                                              \
-        return timing_is_on() ? time_call(state, b, c, d, e, f, which)                             \
-                              : plain(state, b, c, d, e, f);                                       \
+        return timing_is_on() ? time_call(ARGUMENTS, which) : untimed(ARGUMENTS);                  \
+    }                                                                                              \
+    static int name(PARAMETERS)                                                                    \
+    {                                                                                              \
+        return timing_is_wanted() ? name##_timed(ARGUMENTS) : untimed(ARGUMENTS);                  \
     }
 
-TIMED_HOOK(timed_resume, hook_resume, RESUME)
-TIMED_HOOK(timed_pcall, hook_pcall, PCALL)
-TIMED_HOOK(timed_pcallk, hook_pcallk, PCALLK)
+TIMED_HOOK(hook_resume, untimed_resume, RESUME)
+TIMED_HOOK(hook_pcall, untimed_pcall, PCALL)
+TIMED_HOOK(hook_pcallk, untimed_pcallk, PCALLK)
 
 #define WATCHING_HOOK(name, plain)                                                                 \
     static int name(uint64_t state, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f)    \
@@ -152,13 +156,13 @@ static uint64_t hide_wrapper(uint64_t state, uint64_t data)
 
 static const struct {
     const char *name;
-    void *hook, *timed, *watching;
+    void *hook, *watching;
 } hooks[HOOKED_COUNT] = {
-    [RESUME] = {"lua_resume", hook_resume, timed_resume, watch_resume},
-    [PCALL] = {"lua_pcall", hook_pcall, timed_pcall, watch_pcall},
-    [PCALLK] = {"lua_pcallk", hook_pcallk, timed_pcallk, watch_pcallk},
-    [YIELD] = {"lua_yield", hook_yield, hook_yield, hook_yield},
-    [YIELDK] = {"lua_yieldk", hook_yieldk, hook_yieldk, hook_yieldk},
+    [RESUME] = {"lua_resume", hook_resume, watch_resume},
+    [PCALL] = {"lua_pcall", hook_pcall, watch_pcall},
+    [PCALLK] = {"lua_pcallk", hook_pcallk, watch_pcallk},
+    [YIELD] = {"lua_yield", hook_yield, hook_yield},
+    [YIELDK] = {"lua_yieldk", hook_yieldk, hook_yieldk},
     [NEW_STATE] = {"lua_newstate", .watching = watch_new_state},
     [NEW_PLAIN_STATE] = {"luaL_newstate", .watching = watch_new_plain_state},
     [GET_ALLOCATOR] = {"lua_getallocf", .watching = hide_wrapper},
@@ -185,13 +189,18 @@ static void consider_provider(struct memory *memory, const struct loaded_module 
         originals[i] = (api_function *)api_export(memory, &loaded->module, hooks[i].name);
 }
 
-/* A slot that is not resolved yet is bound only if the loader would have chosen the same. Hints
- * can do without the slots of a Lua that was loaded late; the other hooks would miss their calls.
- */
+/* Hints can do without the unresolved slots of a Lua that was loaded late; the other hooks would
+ * miss their calls. */
+static bool binds_lazy_slots(void)
+{
+    return provider.is_original || process.settings.time_calls || process.settings.alloc_interval ||
+           process.settings.stall_ms;
+}
+
+/* A slot that is not resolved yet is bound only if the loader would have chosen the same. */
 static bool would_resolve_to(const char *name, void *function)
 {
-    if (has_rival || !(provider.is_original || process.settings.time_calls ||
-                       process.settings.alloc_interval || process.settings.stall_ms))
+    if (has_rival || !binds_lazy_slots())
         return false;
     void *global = next_global(name);
     return global ? global == function : !provider.is_original;
@@ -201,29 +210,28 @@ static bool would_resolve_to(const char *name, void *function)
 static bool leads_to_provider(const struct import *import, enum hooked which)
 {
     void *target = (void *)import->target;
-    return import->is_lazy
-               ? would_resolve_to(import->name, originals[which])
-               : target && (target == originals[which] || target == hooks[which].hook ||
-                            target == hooks[which].timed || target == hooks[which].watching);
+    return import->is_lazy ? would_resolve_to(import->name, originals[which])
+                           : target && (target == originals[which] || target == hooks[which].hook ||
+                                        target == hooks[which].watching);
 }
 
 struct binding {
     bool is_provider; /* its own buffers are to go through the wrapper */
-    bool times_any;
+    bool times_any, leaves_any;
 };
 
 static void *choose(const struct import *import, void *context)
 {
     struct binding *binding = context;
     for (unsigned i = 0; i < HOOKED_COUNT; i++) {
-        void *hook = process.settings.time_calls       ? hooks[i].timed
-                     : process.settings.alloc_interval ? hooks[i].watching
-                                                       : hooks[i].hook;
+        void *hook = process.settings.alloc_interval ? hooks[i].watching : hooks[i].hook;
         if (!hook || !originals[i] || (i == GET_ALLOCATOR && binding->is_provider) ||
-            !module_symbol_is(import->name, hooks[i].name) || !leads_to_provider(import, i))
+            !module_symbol_is(import->name, hooks[i].name))
             continue;
-        binding->times_any |= process.settings.time_calls && hook != hooks[i].hook;
-        return hook;
+        bool is_entry = i <= PCALLK, is_bound = leads_to_provider(import, i);
+        binding->times_any |= is_entry && is_bound;
+        binding->leaves_any |= is_entry && import->is_lazy && !binds_lazy_slots();
+        return is_bound ? hook : NULL;
     }
     return NULL;
 }
@@ -240,6 +248,8 @@ void hooks_bind_lua(struct memory *memory, const struct loaded_module *modules, 
         binding.is_provider = modules[i].module.start == provider.module.start;
         imports_rewrite(memory, &modules[i], prefix, choose, &binding);
     }
+    if (binding.leaves_any)
+        atomic_fetch_or_explicit(&subscribers_member.hooks, FEED_UNHOOKED, memory_order_relaxed);
     if (binding.times_any) {
         timing_start(memory, &provider);
         calls_announce();

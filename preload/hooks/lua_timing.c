@@ -24,7 +24,7 @@ static struct import_hook jumps[] = {[PLAIN] = {.name = "_longjmp", .hook = hook
                                      [CHECKED] = {.name = "__longjmp_chk", .hook = hook_checked},
                                      {0}};
 
-/* Of the profile that is timing; relaxed. Until then, calls are a calibrator's. */
+/* Of the profile that may time; relaxed. Until then, calls are a calibrator's. */
 static _Atomic uint32_t ticket;
 
 bool timing_is_on(void)

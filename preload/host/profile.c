@@ -8,6 +8,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/subscribers.h"
 #include "preload/signal/timer.h"
 #include "preload/threads/masks.h"
 #include "preload/threads/threads.h"
@@ -25,9 +26,11 @@
 
 static pid_t waits_at_exit, watcher;
 
-static void begin_program(uint64_t program)
+static void begin_program(uint64_t program, uint64_t parent)
 {
     process.program = program;
+    process.parent = parent;
+    subscribers_begin_program();
     process.pid = getpid();
     atomic_store_explicit(&process.announced, false, memory_order_relaxed);
 }
@@ -91,7 +94,7 @@ static void in_child(void)
     loaded_after_fork();
     allocation_after_fork();
     uint32_t number = region ? atomic_fetch_add(&region->forks, 1) + 1 : 0;
-    begin_program(process.program >> 32 << 32 | number);
+    begin_program(process.program >> 32 << 32 | number, process.program);
     if (region && process.settings.children)
         follow_child(region, can_learn);
     else
@@ -141,7 +144,8 @@ const char *profile_start(const struct membership *membership, loaded_visitor *b
         memcpy(process.name, membership->name, sizeof process.name);
         process.began_ns = membership->began_ns;
     }
-    begin_program((uint64_t)membership->ticket << 32);
+    begin_program((uint64_t)membership->ticket << 32, 0);
+    subscribers_member.hooks = 0;
     waits_at_exit = membership->waits_at_exit ? process.pid : 0;
     runtimes_forget();
     /* An injector leaves alone a thread that is nearly always asleep. */

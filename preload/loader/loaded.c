@@ -60,6 +60,7 @@ static void list_fresh(void)
 {
     reader_begin(&reader, sampler_can_guard());
     now.count = fresh_count = 0;
+    bool is_original = are_original;
     for (struct loader_entry entry = {0};
          now.count < MAX_MODULES && modules_next(&reader, &entry);) {
         uint64_t identity = hash_word(hash_word(entry.link_map, entry.start), entry.path);
@@ -67,8 +68,10 @@ static void list_fresh(void)
             struct module module;
             if (fresh_count == MAX_NEW || !module_describe(&reader, entry.start, &module))
                 continue;
-            fresh[fresh_count++] = (struct loaded_module){module, entry.path, are_original};
+            fresh[fresh_count++] = (struct loaded_module){module, entry.path, is_original};
         }
+        /* To one who comes late, that is sure only of the modules up to the loader's own. */
+        is_original &= !process.attached || entry.start != libc_loader_start();
         now.values[now.count++] = identity;
     }
     before.count = now.count;
@@ -96,7 +99,7 @@ bool loaded_catch_up(void)
 void loaded_start(loaded_visitor *visit)
 {
     before.count = 0;
-    are_original = !process.attached;
+    are_original = !process.attached || libc_loader_start();
     visitor = visit;
     catch_up();
 }

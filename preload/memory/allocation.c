@@ -7,6 +7,7 @@
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
+#include "preload/signal/subscribers.h"
 #include "preload/walk/walker.h"
 #include "preload/wire/clock.h"
 
@@ -208,7 +209,8 @@ static void notice_some(struct walk *walk)
         return;
     uint64_t stride = process.settings.frequency / GLIMPSES_A_SECOND + 1, now = clock_now();
     if (atomic_fetch_add_explicit(&turns, 1, memory_order_relaxed) % stride &&
-        now < atomic_load_explicit(&last_ns, memory_order_relaxed) + GLIMPSE_OVERDUE)
+        now < atomic_load_explicit(&last_ns, memory_order_relaxed) + GLIMPSE_OVERDUE &&
+        !subscribers_want(FEED_HEAPS))
         return;
     atomic_store_explicit(&last_ns, now, memory_order_relaxed);
     notice_running(walk);
@@ -216,14 +218,10 @@ static void notice_some(struct walk *walk)
 
 bool allocation_start(void)
 {
-    process.after_walk = NULL;
     if (process.settings.alloc_interval && !vms_start())
         return false;
     vms_begin_program();
-    if (process.settings.heap_sizes)
-        process.after_walk = notice_running;
-    else if (process.settings.glimpses_heaps)
-        process.after_walk = notice_some;
+    process.after_walk = process.settings.heap_sizes ? notice_running : notice_some;
     return true;
 }
 

@@ -91,7 +91,9 @@ static void send(struct heap_record *record, const struct vm_heap *heap)
         record->layout = heap->layout;
         record->status = heap->status;
     }
-    if (!emit_record(&record->record) && record->event != HEAP_SEEN)
+    if (!process.settings.heap_sizes && !process.settings.glimpses_heaps)
+        emit_to_subscribers(&record->record);
+    else if (!emit_record(&record->record) && record->event != HEAP_SEEN)
         emit_lost_release();
 }
 

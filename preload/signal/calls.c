@@ -3,6 +3,7 @@
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
+#include "preload/signal/subscribers.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
@@ -72,8 +73,13 @@ static void report(struct thread *thread, struct open_call *open, enum call_outc
     call->duration_ns = outcome == CALL_UNTIMED ? 0 : now_ns - call->time_ns;
     call->time_ns = now_ns;
     measure(call, thread);
-    if ((call->duration_ns < SHORT_CALL && !open->is_announced && emit_is_crowded(region)) ||
-        !send(&thread->calls, region, call))
+    bool is_short = call->duration_ns < SHORT_CALL;
+    if (open->is_fed)
+        subscribers_send(is_short ? FEED_SHORT_CALLS : FEED_LONG_CALLS,
+                         subscribers_count(FEED_CALLS), &call->record);
+    if (process.settings.time_calls &&
+        ((is_short && !open->is_announced && emit_is_crowded(region)) ||
+         !send(&thread->calls, region, call)))
         emit_lost();
     errno = saved_errno;
 }
@@ -120,7 +126,12 @@ static void start(struct calls *calls, struct open_call *open)
     struct region *region = process_region();
     call->outcome = CALL_BEGAN;
     call->time_ns = clock_now();
-    open->is_announced = region && !emit_is_crowded(region) && send(calls, region, call);
+    if ((open->is_fed = subscribers_want(FEED_CALLS))) {
+        emit_program();
+        subscribers_send(FEED_SHORT_CALLS, 0, &call->record);
+    }
+    open->is_announced = region && process.settings.time_calls && !emit_is_crowded(region) &&
+                         send(calls, region, call);
     if (call->time_ns >= calls->usage_due_ns) {
         calls->has_usage = calls_read_usage(&calls->usage);
         calls->usage_due_ns = call->time_ns + USAGE_PERIOD;
@@ -183,5 +194,7 @@ void calls_announce(void)
     struct call call = {.record = {.size = sizeof call, .type = RECORD_CALL},
                         .time_ns = clock_now(),
                         .outcome = CALL_HOOKED};
-    emit_record(&call.record);
+    atomic_fetch_or_explicit(&subscribers_member.hooks, FEED_HOOKED, memory_order_relaxed);
+    if (process.settings.time_calls)
+        emit_record(&call.record);
 }

@@ -15,6 +15,7 @@ struct open_call {
     struct call call; /* time_ns and usage are those of its start */
     bool is_kept;
     bool is_announced; /* the agent was told that it began */
+    bool is_fed;       /* subscribers were */
 };
 
 struct calls {
@@ -52,5 +53,5 @@ void calls_jump(struct thread *thread, uint64_t from, uint64_t to);
 /* Of the calling thread, by two system calls. False, and no change, if they are refused. */
 bool calls_read_usage(struct call_usage *usage);
 
-/* Tells the agent that some calls go through the hooks. */
+/* Tells the agent and subscribers that some calls go through the hooks. */
 void calls_announce(void);

@@ -1,6 +1,7 @@
 #include "preload/signal/emit.h"
 
 #include "preload/signal/process.h"
+#include "preload/signal/subscribers.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
 #include "preload/wire/evidence.h"
@@ -16,9 +17,9 @@ enum {
     WARNING_MAX_SIZE = 512,
 };
 
-/* Keys whose text the agent has. Mixing in the program empties the set for a forked child. A key
- * that was pushed out is merely sent again. Release after the record is in a ring, acquire before a
- * sample that uses it goes into another. */
+/* Keys whose text the agent has. Mixing in the audience empties the set for a forked child, and
+ * for a new subscriber. A key that was pushed out is merely sent again. Release after the record is
+ * in a ring, acquire before a sample that uses it goes into another. */
 static _Atomic uint64_t sent[SENT_SLOTS];
 
 static _Atomic uint64_t *sent_slot(uint64_t mark, unsigned probe)
@@ -31,7 +32,7 @@ static _Atomic uint64_t *sent_slot(uint64_t mark, unsigned probe)
 
 static bool was_sent(uint64_t key)
 {
-    uint64_t mark = hash_word(process.program, key);
+    uint64_t mark = hash_word(process_audience(), key);
     for (unsigned probe = 0; probe < SENT_PROBES; probe++) {
         uint64_t found = atomic_load_explicit(sent_slot(mark, probe), memory_order_acquire);
         if (found == mark || !found)
@@ -40,11 +41,18 @@ static bool was_sent(uint64_t key)
     return false;
 }
 
+__attribute__((cold)) void emit_forget_names(void)
+{
+    for (size_t i = 0; i < SENT_SLOTS; i++)
+        if (atomic_load_explicit(&sent[i], memory_order_relaxed))
+            atomic_store_explicit(&sent[i], 0, memory_order_relaxed);
+}
+
 static bool send_once(struct record *record, uint64_t key)
 {
+    uint64_t mark = hash_word(process_audience(), key);
     if (!emit_record(record))
         return false;
-    uint64_t mark = hash_word(process.program, key);
     unsigned probe = 0;
     while (probe < SENT_PROBES &&
            atomic_load_explicit(sent_slot(mark, probe), memory_order_relaxed))
@@ -57,7 +65,6 @@ static bool send_once(struct record *record, uint64_t key)
 static bool append(struct record *record)
 {
     struct region *region = process_region();
-    record->program = process.program;
     return region && region_append(region, (uint32_t)sched_getcpu(), record);
 }
 
@@ -71,28 +78,50 @@ static uint32_t end_with(void *record, char *place, const char *text, size_t siz
     return total;
 }
 
-bool emit_program(void)
+/* The last that was told of the program. Release and acquire as for `sent`. */
+static _Atomic uint64_t introduced_to;
+
+static __attribute__((cold, noinline)) bool introduce(void)
 {
-    if (atomic_load_explicit(&process.announced, memory_order_acquire))
-        return true;
+    uint64_t audience = process_audience();
     struct {
         struct program_record head;
         char directory[sizeof process.directory];
-    } out = {.head = {.record.type = RECORD_PROGRAM,
+    } out = {.head = {.record = {.type = RECORD_PROGRAM, .program = process.program},
                       .pid = (uint32_t)process.pid,
+                      .parent = process.parent,
                       .began_ns = process.began_ns}};
     memcpy(out.head.name, process.name, sizeof out.head.name);
     out.head.record.size =
         end_with(&out, out.directory, process.directory, strlen(process.directory));
-    if (!append(&out.head.record))
+    if (atomic_load_explicit(&introduced_to, memory_order_acquire) != audience)
+        subscribers_offer(&out.head.record);
+    atomic_store_explicit(&introduced_to, audience, memory_order_release);
+    if (!atomic_load_explicit(&process.announced, memory_order_acquire) &&
+        !append(&out.head.record))
         return false;
-    atomic_store_explicit(&process.announced, true, memory_order_release); /* with the load above */
+    atomic_store_explicit(&process.announced, true, memory_order_release); /* with its loads */
     return true;
+}
+
+bool emit_program(void)
+{
+    return (atomic_load_explicit(&process.announced, memory_order_acquire) &&
+            atomic_load_explicit(&introduced_to, memory_order_acquire) == process_audience()) ||
+           introduce();
+}
+
+bool emit_to_subscribers(struct record *record)
+{
+    bool is_announced = emit_program();
+    record->program = process.program;
+    subscribers_offer(record);
+    return is_announced;
 }
 
 bool emit_record(struct record *record)
 {
-    return emit_program() && append(record);
+    return emit_to_subscribers(record) && append(record);
 }
 
 void emit_lost(void)
@@ -149,7 +178,7 @@ void emit_warning(const char *text)
 
 bool names_known(struct walk *walk, uint64_t key)
 {
-    uint64_t mark = hash_word(process.program, key),
+    uint64_t mark = hash_word(process_audience(), key),
              *known = &walk->known[(mark >> 32) % WALK_KNOWN];
     if (*known != mark && was_sent(key))
         *known = mark;

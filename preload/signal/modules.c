@@ -112,10 +112,11 @@ static void introduce(struct memory *memory, struct cached_module *cached)
     cached->round = memory->round;
     if (!region)
         return;
-    if (cached->announced_to != process.program) {
+    uint64_t audience = process_audience();
+    if (cached->announced_to != audience) {
         cached->facts_changes_plus_one = 0;
         if (emit_module(memory, &cached->module, cached->path, false))
-            cached->announced_to = process.program;
+            cached->announced_to = audience;
     }
     /* Pairs with the release in region_publish. */
     uint64_t changes = 1ul + atomic_load_explicit(&region->facts_changes, memory_order_acquire);

@@ -13,6 +13,10 @@ struct process {
      * The memory stays mapped for good, so a handler that is still running may go on using it. */
     struct region *_Atomic region;
     uint64_t program;
+    uint64_t parent; /* the program that it was forked from, or 0 */
+    /* What has been told holds for this value, which changes with the program and whenever a
+     * subscriber asks for all names anew. */
+    _Atomic uint64_t audience;
     _Atomic bool announced;   /* the program's record was written */
     bool attached;            /* injected, not preloaded */
     _Atomic bool is_confined; /* under seccomp: sampling is over, and hooks add no system call */
@@ -27,7 +31,7 @@ struct process {
     _Atomic uint64_t heartbeat_ns;
 
     void (*before_fatal_fault)(void);      /* optional: for one that the host does not handle */
-    void (*after_walk)(struct walk *walk); /* optional: in the handler, for each tick */
+    void (*after_walk)(struct walk *walk); /* in the handler, if heaps' sizes are wanted */
 
     uint64_t began_ns;
     char name[THREAD_NAME_SIZE];
@@ -40,6 +44,11 @@ extern struct process process;
 static inline struct region *process_region(void)
 {
     return atomic_load_explicit(&process.region, memory_order_acquire);
+}
+
+static inline uint64_t process_audience(void)
+{
+    return atomic_load_explicit(&process.audience, memory_order_acquire);
 }
 
 /* False from the moment that the agent ends the profile, before the region is let go. */

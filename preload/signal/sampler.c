@@ -5,6 +5,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/runtimes.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/subscribers.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -21,6 +22,8 @@ bool sampler_can_guard(void)
 struct walk *sampler_prepare(struct thread *thread, bool guarded)
 {
     struct walk *walk = &thread->walk;
+    if (subscribers_catch_up())
+        emit_forget_names();
     reader_begin(&thread->memory, guarded);
     walk->memory = &thread->memory;
     walk->settings = &process.settings;
@@ -44,14 +47,25 @@ void sampler_describe(struct thread *thread, struct sample *sample, enum sample_
         .entry = thread->entries.program == process.program ? thread->entries.open : 0,
     };
     /* The main thread's name is the process's, which may change. */
-    if (process.settings.thread_names || sample->tid == (uint32_t)process.pid)
+    if (process.settings.thread_names || sample->tid == (uint32_t)process.pid ||
+        subscribers_may_want(FEED_SAMPLES))
         syscall(SYS_prctl, PR_GET_NAME, sample->thread);
+}
+
+static struct record *record_of(struct sample *sample)
+{
+    sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
+    return &sample->record;
+}
+
+void sampler_send_to_subscribers(struct sample *sample)
+{
+    emit_to_subscribers(record_of(sample));
 }
 
 bool sampler_send(struct sample *sample)
 {
-    sample->record.size = record_size(sizeof *sample + sample->depth * sizeof *sample->frames);
-    if (emit_record(&sample->record))
+    if (emit_record(record_of(sample)))
         return true;
     emit_lost();
     return false;

@@ -4,6 +4,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/sampler.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/subscribers.h"
 #include "preload/signal/timer.h"
 #include "preload/signal/warm.h"
 
@@ -54,7 +55,10 @@ static void take(void *argument)
     sample->flags |= flags_of(&thread->schedule);
     if (!process.settings.only_looks)
         sampler_send(sample);
-    if (process.after_walk)
+    else
+        sampler_send_to_subscribers(sample);
+    if (process.after_walk && (process.settings.heap_sizes || process.settings.glimpses_heaps ||
+                               subscribers_may_want(FEED_HEAPS)))
         process.after_walk(walk);
 }
 
@@ -73,7 +77,7 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
     uint64_t weight = schedule_weigh(thread, info, context);
     if (!weight)
         return;
-    if (is_orphaned) {
+    if (is_orphaned && !subscribers_want(FEED_SAMPLES)) {
         emit_lost();
         return;
     }

@@ -54,6 +54,7 @@ void warm_up(const struct thread *thread)
     touch((const void *)clock_gettime);
     if (region) {
         touch(&region->stopped);
+        touch(&region->feed);
         touch(region->rings);
     }
     touch_all(warm_common, (size_t)(warm_puc - warm_common));

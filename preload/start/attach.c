@@ -5,6 +5,7 @@
 #include "preload/loader/unwinder.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/subscribers.h"
 #include "preload/signal/timer.h"
 #include "preload/start/join.h"
 #include "preload/threads/masks.h"
@@ -31,6 +32,7 @@ __attribute__((visibility("default"))) struct attach_port luasamp_attach = {
     .version = WIRE_VERSION,
     .entry = (uint64_t)enter,
     .region = (uint64_t)&process.region,
+    .member = (uint64_t)&subscribers_member,
     .stack = (uint64_t)(stack + STACK_SIZE),
     .threads = (uint64_t)&threads_blocks,
     .thread_next = offsetof(struct thread, next),

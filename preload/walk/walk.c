@@ -115,11 +115,21 @@ static void finish(struct collector *collector, struct sample *sample)
     sample->flags |= SAMPLE_TRUNCATED;
 }
 
-/* A hook that stays around the call that it passes on is no part of the program's stack. */
+/* A hook that stays around the call that it passes on is no part of the program's stack. One
+ * that times a call into a VM has several frames. */
 static bool is_hook(const struct walk *walk, const struct native_frame *frame)
 {
-    return frame > walk->native && frame->module && frame->module->start == walk->library &&
-           frame[-1].module != frame->module;
+    if (!frame->module || frame->module->start != walk->library)
+        return false;
+    const struct native_frame *last = frame;
+    while (last > walk->native && last[-1].module == frame->module)
+        last--;
+    if (last == walk->native)
+        return false;
+    bool is_hidden = last == frame;
+    for (unsigned i = 0; i < walk->runtime_count; i++)
+        is_hidden |= module_contains(&walk->runtimes[i].module, last[-1].ip);
+    return is_hidden;
 }
 
 static void collect_native(struct collector *collector, const struct walk *walk, uint32_t index)

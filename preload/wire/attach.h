@@ -6,26 +6,23 @@
 #pragma once
 
 #include "preload/wire/join.h"
+#include "preload/wire/owner.h"
 
 #define ATTACH_PORT "luasamp_attach"
-
-/* The agent that injected. All zero in a process that was preloaded. */
-struct attach_owner {
-    uint64_t pid, start_time, pid_namespace;
-};
 
 struct attach_port {
     uint64_t version; /* WIRE_VERSION; first in every version */
     uint64_t entry;   /* enum attach_result entry(enum attach_step, struct attach_request *) */
     uint64_t region;  /* where the region's address is kept; that is 0 while nothing is sampled */
+    uint64_t member;  /* the process's struct feed_member */
     uint64_t stack;   /* the top of a stack for ATTACH_ADOPT, for one thread at a time */
 
     /* Where the list of threads starts, and the offsets of a pointer and two ints in its items. */
     uint64_t threads;
     uint32_t thread_next, thread_tid, thread_timer;
 
-    int32_t signal; /* the one that samples */
-    struct attach_owner owner;
+    int32_t signal;            /* the one that samples */
+    struct attach_owner owner; /* the agent that injected; all zero if it was preloaded */
 };
 
 /* The first three in this order, on one thread at a safe point. */

@@ -14,6 +14,9 @@ enum call_outcome {
     CALL_UNTIMED, /* it was left unseen, as by a C++ exception; there is no duration */
     CALL_HOOKED,  /* no call: says that some module's calls now go through the hooks */
     CALL_BEGAN,   /* it has no outcome yet; time_ns is its start */
+    /* The rest are no calls, and come from a subscription. They are about a whole program. */
+    CALL_MISSED,  /* calls that began since time_ns may have ended unheard */
+    CALL_UNHEARD, /* nothing more will come */
 };
 
 /* What the kernel counts for a thread. */

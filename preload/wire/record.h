@@ -178,6 +178,7 @@ struct module_record {
 struct program_record {
     struct record record;
     uint32_t pid;      /* in its own pid namespace */
+    uint64_t parent;   /* the program that it was forked from, or 0 */
     uint64_t began_ns; /* CLOCK_REALTIME, when the program was loaded */
     char name[THREAD_NAME_SIZE];
 };

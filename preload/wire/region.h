@@ -6,6 +6,7 @@
 #include "preload/arch/arch.h"
 #include "preload/wire/entry.h"
 #include "preload/wire/facts.h"
+#include "preload/wire/feed.h"
 #include "preload/wire/ring.h"
 #include "preload/wire/schedule.h"
 #include "preload/wire/settings.h"
@@ -40,15 +41,19 @@ struct region {
     _Atomic uint32_t facts_claimed;
     _Atomic uint64_t facts_for[REGION_FACTS]; /* the fingerprint, once facts[i] is complete */
 
+    struct feed feed;
+
     _Alignas(64) struct shared_schedule schedule;
 
     struct entry_slot entries[ENTRY_SLOTS];
     struct ring rings[REGION_RINGS];
     struct facts facts[REGION_FACTS];
     _Alignas(CPU_MIN_PAGE) uint8_t bytes[REGION_RINGS][RING_SIZE];
+    uint8_t feed_bytes[FEED_SIZE]; /* the first to go where the file must be smaller */
 };
 
-#define REGION_LEAST_SIZE (sizeof(struct region) - (size_t)(REGION_RINGS - 1) * RING_SIZE)
+#define REGION_HEAD_SIZE offsetof(struct region, schedule)
+#define REGION_LEAST_SIZE (offsetof(struct region, bytes) + RING_SIZE)
 
 /* Maps a region's file of that size, over an earlier region unless `address` is NULL. Private
  * memory stands in for missing rings, so that no index can fault. NULL on failure. */

@@ -5,6 +5,7 @@ turns, and gives the median difference."""
 import subprocess
 
 import benching
+from beside import Recorded, start_beside
 from harness import PATIENCE
 
 TARGET_NS = 10
@@ -24,12 +25,21 @@ def after_detaching(box, program):
     return host.communicate("\n", timeout=PATIENCE)[0]
 
 
+def beside_a_recording(box, program):
+    first = Recorded(box, "preloaded", program, "wait", stdin=subprocess.PIPE)
+    first.process.stdout.readline()
+    start_beside(box, first.pid, "latency")
+    first.process.stdin.write("\n")
+    return first.finish()[0]
+
+
 def hooks(box):
     program = box.hosts / "latency/hook_cost"
     show("no luasamp", box.run(program).stdout, is_hooked=False)
     costs = [show("luasamp record", box.run(box.luasamp, "record", "--", program).stdout),
              show("after luasamp latency -p", after_detaching(box, program))]
     show("luasamp latency", box.run(box.luasamp, "latency", "--", program).stdout)
+    show("latency -p, beside a recording", beside_a_recording(box, program))
     print(f"target: at most {TARGET_NS} ns a call, unless calls are being timed")
     return max(costs) <= TARGET_NS
 

@@ -57,8 +57,8 @@ def test_a_process_that_cannot_be_injected_into(box):
 def test_a_process_that_is_being_profiled(box):
     host = start_ready(box, *FOREVER)
     first = start_attached(box, host.pid)
-    options = engine_in(refusal(box, "-p", host.pid))
-    assert attach(box, host.pid, "--max", 20, *options).through("busy").total
+    options = engine_in(refusal(box, "--lines", "--engine", "signal", "-p", host.pid))
+    assert attach(box, host.pid, "--max", 20, "--lines", *options).through("busy").total
     finish_attached(box, first, interrupt=True)
     assert attach(box, host.pid, "--max", 20).through("busy").total
 

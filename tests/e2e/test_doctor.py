@@ -104,10 +104,11 @@ def test_32_bit(box):
 
 def test_already_profiled(box):
     host = start_host(box, "awkward", "plain")
-    start_attached(box, host.pid, "-o", "first.txt")
+    first = start_attached(box, host.pid, "-o", "first.txt")
     status = Path(f"/proc/{host.pid}/status")
     wait_until(lambda: "TracerPid:\t0" in status.read_text(), "the release")
-    assert_refused(box, host.pid, "already being profiled", "--engine ptrace")
+    assert re.search(rf"^ok +engine .*pid {first.pid}\) is recording it at 99 Hz.*work beside",
+                     doctor(box, host.pid), re.M)
 
 
 @pytest.mark.parametrize("arguments", [["x"], ["0"], ["1", "2"], ["99999999999"]])

@@ -237,25 +237,15 @@ def test_goes_on_after_being_suspended(box):
     assert_unharmed(host)
 
 
-def test_a_second_profiler_is_refused_until_the_first_is_dead(box):
+def test_a_profiler_that_is_dead_is_replaced(box):
     target = start_split(box, "lua5.4")
     first = start_attached(box, target.pid)
-    second = box.run(box.luasamp, "record", "-o", "second.folded", "-p", target.pid, status=1)
-    assert f"already being profiled by luasamp (pid {first.pid})" in second.stderr
-    assert not (box.dir / "second.folded").exists()
     first.kill()
     first.wait()
     assert attach(box, target.pid, *INJECTED, "--max", 50).through("heavy").total
 
 
-def test_a_preloaded_process_is_refused_until_its_profile_is_over(box):
-    first = box.start(box.luasamp, "record", "-o", "first.folded", "--",
-                      box.hosts / "attach/awkward", "plain")
-    assert first.stdout.readline() == "ready\n"
-    pid = int(Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text())
-    second = box.run(box.luasamp, "record", "-p", pid, status=1)
-    assert "already being profiled" in second.stderr
-
+def test_a_preloaded_process_whose_profile_is_over(box):
     host = start_host(box, "awkward", "plain",
                       env={"LD_PRELOAD": box.library, "LUASAMP_DURATION": 0.1})
     wait_until(lambda: not timer_count(host.pid), "the first profile to end")

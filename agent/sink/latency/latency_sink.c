@@ -148,6 +148,10 @@ static void take_call(void *state, struct program *program, const struct call *c
     struct session *session = self->wakeup.session;
     struct timings *timings = &self->timings;
     const struct options *options = &session->options;
+    if (call->outcome == CALL_MISSED || call->outcome == CALL_UNHEARD) {
+        unfinished_take_silence(self->unfinished, program, call);
+        return;
+    }
     timings->has_hooks = true;
     if (call->outcome == CALL_HOOKED)
         return;

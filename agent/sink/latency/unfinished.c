@@ -103,6 +103,22 @@ void unfinished_take_call(struct unfinished *unfinished, struct program *program
         .began_ns = call->time_ns};
 }
 
+void unfinished_take_silence(struct unfinished *unfinished, const struct program *program,
+                             const struct call *call)
+{
+    for (uint32_t i = 0; i < table_count(unfinished->threads); i++) {
+        struct thread_calls *thread = table_value(unfinished->threads, i);
+        if (thread->program != program->serial)
+            continue;
+        if (call->outcome == CALL_UNHEARD) {
+            settle(unfinished->report, thread);
+            *thread = (struct thread_calls){0};
+        }
+        while (thread->count && thread->open[thread->count - 1].began_ns >= call->time_ns)
+            thread->count--;
+    }
+}
+
 static void extend(struct watched *watched, uint64_t time_ns)
 {
     if (time_ns <= watched->slow.call.time_ns)

@@ -32,6 +32,10 @@ void unfinished_close(struct unfinished *unfinished);
 void unfinished_take_call(struct unfinished *unfinished, struct program *program,
                           const struct call *call, const struct timings_row *row);
 
+/* For CALL_MISSED and CALL_UNHEARD. */
+void unfinished_take_silence(struct unfinished *unfinished, const struct program *program,
+                             const struct call *call);
+
 /* For a sample in a VM, which stands for so much CPU time. */
 void unfinished_take_sample(struct unfinished *unfinished, struct program *program,
                             const struct sample *sample, uint64_t cpu_ns);

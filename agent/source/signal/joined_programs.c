@@ -30,6 +30,24 @@ static pid_t outer_id(void (*list_of)(pid_t, struct pid_list *), pid_t pid, uint
     return found;
 }
 
+pid_t joined_child_pid(pid_t parent, uint32_t inner)
+{
+    return outer_id(proc_children, parent, inner);
+}
+
+struct program *joined_program_new(struct resolver *resolver, const struct guest *guest,
+                                   const struct program_record *record, const char *directory)
+{
+    char name[THREAD_NAME_SIZE + 1] = {0};
+    memcpy(name, record->name, THREAD_NAME_SIZE);
+    return program_new(resolver, &(struct program_identity){.pid = guest->pid,
+                                                            .uid = guest->uid,
+                                                            .gid = guest->gid,
+                                                            .name = name,
+                                                            .directory = directory,
+                                                            .began_ns = record->began_ns});
+}
+
 /* A forked process, whose relatives lie just before `place`. */
 static struct joined_program of_fork(const struct id_map *programs, size_t place,
                                      const struct program_record *record, pid_t *pid)
@@ -39,7 +57,7 @@ static struct joined_program of_fork(const struct id_map *programs, size_t place
         const struct joined_program *relative = programs->items[place].value;
         if (!(joined.is_apart = relative->is_apart))
             break;
-        pid_t found = outer_id(proc_children, relative->program->identity.pid, record->pid);
+        pid_t found = joined_child_pid(relative->program->identity.pid, record->pid);
         if (found) {
             *pid = found;
             break;
@@ -72,15 +90,7 @@ struct joined_program *joined_programs_add(struct id_map *programs, struct join_
         (uint32_t)id
             ? of_fork(programs, place, record, &guest.pid)
             : (struct joined_program){.id = id, .is_apart = (pid_t)record->pid != guest.pid};
-    char name[THREAD_NAME_SIZE + 1] = {0};
-    memcpy(name, record->name, THREAD_NAME_SIZE);
-    joined.program =
-        program_new(resolver, &(struct program_identity){.pid = guest.pid,
-                                                         .uid = guest.uid,
-                                                         .gid = guest.gid,
-                                                         .name = name,
-                                                         .directory = directory,
-                                                         .began_ns = record->began_ns});
+    joined.program = joined_program_new(resolver, &guest, record, directory);
     struct joined_program *slot = id_map_add(programs, id, sizeof *slot);
     *slot = joined;
     return slot;

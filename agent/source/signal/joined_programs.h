@@ -14,6 +14,13 @@ struct joined_program {
     struct table *tids; /* if apart: its numbers for threads -> ours */
 };
 
+/* The program that a record opens, in that process and with its rights. */
+struct program *joined_program_new(struct resolver *resolver, const struct guest *guest,
+                                   const struct program_record *record, const char *directory);
+
+/* Our id for the child that calls itself `inner`; or 0. */
+pid_t joined_child_pid(pid_t parent, uint32_t inner);
+
 /* For the map that holds them. */
 void joined_program_release(void *value);
 

@@ -3,7 +3,7 @@
 #include "agent/observe/file_facts.h"
 #include "agent/os/proc.h"
 #include "agent/session/samples.h"
-#include "agent/source/signal/joined_programs.h"
+#include "agent/source/signal/records.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"
@@ -11,14 +11,6 @@
 
 #include <stdlib.h>
 #include <unistd.h>
-
-enum {
-    MAX_MODULES = 1 << 14
-};
-
-/* The kinds that the library sends. A greater weight is damage. */
-static const uint64_t most_weight[SAMPLE_KINDS] = {
-    [SAMPLE_CPU] = 1 << 20, [SAMPLE_ALLOCATED] = UINT64_C(1) << 40};
 
 struct record_reader {
     struct session *session;
@@ -34,13 +26,6 @@ struct record_reader {
     uint64_t writers[REGION_RINGS]; /* at the last sweep */
     _Alignas(8) uint8_t taken[RING_SIZE];
 };
-
-/* The text after a record's fixed part; NULL if the record is too short for either. */
-static const char *text_after(const struct record *record, size_t fixed)
-{
-    const char *text = (const char *)record + fixed;
-    return record->size > fixed && memchr(text, '\0', record->size - fixed) ? text : NULL;
-}
 
 /* A fork names its own pid, and followers read that process's stacks, perhaps as root. */
 static bool may_follow(const struct record_reader *reader, const struct joined_program *joined)
@@ -58,7 +43,7 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
 
 static void take_program(struct record_reader *reader, const struct record *record)
 {
-    const char *directory = text_after(record, sizeof(struct program_record));
+    const char *directory = records_text_after(record, sizeof(struct program_record));
     struct joined_program *joined =
         directory ? joined_programs_add(&reader->programs, reader->server,
                                         reader->session->resolver, (const void *)record, directory)
@@ -95,37 +80,11 @@ static void take_module(struct record_reader *reader, struct program *program,
                         const struct record *record)
 {
     const struct module_record *module = (const void *)record;
-    const char *path = text_after(record, sizeof *module);
-    if (!path || table_count(reader->examined) > MAX_MODULES)
-        return;
-    program_add_module(program, module->fingerprint, path, module->start);
-    examine(reader, program, module->fingerprint, path);
-}
-
-static void take_definition(struct record_reader *reader, struct program *program,
-                            const struct record *record)
-{
-    const struct definition *definition = (const void *)record;
-    if (record->size < sizeof *definition ||
-        record->size - sizeof *definition <
-            (size_t)definition->name_size + definition->file_size + definition->evidence_size)
-        return;
-    const char *text = (const char *)(definition + 1);
-    const char *warning = program_define(
-        program, &(struct name){.key = definition->key,
-                                .language = definition->language,
-                                .flags = definition->flags,
-                                .text = text,
-                                .text_size = definition->name_size,
-                                .file = text + definition->name_size,
-                                .file_size = definition->file_size,
-                                .line = definition->line,
-                                .native = definition->native,
-                                .last_line = definition->last_line,
-                                .evidence = text + definition->name_size + definition->file_size,
-                                .evidence_size = definition->evidence_size});
-    if (warning)
-        session_warn(reader->session, "%s", warning);
+    const char *path = table_count(reader->examined) > RECORDS_MAX_MODULES
+                           ? NULL
+                           : records_take_module(program, record);
+    if (path)
+        examine(reader, program, module->fingerprint, path);
 }
 
 static void take_name(struct record_reader *reader, const struct record *record)
@@ -135,36 +94,27 @@ static void take_name(struct record_reader *reader, const struct record *record)
         return;
     if (record->type == RECORD_MODULE)
         take_module(reader, joined->program, record);
-    else if (record->type == RECORD_DEFINITION)
-        take_definition(reader, joined->program, record);
-    else if (record->type == RECORD_WARNING && text_after(record, sizeof *record))
-        session_warn(reader->session, "%s", text_after(record, sizeof *record));
+    else
+        records_take_text(reader->session, joined->program, record);
 }
 
 static void take_sample(struct record_reader *reader, const struct sample *taken)
 {
-    static union sample_buffer buffer;
     const struct options *options = &reader->session->options;
     struct joined_program *joined = id_map_find(&reader->programs, taken->record.program);
     bool is_wanted = taken->kind == SAMPLE_ALLOCATED
                          ? options->settings.alloc_interval
                          : options->mode->counts & MODE_COUNTS_CPU || !taken->weight;
-    size_t size = sizeof *taken + taken->depth * sizeof *taken->frames;
-    if (!joined || taken->depth > SAMPLE_MAX_DEPTH || taken->record.size < size ||
-        taken->kind >= SAMPLE_KINDS || !most_weight[taken->kind] ||
-        taken->weight > most_weight[taken->kind] || !is_wanted) {
+    struct sample *sample = joined && is_wanted ? records_copy_sample(joined, taken) : NULL;
+    if (!sample) {
         reader->session->totals.lost++;
         return;
     }
-    memcpy(&buffer, taken, size);
-    buffer.sample.tid = joined_program_tid(joined, taken->tid);
-    if (taken->kind == SAMPLE_CPU || !taken->count || taken->count > UINT32_MAX)
-        buffer.sample.count = 1;
     if (reader->see && taken->kind == SAMPLE_CPU)
-        reader->see(reader->context, joined->program, &buffer.sample);
+        reader->see(reader->context, joined->program, sample);
     if (reader->stalls && taken->kind == SAMPLE_CPU)
-        stall_watch_see(reader->stalls, joined->program, &buffer.sample);
-    samples_add(reader->session, joined->program, &buffer.sample);
+        stall_watch_see(reader->stalls, joined->program, sample);
+    samples_add(reader->session, joined->program, sample);
 }
 
 static void take_call(struct record_reader *reader, struct call call)
@@ -194,16 +144,6 @@ static void take_stall(struct record_reader *reader, struct stall_record record)
     stall_watch_take(reader->stalls, joined->program, &record);
 }
 
-/* The least size of a record that has a time; 0 for the others. */
-static size_t timed_size(const struct record *record)
-{
-    static const size_t sizes[] = {[RECORD_SAMPLE] = sizeof(struct sample),
-                                   [RECORD_CALL] = sizeof(struct call),
-                                   [RECORD_HEAP] = sizeof(struct heap_record),
-                                   [RECORD_STALL] = sizeof(struct stall_record)};
-    return record->type < sizeof sizes / sizeof *sizes ? sizes[record->type] : 0;
-}
-
 /* Checks that the bytes are a run of records, and sorts those by kind. */
 static void split(struct record_reader *reader, uint32_t size)
 {
@@ -214,9 +154,9 @@ static void split(struct record_reader *reader, uint32_t size)
             reader->session->totals.lost++;
             return;
         }
-        if (!timed_size(record))
+        if (!records_timed_size(record))
             buffer_append(&reader->names, record, record->size);
-        else if (record->size >= timed_size(record))
+        else if (record->size >= records_timed_size(record))
             buffer_append(&reader->samples, record, record->size);
         at += record->size;
     }
@@ -233,8 +173,9 @@ static void empty_rings(struct record_reader *reader)
 static int by_time_or_program(const void *left, const void *right)
 {
     const struct record *one = *(const void *const *)left, *other = *(const void *const *)right;
-    uint64_t first = timed_size(one) ? ((const struct sample *)one)->time_ns : one->program;
-    uint64_t second = timed_size(other) ? ((const struct sample *)other)->time_ns : other->program;
+    uint64_t first = records_timed_size(one) ? ((const struct sample *)one)->time_ns : one->program;
+    uint64_t second =
+        records_timed_size(other) ? ((const struct sample *)other)->time_ns : other->program;
     if (first != second)
         return first < second ? -1 : 1;
     /* A program's own record goes before its others. */

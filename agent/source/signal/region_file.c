@@ -1,6 +1,8 @@
 #include "agent/source/signal/region_file.h"
 
+#include "agent/inject/port.h"
 #include "agent/source/signal/join_server.h"
+#include "preload/walk/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +28,12 @@ static size_t grow(int fd)
     return is_grown ? size : 0;
 }
 
+/* It need only differ from those of other recordings. */
+static uint64_t invent_identity(void)
+{
+    return hash_word(hash_word(clock_read(CLOCK_REALTIME), clock_now()), (uint64_t)getpid()) | 1;
+}
+
 struct region *region_file_make(const struct settings *settings, int *fd, struct error *error)
 {
     struct region *region = NULL;
@@ -35,7 +43,11 @@ struct region *region_file_make(const struct settings *settings, int *fd, struct
         region = region_map(*fd, size, NULL);
     if (region) {
         region->version = WIRE_VERSION;
-        region->rings_missing = (uint32_t)((sizeof *region - size) / RING_SIZE);
+        size_t rings_end = offsetof(struct region, feed_bytes);
+        region->rings_missing = size < rings_end ? (uint32_t)((rings_end - size) / RING_SIZE) : 0;
+        region->feed.recorder = port_own_identity();
+        region->feed.descriptor = *fd;
+        region->feed.identity = size == sizeof *region ? invent_identity() : 0;
         region->settings = *settings;
     } else if (errno == EFBIG) {
         error_set(error,
