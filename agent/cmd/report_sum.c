@@ -164,6 +164,8 @@ static void describe(struct sum *sum)
     header->duration_ns = sum->cuts & TIME_RANGE_HAS_GAPS ? 0 : header->duration_ns;
     if (events_step_ns(profile_events(sum->profile)) > sum->coarsest_step_ns)
         comments_tell_step(sum->profile, "choose a shorter range with --from and --to");
+    else if (files->count > 1)
+        comments_tell_step(sum->profile, "leave out the files whose own times are rounded");
 }
 
 static bool add_all(struct sum *sum, struct error *error)

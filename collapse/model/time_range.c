@@ -111,7 +111,7 @@ static void cut_stack(struct profile_stack *stack, void *context)
             *stack = COPY_DROPPED;
         return;
     }
-    stack->weight = cutter->of_weights.after ? cutter->of_weights.after[number] : stack->weight;
+    stack->weight = cutter->of_weights.after[number];
     bool has_values = stack->weight;
     for (size_t i = 0; stack->values && i < cutter->columns->count; i++) {
         const struct shares *shares = cutter->deciding[i];
@@ -129,17 +129,15 @@ static void cut_stack(struct profile_stack *stack, void *context)
     stack->values = stack->values && has_values ? cutter->values : NULL;
 }
 
-static void clip_all(struct profile *profile, struct cutter *cutter, bool has_times)
+static void clip_all(struct profile *profile, struct cutter *cutter)
 {
     const struct profile_header *header = profile_header(profile);
-    if (has_times) {
-        profile_keep_order(profile);
-        cutter->of_weights = clip(profile_events(profile), profile, cutter);
-    }
+    profile_keep_order(profile);
+    cutter->of_weights = clip(profile_events(profile), profile, cutter);
     for (size_t i = 0; header->columns.are_kept && i < header->columns.count; i++) {
         size_t lead = columns_lead(&header->columns, i);
         if (columns_is_of_weights(header, i))
-            cutter->deciding[i] = has_times ? &cutter->of_weights : NULL;
+            cutter->deciding[i] = &cutter->of_weights;
         else if (profile_column_events(profile, lead)->has_times)
             cutter->deciding[i] = &cutter->of_columns[lead];
         if (cutter->deciding[i] == &cutter->of_columns[i])
@@ -147,9 +145,9 @@ static void clip_all(struct profile *profile, struct cutter *cutter, bool has_ti
     }
 }
 
-static struct profile *cut_samples(struct profile *profile, struct cutter *cutter, bool has_times)
+static struct profile *cut_samples(struct profile *profile, struct cutter *cutter)
 {
-    clip_all(profile, cutter, has_times);
+    clip_all(profile, cutter);
     struct profile *part = copy_profile(profile, cut_stack, cutter);
     for (size_t i = 0; i < cutter->columns->count; i++) {
         if (cutter->old_sums[i] > 0 && cutter->new_sums[i] >= 0)
@@ -214,25 +212,19 @@ unsigned time_range_cut(struct profile **profile, struct time_range range)
     heap_sizes_cut(whole, range.from_ns, range.to_ns);
     if (time_range_contains(range, own))
         return 0;
-    uint64_t step_ns = coarsest_step_ns(whole);
+    bool overlaps = time_range_overlaps(own, range);
+    if (overlaps && profile_total(whole) && !profile_events(whole)->has_times &&
+        !has_labelled_times(whole))
+        return TIME_RANGE_WHOLE;
+    uint64_t step_ns = overlaps ? coarsest_step_ns(whole) : EVENTS_STEP_NS;
     struct cutter cutter = {.columns = &profile_header(whole)->columns,
                             .range = {range.from_ns / step_ns * step_ns,
                                       (range.to_ns + step_ns - 1) / step_ns * step_ns}};
-    bool has_times = profile_events(whole)->has_times || has_labelled_times(whole);
-    unsigned flags = 0;
-    if (!time_range_overlaps(own, range)) {
-        *profile = copy_profile(whole, drop_stack, NULL);
-        cutter.range = range;
-    } else {
-        *profile = cut_samples(whole, &cutter, has_times);
-        flags = !has_times && profile_total(whole) ? TIME_RANGE_WHOLE
-                : step_ns > EVENTS_STEP_NS         ? TIME_RANGE_WIDENED
-                                                   : 0;
-    }
-    if (flags != TIME_RANGE_WHOLE)
-        flags |= cut_header(*profile, whole, cutter.range);
+    *profile = overlaps ? cut_samples(whole, &cutter) : copy_profile(whole, drop_stack, NULL);
+    unsigned flags = cut_header(*profile, whole, cutter.range);
     if (profile_total(*profile) < profile_total(whole))
         comments_outdate(*profile);
     profile_free(whole);
-    return flags | (cutter.has_left_out ? TIME_RANGE_PARTIAL : 0);
+    return flags | (step_ns > EVENTS_STEP_NS ? TIME_RANGE_WIDENED : 0) |
+           (cutter.has_left_out ? TIME_RANGE_PARTIAL : 0);
 }

@@ -19,21 +19,21 @@ SAMPLES = THREADS * 99 * 10  # of one period
 MOST_BYTES = 200 * 10**6
 
 
-def recording(box, name):
+def recording(box, name, samples=SAMPLES):
     """Fewer cores than threads take a period's samples at a higher rate."""
-    return [box.luasamp, "record", "-F", THREADS * 99, "--max", SAMPLES, "-o", name, "--"]
+    return [box.luasamp, "record", "-F", THREADS * 99, "--max", samples, "-o", name, "--"]
 
 
-def is_full(path):
-    return path.exists() and pprofs.decode(path.read_bytes()).total >= SAMPLES
+def is_full(path, samples=SAMPLES):
+    return path.exists() and pprofs.decode(path.read_bytes()).total >= samples
 
 
-def nginx_period(box):
-    path = box.dir / "nginx.pb.gz"
+def nginx_period(box, seconds=10):
+    path, samples = box.dir / f"nginx-{seconds}.pb.gz", SAMPLES * seconds // 10
     if not path.exists():
         with Nginx(box, workers=THREADS, daemon=False) as server:
-            server.start(*recording(box, path.name))
-            while not is_full(path):
+            server.start(*recording(box, path.name, samples))
+            while not is_full(path, samples):
                 server.load(2)
             server.stop()
     return path
@@ -50,18 +50,28 @@ def skynet_period(box):
     return path
 
 
+def day_of(name, path, seconds=10):
+    """Gives the bytes on disk."""
+    samples, count = SAMPLES * seconds // 10, PERIODS * 10 // seconds
+    size, taken = path.stat().st_size, path.stat().st_blocks * 512
+    times = len(pprofs.fields(gzip.decompress(path.read_bytes()))[TIMES][0])
+    print(f"  {name:6} --every {seconds} {len(pprofs.decode(path.read_bytes()).samples):5} stacks"
+          f"  {size / samples:.2f} bytes a sample, {times / samples:.2f} for its time"
+          f"  {size * count / 1e6:4.0f} MB, {taken * count / 1e6:.0f} MB in whole blocks")
+    return taken * count
+
+
 def disk(box):
-    print(f"A day of {PERIODS:,} periods of {SAMPLES:,} samples (target: at most 200 MB)")
-    days = []
-    for make in [nginx_period] + [skynet_period] * ("SKYNET_DIR" in os.environ):
-        path = make(box)
-        size, taken = path.stat().st_size, path.stat().st_blocks * 512
-        times = len(pprofs.fields(gzip.decompress(path.read_bytes()))[TIMES][0])
-        days.append(taken * PERIODS)
-        print(f"  {path.name:13} {len(pprofs.decode(path.read_bytes()).samples):5} stacks by thread"
-              f"  {size / SAMPLES:.2f} bytes a sample, {times / SAMPLES:.2f} for its time"
-              f"  {size * PERIODS / 1e6:4.0f} MB, {days[-1] / 1e6:.0f} MB in whole blocks")
+    print(f"A day of {THREADS} busy threads (target: at most 200 MB with --every 10)")
+    days = [day_of("nginx", nginx_period(box))]
+    if "SKYNET_DIR" in os.environ:
+        days.append(day_of("skynet", skynet_period(box)))
     return max(days) <= MOST_BYTES
+
+
+def longer_periods(box):
+    print("The same day in fewer files (no target)")
+    return day_of("nginx", nginx_period(box, 30), 30)
 
 
 def write_day(box, start_ns):
@@ -122,4 +132,4 @@ def memory(box):
 
 
 if __name__ == "__main__":
-    benching.main(disk, reports, memory)
+    benching.main(disk, longer_periods, reports, memory)
