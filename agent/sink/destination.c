@@ -61,6 +61,7 @@ static void name_next(struct destination *destination, uint64_t start_ns)
     destination->named_ns = start_ns > next_ns ? start_ns : next_ns;
     struct buffer path = {0};
     char pid[16];
+    buffer_append_text(&path, "");
     snprintf(pid, sizeof pid, "%d", destination->pid);
     for (const char *at = destination->pattern; *at; at++) {
         int escape = take_escape(&at);

@@ -7,6 +7,7 @@
 #include "collapse/model/margin.h"
 #include "collapse/model/pprof.h"
 #include "collapse/model/time_range.h"
+#include "collapse/write/gzip.h"
 #include "collapse/write/pprof_times.h"
 #include "collapse/write/protobuf.h"
 #include "collapse/write/writers.h"
@@ -15,11 +16,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 enum {
-    GZIP_WINDOW = MAX_WBITS + 16,
-    GZIP_MEMORY_LEVEL = 8,
     GZIP_UNIX = 3,
     SECTIONS = 5,
 };
@@ -252,39 +250,9 @@ struct buffer pprof_encode(const struct profile *profile, const struct pprof_dia
     return encode(profile, dialect).out;
 }
 
-static void *zlib_allocate(void *unused, unsigned count, unsigned size)
-{
-    (void)unused;
-    return alloc_zeroed(count, size);
-}
-
-/* The last of the ends is that of the bytes, which it frees. `header` may be NULL. */
-static struct buffer pack(struct buffer plain, const size_t *ends, gz_header *header)
-{
-    unsigned char chunk[1 << 14];
-    struct buffer packed = {0};
-    z_stream stream = {.zalloc = zlib_allocate, .next_in = (unsigned char *)plain.bytes};
-    int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
-                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    deflateSetHeader(&stream, header);
-    while (status == Z_OK || status == Z_BUF_ERROR) {
-        size_t left = *ends - stream.total_in;
-        stream.avail_in = (unsigned)(left < INT32_MAX ? left : INT32_MAX);
-        stream.next_out = chunk;
-        stream.avail_out = sizeof chunk;
-        int flush = stream.avail_in < left ? Z_NO_FLUSH : *ends < plain.size ? Z_BLOCK : Z_FINISH;
-        status = deflate(&stream, flush);
-        buffer_append(&packed, chunk, sizeof chunk - stream.avail_out);
-        ends += flush == Z_BLOCK && stream.avail_out;
-    }
-    deflateEnd(&stream);
-    free(plain.bytes);
-    return packed;
-}
-
 struct buffer pprof_pack(struct buffer plain)
 {
-    return pack(plain, &plain.size, NULL);
+    return gzip_pack(plain, &plain.size, NULL);
 }
 
 void write_pprof(const struct profile *profile, FILE *out)
@@ -294,7 +262,8 @@ void write_pprof(const struct profile *profile, FILE *out)
                                  htole64(extent.range.to_ns), htole64(extent.reach_ns)};
     gz_header header = {.os = GZIP_UNIX, .extra = (Bytef *)&extra, .extra_len = sizeof extra};
     struct encoder encoder = encode(profile, &(struct pprof_dialect){0});
-    struct buffer packed = pack(encoder.out, encoder.ends, extent.range.to_ns ? &header : NULL);
+    struct buffer packed =
+        gzip_pack(encoder.out, encoder.ends, extent.range.to_ns ? &header : NULL);
     fwrite(packed.bytes, 1, packed.size, out);
     free(packed.bytes);
 }
