@@ -230,7 +230,8 @@ static void *choose(const struct import *import, void *context)
             continue;
         bool is_entry = i <= PCALLK, is_bound = leads_to_provider(import, i);
         binding->times_any |= is_entry && is_bound;
-        binding->leaves_any |= is_entry && import->is_lazy && !binds_lazy_slots();
+        binding->leaves_any |= is_entry && import->is_lazy && !binds_lazy_slots() &&
+                               import->target != (uint64_t)originals[i];
         return is_bound ? hook : NULL;
     }
     return NULL;

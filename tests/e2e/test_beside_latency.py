@@ -132,6 +132,21 @@ def test_it_goes_on_alone_or_ends_with_the_recording(box):
     assert Report(out).count == 1 and "ending with the recording" in said
 
 
+@pytest.mark.full
+def test_a_lazily_bound_plugin_gets_advice_that_works(box):
+    def time_calls(status, **variables):
+        first = Recorded(box, "preloaded", box.hosts / "perl/loader",
+                         *host_command(box, "plugin.so", "on_demand"), stdin=subprocess.PIPE,
+                         env={"LOAD_LAZILY": 1, **variables})
+        assert first.process.stdout.readline() == "ready\n"
+        agent = start_beside(box, first.pid, "latency")
+        demand(first.process, "computing")
+        return finish(agent, status=status)
+    name, value = re.search(r"start the program with (\w+)=(\w+)", time_calls(1)[1]).groups()
+    out, said = time_calls(0, **{name: value})
+    assert Report(out).count == 1 and said == ""
+
+
 def test_under_seccomp_it_advises_starting_the_command(box):
     host = box.start(box.hosts / "hazards/confine", "common",
                      *host_command(box, "lua5.4", "on_demand"), stdin=subprocess.PIPE)

@@ -8,7 +8,8 @@ int main(int argc, char **argv, char **environment)
 {
     if (getenv("LOAD_LATE"))
         usleep(200000);
-    void *plugin = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
+    int binding = getenv("LOAD_LAZILY") ? RTLD_LAZY : RTLD_NOW;
+    void *plugin = argc > 1 ? dlopen(argv[1], binding | RTLD_GLOBAL) : NULL;
     int (*run)(int, char **, char **) = plugin ? dlsym(plugin, "main") : NULL;
     if (!run) {
         fprintf(stderr, "loader: %s\n", argc > 1 ? dlerror() : "no plugin given");

@@ -13,13 +13,13 @@
 
 #define PAUSE (50 * MILLISECOND)
 #define CALLS_PAUSE (10 * MILLISECOND)
-#define HEARTBEAT_PATIENCE (2 * SECOND)
 #define FLOOD_PAUSE MILLISECOND
+#define HEARTBEAT_PATIENCE (2 * SECOND)
 #define RENEWAL_INTERVAL (100 * MILLISECOND)
-#define ROUND_PATIENCE                                                                             \
-    SECOND /* no walk or call that is under way takes longer to be fed, as a rule */
-#define SHORT_END                                                                                  \
-    MILLISECOND /* the end of a call is in the lane of short ones no later than this */
+/* No walk or call that is under way takes longer to be fed, as a rule. */
+#define ROUND_PATIENCE SECOND
+/* The end of a call is in the lane of short ones no later than this after its beginning. */
+#define SHORT_END MILLISECOND
 
 enum {
     FLOOD_SIZE = 128 << 10 /* of what one poll takes */
