@@ -55,12 +55,9 @@ static size_t weigh_callees(struct dealer *dealer, const struct pile *pile)
 
 static void deal_rows(struct dealer *dealer, const struct pile *pile, size_t callee_count)
 {
-    uint64_t start = pile->box.start;
     size_t next = pile->first;
     for (size_t i = 0; i < callee_count; i++) {
         struct pile *callee = &dealer->callees[dealer->seen[i]];
-        callee->box.start = start;
-        start += callee->box.weight;
         callee->first = next;
         next += callee->count;
     }
@@ -85,10 +82,32 @@ static void put_off(struct dealer *dealer, struct pile pile)
     dealer->waiting[dealer->waiting_count++] = pile;
 }
 
-static void split(struct dealer *dealer, const struct pile *pile)
+/* Places the callees that are heavy enough. Returns one box for the rest. */
+static struct box place_callees(struct dealer *dealer, const struct box *caller, size_t count)
+{
+    struct box rest = {.level = caller->level + 1, .start = caller->start};
+    for (size_t i = 0; i < count; i++) {
+        struct box *callee = &dealer->callees[dealer->seen[i]].box;
+        if (callee->weight >= dealer->lightest) {
+            callee->start = rest.start;
+            rest.start += callee->weight;
+        } else {
+            rest.merged += callee->weight > 0;
+            rest.weight += callee->weight;
+            rest.old_weight += callee->old_weight;
+        }
+    }
+    return rest;
+}
+
+static void split(struct dealer *dealer, struct pile *pile)
 {
     size_t count = weigh_callees(dealer, pile);
     deal_rows(dealer, pile, count);
+    struct box rest = place_callees(dealer, &pile->box, count);
+    pile->box.left_out = rest.weight;
+    if (rest.merged && rest.weight >= dealer->lightest)
+        put_off(dealer, (struct pile){.box = rest});
     while (count-- > 0) {
         struct pile *callee = &dealer->callees[dealer->seen[count]];
         if (callee->box.weight >= dealer->lightest)
@@ -120,8 +139,8 @@ struct box *boxes_of_rows(const struct profile *profile, struct order_row *rows,
     for (put_off(&dealer, all); dealer.waiting_count;) {
         struct pile pile = dealer.waiting[--dealer.waiting_count];
         boxes = alloc_grow(boxes, &capacity, *box_count + 1, sizeof *boxes);
-        boxes[(*box_count)++] = pile.box;
         split(&dealer, &pile);
+        boxes[(*box_count)++] = pile.box;
     }
     free(dealer.spare);
     free(dealer.ranks);

@@ -20,8 +20,7 @@ bool tally_is_unnamed(const struct profile_frame *frame)
            (strstr(name, "+0x") || text_starts_with(name, "[0x"));
 }
 
-/* The leaf of an allocation's stack says what was allocated, and not who asked for it. */
-static bool is_kind_of_object(const struct profile_frame *frame)
+bool tally_is_kind_of_object(const struct profile_frame *frame)
 {
     static const char *const kinds[] = {"[string]",   "[table]",  "[function]",
                                         "[userdata]", "[thread]", "[malloc]"};
@@ -55,8 +54,8 @@ static struct counter **assign_counters(struct tally *tally, struct table *count
         if (added) {
             of_frame[i]->row = (struct tally_row){.text = text, .frame = i, .kind = frame.kind};
             of_frame[i]->row.is_label = shows_label(&frame, options->by);
-            of_frame[i]->passed_over =
-                is_kind_of_object(&frame) || (options->charge_unnamed && tally_is_unnamed(&frame));
+            of_frame[i]->passed_over = tally_is_kind_of_object(&frame) ||
+                                       (options->charge_unnamed && tally_is_unnamed(&frame));
         }
     }
     return of_frame;

@@ -38,3 +38,7 @@ void tally_free(struct tally *tally);
 
 /* Whether the frame is a native one without a symbol. */
 bool tally_is_unnamed(const struct profile_frame *frame);
+
+/* Whether it is the leaf of an allocation's stack, such as [table]. That says what was allocated,
+ * and not who asked for it, so its weight always goes to a caller. */
+bool tally_is_kind_of_object(const struct profile_frame *frame);

@@ -18,10 +18,30 @@ static const struct graph_key kinds[] = {
 static const enum profile_kind legend_order[GRAPH_MAX_LEGEND] = {
     PROFILE_LUA, PROFILE_PERL, PROFILE_NATIVE, PROFILE_KERNEL, PROFILE_MARKER, PROFILE_ROOT};
 
-/* web/page.js takes its colours from the legend, in this order. */
-static const struct graph_key grew = {"larger share", 0xf0604d},
-                              shrank = {"smaller share", 0x569df0},
-                              same = {"within sampling error", 0xdddfe2};
+enum {
+    GREW,
+    SHRANK,
+    SAME,
+    GONE
+};
+
+static const struct graph_key changes[GRAPH_CHANGE_KEYS] = {
+    [GREW] = {"larger share", 0xf0604d},
+    [SHRANK] = {"smaller share", 0x569df0},
+    [SAME] = {"within sampling error", 0xdddfe2},
+    [GONE] = {"gone", 0x7fd6a4},
+};
+
+void graph_change_keys(bool in_bytes, bool has_verdicts, struct graph_key keys[GRAPH_CHANGE_KEYS])
+{
+    memcpy(keys, changes, sizeof changes);
+    if (!has_verdicts)
+        keys[SAME].label = in_bytes ? "same size" : "same share";
+    if (in_bytes) {
+        keys[GREW].label = "grew";
+        keys[SHRANK].label = "shrank";
+    }
+}
 
 static char *title(const struct profile *profile, const char *what)
 {
@@ -62,27 +82,19 @@ struct graph graph_of_diff(const struct diff *diff)
         .rows = alloc_zeroed(diff->count, sizeof *diff->rows),
         .count = diff->count,
         .title = title(diff->new, "Differential flame graph"),
-        .legend = {grew, shrank, same},
-        .legend_count = 3,
+        .legend_count = GONE, /* which has no width */
     };
     memcpy(graph.rows, diff->rows, diff->count * sizeof *diff->rows);
-    if (diff_change(diff, 0, 0).error < 0)
-        graph.legend[2].label = diff->in_bytes ? "same size" : "same share";
-    if (diff->in_bytes) {
-        graph.legend[0].label = "grew";
-        graph.legend[1].label = "shrank";
-    }
+    graph_change_keys(diff->in_bytes, diff_change(diff, 0, 0).error >= 0, graph.legend);
     size_t size;
     FILE *notes = alloc_stream(&graph.notes, &size);
     heading_describe(diff->old, "Old: ", notes);
     heading_describe(diff->new, "New: ", notes);
+    char *verdict = diff_rate_verdict(diff);
+    if (verdict)
+        fprintf(notes, "%s\n", verdict);
+    free(verdict);
     heading_caveats(diff->new, diff->old, notes);
-    uint64_t gone = 0;
-    for (size_t i = 0; i < diff->count; i++)
-        gone += diff->rows[i].weight ? 0 : diff->rows[i].old_weight;
-    if (gone)
-        fprintf(notes, "Widths are new; %.1f%% of the old profile is in stacks not seen again.\n",
-                weight_percent(diff->old, gone));
     fclose(notes);
     return graph;
 }
@@ -115,7 +127,7 @@ uint32_t graph_colour(enum profile_kind kind, const char *text)
 uint32_t graph_change_colour(struct diff_change change, double largest)
 {
     if (change.is_chance || change.points == 0)
-        return same.colour;
-    return lighten(change.points > 0 ? grew.colour : shrank.colour,
+        return changes[SAME].colour;
+    return lighten(changes[change.points > 0 ? GREW : SHRANK].colour,
                    0.7 * (1 - fabs(change.points) / largest));
 }

@@ -4,7 +4,8 @@
 #include "collapse/model/diff.h"
 
 enum {
-    GRAPH_MAX_LEGEND = 6
+    GRAPH_MAX_LEGEND = 6,
+    GRAPH_CHANGE_KEYS = 4,
 };
 
 struct graph_key {
@@ -31,6 +32,10 @@ void graph_free(struct graph *graph);
 
 /* The kind's colour, in a shade that depends on the text, so that neighbours differ. */
 uint32_t graph_colour(enum profile_kind kind, const char *text);
+
+/* What grew, shrank, stayed and is gone, in that order. `has_verdicts` says that chance can be told
+ * from change. */
+void graph_change_keys(bool in_bytes, bool has_verdicts, struct graph_key keys[GRAPH_CHANGE_KEYS]);
 
 /* Red for growth and blue for shrinkage, at their deepest for a change of `largest` points. */
 uint32_t graph_change_colour(struct diff_change change, double largest);

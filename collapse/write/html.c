@@ -1,159 +1,139 @@
-/* A flame graph as one page that loads nothing. web/tree.js describes the data written here. */
+/* The page: one file that loads nothing, with a script element of data for each measure. */
 #include "collapse/write/writers.h"
 
-#include "collapse/model/margin.h"
-#include "collapse/model/weight.h"
+#include "collapse/model/comments.h"
+#include "collapse/model/copy.h"
+#include "collapse/model/retained.h"
 #include "collapse/write/escape.h"
-#include "collapse/write/graph.h"
+#include "collapse/write/html_parts.h"
 #include "collapse/write/web.h"
 
 #include <string.h>
 
-static void put_side(const char *name, const struct profile *profile, FILE *out)
-{
-    struct margin margin = margin_of(profile);
-    fprintf(out, "\"%s\":{\"total\":%s,\"observations\":%.0f,\"unsampled\":%.6f,\"unit\":", name,
-            weight_number(profile, profile_total(profile)).text, margin.observations,
-            margin.unsampled);
-    escape_json(weight_is_time(profile)              ? "microseconds"
-                : weight_unit(profile) == UNIT_BYTES ? "bytes"
-                                                     : weight_word(profile),
-                out);
-    fputs("},\n", out);
-}
-
-/* Leaves the array open for more. */
-static void put_name(bool is_first, const char *text, uint32_t colour, FILE *out)
-{
-    fputs(is_first ? "[" : ",\n[", out);
-    escape_json(text, out);
-    fprintf(out, ",\"#%06x\"", colour);
-}
-
-static void put_weight(const struct profile *profile, uint64_t weight, FILE *out)
-{
-    fprintf(out, ",%s", weight_number(profile, weight).text);
-}
-
-static void put_heading(struct graph *graph, FILE *out)
-{
-    fputs("\"notes\":[", out);
-    for (char *rest = graph->notes; *rest;) {
-        escape_json(strsep(&rest, "\n"), out);
-        fputs(*rest ? "," : "", out);
-    }
-    fputs("],\n\"legend\":[", out);
-    for (size_t i = 0; i < graph->legend_count; i++) {
-        put_name(i == 0, graph->legend[i].label, graph->legend[i].colour, out);
-        fputc(']', out);
-    }
-    fputs("],\n", out);
-}
-
-static void put_frames(const struct profile *profile, FILE *out)
-{
-    fputs("\"frames\":[", out);
-    for (uint32_t i = 0; i < profile_frame_count(profile); i++) {
-        const char *text = profile_frame_text(profile, i);
-        put_name(i == 0, text, graph_colour(profile_frame(profile, i)->kind, text), out);
-        fputc(']', out);
-    }
-    fputs("],\n", out);
-}
-
-static void put_stacks(struct graph *graph, FILE *out)
-{
-    size_t count = order_merge(graph->frames, graph->rows, graph->count);
-    fputs("\"stacks\":[", out);
-    for (const struct order_row *row = graph->rows; row < graph->rows + count; row++) {
-        size_t shared = 0;
-        while (row > graph->rows && shared < row->depth && shared < row[-1].depth &&
-               row->frames[shared] == row[-1].frames[shared])
-            shared++;
-        fprintf(out, "%s[%zu", row > graph->rows ? ",\n" : "", shared);
-        put_weight(graph->profile, row->weight, out);
-        put_weight(graph->diff ? graph->diff->old : graph->profile, row->old_weight, out);
-        for (size_t i = shared; i < row->depth; i++)
-            fprintf(out, ",%u", row->frames[i]);
-        fputc(']', out);
-    }
-    fputs("],\n", out);
-}
-
-static void put_functions(const struct graph *graph, FILE *out)
-{
-    static const struct tally_options options = {.charge_unnamed = true};
-    const struct profile *old = graph->diff ? graph->diff->old : graph->profile;
-    struct tally *tally =
-        graph->diff ? diff_tally(graph->diff, &options) : tally_new(graph->profile, &options);
-    fputs("\"functions\":[", out);
-    for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++) {
-        put_name(row == tally->rows, row->text, graph_colour(row->kind, row->text), out);
-        put_weight(graph->profile, row->self, out);
-        put_weight(graph->profile, row->total, out);
-        put_weight(old, row->old_self, out);
-        put_weight(old, row->old_total, out);
-        fputc(']', out);
-    }
-    fputs("]}", out);
-    tally_free(tally);
-}
-
-static void put_data(struct graph *graph, FILE *out)
-{
-    fprintf(out, "{\"hasLines\":%s,\n", profile_has_lines(graph->frames) ? "true" : "false");
-    put_side("now", graph->profile, out);
-    if (graph->diff) {
-        put_side("old", graph->diff->old, out);
-        fprintf(out, "\"inBytes\":%s,\"hasVerdicts\":%s,\n",
-                graph->diff->in_bytes ? "true" : "false",
-                diff_change(graph->diff, 0, 0).error < 0 ? "false" : "true");
-    }
-    put_heading(graph, out);
-    put_frames(graph->frames, out);
-    put_stacks(graph, out);
-    put_functions(graph, out);
-}
-
-/* Takes the graphs. The page shows the first, until its address names another's mode. */
-static void draw(struct graph *graphs, size_t count, FILE *out)
+static void put_start(const char *title, FILE *out)
 {
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
           "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<title>",
           out);
-    escape_xml(graphs->title, strlen(graphs->title), out);
+    escape_xml(title, strlen(title), out);
     fprintf(out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n%s", web_page_css, web_page_html);
-    for (size_t i = 0; i < count; i++) {
-        const struct profile_mode *mode = profile_header(graphs[i].profile)->mode;
-        fprintf(out, "<script%s type=\"application/json\"", i ? "" : " id=\"profile\"");
-        if (count > 1)
-            fprintf(out, " data-mode=\"%s\" data-title=\"%s\"", mode->name, mode->title);
-        fputc('>', out);
-        put_data(&graphs[i], out);
-        fputs("</script>\n", out);
-        graph_free(&graphs[i]);
+}
+
+static void put_end(FILE *out)
+{
+    fprintf(out, "<script>\n%s</script>\n</body>\n</html>\n", web_page_js);
+}
+
+/* Takes the graph. */
+static void put_measure(const char *role, struct graph graph, FILE *out)
+{
+    const struct profile_mode *mode = profile_header(graph.profile)->mode;
+    fprintf(out, "<script type=\"application/json\" class=\"%s\"", role);
+    if (mode)
+        fprintf(out, " data-mode=\"%s\" data-title=\"%s\"", mode->name, mode->title);
+    fputs(">{", out);
+    html_put_measure(&graph, out);
+    fputs("}</script>\n", out);
+    graph_free(&graph);
+}
+
+/* Tables name a snapshot's steps by their paths. */
+static struct profile *by_path(const struct profile *snapshot)
+{
+    struct profile *copy = copy_profile(snapshot, NULL, NULL), *named = retained_by_path(copy);
+    profile_free(copy);
+    return named;
+}
+
+/* Leaves the object open for more. */
+static void put_options(const struct text_options *options, FILE *out)
+{
+    fprintf(
+        out,
+        "<script type=\"application/json\" id=\"recording\">{\"listsUnnamed\":%s,\"byTotal\":%s,"
+        "\"by\":[",
+        options->unnamed ? "true" : "false", options->by_total ? "true" : "false");
+    for (size_t i = 0; options->by && i < options->by->count; i++) {
+        fputs(i ? "," : "", out);
+        escape_json(options->by->keys[i], out);
     }
-    fprintf(out, "<script>\n%s%s%s</script>\n</body>\n</html>\n", web_search_js, web_tree_js,
-            web_page_js);
+    fputs("],\n", out);
+}
+
+static void close_options(FILE *out)
+{
+    fputs("\"stallLabel\":\"" HTML_STALL_LABEL "\"}</script>\n", out);
+}
+
+/* A profile with no stacks, and the stalls and heap sizes of all these. */
+static struct profile *shared_data(const struct profile *const *profiles)
+{
+    struct profile *shared = profile_new();
+    for (; *profiles; profiles++)
+        for (uint32_t i = 0; i < profile_comment_count(*profiles); i++)
+            if (comments_hold_data(profile_comment_text(*profiles, i)))
+                profile_comment(shared, profile_comment_text(*profiles, i));
+    return shared;
+}
+
+static void put_recording(const struct profile *const *profiles, const struct text_options *options,
+                          FILE *out)
+{
+    struct profile *shared = shared_data(profiles);
+    struct stalls *stalls = stalls_of(shared);
+    struct profile *stalled = html_profile_of_stalls(stalls);
+    const struct profile *all[MODES_AT_ONCE + 2] = {0};
+    size_t count = 0;
+    for (; profiles[count]; count++)
+        all[count] = profiles[count];
+    all[count] = stalled;
+    if (stalls->count)
+        put_measure("stalls", graph_of_profile(stalled, false), out);
+    put_options(options, out);
+    html_put_zone(profile_header(*profiles)->start_ns, out);
+    html_put_stalls(stalls, out);
+    html_put_heaps(shared, out);
+    if (options->source)
+        html_put_sources(all, options->source_root, out);
+    close_options(out);
+    profile_free(stalled);
+    stalls_free(stalls);
+    profile_free(shared);
 }
 
 void write_html(const struct profile *const *profiles, const struct text_options *options,
                 FILE *out)
 {
-    (void)options;
-    struct graph graphs[MODES_AT_ONCE];
-    size_t count = 0;
-    do
-        graphs[count] = graph_of_profile(profiles[count], true);
-    while (profiles[++count]);
-    draw(graphs, count, out);
+    struct graph first = graph_of_profile(*profiles, true);
+    put_start(first.title, out);
+    put_measure("measure", first, out);
+    for (size_t i = 1; profiles[i]; i++)
+        put_measure("measure", graph_of_profile(profiles[i], true), out);
+    if (retained_is_snapshot(*profiles)) {
+        struct profile *named = by_path(*profiles);
+        put_measure("paths", graph_of_profile(named, true), out);
+        profile_free(named);
+    }
+    put_recording(profiles, options, out);
+    put_end(out);
 }
 
 void write_html_diff(const struct diff *diff, const struct text_options *options, FILE *out)
 {
-    (void)options;
     struct graph graph = graph_of_diff(diff);
-    draw(&graph, 1, out);
+    put_start(graph.title, out);
+    put_measure("measure", graph, out);
+    if (retained_is_snapshot(diff->old) && retained_is_snapshot(diff->new)) {
+        struct profile *old = by_path(diff->old), *new = by_path(diff->new);
+        struct diff *named = diff_new(old, new, options->by ? options->by : &(struct labels_by){0});
+        put_measure("paths", graph_of_diff(named), out);
+        diff_free(named);
+        profile_free(old);
+        profile_free(new);
+    }
+    put_options(options, out);
+    close_options(out);
+    put_end(out);
 }

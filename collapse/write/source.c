@@ -11,14 +11,11 @@
 #include "collapse/write/heading.h"
 #include "collapse/write/source_file.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    CONTEXT = 2,
-    MAX_SHOWN = 200, /* bytes of a line */
-    TAB_WIDTH = 4,
+    CONTEXT = 2
 };
 
 struct place {
@@ -78,21 +75,6 @@ static struct place *find_places(const struct profile *lines, size_t top, size_t
     return places;
 }
 
-/* The start of the line, with spaces for tabs. The caller frees it. */
-static char *shown_line(struct span line)
-{
-    char text[MAX_SHOWN + TAB_WIDTH];
-    size_t size = 0;
-    for (const char *at = line.bytes; at < line.bytes + line.size && size < MAX_SHOWN; at++) {
-        if (*at == '\r' || *at == '\n')
-            continue;
-        do
-            text[size++] = (char)(*at == '\t' ? ' ' : *at);
-        while (*at == '\t' && size % TAB_WIDTH);
-    }
-    return text_printable(text, size);
-}
-
 struct listing {
     const struct profile *profile;
     struct source_file source;
@@ -115,8 +97,7 @@ static void put_line(struct listing *listing, uint64_t number)
         fprintf(listing->out, "%13s", "");
     else
         return;
-    char *shown = has_text ? shown_line(source_file_lines(&listing->source, number, number))
-                           : alloc_string("");
+    char *shown = has_text ? source_file_shown(&listing->source, number) : alloc_string("");
     fprintf(listing->out, " %6ju%s%s\n", (uintmax_t)number, *shown ? "  " : "", shown);
     const char *first = shown + strspn(shown, " ");
     listing->has_if |=
@@ -136,20 +117,12 @@ static bool is_perl(const struct profile *profile, const char *file)
 static void put_file(struct listing *listing, const char *root)
 {
     const struct place *first = listing->next;
-    bool is_read = source_file_read(&listing->source, first->file, root);
-    char *doubt =
-        is_read ? source_file_doubt(&listing->source, listing->profile, first->file) : NULL;
-    if (doubt)
-        fprintf(
-            listing->out,
-            "%s (this may not be the file that ran: %s; --source-root DIR says where to look)\n",
-            first->file, doubt);
-    else if (is_read)
-        fprintf(listing->out, "%s\n", first->file);
+    char *problem = source_file_open(&listing->source, listing->profile, first->file, root);
+    if (problem)
+        fprintf(listing->out, "%s (%s)\n", first->file, problem);
     else
-        fprintf(listing->out, "%s (%s; --source-root DIR says where to look)\n", first->file,
-                errno == EINVAL ? "not a regular file" : strerror(errno));
-    free(doubt);
+        fprintf(listing->out, "%s\n", first->file);
+    free(problem);
     fprintf(listing->out, "%6s %6s %6s\n", "Self", "Total", "Line");
     uint64_t next = 0;
     for (const struct place *place = first; place < listing->end; place++) {

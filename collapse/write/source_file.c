@@ -1,6 +1,8 @@
 #include "collapse/write/source_file.h"
 
 #include "collapse/base/alloc.h"
+#include "collapse/base/span.h"
+#include "collapse/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +12,9 @@
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 enum {
-    MAX_FILE_SIZE = 64 << 20
+    MAX_FILE_SIZE = 64 << 20,
+    MAX_SHOWN = 200, /* bytes of a line */
+    TAB_WIDTH = 4,
 };
 
 /* The name comes from the profile: looking first keeps a pipe or a device from being opened. */
@@ -39,7 +43,7 @@ static bool read_regular(struct source_file *source, const char *path)
 }
 
 /* Under `root`, /srv/app/lib/a.lua may be srv/app/lib/a.lua, app/lib/a.lua, lib/a.lua or a.lua. */
-bool source_file_read(struct source_file *source, const char *path, const char *root)
+static bool find(struct source_file *source, const char *path, const char *root)
 {
     *source = (struct source_file){0};
     for (const char *tail = path; root && *tail && !source->text; tail = strchrnul(tail + 1, '/')) {
@@ -56,10 +60,25 @@ void source_file_free(struct source_file *source)
     free(source->ends);
 }
 
-struct span source_file_lines(const struct source_file *source, size_t first, size_t last)
+static struct span lines_of(const struct source_file *source, size_t first, size_t last)
 {
     size_t start = source->ends[first - 1];
     return (struct span){source->text + start, source->ends[last] - start};
+}
+
+char *source_file_shown(const struct source_file *source, size_t number)
+{
+    struct span line = lines_of(source, number, number);
+    char text[MAX_SHOWN + TAB_WIDTH];
+    size_t size = 0;
+    for (const char *at = line.bytes; at < line.bytes + line.size && size < MAX_SHOWN; at++) {
+        if (*at == '\r' || *at == '\n')
+            continue;
+        do
+            text[size++] = (char)(*at == '\t' ? ' ' : *at);
+        while (*at == '\t' && size % TAB_WIDTH);
+    }
+    return text_printable(text, size);
 }
 
 /* `run` of "M.run" or "Job::run". NULL for a name that no definition spells. */
@@ -103,7 +122,7 @@ static char *check_frames(const struct profile *profile, const char *file,
         const char *name = spelled_name(frame);
         bool is_lua = frame->kind == PROFILE_LUA;
         size_t first = is_lua && knows_starts ? frame->start_line : 1;
-        if (!name || has_word(source_file_lines(source, first, frame->start_line), name)) {
+        if (!name || has_word(lines_of(source, first, frame->start_line), name)) {
             balance -= name && !is_lua;
             continue;
         }
@@ -115,12 +134,26 @@ static char *check_frames(const struct profile *profile, const char *file,
                                   : NULL;
 }
 
-char *source_file_doubt(const struct source_file *source, const struct profile *profile,
-                        const char *file)
+static char *doubt_of(const struct source_file *source, const struct profile *profile,
+                      const char *file)
 {
     char *reason = check_frames(profile, file, source);
     uint64_t start_ns = profile_header(profile)->start_ns;
     if (!reason && start_ns && (uint64_t)source->written > start_ns / 1000000000)
         return alloc_string("it was written after the recording began");
     return reason;
+}
+
+char *source_file_open(struct source_file *source, const struct profile *profile, const char *file,
+                       const char *root)
+{
+    static const char remedy[] = "--source-root DIR says where to look";
+    if (!find(source, file, root))
+        return alloc_format("%s; %s", errno == EINVAL ? "not a regular file" : strerror(errno),
+                            remedy);
+    char *doubt = doubt_of(source, profile, file);
+    char *problem =
+        doubt ? alloc_format("this may not be the file that ran: %s; %s", doubt, remedy) : NULL;
+    free(doubt);
+    return problem;
 }

@@ -1,7 +1,6 @@
 /* A source file that a profile names, and whether it is the one that ran. */
 #pragma once
 
-#include "collapse/base/span.h"
 #include "collapse/model/profile.h"
 
 #include <time.h>
@@ -13,14 +12,12 @@ struct source_file {
     time_t written;
 };
 
-/* Looks under `root`, if that is not NULL, and then where the path says. Fails with errno, EINVAL
- * for what is not a regular file, and then has no lines. */
-bool source_file_read(struct source_file *source, const char *path, const char *root);
+/* Reads the profile's `file`: under `root`, if that is not NULL, or else where the path says.
+ * Returns NULL, or why it has no lines or seems not to be the file that ran. The caller frees that.
+ */
+char *source_file_open(struct source_file *source, const struct profile *profile, const char *file,
+                       const char *root);
 void source_file_free(struct source_file *source);
 
-/* Lines that it has, counted from 1. */
-struct span source_file_lines(const struct source_file *source, size_t first, size_t last);
-
-/* Why it seems not to be the profile's `file`, or NULL. The caller frees it. */
-char *source_file_doubt(const struct source_file *source, const struct profile *profile,
-                        const char *file);
+/* The start of a line that it has, counted from 1, made printable. The caller frees it. */
+char *source_file_shown(const struct source_file *source, size_t number);

@@ -1,6 +1,7 @@
 /* A flame graph as a picture. It needs no script; in a browser, one adds zoom and search. */
 #include "collapse/write/writers.h"
 
+#include "collapse/base/alloc.h"
 #include "collapse/model/boxes.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/escape.h"
@@ -65,8 +66,10 @@ static uint32_t put_tooltip(const struct canvas *canvas, const struct box *box, 
             weight_percent(graph->profile, box->weight));
     if (!graph->diff) {
         fputc(')', canvas->out);
-        return graph_colour(
-            box->level ? profile_frame(graph->frames, box->frame)->kind : PROFILE_ROOT, text);
+        return graph_colour(box->level && !box->merged
+                                ? profile_frame(graph->frames, box->frame)->kind
+                                : PROFILE_ROOT,
+                            text);
     }
     struct diff_change change = diff_change(graph->diff, box->old_weight, box->weight);
     if (graph->diff->in_bytes)
@@ -80,12 +83,19 @@ static uint32_t put_tooltip(const struct canvas *canvas, const struct box *box, 
 static void put_box(const struct canvas *canvas, const struct box *box)
 {
     FILE *out = canvas->out;
-    const char *text = box->level ? profile_frame_text(canvas->graph->frames, box->frame) : "all";
+    char narrow[48];
+    snprintf(narrow, sizeof narrow, "[%" PRIu32 " narrow callees]", box->merged);
+    const char *text = box->merged  ? narrow
+                       : box->level ? profile_frame_text(canvas->graph->frames, box->frame)
+                                    : "all";
     double x = MARGIN + (double)box->start * canvas->scale;
     double width = (double)box->weight * canvas->scale;
     size_t y = canvas->bottom - (box->level + 1UL) * ROW;
-    fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", box->start,
+    fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"", box->start,
             box->weight);
+    if (box->left_out)
+        fprintf(out, " data-left-out=\"%" PRIu64 "\"", box->left_out);
+    fputs(box->merged ? " class=\"narrow\"><title>" : "><title>", out);
     uint32_t colour = put_tooltip(canvas, box, text);
     fprintf(out,
             "</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>"
@@ -128,7 +138,7 @@ static void put_start(size_t height, FILE *out)
             "font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\">\n"
             "<style>g[data-start], #search { cursor: pointer } .match rect { fill: #f25ee0 } "
             "g rect { stroke: #ffffff; stroke-width: 0.4 } "
-            ".caller { opacity: 0.55 } .hidden { display: none }</style>\n"
+            ".caller rect { opacity: 0.55 } .hidden { display: none }</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#ffffff\"/>\n",
             WIDTH, height, WIDTH, height);
 }
@@ -159,7 +169,7 @@ static void draw(struct graph graph, FILE *out)
     fputs("</g>\n", out);
     put_text(" id=\"details\"", MARGIN, canvas.bottom + ROW, "", out);
     put_text(" id=\"search\" text-anchor=\"end\"", MARGIN + SPAN, TITLE_HEIGHT + BASELINE, "", out);
-    fprintf(out, "<script><![CDATA[\n%s%s]]></script>\n</svg>\n", web_search_js, web_svg_js);
+    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", web_svg_js);
     free(boxes);
     graph_free(&graph);
 }
@@ -171,5 +181,16 @@ void write_svg(const struct profile *profile, FILE *out)
 
 void write_svg_diff(const struct diff *diff, FILE *out)
 {
-    draw(graph_of_diff(diff), out);
+    struct graph graph = graph_of_diff(diff);
+    uint64_t gone = 0;
+    for (size_t i = 0; i < diff->count; i++)
+        gone += diff->rows[i].weight ? 0 : diff->rows[i].old_weight;
+    if (gone) {
+        char *notes = alloc_format(
+            "%sWidths are new; %.1f%% of the old profile is in stacks not seen again.\n",
+            graph.notes, weight_percent(diff->old, gone));
+        free(graph.notes);
+        graph.notes = notes;
+    }
+    draw(graph, out);
 }

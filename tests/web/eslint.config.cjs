@@ -3,7 +3,8 @@ module.exports = [
     {
         languageOptions: {
             sourceType: "script",
-            globals: { document: "readonly", prompt: "readonly", window: "readonly" },
+            globals: Object.fromEntries(["document", "Option", "prompt",
+                "URLSearchParams", "window"].map((name) => [name, "readonly"])),
         },
         rules: { eqeqeq: "error", "max-len": ["error", 100], "prefer-const": "error" },
     },

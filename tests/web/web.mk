@@ -14,9 +14,16 @@ $(WEB)/installed: tests/web/package.json tests/web/package-lock.json
 	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error >/dev/null
 	@touch $@
 
+# The files of a script share one scope, so unknown and unused names are looked for in the whole.
+SVG_SCRIPT := $(addprefix $(WEB_SOURCES)/,shared.js search.js svg.js)
+PAGE_SCRIPT := $(filter-out %/svg.js,$(wildcard $(WEB_SOURCES)/*.js))
+ESLINT := NODE_PATH=$(abspath $(WEB))/node_modules $(WEB)/node_modules/.bin/eslint --max-warnings 0 \
+	-c tests/web/eslint.config.cjs
+
 .PHONY: lint-web
 lint-web: $(WEB)/installed
-	@NODE_PATH=$(abspath $(WEB))/node_modules $(WEB)/node_modules/.bin/eslint --max-warnings 0 \
-		-c tests/web/eslint.config.cjs $(WEB_SOURCES)
-	@$(TYPE_CHECK) $(addprefix $(WEB_SOURCES)/,search.js svg.js)
-	@$(TYPE_CHECK) $(addprefix $(WEB_SOURCES)/,search.js tree.js page.js)
+	@$(ESLINT) --rule 'no-undef: off' --rule 'no-unused-vars: off' $(WEB_SOURCES)
+	@cat $(PAGE_SCRIPT) | $(ESLINT) --stdin
+	@cat $(SVG_SCRIPT) | $(ESLINT) --stdin
+	@$(TYPE_CHECK) $(SVG_SCRIPT)
+	@$(TYPE_CHECK) $(PAGE_SCRIPT)

@@ -1,5 +1,4 @@
 // Zoom and search in the SVG flame graph. Each box comes before those on top of it.
-/* global byId, searchTest */
 
 const PADDING = 3;
 const { margin, span, column } = byId("boxes").dataset;
@@ -10,8 +9,11 @@ const boxes = Array.from(byId("boxes").querySelectorAll("g"), (group) => {
     const start = Number(group.dataset.start);
     const end = start + Number(group.dataset.weight);
     const name = details.slice(0, details.lastIndexOf(" ("));
-    return { group, rect, label, details, name, start, end, y: Number(rect.getAttribute("y")) };
+    const [y, leftOut] = [Number(rect.getAttribute("y")), Number(group.dataset.leftOut ?? 0)];
+    return { group, rect, label, details, name, start, end, y, leftOut };
 });
+let zoomed = boxes[0];
+let pattern = "";
 
 /**
  * @param {string} text
@@ -31,6 +33,7 @@ function fitted(text, width) {
 
 /** @param {typeof boxes[0]} target */
 function zoom(target) {
+    zoomed = target;
     const scale = Number(span) / (target.end - target.start);
     for (const box of boxes) {
         const start = Math.max(box.start, target.start);
@@ -44,31 +47,62 @@ function zoom(target) {
         box.label.setAttribute("x", String(x + PADDING));
         box.label.textContent = fitted(box.name, width);
     }
+    search();
 }
 
-/** @param {string} pattern */
-function search(pattern) {
+/** @param {typeof boxes[0]} box */
+function weightInZoom(box) {
+    return Math.max(0, Math.min(box.end, zoomed.end) - Math.max(box.start, zoomed.start));
+}
+
+/** @param {number} weight */
+function percentOfZoom(weight) {
+    return (100 * weight) / (zoomed.end - zoomed.start || 1);
+}
+
+/** What was too narrow to be drawn is not in the file, so a match there cannot be ruled out. */
+function search() {
     const matches = searchTest(pattern);
-    let matched = 0;
-    let countedUpTo = 0;
-    for (const box of boxes.slice(1)) {
-        const isMatch = box.group.classList.toggle("match", matches(box.name));
-        if (isMatch && box.start >= countedUpTo) {
-            matched += box.end - box.start;
-            countedUpTo = box.end;
-        }
+    let [matched, unsearched, countedUpTo] = [0, 0, 0];
+    for (const box of boxes) {
+        const isFrame = box !== boxes[0] && !box.group.classList.contains("narrow");
+        const isMatch = box.group.classList.toggle("match", isFrame && matches(box.name));
+        if (box.start < countedUpTo || !weightInZoom(box)) continue;
+        if (isMatch) [matched, countedUpTo] = [matched + weightInZoom(box), box.end];
+        else if (box.y <= zoomed.y) unsearched += box.leftOut;
     }
-    const share = ((100 * matched) / (boxes[0].end || 1)).toFixed(1);
-    byId("search").textContent = pattern ? `Matched ${share}% (Esc clears)` : "Search (/)";
+    const [share, doubt] = [matched, unsearched].map((weight) => fixed(percentOfZoom(weight), 1));
+    const whole = zoomed === boxes[0] ? "" : " of the zoom";
+    const caveat = doubt === "0.0" ? "" : `; ${doubt}% is too narrow to search`;
+    byId("search").textContent = pattern
+        ? `Matched ${share}%${whole}${caveat} (Esc clears)`
+        : "Search (/)";
+}
+
+/**
+ * The figures come first, since a long name runs off the edge.
+ * @param {typeof boxes[0]} box
+ */
+function describe(box) {
+    let figures = box.details.slice(box.name.length + 2, -1);
+    if (zoomed !== boxes[0]) {
+        const share = fixed(percentOfZoom(weightInZoom(box)), 2);
+        figures = figures.replace("%", `% of all, ${share}% of the zoom`);
+    }
+    byId("details").textContent = `${figures}: ${box.name}`;
 }
 
 function ask() {
-    search(prompt("Search for text or a regular expression:") ?? "");
+    pattern = prompt("Search for text or a regular expression:") ?? "";
+    search();
 }
 
 for (const box of boxes) {
-    box.group.addEventListener("click", () => zoom(box));
-    box.group.addEventListener("mouseenter", () => (byId("details").textContent = box.details));
+    box.group.addEventListener("click", () => {
+        zoom(box);
+        describe(box);
+    });
+    box.group.addEventListener("mouseenter", () => describe(box));
 }
 byId("search").addEventListener("click", ask);
 window.addEventListener("keydown", (event) => {
@@ -76,8 +110,8 @@ window.addEventListener("keydown", (event) => {
         event.preventDefault();
         ask();
     } else if (event.key === "Escape") {
-        search("");
+        pattern = "";
         zoom(boxes[0]);
     }
 });
-search("");
+search();
