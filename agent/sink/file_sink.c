@@ -34,6 +34,10 @@ static bool write_file(struct file_sink *self, enum profile_moment moment, struc
         if (advice)
             profile_comment(*profile, advice);
         comments_tell_step(*profile, "record with --every 60 or less");
+        if (profile_events(*profile)->doublings && !session->options.quiet)
+            session_warn(session,
+                         "there are too many samples for one file to keep their times to 10 ms, so "
+                         "those are rounded further; record with --every 60 or less");
     }
     struct shown shown = shown_open(session);
     bool is_written = write_profiles(shown.profiles, &self->destination.request, error);

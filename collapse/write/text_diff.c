@@ -181,7 +181,6 @@ void text_diff(const struct diff *diff, const struct text_options *options, FILE
     fputs(tally->root_count && tally->root_count < tally->count ? "\n" : "", out);
     put_changes(diff, tally->rows + tally->root_count, tally->count - tally->root_count,
                 options->top, out);
-    put_rates(diff, tally, options->by_total, out);
     bool has_real_change = false;
     for (const struct tally_row *row = tally->rows; row < tally->rows + tally->count; row++)
         has_real_change |= !diff_change(diff, row->old_self, row->self).is_chance ||
@@ -190,5 +189,6 @@ void text_diff(const struct diff *diff, const struct text_options *options, FILE
         put_byte_notes(diff, out);
     else
         put_diff_notes(diff, has_real_change, out);
+    put_rates(diff, tally, options->by_total, out);
     tally_free(tally);
 }

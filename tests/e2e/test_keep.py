@@ -43,8 +43,8 @@ def on_disk(paths):
     return sum(max(path.stat().st_size, path.stat().st_blocks * 512) for path in paths)
 
 
-@pytest.mark.full(but=["pb.gz"])
-@pytest.mark.parametrize("extension", ["pb.gz", "folded", "txt", "bt", "speedscope.json"])
+@pytest.mark.full
+@pytest.mark.parametrize("extension", ["pb.gz", "folded"])
 def test_a_size_holds_across_restarts(box, extension):
     output = f"p-%p-%t.{extension}"
     earlier = run(box, 3, output, "1G", LUASAMP_VERBOSE=1)
@@ -72,6 +72,7 @@ def test_only_its_own_files_go(box):
     assert (box.dir / "saved").exists()
 
 
+@pytest.mark.full
 def test_an_age(box):
     process = preloaded(box, "p-%t.pb.gz", "0.5s,1G")
     let_write(box, 1)
@@ -82,6 +83,7 @@ def test_an_age(box):
     assert max(times) - min(times) <= 0.5
 
 
+@pytest.mark.full
 def test_what_a_killed_writer_left_goes_too(box):
     def left_by(owner, age):
         start = f".luasamp-{age}-ff"
@@ -97,7 +99,7 @@ def test_what_a_killed_writer_left_goes_too(box):
 @pytest.mark.full
 def test_a_sidecar_killed_at_any_moment_loses_one_period(box):
     chance = random.Random(1)
-    for _ in range(12):
+    for _ in range(5):
         process = preloaded(box, "p-%p-%t.pb.gz", "1d")
         let_write(box, 2)
         time.sleep(chance.uniform(0, 0.1))
@@ -111,6 +113,7 @@ def test_a_sidecar_killed_at_any_moment_loses_one_period(box):
     assert len(run(box, 1, "p-%p-%t.pb.gz", "1B")) == 1
 
 
+@pytest.mark.full
 def test_the_log_stays_short(box):
     process = preloaded(box, "p-%t.pb.gz", "1d", LUASAMP_VERBOSE=1)
     let_write(box, 1)

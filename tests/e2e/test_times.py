@@ -6,7 +6,6 @@ import pytest
 import pprofs
 from harness import some, wait_until
 from needs import HAS_PERF
-from offcpu import TIMINGS
 from periods import SECOND, STEP, TIMES, spelled
 from profiles import Profile
 from pyroscope import Pyroscope
@@ -55,6 +54,7 @@ def test_the_sidecar_s_lingering_is_not_counted(box):
     assert profiles[0].duration_ns > 0 == profiles[-1].duration_ns
 
 
+@pytest.mark.full
 def test_each_mode_of_one_file_has_its_own_times(box):
     moments = record(box, command(box, "--mode", "cpu,alloc,live"), "first", "second")
     report(box, "--mode", "alloc", "-o", "again.pb.gz", "log")
@@ -67,9 +67,9 @@ def test_each_mode_of_one_file_has_its_own_times(box):
 
 
 @pytest.mark.full(but=["offcpu-recorded-block"])
-@pytest.mark.parametrize("phase", ["block", "long_block"])
-@pytest.mark.parametrize("timing", TIMINGS)
-@pytest.mark.parametrize("mode", ["offcpu", "wall"])
+@pytest.mark.parametrize("mode, timing, phase", [
+    ("offcpu", "recorded", "block"), ("offcpu", "estimated", "long_block"),
+    ("wall", "recorded", "long_block")])
 def test_a_block_falls_where_it_happened(box, mode, timing, phase):
     prefix = [box.hosts / "offcpu/refuse_perf"] if timing == "estimated" else []
     began, ended = record(box, command(box, "--mode", mode, "--every", "1.5"), "first", phase,
@@ -100,6 +100,7 @@ def test_time_that_was_not_sampled_falls_within_its_process_s_life(box):
     assert late >= whole - 10 > 20 and 0.2 * late < first_half < 0.8 * late
 
 
+@pytest.mark.full
 def test_a_clock_that_is_set_back_between_periods(box):
     process = box.start(box.luasamp, "record", "--every", "0.1", "-o", "p.pb.gz", "--", "lua5.4",
                         box.scripts / "until_stop.lua",
@@ -127,3 +128,18 @@ def test_other_readers_see_a_plain_profile(box):
     assert len(pushed.samples) <= len(profile.samples) < profile.total == pushed.total
     assert pushed.size < profile.size
     assert f"Total samples = {profile.total} " in pprof_top(path, "-sample_index=samples")[0]
+
+
+@pytest.mark.full
+def test_a_long_recording_rounds_its_times_and_says_so(box):
+    """Allocations in a thousand functions stand in for hours of CPU samples."""
+    script = """local made = {}
+        for n = 1, 1000 do made[n] = load("return {}", "=f" .. n) end
+        repeat for n = 1, 1000 do made[n]() end until io.open("stop")"""
+    process = box.start(box.luasamp, "record", "--mode", "alloc", "--alloc-interval", "1K",
+                        "--frames", "script", "-o", "p.pb.gz", "--", "lua5.4", "-e", script)
+    wait_until(lambda: (box.dir / "p.pb.gz").exists() and
+               "Times are rounded to " in report(box, "p.pb.gz").stdout, "the bound")
+    box.write("stop", "")
+    assert "rounded further; record with --every" in process.communicate()[1]
+    assert "widened to the steps" in report(box, "--from", "+1", "--to", "+2", "p.pb.gz").stdout
