@@ -254,3 +254,13 @@ p;{DISPATCH};pack (/opt/skynet/lualib/skynet.lua:5) 20
     assert [page.width(name) for name in ("dispatch", "raw_dispatch", "say")] == [100, 100, 100]
     page.show("view=inverted&search=lua_pcall")
     assert page.texts(".match") == ["raw_dispatch (skynet.lua:9) ⋯ 4 folded"] * 3
+
+
+@pytest.mark.full
+def test_a_long_table_offers_its_other_rows(box, page):
+    folded = "".join(f"p;[service s{n % 10}];f{n} {n + 1}\n" for n in range(150))
+    page.open(convert(box, folded, "a.html"), "#view=table")
+    assert page.texts("#table [data-key^=more]") \
+        == ["Show more of the other 50", "Show more of the other 4"]
+    page.find(".labels tr:last-child button").click()
+    assert (len(page.rows(".labels")), len(page.rows())) == (10, 150)

@@ -35,14 +35,16 @@ function conditions() {
 }
 
 /**
+ * As in `report`, it is widened to the steps that the samples' times are rounded to.
  * @param {"" | "old-" | "axis-"} prefix for the range, the one it is compared with, or the timeline
  * @param {number} step
  * @returns {Period | null}
  */
 function periodIn(prefix, step) {
-    const [from, to] = ["from", "to"]
-        .map((key) => Date.parse(setting(prefix + key)))
-        .map((time) => Math.floor(time / step) * step);
+    const ticks = (/** @type {string} */ key) =>
+        Math.floor(Date.parse(setting(prefix + key)) / TICK);
+    const from = Math.floor((ticks("from") * TICK) / step) * step;
+    const to = Math.ceil((ticks("to") * TICK) / step) * step;
     return from >= 0 && from < to && to < 2 ** 44 ? { from, to } : null;
 }
 

@@ -142,23 +142,15 @@ function drawStallMarks(axis) {
 function drawStallList() {
     byId("stalls").hidden = !recording.stalls?.length;
     const stalls = filteredStalls();
-    const items = stalls
-        .slice(0, MOST_LISTED_STALLS)
-        .map((stall) =>
-            make(
-                "li",
-                stallButton(
-                    stallNumbers.get(stall) ?? "",
-                    "stall",
-                    make("b", lengthOfStall(stall)),
-                    " ",
-                    make("span", clockOf(stall.start, 1000)),
-                    " ",
-                    make("span.place", placeOfStall(stall)),
-                    stateBar(stall),
-                ),
-            ),
-        );
+    const listed = stalls.slice(0, MOST_LISTED_STALLS);
+    const tabStop = listed.find((stall) => stall === chosenStall()) ?? listed[0];
+    const items = listed.map((stall) => {
+        const line = stallButton(stallNumbers.get(stall) ?? "", "stall");
+        line.append(make("b", lengthOfStall(stall)), " ", make("span", clockOf(stall.start, 1000)));
+        line.append(" ", make("span.place", placeOfStall(stall)), stateBar(stall));
+        line.tabIndex = stall === tabStop ? 0 : -1; // the arrows reach the others
+        return make("li", line);
+    });
     const more = stalls.length - items.length + (recording.stallsLeftOut ?? 0);
     if (more) items.push(make("li.faint", `and ${formatCount(more, "shorter ones")}`));
     const count = formatCount(stalls.length, "stalls");

@@ -1,7 +1,7 @@
 // The table of functions, and above it those of labels such as services.
 
 const FIRST_ROWS = 100;
-const FIRST_LABEL_ROWS = 10;
+const FIRST_LABEL_ROWS = 6;
 
 /**
  * @typedef {object} Row
@@ -197,9 +197,8 @@ function headingElement(column, direction) {
  */
 function tableNotes({ measure: { written }, tree, now, old }, leftOut, isEmpty) {
     if (isEmpty) return [`Nothing matches “${setting("search")}”.`];
-    const showAll = () => go({ rows: `${rowLimit() * 10}` });
     return [
-        leftOut ? button("more", showAll, `Show more of the other ${leftOut}`) : "",
+        leftOut ? moreButton("more", leftOut) : "",
         old && !written.inBytes ? " Changes are in percentage points." : "",
         old && written.hasVerdicts ? " ~ marks a change within sampling error." : "",
         !old && now.side.observations ? " ± is the sampling error (95% confidence)." : "",
@@ -207,6 +206,18 @@ function tableNotes({ measure: { written }, tree, now, old }, leftOut, isEmpty) 
             ? " Native code without a symbol counts for its caller."
             : "",
     ];
+}
+
+/**
+ * @param {string} key
+ * @param {number} leftOut rows
+ */
+function moreButton(key, leftOut) {
+    return button(
+        key,
+        () => go({ rows: `${rowLimit() * 10}` }),
+        `Show more of the other ${leftOut}`,
+    );
 }
 
 function rowLimit() {
@@ -238,16 +249,20 @@ function drawTable() {
             labelLimit,
         ),
     );
-    for (const body of labelBodies) body.className = "labels";
+    labelBodies.forEach((body, index) => {
+        const more = labels[index].length - body.childElementCount;
+        const last = make("td", moreButton(`more ${index}`, more));
+        body.className = "labels";
+        if (more) body.append(make("tr", ...columns.slice(1).map(() => make("td")), last));
+    });
 
     const rows = functionRowsFor(scene).filter(({ number }) => !pattern || isFound[number]);
     const body = rowElements(columns, rows, sorted, direction, rowLimit());
     body.id = "functions";
-    const count = rows.length + labels.flat().length;
-    const shown = [body, ...labelBodies].reduce((sum, part) => sum + part.childElementCount, 0);
+    const isEmpty = !rows.length && !labels.flat().length;
     const headings = columns.map((c) => headingElement(c, c === sorted ? direction : 0));
     byId("table").replaceChildren(
-        make("caption", ...tableNotes(scene, count - shown, !count)),
+        make("caption", ...tableNotes(scene, rows.length - body.childElementCount, isEmpty)),
         make("thead", make("tr", ...headings)),
         ...labelBodies,
         body,
