@@ -23,8 +23,7 @@ struct sum {
     struct profile *data; /* has the comments that hold data, which each merge would go through */
     struct merge_span *spans;
     size_t span_count, of_other_modes;
-    uint64_t
-        level_ns; /* live memory is that of the files which were recording then; or 0 for all */
+    uint64_t level_ns;         /* live memory is that of the files recording then; 0 for all */
     uint64_t coarsest_step_ns; /* of the files' own times */
     unsigned cuts;             /* TIME_RANGE_ flags */
     bool needs_events, has_left_levels;
