@@ -1,6 +1,7 @@
 """Other people's programs read what luasamp writes."""
 import random
 import re
+from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 import pytest
@@ -64,15 +65,26 @@ def test_each_box_of_a_random_profile_is_where_its_stacks_put_it(box):
     chance = random.Random(1)
     stacks = {tuple(chance.choices("abcde", k=chance.randint(1, 7))): chance.randint(1, 99)
               for _ in range(1500)}
-    total, left, expected = sum(stacks.values()), 0, {}
-    # A function's own weight lies to the right of its callees.
-    for stack in sorted(stacks, key=lambda stack: (*stack, "~")):
+    total, weights, callees = sum(stacks.values()), Counter(), defaultdict(set)
+    for stack, count in stacks.items():
         for depth in range(len(stack) + 1):
-            expected.setdefault(stack[:depth], [left, 0])[1] += stacks[stack]
-        left += stacks[stack]
-    visible = [(path, *place) for path, place in sorted(expected.items())
-               if place[1] / total * 1180 >= 0.1]
-    assert 100 < len(visible) < len(expected)
+            weights[stack[:depth]] += count
+            callees[stack[:depth]].update(stack[depth:depth + 1])
+
+    def boxes(path, start):
+        """Narrow callees share a box to the right of the others, and its own weight follows."""
+        yield path, start, weights[path]
+        narrow = []
+        for callee in [(*path, name) for name in sorted(callees[path])]:
+            if weights[callee] / total * 1180 < 0.1:
+                narrow.append(weights[callee])
+                continue
+            yield from boxes(callee, start)
+            start += weights[callee]
+        if sum(narrow) / total * 1180 >= 0.1:
+            yield (*path, rf"\[{len(narrow)} narrow callees\]"), start, sum(narrow)
+    visible = list(boxes((), 0))
+    assert 100 < len(visible) < len(weights)
 
     text = "".join(f"{';'.join(stack)} {count}\n" for stack, count in stacks.items())
     groups = ElementTree.parse(convert(box, text, "a.svg")).findall("{*}g/{*}g")

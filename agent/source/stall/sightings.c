@@ -9,8 +9,6 @@
 enum {
     MAX_SEEN = 4096, /* an endless loop goes on finding new ones */
     MAX_KEPT = 128,  /* for each state */
-    /* A smaller part of a stall than this, spent waiting for a CPU, gets no stacks. */
-    LEAST_READY_PARTS = 10,
 };
 
 void sightings_add(struct sightings *sightings, struct program *program,
@@ -76,9 +74,8 @@ void *sightings_share(const struct sightings *sightings, struct stall *stall)
     const uint64_t *time_ns = stall->in_state_ns;
     for (enum stall_state state = STALL_RUNNING; state <= STALL_BLOCKED; state++)
         count += share(sightings, state, state, time_ns[state], stacks + count);
-    if (time_ns[STALL_READY] * LEAST_READY_PARTS >= stall->duration_ns)
-        count += share(sightings, sightings->weights[STALL_RUNNING] ? STALL_RUNNING : STALL_BLOCKED,
-                       STALL_READY, time_ns[STALL_READY], stacks + count);
+    count += share(sightings, sightings->weights[STALL_RUNNING] ? STALL_RUNNING : STALL_BLOCKED,
+                   STALL_READY, time_ns[STALL_READY], stacks + count);
     stall->stacks = stacks;
     stall->stack_count = count;
     return stacks;
