@@ -4,8 +4,10 @@
 #include "collapse/model/diff.h"
 #include "collapse/model/filter.h"
 #include "collapse/model/merge.h"
+#include "collapse/model/stall_time.h"
 #include "collapse/model/weight.h"
 #include "collapse/read/read.h"
+#include "collapse/write/stall_list.h"
 #include "collapse/write/text.h"
 #include "collapse/write/writers.h"
 
@@ -86,6 +88,33 @@ static void write_page(const struct profile *profile, FILE *out)
     write_html((const struct profile *[]){profile, NULL}, &(struct text_options){0}, out);
 }
 
+static void write_stalls(const struct profile *profile, FILE *out)
+{
+    struct stalls *stalls = stalls_of(profile);
+    stall_list_all(stalls, 0, out);
+    for (size_t i = 0; i < stalls->count; i++)
+        free(stall_list_line(&stalls->items[i], stalls->frames));
+    stalls_free(stalls);
+}
+
+/* Stalls are listed, and outlive being written again, as every filter does. */
+static void check_stalls(const struct profile *profile)
+{
+    struct profile *copy = copy_profile(profile, NULL, NULL), *time = stall_time_new();
+    REQUIRE(stalls_keep_longest(copy, SIZE_MAX) == 0);
+    struct stalls *stalls = stalls_of(profile), *again = stalls_of(copy);
+    REQUIRE(again->count == stalls->count);
+    for (size_t i = 0; i < stalls->count; i++)
+        stall_time_add(time, &stalls->items[i], stalls->frames, NULL);
+    check_writer(profile, write_stalls, IS_TEXT);
+    if (profile_total(time))
+        check_writer(time, write_folded, IS_TEXT | READS_BACK);
+    stalls_free(again);
+    stalls_free(stalls);
+    profile_free(time);
+    profile_free(copy);
+}
+
 static void check_diff(const struct profile *old, const struct profile *new)
 {
     FILE *out = fopen("/dev/null", "w");
@@ -161,6 +190,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     check_writer(profile, write_page, 0);
     check_writer(profile, write_speedscope, IS_TEXT);
     check_diff(heaviest, profile);
+    check_stalls(profile);
     check_range(profile);
     check_columns(bytes, size);
     profile_free(heaviest);
