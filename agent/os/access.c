@@ -140,6 +140,14 @@ bool access_may_read(pid_t pid, struct error *error)
     return true;
 }
 
+bool access_is_refused(pid_t pid, struct error *error)
+{
+    if (access_may_read(pid, error))
+        return false;
+    pid_t id = proc_live_thread(pid);
+    return id && !is_ending(id);
+}
+
 bool access_has_ptrace(struct error *error)
 {
     return seccomp_allows(SYS_ptrace) ||

@@ -15,6 +15,9 @@ void access_note_command(void);
  * one that is missing, another user's, not dumpable, shielded by Yama, or a 32-bit program. */
 bool access_may_read(pid_t pid, struct error *error);
 
+/* Whether that is refused for a process that lives on. */
+bool access_is_refused(pid_t pid, struct error *error);
+
 /* Whether luasamp itself may call ptrace. */
 bool access_has_ptrace(struct error *error);
 

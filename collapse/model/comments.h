@@ -20,5 +20,6 @@ void comments_outdate(struct profile *profile);
 /* Says so, with the remedy, if its times had to be rounded to more than 10 ms. */
 void comments_tell_step(struct profile *profile, const char *remedy);
 
-/* Leaves both profiles with the comments that are true of their sum. False if there were others. */
-bool comments_share(struct profile *left, struct profile *right);
+/* Leaves both profiles with the comments that are true of their sum. The left one says if there
+ * were others. */
+void comments_share(struct profile *left, struct profile *right);

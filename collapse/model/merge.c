@@ -147,8 +147,7 @@ bool merge_profile(struct profile *into, struct profile *from, struct error *err
     if (header->unfiltered || other->unfiltered)
         header->unfiltered = sum(weight_unfiltered(into), weight_unfiltered(from));
     header->frequency = other->frequency ? header->frequency : 0;
-    if (!comments_share(into, from))
-        profile_comment(into, "Remarks that hold for only some of the files are left out.");
+    comments_share(into, from);
     copy_stacks(into, from, NULL, NULL);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "collapse/model/filter.h"
 #include "collapse/model/idle.h"
 #include "collapse/model/margin.h"
+#include "collapse/model/time_range.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/escape.h"
 
@@ -260,6 +261,10 @@ static void put_events(const struct profile *profile, const struct listed_stack 
     }
     fputs("\",\n", out);
     free(timed);
+    if (header->mode && header->mode->counts & MODE_COUNTS_WAITS)
+        fprintf(out,
+                "\"shortRange\":{\"below\":%" PRIu64 ",\"note\":\"" TIME_RANGE_OF_WAITS "\"},\n",
+                TIME_RANGE_LONG_NS / MILLISECOND_NS);
 }
 
 void html_put_measure(struct graph *graph, FILE *out)

@@ -4,8 +4,6 @@
 #include "preload/threads/threads.h"
 #include "preload/walk/walker.h"
 
-#include <errno.h>
-
 /* A loop that has not made its own kind of wait for so long has been replaced by another. */
 #define LOOP_GONE (60 * SECOND)
 
@@ -15,17 +13,6 @@ enum {
     PROOF = 8,
     PROOF_IN_CALL = 2 * PROOF,
 };
-
-/* An injector leaves alone a thread that is nearly always asleep. A wait may be called in a signal
- * handler, or after vfork. */
-static __attribute__((cold, noinline)) struct thread *adopt(bool may_allocate)
-{
-    int saved_errno = errno;
-    if (process.attached && (may_allocate || !threads_adoption_allocates()) && process_is_self())
-        threads_adopt_current();
-    errno = saved_errno;
-    return current_thread;
-}
 
 static void name_service(struct thread *thread, void *context)
 {
@@ -59,7 +46,7 @@ bool entering_call(enum entry_kind kind, uint64_t sp)
 {
     if (!process_is_profiled())
         return false;
-    struct thread *thread = current_thread ? current_thread : adopt(true);
+    struct thread *thread = threads_current_or_adopt(true);
     if (!thread || thread->busy)
         return false;
     struct entry_habits *habits = &thread->entries.habits;
@@ -142,7 +129,8 @@ bool entering_wait(struct wait wait)
 {
     if (!process.settings.stall_ms || !process_is_profiled())
         return false;
-    struct thread *thread = current_thread ? current_thread : adopt(false);
+    /* A wait may be called in a signal handler. */
+    struct thread *thread = threads_current_or_adopt(false);
     if (!thread || thread->busy || !counts_turns(thread, wait) ||
         !is_loops_own(&thread->entries, wait))
         return false;

@@ -4,7 +4,6 @@
 #include "preload/signal/process.h"
 #include "preload/threads/threads.h"
 
-#include <errno.h>
 #include <setjmp.h>
 
 enum {
@@ -33,18 +32,9 @@ bool timing_is_on(void)
            process.program >> 32 == atomic_load_explicit(&ticket, memory_order_relaxed);
 }
 
-/* An injector leaves alone a thread that is nearly always asleep. Here it is at a safe point. */
-static struct thread *adopt(void)
-{
-    int saved_errno = errno;
-    threads_adopt_current();
-    errno = saved_errno;
-    return current_thread;
-}
-
 int timing_call(const struct call_site *site, api_function *function, const uint64_t arguments[5])
 {
-    struct thread *thread = current_thread || !process.attached ? current_thread : adopt();
+    struct thread *thread = threads_current_or_adopt(true);
     struct open_call open;
     bool is_timed = thread && calls_begin(thread, site, &open);
     int status =

@@ -6,6 +6,7 @@
 #include "preload/signal/timer.h"
 #include "preload/threads/masks.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -183,6 +184,16 @@ bool threads_adopt_current(void)
     struct thread *thread = was_adopted ? NULL : threads_reserve();
     if (thread)
         adopt(thread, false);
+    return current_thread;
+}
+
+/* A hook may be called after vfork. */
+__attribute__((cold)) struct thread *threads_adopt_late(bool may_allocate)
+{
+    int saved_errno = errno;
+    if (process.attached && (may_allocate || !threads_adoption_allocates()) && process_is_self())
+        threads_adopt_current();
+    errno = saved_errno;
     return current_thread;
 }
 

@@ -25,6 +25,15 @@ bool threads_adopt_current(void);
 /* Whether adopting a thread calls malloc. If not, it is async-signal-safe. */
 bool threads_adoption_allocates(void);
 
+/* For a hook, which is a safe point: an injector leaves alone a thread that is nearly always
+ * asleep. Keeps errno, and gives NULL if the thread stays without a block. */
+struct thread *threads_adopt_late(bool may_allocate);
+
+static inline struct thread *threads_current_or_adopt(bool may_allocate)
+{
+    return current_thread ? current_thread : threads_adopt_late(may_allocate);
+}
+
 bool threads_is_live(const struct thread *thread);
 
 /* Gives every adopted thread a new timer, or takes it away. */

@@ -15,8 +15,9 @@ enum call_outcome {
     CALL_HOOKED,  /* no call: says that some module's calls now go through the hooks */
     CALL_BEGAN,   /* it has no outcome yet; time_ns is its start */
     /* The rest are no calls, and come from a subscription. They are about a whole program. */
-    CALL_MISSED,  /* calls that began since time_ns may have ended unheard */
-    CALL_UNHEARD, /* nothing more will come */
+    CALL_MISSED,   /* calls that began since time_ns may have ended unheard */
+    CALL_UNHEARD,  /* nothing more will come */
+    CALL_UNHOOKED, /* the recording has left some module's calls unhooked */
 };
 
 /* What the kernel counts for a thread. */

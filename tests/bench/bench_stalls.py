@@ -13,7 +13,7 @@ from bench_cost import process_seconds
 from harness import wait_until
 from nginx import Nginx
 
-SECONDS = 40
+SECONDS, ROUNDS = 20, 5
 TARGET = 0.1
 PLAIN = {"LUASAMP_OUTPUT": "plain.pb.gz"}
 WATCHING = {"LUASAMP_OUTPUT": "%t.pb.gz", "LUASAMP_EVERY": 10, "LUASAMP_STALL": 100}
@@ -44,19 +44,19 @@ def compare(box, name, run):
     def count_calls(pid):
         text = box.run(box.luasamp, "latency", "-t", 2, "-p", pid).stdout
         return int(re.match(r"\d+", text)[0])
-    shares = []
-    for variables in (PLAIN, WATCHING):
+
+    def sidecar_share(variables):
         _, sidecar, server = run({"LD_PRELOAD": box.library, **variables}, idle)
-        shares.append(100 * sidecar / server)
         wait_until(lambda: not box.sidecars(), "the sidecar to end")
+        return 100 * sidecar / server
+    rises = sorted(sidecar_share(WATCHING) - sidecar_share(PLAIN) for _ in range(ROUNDS))
     calls, _, busy = run({}, count_calls)
     nanoseconds = hook_nanoseconds(box)
     hooks = 100 * nanoseconds * 1e-9 * calls / busy
-    added = shares[1] - shares[0] + hooks
-    print(f"{name}, using {server / SECONDS:.2f} CPUs: "
-          f"sidecar {shares[0]:.3f}% -> {shares[1]:.3f}%;"
-          f" hooks at most {hooks:.3f}% ({calls / busy:.0f} calls a CPU second, {nanoseconds:.1f} "
-          f"ns each); added {added:.3f} points (target: {TARGET})")
+    added = statistics.median(rises) + hooks
+    print(f"{name}: sidecar {statistics.median(rises):+.3f} points (median of {ROUNDS}, from "
+          f"{rises[0]:+.3f} to {rises[-1]:+.3f}); hooks {hooks:+.3f} ({calls / busy:.0f} calls a "
+          f"CPU second, {nanoseconds:.1f} ns each); in all {added:+.3f} (target: {TARGET})")
     return added <= TARGET
 
 

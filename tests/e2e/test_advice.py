@@ -81,6 +81,13 @@ def test_a_shielded_command_is_not_sent_to_the_same_command(box):
     assert "not dumpable" in said and "-- COMMAND" not in said
 
 
+def test_a_process_that_shields_itself_while_it_is_sampled(box):
+    script = "1 while (times)[0] < 0.5; syscall 157, 4, 0; 1 while (times)[0] < 1"
+    profile = run_profiled(box, "recorded", "perl", "-e", script,
+                           options=["--engine", "ptrace"]).profile
+    assert profile.total and profile.said.count("not dumpable") == 1
+
+
 @needs_root
 def test_running_as_root_or_as_the_owner(box):
     shielded, roots = start_ready(box, *SHIELDED, 1000), start_ready(box, *FOREVER, root=True)

@@ -142,7 +142,9 @@ def test_a_lazily_bound_plugin_gets_advice_that_works(box):
         agent = start_beside(box, first.pid, "latency")
         demand(first.process, "computing")
         return finish(agent, status=status)
-    name, value = re.search(r"start the program with (\w+)=(\w+)", time_calls(1)[1]).groups()
+    advice, outcome = time_calls(1)[1].splitlines()
+    assert outcome == "luasamp: no call went through a hook"
+    name, value = re.search(r"start the program with (\w+)=(\w+)", advice).groups()
     out, said = time_calls(0, **{name: value})
     assert Report(out).count == 1 and said == ""
 

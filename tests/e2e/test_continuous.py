@@ -79,6 +79,17 @@ def test_time_off_the_cpu_is_not_filed_as_cpu(box, mode, route, kind):
     assert not list(box.dir.iterdir())
 
 
+def test_idle_waits_can_be_left_out_of_a_push(box):
+    def pushed(*options):
+        with Pyroscope() as server:
+            box.run(box.luasamp, "record", "--mode", "offcpu", *options, "--push", server.url, "--",
+                    "perl", "-MIO::Socket", "-e", "alarm 1; $SIG{ALRM} = sub { exit }; "
+                    "IO::Socket::INET->new(Listen => 1, LocalAddr => '127.0.0.1')->accept")
+        return {name for profile in server.profiles for sample in profile.samples
+                for name in sample.frames}
+    assert "accept4" in pushed() - pushed("--no-idle")
+
+
 def test_a_preloaded_program_pushes(box):
     with Pyroscope() as server:
         process = box.start("lua5.4", box.scripts / "until_stop.lua", env={

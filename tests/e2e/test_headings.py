@@ -81,6 +81,15 @@ def test_a_sum_of_views_and_a_view_of_a_view(box):
         "Remarks that hold for only some of the files are left out."]
 
 
+@pytest.mark.parametrize("order", ["wpp", "pwp", "ppw", "wpw"])
+def test_a_warning_in_one_file_outlives_the_sum(box, order):
+    packed = convert(box, GAME, "game.pb.gz").read_bytes()
+    files = {"p": box.write("plain", pprofs.with_comments(packed, "Shared.")),
+             "w": box.write("warned", pprofs.with_comments(packed, "Shared.", "Beware."))}
+    assert heading(report(box, *(files[letter] for letter in order)).stdout)[1:] \
+        == ["Shared.", "In some of the files: Beware."]
+
+
 def test_a_share_in_a_comment_is_not_passed_off_as_a_view_s(box):
     packed = convert(box, GAME, "game.pb.gz").read_bytes()
     whole = box.write("whole", pprofs.with_comments(packed, FROZEN))

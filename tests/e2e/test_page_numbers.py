@@ -92,6 +92,16 @@ def test_every_view_has_the_numbers_of_report(box, page, seed, kind):
         assert_agreement(box, page, source, address, words.split())
 
 
+@pytest.mark.parametrize("types, end, is_rough", [
+    (periods.WALL, 9, True), (periods.WALL, 11, False), (periods.CPU, 9, False)])
+def test_a_short_range_of_waits_is_called_rough(box, page, types, end, is_rough):
+    source = recording(box, "a.pb.gz", 20, [("p;read", 1, 5), ("p;read", 15, 5)], types=types)
+    report(box, "-o", "a.html", source)
+    page.open(box.dir / "a.html", f"#{between(0, end)}")
+    texts = page.text("#summary"), report(box, "--to", f"+{end}", source).stdout
+    assert ["a short range are rough" in text for text in texts] == [is_rough] * 2
+
+
 def test_two_ranges_compare_as_in_diff(box, page):
     source = random_recording(box, 3, periods.CPU)
     report(box, "--to", "+2", "-o", "old.pb.gz", source)

@@ -14,6 +14,7 @@ from harness import PATIENCE, some, wait_until
 from needs import TICK_HZ, needs_skynet
 from nginx import Nginx
 from profiles import Profile
+from pyroscope import Pyroscope
 
 LIMIT = 100
 SLACK = LIMIT / 10 + 2 * 1000 / TICK_HZ  # ms: the age of a thread's usage, and the clock's lag
@@ -234,6 +235,23 @@ def test_a_format_that_keeps_no_stalls_has_them_in_the_log(box):
     assert re.search(r"stall of \d+ ms from .* most often in burn \(",
                      (box.dir / "a.folded.log").read_text())
     assert "#" not in (box.dir / "a.folded").read_text()
+
+
+def test_a_push_has_the_samples_and_its_stalls_are_announced(box):
+    with Pyroscope() as server:
+        said = box.run(box.luasamp, "record", "--stall", LIMIT, "--push", server.url, "--",
+                       *host(box), input="compute\n").stderr
+    assert re.search(r"stall of \d+ ms from .* most often in burn \(", said)
+    assert sum(profile.total for profile in server.profiles)
+
+
+@pytest.mark.full
+def test_a_process_that_shields_itself_later_is_said_to_lack_blocked_stacks(box):
+    script = """select undef, undef, undef, 0.01 for 1 .. 20; sleep 1; syscall 157, 4, 0;
+        select undef, undef, undef, 0.01; sleep 1; select undef, undef, undef, 0.01"""
+    said = record(box, "perl", "-e", script).stderr
+    assert re.search(r"stalls have no blocked stacks: process \d+ is not dumpable", said), said
+    assert "blocked in" in said
 
 
 def test_what_cannot_be_timed_is_said(box):

@@ -152,6 +152,13 @@ static void take_call(void *state, struct program *program, const struct call *c
         unfinished_take_silence(self->unfinished, program, call);
         return;
     }
+    if (call->outcome == CALL_UNHOOKED) {
+        timings->lacks_hooks = true;
+        session_warn(session, "the recording that is already running has left some lazily bound "
+                              "calls into Lua unhooked, and those are not timed; start the program "
+                              "with LD_BIND_NOW=1");
+        return;
+    }
     timings->has_hooks = true;
     if (call->outcome == CALL_HOOKED)
         return;
@@ -197,7 +204,7 @@ static void look(void *state)
     self->wakeup.due_ns = clock_now() + LOOK_PERIOD;
     /* So that nobody waits for an hour to learn it. A module that is loaded later may yet be
      * hooked. */
-    if (self->timings.has_run_scripts && !self->timings.has_hooks &&
+    if (self->timings.has_run_scripts && !self->timings.has_hooks && !self->timings.lacks_hooks &&
         self->wakeup.due_ns > self->hooks_due_ns)
         session_warn(self->wakeup.session,
                      "scripts are running, but so far no hook can see their calls");
@@ -207,6 +214,8 @@ static bool explain_emptiness(const struct timings *timings, struct error *error
 {
     if (timings->filtered)
         return error_set(error, "no call matched -L, --service or --where");
+    if (timings->lacks_hooks)
+        return error_set(error, "no call went through a hook");
     if (!timings->has_hooks)
         return error_set(error,
                          "no hook can see this program's calls: it has no Lua, or has it linked "

@@ -22,6 +22,7 @@ struct timings {
     struct unfinished_report unfinished; /* complete when the session has run */
     uint64_t untimed, filtered;
     bool has_hooks;
+    bool lacks_hooks;     /* for a reason that has been told */
     bool has_run_scripts; /* some sample was in a VM */
 };
 

@@ -76,7 +76,7 @@ static bool note_failure(struct process_waits *self)
     /* Time in which no stack can be seen must not be shared among those that were. */
     close_program(self);
     struct error error;
-    if (++self->failures == PATIENCE && !access_may_read(pid, &error))
+    if (++self->failures == PATIENCE && access_is_refused(pid, &error))
         session_warn(self->shared->session, "time off the CPU is missing: %s", error.text);
     return true;
 }

@@ -2,6 +2,7 @@
  * carries the CPU time that the thread has used since its last one. */
 #include "agent/source/ptrace/ptrace_source.h"
 
+#include "agent/os/access.h"
 #include "agent/os/proc.h"
 #include "agent/source/ptrace/ptrace_thread.h"
 #include "collapse/base/alloc.h"
@@ -12,13 +13,16 @@
 #include <unistd.h>
 
 #define SEARCH_INTERVAL (50 * MILLISECOND)
+/* Of CPU time. A process is unreadable for a moment in exec, or while it changes user. */
+#define UNREADABLE_PATIENCE (50 * MILLISECOND)
 
 struct target {
     struct process *process;
     struct threads threads;
     clockid_t cpu_clock;
-    uint64_t cpu_ns; /* by that clock, when the threads were last looked at */
-    bool is_busy;    /* some thread was running then */
+    uint64_t cpu_ns;  /* by that clock, when the threads were last looked at */
+    uint64_t read_ns; /* by the same, when its memory could last be read */
+    bool is_busy;     /* some thread was running then */
     struct target *next;
 };
 
@@ -126,8 +130,14 @@ static void sample_target(struct ptrace_source *self, struct target *target)
         return;
     target->cpu_ns = cpu_ns;
     target->is_busy = false;
-    if (!process_update(target->process))
+    if (!process_update(target->process)) {
+        struct error error;
+        if (cpu_ns > target->read_ns + UNREADABLE_PATIENCE &&
+            access_is_refused(target->process->pid, &error))
+            session_warn(self->sampler.session, "%s", error.text);
         return;
+    }
+    target->read_ns = cpu_ns;
     list_threads(self, target, true);
     for (size_t i = 0; i < target->threads.count; i++)
         target->is_busy |= sampler_visit(&self->sampler, target->process, target->threads.items[i]);

@@ -1,6 +1,6 @@
 #include "agent/source/stall/subjects.h"
 
-#include "agent/os/proc.h"
+#include "agent/os/access.h"
 
 enum {
     MAX_PREPARED = 4
@@ -26,22 +26,22 @@ static pid_t pid_of(const struct subjects *subjects, uint64_t id)
     return programs_find(subjects->programs, id)->identity.pid;
 }
 
-static struct process *open_subject(struct subjects *subjects, uint64_t id, struct error *error)
+static struct process *open_subject(struct subjects *subjects, uint64_t id)
 {
     struct observer observer = session_observer(subjects->session);
     struct subject *subject = id_map_find(&subjects->processes, id);
     if (!subject)
         subject = id_map_add(&subjects->processes, id, sizeof *subject);
     if (!subject->process && subjects->programs->may_read(subjects->programs->reader, id))
-        subject->process = process_open(pid_of(subjects, id), &observer, error);
+        subject->process = process_open(pid_of(subjects, id), &observer, &(struct error){""});
     return subject->process && process_update(subject->process) ? subject->process : NULL;
 }
 
 struct process *subjects_open(struct subjects *subjects, uint64_t id)
 {
-    struct error error = {""};
-    struct process *process = open_subject(subjects, id, &error);
-    if (!process && *error.text && proc_live_thread(pid_of(subjects, id)))
+    struct error error;
+    struct process *process = open_subject(subjects, id);
+    if (!process && access_is_refused(pid_of(subjects, id), &error))
         session_warn(subjects->session, "stalls have no blocked stacks: %s", error.text);
     return process;
 }
@@ -51,7 +51,7 @@ void subjects_prepare(struct subjects *subjects, uint64_t id)
     if (subjects->prepared == MAX_PREPARED || id_map_find(&subjects->processes, id))
         return;
     subjects->prepared++;
-    open_subject(subjects, id, &(struct error){""});
+    open_subject(subjects, id);
 }
 
 static bool is_forgotten(struct id_item *item, void *subjects)

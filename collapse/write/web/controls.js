@@ -111,16 +111,26 @@ function describeWidths({ tree, now, old }) {
 }
 
 /** @param {Scene} scene */
+function describeRanges({ measure, now, old }) {
+    const { shortRange } = measure.written;
+    const untimed = now.period && measure.total - measure.events.total;
+    const isShort = [now.period, old?.period].some(
+        (period) => period && shortRange && period.to - period.from < shortRange.below,
+    );
+    return [
+        untimed ? ` No range has the ${formatWeight(untimed, now.side)} without a time.` : "",
+        isShort ? ` ${shortRange?.note}` : "",
+    ].join("");
+}
+
+/** @param {Scene} scene */
 function describeScene(scene) {
     const { measure, now, old } = scene;
     if (showsStalls()) {
         const what = chosenStall() ? "The stacks of this stall" : "All stalls";
         return `${what}: ${describePart(now)}.`;
     }
-    const untimed = now.period && measure.total - measure.events.total;
-    const note = untimed
-        ? ` No range has the ${formatWeight(untimed, now.side)} without a time.`
-        : "";
+    const note = describeRanges(scene);
     const isPart = !now.period && now.side.total < measure.total;
     const whole = isPart ? ` of ${formatWeight(measure.total, now.side)}` : "";
     if (!old) return `Showing ${describePart(now)}${whole}.${note}`;

@@ -33,6 +33,7 @@
  * @property {number} [start]
  * @property {number} [end]
  * @property {number} [step] times are rounded down to this
+ * @property {{below: number, note: string}} [shortRange] what to say of one
  *
  * @typedef {object} Name of a frame
  * @property {string} text

@@ -49,7 +49,10 @@ function formatWeight(weight, { unit, one }) {
  */
 function formatRate(weight, length, scale) {
     const perSecond = (1000 * weight) / length;
-    const percent = (/** @type {number} */ full) => fixed((100 * perSecond) / scale.one / full, 0);
+    const percent = (/** @type {number} */ full) => {
+        const exact = (100 * perSecond) / scale.one / full;
+        return fixed(exact, exact > 0 && exact < 1 ? 2 : 0);
+    };
     if (scale.unit === "samples" && scale.hertz) return `${percent(scale.hertz)}% of a CPU`;
     if (scale.unit === "microseconds") return `${percent(1e6)}% of a thread`;
     return `${formatWeight(Math.round(perSecond), scale)} a second`;

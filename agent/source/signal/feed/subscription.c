@@ -272,9 +272,7 @@ static void note_hooks(struct subscription *self, const struct port_recording *r
     if (recording->member.hooks & FEED_HOOKED)
         samples_add_call(session, NULL, &(struct call){.outcome = CALL_HOOKED});
     if (recording->member.hooks & FEED_UNHOOKED)
-        session_warn(session, "the recording that is already running has left some lazily bound "
-                              "calls into Lua unhooked, and those are not timed; start the program "
-                              "with LD_BIND_NOW=1");
+        samples_add_call(session, NULL, &(struct call){.outcome = CALL_UNHOOKED});
 }
 
 bool subscription_add(struct subscription **list, struct session *session,
