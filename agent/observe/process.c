@@ -18,6 +18,12 @@
 #include <unistd.h>
 
 #define MAPS_LIFETIME SECOND
+#define EXEC_PATIENCE (1500 * MILLISECOND)
+#define EXEC_REST MILLISECOND
+
+enum {
+    MAX_OPEN_TRIES = 50 /* of a process that calls exec under our hands */
+};
 
 void process_warn(const struct process *process, const char *text)
 {
@@ -109,6 +115,23 @@ static bool catch_up(struct process *process)
     return (process->program && process_runs(process, process->token)) || begin_program(process);
 }
 
+/* In the middle of an exec, a process has no auxiliary vector, and nothing to read yet. */
+static bool catch_up_first(struct process *process, struct error *error)
+{
+    const struct timespec rest = clock_timespec(EXEC_REST);
+    uint64_t deadline_ns = clock_now() + EXEC_PATIENCE;
+    for (unsigned tries = 0; !catch_up(process);) {
+        if (!access_may_read(process->pid, error))
+            return false;
+        bool is_in_exec = !proc_auxiliary(process->reader, AT_RANDOM);
+        if (is_in_exec ? clock_now() > deadline_ns : ++tries == MAX_OPEN_TRIES)
+            return error_set(error, "cannot read the memory of process %d", process->pid);
+        if (is_in_exec)
+            nanosleep(&rest, NULL);
+    }
+    return true;
+}
+
 struct process *process_open(pid_t pid, const struct observer *observer, struct error *error)
 {
     if (!access_may_read(pid, error))
@@ -118,10 +141,8 @@ struct process *process_open(pid_t pid, const struct observer *observer, struct 
     process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     process->observer = *observer;
     process->memory = memory_open(pid, process);
-    if (catch_up(process))
+    if (catch_up_first(process, error))
         return process;
-    if (access_may_read(pid, error))
-        error_set(error, "cannot read the memory of process %d", pid);
     process_close(process);
     return NULL;
 }

@@ -38,11 +38,9 @@ struct attached_process *attached_process_open(struct session *session, pid_t pi
                                                struct error *error)
 {
     const struct observer observer = session_observer(session);
-    struct process *process;
-    /* In the middle of an exec, a process has nothing to read yet. */
-    for (uint64_t began = clock_now(); !(process = process_open(pid, &observer, error));)
-        if (!access_may_read(pid, error) || !rest_within(began, LOADER_PATIENCE))
-            return NULL;
+    struct process *process = process_open(pid, &observer, error);
+    if (!process)
+        return NULL;
     struct attached_process *attached = alloc_zeroed(1, sizeof *attached);
     attached->process = process;
     attached->threads = (struct threads){.pid = pid, .data_size = sizeof(struct adoption)};

@@ -148,6 +148,14 @@ def test_follows_children_and_exec(box):
     assert profile.through("lua5.4", "heavy").total and profile.through("luajit", "long_gsub").total
 
 
+def test_a_process_that_is_met_in_an_exec_is_not_given_up(box):
+    again = 'exec sh -c "$0" "$0"'
+    process = box.start("sh", "-c", again, again)
+    for _ in range(40):
+        said = box.run(box.luasamp, *RECORD, "-t", 0.01, "-p", process.pid).stderr
+        assert "cannot read" not in said
+
+
 def test_gives_the_commands_exit_status(box):
     box.run(box.luasamp, *RECORD, "-F", 5000, "--", "lua5.4", "-e",
             "while os.clock() < 0.2 do end os.exit(7)", status=7)
