@@ -12,9 +12,9 @@
 #define NO_ENTRY_AFTER (60 * SECOND)
 
 /* In parts of the limit. Waking costs more than all the rest, so polls are as rare as will still
- * find any block of three quarters of the limit. */
+ * bring the first look at each entry so long before it reaches the limit. */
 enum {
-    POLL_PARTS = 2,
+    LEAD_PARTS = 4,
     SUSPECT_PARTS = 4,
     LOOK_PARTS = 8,
     LOOK_AGE_PARTS = 16, /* of its age, for one that goes on and on */
@@ -127,21 +127,28 @@ static bool suspect_slot(struct stall_watch *watch, struct entry_slot *slot, uin
     return true;
 }
 
-/* An entry is no older than the last poll that missed it, whatever its process's clock says. */
-static void find_suspects(struct stall_watch *watch, uint64_t now)
+/* An entry is no older than the last poll that missed it, whatever its process's clock says.
+ * Returns the age of the oldest that is yet to become a suspect. */
+static uint64_t find_suspects(struct stall_watch *watch, uint64_t now)
 {
+    uint64_t oldest = 0, ripe_age = watch->limit_ns / SUSPECT_PARTS;
     for (uint32_t i = 0, used = slots_used(watch); i < used; i++) {
         struct slot_notes *notes = &watch->notes[i];
         uint64_t began_ns = watch->region->entries[i].began_ns;
         if (began_ns != notes->began_ns)
             notes->unseen_ns = watch->polled_ns;
         notes->began_ns = began_ns;
-        if (began_ns && began_ns != notes->settled_ns && began_ns + SECOND > notes->unseen_ns &&
-            began_ns + watch->limit_ns / SUSPECT_PARTS <= now &&
-            suspect_slot(watch, &watch->region->entries[i], began_ns))
+        if (!began_ns || began_ns > now || began_ns == notes->settled_ns ||
+            began_ns + SECOND <= notes->unseen_ns)
+            continue;
+        uint64_t age = now - began_ns < ripe_age ? now - began_ns : ripe_age;
+        if (age == ripe_age && suspect_slot(watch, &watch->region->entries[i], began_ns))
             notes->settled_ns = began_ns;
+        else if (age > oldest)
+            oldest = age;
     }
     watch->polled_ns = now;
+    return oldest;
 }
 
 static void look(struct stall_watch *watch, struct suspect *suspect)
@@ -183,9 +190,9 @@ static void tell_news(struct stall_watch *watch)
 static void poll_slots(void *state)
 {
     struct stall_watch *watch = ((struct poller *)state)->watch;
-    uint64_t now = clock_now(), due_ns = now + watch->limit_ns / POLL_PARTS;
+    uint64_t now = clock_now(), oldest = find_suspects(watch, now);
+    uint64_t due_ns = now + watch->limit_ns - watch->limit_ns / LEAD_PARTS - oldest;
     bool has_news = false;
-    find_suspects(watch, now);
     for (size_t i = 0; i < watch->suspects.count; i++) {
         struct suspect *suspect = watch->suspects.items[i].value;
         if (suspect->slot && !suspect->is_over && suspect->due_ns <= now + MILLISECOND)
