@@ -34,15 +34,17 @@ def seconds_at(rate):
 
 def gather(record, enough=ENOUGH):
     """Adds up what `record` gives until there are enough samples, which takes more runs on a busy
-    machine or without perf events. Each gives a profile and its true shares; so does this."""
-    stacks, true_counts, samples = collections.Counter(), collections.Counter(), 0
+    machine or without perf events. Each gives a profile and its true shares; so does this.
+    Runs are pooled by Kish's formula: one with few heavy samples makes the sum less certain."""
+    stacks, true_counts, samples, squares = collections.Counter(), collections.Counter(), 0, 0
     while samples < enough:
         profile, shares = record()
         assert profile.total, "a run gave no samples"
         stacks.update(profile.stacks)
         true_counts.update({name: share * profile.total for name, share in shares.items()})
-        samples += profile.samples
-    total = sum(stacks.values())
+        total = sum(stacks.values())
+        squares += profile.total ** 2 / profile.samples
+        samples = total ** 2 / squares
     return (Profile(dict(stacks), samples / total),
             {name: count / total for name, count in true_counts.items()})
 

@@ -46,6 +46,13 @@ def test_runs_are_added_up_until_there_are_enough_samples():
     assert (profile.samples, profile.through("first").total, shares) == (6000, 2000, {"first": 30})
 
 
+def test_a_run_with_heavy_samples_makes_the_sum_less_certain():
+    uneven = split(3000, 3000, "as much as 600 equal samples")
+    runs = iter([(uneven, {})] + [(split(3000, 3000), {})] * 9)
+    profile, _ = gather(lambda: next(runs))
+    assert (profile.total, round(profile.samples)) == (24000, round(24000**2 / (60000 + 18000)))
+
+
 def test_a_wide_margin_does_not_excuse_a_missing_stack():
     with pytest.raises(AssertionError, match="no such stack"):
         assert_at_least(split(1, 1).through("third"), split(1, 1), 50)
