@@ -104,7 +104,9 @@ def test_without_events_a_loop_in_step_gets_no_error_bar(box, ticks):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 def test_the_remedy_for_a_loop_in_step_works(box):
+    """Alone, since on a busy CPU the ptrace engine overstates the calls that read the clock."""
     def record_from_outside():
         profile, printed = record(box, "timer", 20000, 7000, prefix=without_perf(box),
                                   options=("-F", 1000, "--engine", "ptrace"))
