@@ -98,8 +98,12 @@ def test_only_the_chosen_thread_is_stopped(box):
 @pytest.mark.full(but=["restless"])
 @pytest.mark.parametrize("case", ["restless", "signalled", "churning"])
 def test_frequent_stops_do_no_harm(box, case):
+    """On a busy CPU, a thread that runs for microseconds at a time may not be met in 2 s. So the
+    stops go on until one has found it."""
     host = start_situation(box, case)
     profile = record(box, "-F", 5000, "-t", 2, "-p", host.pid)
+    if not profile.total:
+        profile = record(box, "-F", 5000, "--max", 20, "-p", host.pid)
     assert_unharmed(host)
     assert profile.through(case).total
 
