@@ -86,7 +86,7 @@ const struct option_row option_rows[] = {
      .manual = "Keep only the thread with this id."},
     {"cpu", "N", 'C', FOR_SAMPLING, NUMBER(cpu, 0, INT32_MAX), .refused = FOR_LATENCY,
      .help = "only this CPU", .manual = "Keep only the samples taken on this CPU."},
-    {"service", "NAME", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP, TEXT(service),
+    {"service", "NAME", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP | FOR_DUMP, TEXT(service),
      .help = "only this skynet service",
      .manual = "Keep only this skynet service, as --where service=NAME does."},
     {"where", "KEY=VALUE", 0, FOR_SAMPLING | FOR_READING,
@@ -131,6 +131,10 @@ const struct option_row option_rows[] = {
     {"lines", NULL, 0, FOR_SAMPLING, SETS(settings.lines, true),
      .help = "the current line, not the line of definition",
      .manual = "Show each script function's current line, not its line of definition."},
+    {"patterns", NULL, 0, FOR_SAMPLING, SETS(settings.patterns, true),
+     .help = "the pattern as a frame under each match",
+     .manual = "Add a frame [regex PATTERN] under each match of Perl, ngx.re and Lua's string "
+               "functions."},
     {"children", NULL, 0, FOR_SAMPLING | FOR_DUMP, SETS(settings.children, true),
      ALSO_SETS(all_children, true),
      .help = "follow all child processes [with -p, those of the same program]",
@@ -204,6 +208,10 @@ const struct option_row option_rows[] = {
     {"coroutines", NULL, 0, FOR_DUMP, SETS(coroutines, true),
      .help = "add suspended coroutines, grouped by equal stack",
      .manual = "Add the suspended coroutines or goroutines, grouped by equal stack."},
+    {"coroutines", NULL, 0, FOR_LATENCY, SETS(settings.time_work, true),
+     .help = "time each request or message as a whole, across its yields",
+     .manual = "For latency, time each coroutine's whole piece of work across its yields, and "
+               "split it into running, blocked and suspended."},
     {"json", NULL, 0, FOR_DUMP, SETS(json, true), .help = "JSON instead of text",
      .manual = "Print JSON instead of text."},
 

@@ -189,8 +189,10 @@ static bool add_mode(const struct profile_mode **chosen, const struct profile_mo
         if (chosen[count] == mode)
             return true;
     if (count && mode->unit != UNIT_BYTES && chosen[0]->unit != UNIT_BYTES)
-        return error_set(error, "cannot have both %s and %s: wall has the time on and off the CPU",
-                         chosen[0]->name, mode->name);
+        return error_set(error, "cannot have both %s and %s: %s", chosen[0]->name, mode->name,
+                         (chosen[0]->counts | mode->counts) & MODE_COUNTS_SUSPENDED
+                             ? "record one, and attach for the other with -p"
+                             : "wall has the time on and off the CPU");
     size_t place = mode->unit == UNIT_BYTES ? count : 0;
     memmove(chosen + place + 1, chosen + place, (count - place) * sizeof(void *));
     chosen[place] = mode;

@@ -106,6 +106,25 @@ static bool reconcile_memory(struct options *options, unsigned taker, struct err
     return true;
 }
 
+/* A suspended coroutine is on no thread and no CPU, and has no native frames. */
+static bool reconcile_await(struct options *options, struct error *error)
+{
+    if (!(options->mode->counts & MODE_COUNTS_SUSPENDED))
+        return true;
+    options->settings.lists_coroutines = true;
+    const char *misfit = options->tid                                ? "--tid"
+                         : options->cpu >= 0                         ? "--cpu"
+                         : options->kernel                           ? "--kernel"
+                         : options->distribution                     ? "--distr"
+                         : options->settings.frames == FRAMES_NATIVE ? "--frames native"
+                                                                     : NULL;
+    return !misfit || options->refused ||
+           error_set(error,
+                     "%s does not go with --mode await: a suspended coroutine is on no "
+                     "thread, and has only script frames",
+                     misfit);
+}
+
 static bool reconcile(const struct parser *parser)
 {
     struct options *options = parser->options;
@@ -120,7 +139,7 @@ static bool reconcile(const struct parser *parser)
         return error_set(error, "--label goes with --push URL");
     if (options->distribution && options->mode->unit == UNIT_BYTES)
         return error_set(error, "--distr goes with --mode offcpu or wall");
-    if (!reconcile_memory(options, parser->syntax.taker, error))
+    if (!reconcile_memory(options, parser->syntax.taker, error) || !reconcile_await(options, error))
         return false;
     if (options->distribution && !(options->mode->counts & MODE_COUNTS_WAITS))
         options->mode = mode_counting(MODE_COUNTS_WAITS);
@@ -129,7 +148,7 @@ static bool reconcile(const struct parser *parser)
         return error_set(error, "--no-idle goes with --mode offcpu or wall");
     if (options->settings.stall_ms && !(options->mode->counts & MODE_COUNTS_CPU))
         return error_set(error, "--stall needs CPU samples for its stacks: add cpu or wall to "
-                                "--mode, in place of offcpu");
+                                "--mode, in place of offcpu or await");
     if (options->settings.stall_ms && options->engine == ENGINE_PTRACE)
         return error_set(error, "--stall times entries inside the program, which --engine ptrace "
                                 "never enters");
@@ -142,7 +161,7 @@ static bool reconcile(const struct parser *parser)
     if (options->to_stdout && !options->output && parser->syntax.taker & FOR_SAMPLING)
         options->output = "-";
     /* Only now, since a later --service replaces an earlier one. */
-    return !options->service || parser->syntax.taker == FOR_HEAP ||
+    return !options->service || parser->syntax.taker & (FOR_HEAP | FOR_DUMP) ||
            apply(parser, find_row(parser->syntax.taker, "where", 0), "--where",
                  alloc_format(LABEL_SERVICE "=%s", options->service));
 }

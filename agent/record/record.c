@@ -36,8 +36,7 @@ static bool assemble(const struct recording *recording, pid_t pid, struct error 
     for (sink_adder *const *add = recording->sinks; *add; add++)
         if (!(*add)(session, error))
             return false;
-    session->options.settings.thread_names =
-        session->keeps_labels || sample_labels_asked_for(&session->options, LABEL_THREAD);
+    sample_labels_choose(session);
     session->options.settings.glimpses_heaps = session->saves_stalls; /* pprof and HTML */
     add_sources(session);
     return true;

@@ -13,6 +13,7 @@ static const struct {
 } wire_labels[WIRE_LABELS] = {
     [WIRE_LABEL_SERVICE] = {.key = LABEL_SERVICE},
     [WIRE_LABEL_HANDLE] = {LABEL_HANDLE, SAMPLE_LABELS_HANDLE_FORMAT, .is_passing = true},
+    [WIRE_LABEL_TEXTS] = {.key = "texts"},
 };
 
 static void add(struct sample_labels *room, const char *key, const char *text)
@@ -67,4 +68,10 @@ bool sample_labels_asked_for(const struct options *options, const char *key)
         if (strcmp(options->where.conditions[i].key, key) == 0)
             return true;
     return false;
+}
+
+void sample_labels_choose(struct session *session)
+{
+    session->options.settings.thread_names =
+        session->keeps_labels || sample_labels_asked_for(&session->options, LABEL_THREAD);
 }

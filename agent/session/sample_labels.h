@@ -1,8 +1,7 @@
 /* The labels of a sample or a timed call, as text. */
 #pragma once
 
-#include "agent/options/options.h"
-#include "agent/symbols/program.h"
+#include "agent/session/session.h"
 #include "collapse/model/labels.h"
 
 #define SAMPLE_LABELS_HANDLE_FORMAT ":%08" PRIx64
@@ -25,6 +24,9 @@ struct labels sample_labels_of(struct sample_labels *room, const struct program 
 /* Those of the set last made that a profile keeps. Without `all`, only the activity, which
  * time that no sample saw does not have. */
 struct labels sample_labels_kept(struct sample_labels *room, bool all, bool was_seen);
+
+/* Once the sinks are added: has the samplers take the labels that are wanted. */
+void sample_labels_choose(struct session *session);
 
 /* Whether --by or --where names the key. */
 bool sample_labels_asked_for(const struct options *options, const char *key);

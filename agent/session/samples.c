@@ -96,6 +96,10 @@ void samples_add(struct session *session, struct program *program, struct sample
         add_allocation(session, program, sample);
         return;
     }
+    if (sample->kind == SAMPLE_SUSPENDED && options->settings.time_work) {
+        tell_sinks(session, program, sample);
+        return;
+    }
     if (!samples_are_selected(options, program, sample)) {
         session->totals.filtered += sample->weight;
         return;

@@ -83,7 +83,7 @@ static struct reading read_list(struct walk *walk, const struct runtime *runtime
 {
     struct reading reading = {.stacks = table_new(sizeof(uint64_t))};
     memory_begin(walk->memory, 0, 0);
-    runtime->walker->each_suspended(walk, runtime, state, note_coroutine, &reading);
+    runtime->walker->coroutines->each_suspended(walk, runtime, state, note_coroutine, &reading);
     reading.reads = memory_reads(walk->memory);
     memory_end(walk->memory);
     return reading;
@@ -123,8 +123,8 @@ static void search_piece(uint64_t address, const uint8_t *bytes, size_t size, vo
     struct walk *walk = census->walk;
     for (unsigned i = 0; i < walk->runtime_count; i++) {
         const struct runtime *runtime = &walk->runtimes[i];
-        for (size_t at = 0; runtime->walker->is_main_state && at < size; at += sizeof(uint64_t))
-            if (runtime->walker->is_main_state(walk, runtime, address + at, bytes + at))
+        for (size_t at = 0; runtime->walker->coroutines && at < size; at += sizeof(uint64_t))
+            if (runtime->walker->coroutines->is_main_state(walk, runtime, address + at, bytes + at))
                 count_machine(census, runtime, address + at);
     }
 }
@@ -168,7 +168,7 @@ void snapshot_coroutines(struct snapshot *snapshot, struct process *process)
     struct goroutines goroutines = {0};
     bool has_go = goroutines_find(&goroutines, process), has_lua = false;
     for (unsigned i = 0; i < census.walk->runtime_count; i++)
-        has_lua |= census.walk->runtimes[i].walker->is_main_state != NULL;
+        has_lua |= census.walk->runtimes[i].walker->coroutines != NULL;
     if (!(snapshot->has_coroutines = has_lua || has_go))
         return;
     census.groups = table_new(sizeof(struct snapshot_group));

@@ -45,6 +45,18 @@ const struct profile_mode modes[] = {
         .push_api = {"wall", "wall", .has_period = true},
     },
     {
+        .name = "await",
+        .help = " (coroutines' waits)",
+        .unit = UNIT_MICROSECONDS,
+        .counts = MODE_COUNTS_SUSPENDED,
+        .title = "Await",
+        .weights = "microseconds suspended",
+        .amount = "suspended",
+        .when_empty = "no Lua coroutine was seen to wait; --mode offcpu shows threads that do",
+        .pprof_type = "await",
+        .push_api = {"await", "await", .has_period = false},
+    },
+    {
         .name = "alloc",
         .help = " (bytes allocated)",
         .unit = UNIT_BYTES,

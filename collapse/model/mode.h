@@ -17,7 +17,8 @@ enum {
     MODE_COUNTS_CPU = 1,   /* a thread that runs */
     MODE_COUNTS_WAITS = 2, /* a thread that is blocked */
     MODE_COUNTS_ALLOCATIONS = 4,
-    MODE_COUNTS_RELEASES = 8, /* of those: a profile is then a level, and not a sum over time */
+    MODE_COUNTS_RELEASES = 8,   /* of those: a profile is then a level, and not a sum over time */
+    MODE_COUNTS_SUSPENDED = 16, /* a coroutine that has yielded */
 };
 
 enum {

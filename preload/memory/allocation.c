@@ -74,7 +74,7 @@ static void take_sample(struct thread *thread, void *context)
         (struct block){vms_next_serial(), vm, allocation->wrapper ? BLOCK_OF_VM : BLOCK_NATIVE};
     sample->weight = allocation->size;
     sample->count = allocation->interval;
-    sample->flags &= (uint8_t)~SAMPLE_IN_SYSCALL;
+    sample->flags &= (uint16_t)~SAMPLE_IN_SYSCALL;
     sample->block = allocation->sampled.serial;
     sample->global = vm && allocation->wrapper ? owner.heap.global : 0;
 }

@@ -112,9 +112,9 @@ static void name(struct thread *thread, const struct call_site *site, struct cal
     for (unsigned i = 0; i < walk->runtime_count; i++) {
         const struct runtime *runtime = &walk->runtimes[i];
         struct frame function;
-        if (runtime->module.start == site->provider && runtime->walker->name_call &&
-            runtime->walker->name_call(walk, runtime, site->state, site->kind, site->arguments,
-                                       &function))
+        if (runtime->module.start == site->provider && runtime->walker->coroutines &&
+            runtime->walker->coroutines->name_call(walk, runtime, site->state, site->kind,
+                                                   site->arguments, &function))
             call->function = function;
     }
     call->labels = walk->labels;

@@ -40,7 +40,8 @@ void walk_reset(struct walk *walk)
     walk->labels = (struct wire_labels){0};
     walk->activity = ACTIVITY_OUTSIDE;
     walk->flags = 0;
-    walk->global = 0;
+    walk->global = walk->state = 0;
+    walk->has_ended_work = false;
 }
 
 /* The first max_depth frames stay; the rest go round in as many slots. What that overwrites lies
@@ -195,6 +196,8 @@ void walk_scripts(struct walk *walk)
 {
     for (unsigned i = 0; i < walk->runtime_count; i++)
         walk->runtimes[i].walker->walk(walk, &walk->runtimes[i]);
+    if (walk->settings->script_labels || walk->settings->uri)
+        walk_labels(walk);
 }
 
 void walk_sample(struct walk *walk, struct sample *sample)

@@ -88,8 +88,11 @@ struct walk {
     /* Set by walkers. */
     struct wire_labels labels; /* these three as in struct sample */
     uint8_t activity;
-    uint8_t flags;
+    uint16_t flags;
     uint64_t global; /* the global state of the innermost Lua VM; or 0 */
+    uint64_t state;  /* and its innermost state */
+    /* That state has just ended a piece of work, and has gone back to its pool. */
+    bool has_ended_work;
     uint32_t native_count;
     uint32_t native_gap; /* frames are missing before this index; 0 if none are */
     uint32_t script_count;
@@ -129,6 +132,7 @@ void walk_sample(struct walk *walk, struct sample *sample);
 void walk_reset(struct walk *walk);
 void walk_native(struct walk *walk);
 void walk_scripts(struct walk *walk);
+void walk_labels(struct walk *walk); /* walk_scripts ends with this */
 void walk_merge(struct walk *walk, struct sample *sample);
 
 /* For walkers, which add frames leaf first. The frame goes between native[at], which calls it, and

@@ -9,20 +9,9 @@ enum call_kind {
     CALL_RESUME,
 };
 
-struct walker {
-    const char *name; /* at most 7 characters */
+struct label_texts;
 
-    /* After the native walk: adds script frames with walk_add, flags the native frames that are
-     * dispatch or replaced, and sets activity, flags and service. Does nothing when the runtime is
-     * not on this stack. Under --frames native it need only set activity and service. */
-    void (*walk)(struct walk *walk, const struct runtime *runtime);
-
-    /* Optional, for frames that unwind tables do not describe. Called for every native frame, which
-     * is the last of walk->native, before its table is used; the first call of a sample has
-     * native_count 1. Returns true if it has filled in the caller's ip, sp, saved and known. */
-    bool (*step)(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
-                 struct native_frame *caller);
-
+struct coroutine_reader {
     /* Optional, for `dump --coroutines`. Whether a VM's main state is at `address`; `head` is a
      * copy of the 64 bytes there, so that nearly all addresses are refused without a read. */
     bool (*is_main_state)(struct walk *walk, const struct runtime *runtime, uint64_t address,
@@ -38,11 +27,33 @@ struct walker {
      * service. False if `state` is not this runtime's. */
     bool (*name_call)(struct walk *walk, const struct runtime *runtime, uint64_t state,
                       enum call_kind kind, int arguments, struct frame *frame);
+};
+
+struct walker {
+    const char *name; /* at most 7 characters */
+
+    /* After the native walk: adds script frames with walk_add, flags the native frames that are
+     * dispatch or replaced, and sets activity, flags and service. Does nothing when the runtime is
+     * not on this stack. Under --frames native it need only set activity and service. */
+    void (*walk)(struct walk *walk, const struct runtime *runtime);
+
+    /* Optional, for frames that unwind tables do not describe. Called for every native frame, which
+     * is the last of walk->native, before its table is used; the first call of a sample has
+     * native_count 1. Returns true if it has filled in the caller's ip, sp, saved and known. */
+    bool (*step)(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
+                 struct native_frame *caller);
+
+    const struct coroutine_reader *coroutines; /* optional */
 
     /* Optional, for memory profiles. Reads the heap of the VM that has this state or global state,
      * and sets the service. False if the address is neither. */
     bool (*find_heap)(struct walk *walk, const struct runtime *runtime, uint64_t address,
                       struct vm_heap *heap);
+
+    /* Optional. Adds the labels that a script has set: for Lua those of walk->state, if that is
+     * this runtime's. The walk may have no native frames. */
+    void (*read_labels)(struct walk *walk, const struct runtime *runtime,
+                        struct label_texts *texts);
 
     /* Optional, for `doctor`. Of facts that only a running VM can prove: what their stacks lack
      * and the fix, or "". NULL for those of a calibration. */

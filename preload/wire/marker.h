@@ -12,6 +12,7 @@ static inline const char *marker_name(enum marker marker)
         [MARKER_JIT_COMPILER] = "[jit compiler]",
         [MARKER_TRUNCATED] = "[truncated]",
         [MARKER_UNWIND_FAILED] = "[unwind failed]",
+        [MARKER_CALLEE] = "[call to a service]",
         [MARKER_STRING] = "[string]",
         [MARKER_TABLE] = "[table]",
         [MARKER_FUNCTION] = "[function]",

@@ -25,6 +25,7 @@ enum marker {
     MARKER_JIT_COMPILER,
     MARKER_TRUNCATED,
     MARKER_UNWIND_FAILED,
+    MARKER_CALLEE, /* position: the handle of a skynet service, which the agent names */
     MARKER_STRING, /* this and the rest: what was allocated */
     MARKER_TABLE,
     MARKER_FUNCTION,
@@ -52,6 +53,7 @@ enum record_type {
     RECORD_CALL,
     RECORD_HEAP,
     RECORD_STALL,
+    RECORD_JIT,
 };
 
 struct record {
@@ -86,6 +88,7 @@ enum sample_flag {
     SAMPLE_COARSE = 32,       /* in compiled code, which may be charged to a neighbour in it */
     SAMPLE_AT_TICK = 64,      /* taken by the CPU-time timer, and so at the kernel's tick */
     SAMPLE_WANTS_EVENT = 128, /* see preload/wire/schedule.h */
+    SAMPLE_MATCHING = 256,    /* in a match of a pattern */
 };
 
 /* What a sample stands for, and so what its two values count. */
@@ -95,6 +98,7 @@ enum sample_kind {
     SAMPLE_READY,   /* the same, waiting for a CPU */
     /* weight: bytes; count: objects. The library gives one object's size, and the mean gap. */
     SAMPLE_ALLOCATED,
+    SAMPLE_SUSPENDED, /* of a coroutine, and otherwise as SAMPLE_BLOCKED */
     SAMPLE_KINDS
 };
 
@@ -102,6 +106,7 @@ enum sample_kind {
 enum wire_label {
     WIRE_LABEL_SERVICE, /* the key of a skynet service's name */
     WIRE_LABEL_HANDLE,  /* that service's number */
+    WIRE_LABEL_TEXTS,   /* the key of a script's own labels, with the request's path */
     WIRE_LABELS
 };
 
@@ -125,12 +130,13 @@ struct sample {
         };
         uint64_t span_ns; /* of a sum that the agent adds: it accrued for so long before time_ns */
     };
+    uint64_t coroutine; /* the innermost Lua state; or 0 */
     uint32_t tid;
     uint32_t cpu;
     uint32_t entry; /* the serial of the one that it was taken in, or 0: see entry.h */
     uint8_t kind;
     uint8_t activity;
-    uint8_t flags;
+    uint16_t flags;
     uint16_t depth;
     char thread[THREAD_NAME_SIZE]; /* need not end in NUL; empty if not wanted */
     struct frame frames[];         /* leaf first */

@@ -30,5 +30,11 @@ struct settings {
     uint8_t malloc;      /* native allocations are sampled too */
     uint8_t heap_sizes;  /* the agent hears of each VM that is seen running */
     uint8_t only_looks;  /* that is all that the timer is for: it sends no sample */
-    uint8_t glimpses_heaps; /* without heap_sizes: it hears of the VM at some of the samples */
+    uint8_t glimpses_heaps;   /* without heap_sizes: it hears of the VM at some of the samples */
+    uint8_t lists_coroutines; /* new ones are noted for the agent: see preload/wire/births.h */
+    uint8_t time_work;        /* with time_calls, for `latency --coroutines` */
+    uint8_t script_labels;    /* those that scripts set are wanted */
+    uint8_t uri;              /* so is the path of nginx's request */
+    uint8_t patterns;         /* a match gets its pattern as a frame */
+    uint8_t watches_jit;      /* for `luasamp jit` */
 };

@@ -163,7 +163,8 @@ static lua_State *kept_thread(lua_State *state, int index)
 
 static bool is_main_state(const void *address)
 {
-    return rig.runtime.walker->is_main_state(&rig.walk, &rig.runtime, (uint64_t)address, address);
+    return rig.runtime.walker->coroutines->is_main_state(&rig.walk, &rig.runtime, (uint64_t)address,
+                                                         address);
 }
 
 static void test_suspended_coroutines_are_listed(void **unused)
@@ -174,8 +175,8 @@ static void test_suspended_coroutines_are_listed(void **unused)
     script_run(state, sleepers);
     assert_true(is_main_state(state));
     assert_false(is_main_state(kept_thread(state, 1)));
-    rig.runtime.walker->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state, append_stack,
-                                       text);
+    rig.runtime.walker->coroutines->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state,
+                                                   append_stack, text);
     assert_string_equal(text, "second;pcall;nap;coroutine.yield;\nfirst;nap;coroutine.yield;\n");
     lua_close(state);
 }
@@ -183,8 +184,8 @@ static void test_suspended_coroutines_are_listed(void **unused)
 static const char *name_call(const void *state, enum call_kind kind, int arguments)
 {
     struct frame frame;
-    return rig.runtime.walker->name_call(&rig.walk, &rig.runtime, (uint64_t)state, kind, arguments,
-                                         &frame)
+    return rig.runtime.walker->coroutines->name_call(&rig.walk, &rig.runtime, (uint64_t)state, kind,
+                                                     arguments, &frame)
                ? rig_name(frame.key)->text
                : "(none)";
 }
@@ -273,9 +274,10 @@ static void test_damaged_coroutines_are_survived(void **unused)
     rig.random = 2;
     for (unsigned round = 0; round < FUZZ_ROUNDS; round++) {
         begin_damage(round);
-        rig.runtime.walker->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state, ignore_stack,
-                                           &listed);
-        rig.runtime.walker->name_call(&rig.walk, &rig.runtime, thread, round % 2, 0, &frame);
+        rig.runtime.walker->coroutines->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state,
+                                                       ignore_stack, &listed);
+        rig.runtime.walker->coroutines->name_call(&rig.walk, &rig.runtime, thread, round % 2, 0,
+                                                  &frame);
         assert_in_range(rig.reads, 1, MAX_READS);
     }
     assert_in_range(listed, 1, 2 * FUZZ_ROUNDS);

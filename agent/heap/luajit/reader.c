@@ -22,7 +22,7 @@ static void try_main_state(struct luajit_heap *heap, const struct heap_input *in
     const struct walker *walker = input->runtime->walker;
     struct vm_heap found;
     uint32_t strings;
-    if (!walker->is_main_state(input->walk, input->runtime, address, head) ||
+    if (!walker->coroutines->is_main_state(input->walk, input->runtime, address, head) ||
         !walker->find_heap(input->walk, input->runtime, address, &found) ||
         !luajit_heap_read(
             heap, found.global + heap->vm.facts->mode - LUAJIT_STRINGS_BEFORE_MODE + STRINGS_IN_USE,

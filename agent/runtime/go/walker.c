@@ -81,7 +81,7 @@ static void walk_go(struct walk *walk, const struct runtime *runtime)
         }
         if (site->role == GO_ROOT || site->role == GO_EXIT) {
             walk->native_count = i + 1;
-            walk->flags &= (uint8_t)~SAMPLE_NATIVE_FAILED;
+            walk->flags &= (uint16_t)~SAMPLE_NATIVE_FAILED;
         }
     }
 }

@@ -77,7 +77,7 @@ void goroutine_waits_flush(struct goroutine_waits *waits, struct waits_shared *s
     uint64_t now_ns = clock_now();
     for (uint32_t i = 0; waits->stacks && i < table_count(waits->stacks); i++) {
         const struct counts *counts = table_value(waits->stacks, i);
-        for (enum sample_kind state = SAMPLE_BLOCKED; state < SAMPLE_KINDS; state++)
+        for (enum sample_kind state = SAMPLE_BLOCKED; state <= SAMPLE_READY; state++)
             waits_credit(shared->session, process->program, table_key(waits->stacks, i, NULL),
                          state,
                          (struct wait_time){counts->in[state] * (now_ns - waits->paid_ns),

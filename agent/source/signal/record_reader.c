@@ -32,8 +32,9 @@ static bool may_follow(const struct record_reader *reader, const struct joined_p
 {
     const struct options *options = &reader->session->options;
     if (!(uint32_t)joined->id || geteuid() != 0 ||
-        (!(options->mode->counts & MODE_COUNTS_WAITS) && !options->kernel &&
-         !options->settings.heap_sizes && !options->settings.stall_ms))
+        (!(options->mode->counts & (MODE_COUNTS_WAITS | MODE_COUNTS_SUSPENDED)) &&
+         !options->kernel && !options->settings.time_work && !options->settings.heap_sizes &&
+         !options->settings.stall_ms))
         return true;
     struct buffer maps = proc_read(joined->program->identity.pid, "maps");
     bool is_inside = maps.bytes && strstr(maps.bytes, "/memfd:" REGION_FILE_NAME " ");
@@ -102,8 +103,9 @@ static void take_sample(struct record_reader *reader, const struct sample *taken
 {
     const struct options *options = &reader->session->options;
     struct joined_program *joined = id_map_find(&reader->programs, taken->record.program);
-    bool is_wanted = taken->kind == SAMPLE_ALLOCATED
-                         ? options->settings.alloc_interval
+    bool is_wanted = taken->kind == SAMPLE_ALLOCATED ? options->settings.alloc_interval
+                     : taken->kind == SAMPLE_SUSPENDED
+                         ? options->settings.time_work
                          : options->mode->counts & MODE_COUNTS_CPU || !taken->weight;
     struct sample *sample = joined && is_wanted ? records_copy_sample(joined, taken) : NULL;
     if (!sample) {

@@ -1,8 +1,9 @@
 #include "agent/source/signal/records.h"
 
 /* The kinds that the library sends. A greater weight is damage. */
-static const uint64_t most_weight[SAMPLE_KINDS] = {
-    [SAMPLE_CPU] = 1 << 20, [SAMPLE_ALLOCATED] = UINT64_C(1) << 40};
+static const uint64_t most_weight[SAMPLE_KINDS] = {[SAMPLE_CPU] = 1 << 20,
+                                                   [SAMPLE_ALLOCATED] = UINT64_C(1) << 40,
+                                                   [SAMPLE_SUSPENDED] = UINT64_C(1) << 50};
 
 const char *records_text_after(const struct record *record, size_t fixed)
 {

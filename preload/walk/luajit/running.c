@@ -133,8 +133,10 @@ static enum luajit_move find_top(struct pass *pass, struct luajit_activation *ac
         return move;
     pass->has_top = true;
     luajit_cframe_remember(vm, global);
-    if (!vm->walk->global)
+    if (!vm->walk->global) {
         vm->walk->global = global;
+        vm->walk->state = activation->cframe.state;
+    }
     if (in_trace && vm->walk->settings->jit_exact)
         check_markers(vm, global);
     bool in_c = move == LUAJIT_MOVED && cursor->has_function && !luajit_is_lua(&cursor->function) &&

@@ -2,6 +2,7 @@
 #include "preload/walk/walker.h"
 
 #include "preload/walk/luajit/cframe.h"
+#include "preload/walk/luajit/labels.h"
 #include "preload/walk/luajit/name.h"
 #include "preload/walk/luajit/running.h"
 
@@ -141,6 +142,7 @@ static __attribute__((cold)) bool find_heap(struct walk *walk, const struct runt
            gc_read(vm.memory, heap);
 }
 
+static const struct coroutine_reader coroutines = {is_main_state, each_suspended, name_call};
+
 WALKER(luajit_walker, .name = "luajit", .walk = luajit_walk, .step = luajit_step,
-       .is_main_state = is_main_state, .each_suspended = each_suspended, .name_call = name_call,
-       .find_heap = find_heap);
+       .coroutines = &coroutines, .find_heap = find_heap, .read_labels = luajit_read_labels);

@@ -15,6 +15,7 @@
 #include "preload/walk/perl/calls.h"
 #include "preload/walk/perl/frames.h"
 #include "preload/walk/perl/interpreter.h"
+#include "preload/walk/perl/labels.h"
 
 enum {
     KEPT_CALLS = 24,
@@ -355,4 +356,4 @@ static void walk_perl(struct walk *walk, const struct runtime *runtime)
         walk->activity = pass.in_xsub ? ACTIVITY_C : ACTIVITY_INTERPRETED;
 }
 
-WALKER(perl_walker, .name = PERL_WALKER, .walk = walk_perl);
+WALKER(perl_walker, .name = PERL_WALKER, .walk = walk_perl, .read_labels = perl_read_labels);

@@ -9,11 +9,12 @@
 #include "preload/walk/walker.h"
 #include "preload/walk/puc/anchors.h"
 #include "preload/walk/puc/code.h"
+#include "preload/walk/puc/coroutines.h"
 #include "preload/walk/puc/gc.h"
+#include "preload/walk/puc/labels.h"
 #include "preload/walk/puc/name.h"
 #include "preload/walk/puc/proof.h"
 #include "preload/walk/puc/search.h"
-#include "preload/walk/puc/suspended.h"
 
 enum {
     MAX_OPEN_STATES = 8, /* those that another has called back into */
@@ -248,8 +249,10 @@ static struct puc_cursor *cursor_for(struct pairing *pairing, uint64_t address)
             return &pairing->open[i];
     if (pairing->open_count == MAX_OPEN_STATES || !puc_state_read(&pairing->vm, address, &state))
         return NULL;
-    if (!pairing->vm.walk->global)
+    if (!pairing->vm.walk->global) {
         pairing->vm.walk->global = state.global;
+        pairing->vm.walk->state = address;
+    }
     puc_cursor_open(&pairing->vm, &state, &pairing->open[pairing->open_count]);
     return &pairing->open[pairing->open_count++];
 }
@@ -274,18 +277,13 @@ static void pair(struct pairing *pairing, const struct puc_anchors *anchors)
     }
 }
 
-static void begin(struct pairing *pairing, struct puc vm)
-{
-    pairing->vm = vm;
-    pairing->placed = pairing->calls = pairing->open_count = 0;
-    pairing->activity = ACTIVITY_OUTSIDE;
-}
-
 static void puc_walk(struct walk *walk, const struct runtime *runtime)
 {
     struct pairing pairing;
     struct puc_anchors anchors;
-    begin(&pairing, puc_open(walk, runtime));
+    pairing.vm = puc_open(walk, runtime);
+    pairing.placed = pairing.calls = pairing.open_count = 0;
+    pairing.activity = ACTIVITY_OUTSIDE;
     if (!pairing.vm.layout->version && !puc_proof_for_walk(&pairing.vm, runtime))
         return;
     puc_anchors_find(&pairing.vm, &anchors);
@@ -298,65 +296,11 @@ static void puc_walk(struct walk *walk, const struct runtime *runtime)
             walk->native[at].flags |= NATIVE_DISPATCH;
 }
 
-struct visitor {
-    void (*visit)(struct walk *walk, void *context);
-    void *context;
-};
-
-static __attribute__((cold)) void walk_yielded(const struct puc *vm, uint64_t state, void *context)
-{
-    const struct visitor *visitor = context;
-    struct pairing pairing;
-    walk_reset(vm->walk);
-    begin(&pairing, *vm);
-    struct puc_cursor *cursor = cursor_for(&pairing, state);
-    if (cursor) {
-        finish_state(&pairing, cursor, &(struct puc_anchor){0}, false);
-        visitor->visit(vm->walk, visitor->context);
-    }
-}
-
-static __attribute__((cold)) void
-puc_each_suspended(struct walk *walk, const struct runtime *runtime, uint64_t main_state,
-                   void (*visit)(struct walk *walk, void *context), void *context)
-{
-    puc_each_yielded(puc_open(walk, runtime), main_state, walk_yielded,
-                     &(struct visitor){visit, context});
-}
-
-static bool puc_name_call(struct walk *walk, const struct runtime *runtime, uint64_t address,
-                          enum call_kind kind, int arguments, struct frame *frame)
-{
-    struct puc vm = puc_open(walk, runtime);
-    struct puc_cursor cursor = {0};
-    struct puc_state state;
-    struct puc_value value;
-    if ((!vm.layout->version && !puc_proof_by_state(&vm, address)) ||
-        !puc_state_read(&vm, address, &state))
-        return false;
-    if (kind == CALL_RESUME && state.call != state.base_call) {
-        for (puc_cursor_open(&vm, &state, &cursor); cursor.has_caller;)
-            puc_cursor_advance(&vm, &cursor);
-        if (!cursor.has_call || cursor.has_failed)
-            return false;
-    } else if (!puc_value_read(&vm, state.top - (uint64_t)(arguments + 1) * PUC_VALUE_SIZE,
-                               &value) ||
-               !puc_function_read(&vm, value, &cursor.call.function)) {
-        return false;
-    }
-    cursor.state = state;
-    cursor.call.pc = cursor.call.function.code;
-    *frame = frame_named(puc_name_frame(&vm, &cursor).key, 0);
-    puc_name_service(&vm, state.global);
-    return true;
-}
-
 static __attribute__((cold)) const char *puc_shortfall(const struct facts *facts)
 {
     const struct puc_facts *own = (const void *)facts->data;
     return own->layout.version ? NULL : puc_facts_know_collector(own) ? "" : PUC_NO_COLLECTOR;
 }
 
-WALKER(puc_walker, .name = PUC_WALKER, .walk = puc_walk, .is_main_state = puc_is_main_state,
-       .each_suspended = puc_each_suspended, .name_call = puc_name_call, .find_heap = puc_find_heap,
-       .shortfall = puc_shortfall);
+WALKER(puc_walker, .name = PUC_WALKER, .walk = puc_walk, .coroutines = &puc_coroutines,
+       .find_heap = puc_find_heap, .read_labels = puc_read_labels, .shortfall = puc_shortfall);

@@ -44,6 +44,8 @@ static void compare_stacks(const struct settings *ours, const struct settings *t
     if (ours->frames != theirs->frames && !(ours->time_calls && theirs->frames != FRAMES_NATIVE))
         add(list, serious, "slow calls come without their stacks", "has --frames %s",
             frames[theirs->frames % (sizeof frames / sizeof *frames)]);
+    if (ours->patterns && !theirs->patterns)
+        add(list, serious, "matches come without their patterns", "has no --patterns");
     if (ours->lines && !theirs->lines)
         add(list, serious, "each function shows its line of definition", "has no --lines");
     if (ours->max_depth > theirs->max_depth)

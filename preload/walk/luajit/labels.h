@@ -1,0 +1,7 @@
+/* The labels that a script has set. As in struct walker. */
+#pragma once
+
+#include "preload/walk/walker.h"
+
+void luajit_read_labels(struct walk *walk, const struct runtime *runtime,
+                        struct label_texts *texts);

@@ -1,0 +1,6 @@
+#include "preload/walk/puc/labels.h"
+
+void puc_read_labels(struct walk *walk, const struct runtime *runtime, struct label_texts *texts)
+{
+    (void)walk, (void)runtime, (void)texts;
+}
