@@ -14,7 +14,7 @@ struct dumping {
     const struct options *options;
     struct observer observer;
     struct dump *dump;
-    bool has_stack, has_coroutines; /* in any process */
+    bool has_stack, has_coroutines, has_service; /* in any process */
 };
 
 static void warn_once(void *said, const char *text)
@@ -42,13 +42,17 @@ static void add_process(struct dumping *dumping, struct process *process,
     struct dump_entry entry = {.pid = member.pid, .parent = member.parent, .process = process};
     if (process && process_update(process))
         snapshot_threads(&entry.snapshot, process);
+    entry.problem = entry.snapshot.thread_count ? NULL : error->text;
     if (process && has_stack(&entry.snapshot, member.pid, error)) {
+        const char *service = dumping->options->service;
+        snapshot_services(&entry.snapshot, process, service);
         if (dumping->options->coroutines)
-            snapshot_coroutines(&entry.snapshot, process);
+            snapshot_coroutines(&entry.snapshot, process, service);
         dumping->has_stack = true;
         dumping->has_coroutines |= entry.snapshot.has_coroutines;
+        dumping->has_service |= entry.snapshot.service_count || entry.snapshot.thread_count ||
+                                entry.snapshot.group_count;
     }
-    entry.problem = entry.snapshot.thread_count ? NULL : error->text;
     if (!entry.problem || !member.parent || proc_live_thread(member.pid))
         dump_add(dumping->dump, &entry);
     snapshot_free(&entry.snapshot);
@@ -74,6 +78,9 @@ static bool dump(struct dumping *dumping, struct process *process, struct error 
     add_process(dumping, process, (struct family_member){.pid = process->pid}, error);
     if (dumping->options->settings.children)
         add_descendants(dumping, process->pid);
+    if (dumping->has_stack && !dumping->has_service)
+        return error_set(error, "process %d has no skynet service named '%s'", process->pid,
+                         dumping->options->service);
     if (!dumping->has_stack || !output_open(&output, "-", error))
         return false;
     if (dumping->options->coroutines && !dumping->has_coroutines)
@@ -111,4 +118,6 @@ COMMAND(dump_command, .name = "dump", .summary = "print every thread's stack, no
         .description =
             "Prints every thread's stack, leaf first, with current lines, for a process and its\n"
             "workers. Nothing is loaded into them, so this is safe even in a deadlock.\n",
-        .examples = "luasamp dump --coroutines 1234\n", .check = check, .execute = execute);
+        .examples = "luasamp dump --coroutines 1234\n"
+                    "luasamp dump --coroutines --service agent 1234\n",
+        .check = check, .execute = execute);

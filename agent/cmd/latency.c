@@ -42,7 +42,7 @@ COMMAND(latency_command, .name = "latency", .summary = "time each lua_pcall and 
         .description =
             "Times every lua_pcall and lua_resume of a program that embeds Lua or LuaJIT.\n"
             "Prints a histogram, a row for each entry function, and what the slowest calls\n"
-            "were doing.\n",
+            "were doing. With --coroutines it times each request or message as a whole.\n",
         .examples = "luasamp latency -p \"$(cat nginx.pid)\" -t 60\n"
-                    "luasamp latency --service agent -- ./skynet config\n",
+                    "luasamp latency --coroutines --service agent -- ./skynet config\n",
         .check = check, .execute = latency);

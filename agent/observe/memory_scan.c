@@ -2,6 +2,7 @@
 
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
+#include "preload/wire/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,12 +49,14 @@ static void scan_batch(struct scan *scan, uint64_t address, size_t pages)
     }
 }
 
-void memory_scan(struct process *process, scan_visitor *visit, void *context)
+uint64_t memory_scan_from(struct process *process, uint64_t from, uint64_t deadline_ns,
+                          scan_visitor *visit, void *context)
 {
+    uint64_t rest = 0;
     pid_t id = proc_live_thread(process->pid);
     struct maps maps;
     if (!maps_read(id, &maps))
-        return;
+        return 0;
     struct scan *scan = alloc_zeroed(1, sizeof *scan);
     scan->memory = process->memory;
     scan->page_map = proc_open(id, "pagemap");
@@ -63,13 +66,22 @@ void memory_scan(struct process *process, scan_visitor *visit, void *context)
     for (const struct mapping *mapping = maps.items; mapping < maps.items + maps.count; mapping++) {
         if (!mapping->readable || !mapping->writable || mapping->shared)
             continue;
-        for (uint64_t at = mapping->start; at < mapping->end; at += BATCH_PAGES * scan->page) {
+        for (uint64_t at = mapping->start > from ? mapping->start : from;
+             !rest && at < mapping->end; at += BATCH_PAGES * scan->page) {
             uint64_t pages = (mapping->end - at) / scan->page;
-            scan_batch(scan, at, pages < BATCH_PAGES ? pages : BATCH_PAGES);
+            pages = pages < BATCH_PAGES ? pages : BATCH_PAGES;
+            scan_batch(scan, at, pages);
+            rest = clock_now() > deadline_ns ? at + pages * scan->page : 0;
         }
     }
     if (scan->page_map >= 0)
         close(scan->page_map);
     free(scan);
     maps_free(&maps);
+    return rest;
+}
+
+void memory_scan(struct process *process, scan_visitor *visit, void *context)
+{
+    memory_scan_from(process, 0, UINT64_MAX, visit, context);
 }

@@ -14,3 +14,7 @@ typedef void scan_visitor(uint64_t address, const uint8_t *bytes, size_t size, v
 /* Visits the private, writable memory in pieces of whole pages. Pages that were never touched are
  * left out: reading them would make the kernel build page tables for the process. */
 void memory_scan(struct process *process, scan_visitor *visit, void *context);
+
+/* A part of that, which ends soon after the deadline. Returns where the rest begins, or 0. */
+uint64_t memory_scan_from(struct process *process, uint64_t from, uint64_t deadline_ns,
+                          scan_visitor *visit, void *context);

@@ -191,7 +191,9 @@ static void finish(void *state)
 bool attach_start(struct session *session, struct error *error)
 {
     const struct options *options = &session->options;
-    bool needs_engine = options->mode->counts & MODE_COUNTS_CPU || options->settings.alloc_interval;
+    bool needs_engine =
+        options->mode->counts & MODE_COUNTS_CPU ||
+        (settings_wrap_allocators(&options->settings) && options->engine != ENGINE_PTRACE);
     if (needs_engine && options->engine == ENGINE_PTRACE) {
         if (!access_may_trace(options->pid, error))
             return false;

@@ -264,7 +264,14 @@ bool attached_process_start(struct attached_process *attached, struct session *s
     }
     if (!access_may_read(pid, error))
         return false;
-    if (!inject(&attempt))
+    bool is_injected = inject(&attempt);
+    /* Coroutines are read from outside in any case. */
+    if (!is_injected && !(options_counts(&session->options) & ~(unsigned)MODE_COUNTS_SUSPENDED)) {
+        session_follow(session, pid);
+        attached->state = ATTACHED_TRACED;
+        return true;
+    }
+    if (!is_injected)
         return (attempt.is_recorded ? start_beside : start_outside)(&attempt, error);
     if (session->options.verbose && attempt.injection.pause_ns)
         session_remark(session, "injection held one thread of process %d for %.2f ms", pid,

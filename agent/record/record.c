@@ -5,6 +5,7 @@
 #include "agent/record/sidecar.h"
 #include "agent/session/sample_labels.h"
 #include "agent/sink/sinks.h"
+#include "agent/source/await/await_source.h"
 #include "agent/source/kernel/kernel.h"
 #include "agent/source/offcpu/offcpu_source.h"
 #include "agent/source/unsampled/cpu_account.h"
@@ -24,6 +25,8 @@ static void add_sources(struct session *session)
         kernel_filter_add(session);
     if (options->mode->counts & MODE_COUNTS_WAITS)
         offcpu_source_add(session);
+    if (options->mode->counts & MODE_COUNTS_SUSPENDED)
+        await_source_add(session);
 }
 
 /* All but the engine. The session is made in any case. */

@@ -1,14 +1,14 @@
-/* Suspended coroutines are on no thread's stack. So the heap is searched for each VM's main state,
- * and the VM's walker goes through the collector's list of objects from there. */
+/* Suspended coroutines are on no thread's stack. So each VM's walker goes through the collector's
+ * list of objects. */
 #include "agent/snapshot/snapshot.h"
 
-#include "agent/observe/memory_scan.h"
 #include "agent/observe/stack.h"
 #include "agent/runtime/go/goroutines.h"
+#include "agent/snapshot/machines.h"
+#include "agent/snapshot/suspended.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"
-#include "preload/walk/walker.h"
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
@@ -27,6 +27,9 @@ enum {
 #define REREADING_TIME (250 * MILLISECOND)
 
 struct census {
+    struct process *process;
+    struct skynet skynet;
+    const char *service; /* the one that is wanted; or NULL */
     struct walk *walk;
     clockid_t cpu_clock;
     bool is_busy; /* a thread was running when we began */
@@ -35,8 +38,8 @@ struct census {
 };
 
 struct reading {
-    struct table *stacks; /* from a struct sample to its count */
-    uint64_t count, reads;
+    struct buffer states;
+    uint64_t reads;
 };
 
 static void append_name(struct buffer *text, const char *name)
@@ -45,12 +48,13 @@ static void append_name(struct buffer *text, const char *name)
 }
 
 /* By text, since two VMs may have different keys for one function or service. */
-static void add_to_group(const struct census *census, const struct sample *stack, uint64_t count)
+static void add_to_group(const struct census *census, const struct sample *stack, bool is_idle)
 {
     struct buffer text = {0};
-    append_name(&text, stack->labels.of[WIRE_LABEL_SERVICE]
-                           ? program_text(census->program, stack->labels.of[WIRE_LABEL_SERVICE])
-                           : NULL);
+    const char *service = program_text(census->program, stack->labels.of[WIRE_LABEL_SERVICE]);
+    if (census->service && strcmp(census->service, service ? service : "") != 0)
+        return;
+    append_name(&text, service);
     for (uint16_t i = 0; i < stack->depth; i++) {
         struct profile_frame inlined[PROGRAM_MAX_INLINED];
         size_t depth = program_resolve(census->program, &stack->frames[i], true, inlined);
@@ -63,34 +67,50 @@ static void add_to_group(const struct census *census, const struct sample *stack
     struct snapshot_group *group =
         table_value(census->groups, table_add(census->groups, text.bytes, text.size, NULL));
     group->stack = group->stack ? group->stack : stack_copy(stack);
-    group->count += count;
+    group->is_idle = is_idle;
+    group->count++;
     free(text.bytes);
 }
 
-static void note_coroutine(struct walk *walk, void *context)
+static void note_state(uint64_t state, void *reading)
 {
-    static union sample_buffer buffer;
-    struct reading *reading = context;
-    memset(&buffer.sample, 0, sizeof buffer.sample);
-    walk_merge(walk, &buffer.sample);
-    buffer.sample.labels.of[WIRE_LABEL_HANDLE] = 0;
-    uint32_t number = table_add(reading->stacks, &buffer.sample, stack_size(&buffer.sample), NULL);
-    ++*(uint64_t *)table_value(reading->stacks, number);
-    reading->count++;
+    buffer_append(&((struct reading *)reading)->states, &state, sizeof state);
 }
 
 static struct reading read_list(struct walk *walk, const struct runtime *runtime, uint64_t state)
 {
-    struct reading reading = {.stacks = table_new(sizeof(uint64_t))};
+    struct reading reading = {0};
     memory_begin(walk->memory, 0, 0);
-    runtime->walker->coroutines->each_suspended(walk, runtime, state, note_coroutine, &reading);
+    runtime->walker->coroutines->each(walk, runtime, state, note_state, &reading);
     reading.reads = memory_reads(walk->memory);
     memory_end(walk->memory);
     return reading;
 }
 
-static void count_machine(struct census *census, const struct runtime *runtime, uint64_t state)
+/* A list that has led in a circle has some twice. */
+static void count_states(struct census *census, const struct runtime *runtime,
+                         const struct buffer *states, bool is_still)
 {
+    static union sample_buffer buffer;
+    struct table *seen = table_new(0);
+    for (size_t at = 0; at < states->size; at += sizeof(uint64_t)) {
+        uint64_t state = bytes_u64(states->bytes, at);
+        bool is_new;
+        table_add(seen, &state, sizeof state, &is_new);
+        enum coroutine_state found = is_new
+                                         ? suspended_read(census->process, &census->skynet, runtime,
+                                                          state, is_still, &buffer.sample)
+                                         : COROUTINE_GONE;
+        buffer.sample.labels.of[WIRE_LABEL_HANDLE] = 0;
+        if (found >= COROUTINE_WAITING)
+            add_to_group(census, &buffer.sample, found != COROUTINE_WAITING);
+    }
+    table_free(seen);
+}
+
+static void count_machine(const struct runtime *runtime, uint64_t state, void *context)
+{
+    struct census *census = context;
     uint64_t cpu_ns = clock_read(census->cpu_clock);
     struct reading best = read_list(census->walk, runtime, state);
     bool was_still = !census->is_busy && clock_read(census->cpu_clock) == cpu_ns;
@@ -103,30 +123,18 @@ static void count_machine(struct census *census, const struct runtime *runtime, 
             nanosleep(&(struct timespec){.tv_nsec = REREADING_TIME / MAX_READINGS}, NULL);
         }
         struct reading next = read_list(census->walk, runtime, state);
-        agreeing = next.reads == last_reads && next.count == best.count ? agreeing + 1 : 1;
+        bool is_fuller = next.states.size > best.states.size;
+        agreeing =
+            next.reads == last_reads && next.states.size == best.states.size ? agreeing + 1 : 1;
         last_reads = next.reads;
-        table_free(next.count > best.count ? best.stacks : next.stacks);
-        if (next.count > best.count)
+        free(is_fuller ? best.states.bytes : next.states.bytes);
+        if (is_fuller)
             best = next;
         if (i >= MIN_READINGS && clock_now() > deadline_ns)
             break;
     }
-    for (uint32_t i = 0; i < table_count(best.stacks); i++)
-        add_to_group(census, table_key(best.stacks, i, NULL),
-                     *(uint64_t *)table_value(best.stacks, i));
-    table_free(best.stacks);
-}
-
-static void search_piece(uint64_t address, const uint8_t *bytes, size_t size, void *context)
-{
-    struct census *census = context;
-    struct walk *walk = census->walk;
-    for (unsigned i = 0; i < walk->runtime_count; i++) {
-        const struct runtime *runtime = &walk->runtimes[i];
-        for (size_t at = 0; runtime->walker->coroutines && at < size; at += sizeof(uint64_t))
-            if (runtime->walker->coroutines->is_main_state(walk, runtime, address + at, bytes + at))
-                count_machine(census, runtime, address + at);
-    }
+    count_states(census, runtime, &best.states, was_still);
+    free(best.states.bytes);
 }
 
 static int by_count(const void *left, const void *right)
@@ -146,7 +154,7 @@ static void note_goroutine(struct goroutine *goroutine, void *context)
     struct frame marker = stack_marker(census->program, reason);
     stack_add_leaves(sample, &marker, goroutine->reason[0] ? 1 : 0);
     free(reason);
-    add_to_group(census, sample, 1);
+    add_to_group(census, sample, false);
 }
 
 /* The process's CPU clock lags behind such a thread by up to a kernel tick. */
@@ -162,13 +170,14 @@ static bool has_running_thread(const struct process *process)
     return is_found;
 }
 
-void snapshot_coroutines(struct snapshot *snapshot, struct process *process)
+void snapshot_coroutines(struct snapshot *snapshot, struct process *process, const char *service)
 {
-    struct census census = {.walk = process_walk_state(process), .program = process->program};
+    struct census census = {.process = process,
+                            .service = service,
+                            .walk = process_walk_state(process),
+                            .program = process->program};
     struct goroutines goroutines = {0};
-    bool has_go = goroutines_find(&goroutines, process), has_lua = false;
-    for (unsigned i = 0; i < census.walk->runtime_count; i++)
-        has_lua |= census.walk->runtimes[i].walker->coroutines != NULL;
+    bool has_go = goroutines_find(&goroutines, process), has_lua = machines_are_possible(process);
     if (!(snapshot->has_coroutines = has_lua || has_go))
         return;
     census.groups = table_new(sizeof(struct snapshot_group));
@@ -176,7 +185,8 @@ void snapshot_coroutines(struct snapshot *snapshot, struct process *process)
         clock_getcpuclockid(process->pid, &census.cpu_clock) != 0 || has_running_thread(process);
     uint64_t cpu_ns = clock_read(census.cpu_clock);
     if (has_lua)
-        memory_scan(process, search_piece, &census);
+        machines_search(&(struct machine_search){0}, &census.skynet, process, UINT64_MAX,
+                        count_machine, &census);
     if (has_go)
         goroutines_each(&goroutines, process, note_goroutine, &census);
     snapshot->is_exact =

@@ -2,6 +2,7 @@
 
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "collapse/write/escape.h"
 
@@ -45,11 +46,11 @@ static const char *state_name(char state)
     return names[(unsigned char)state] ? names[(unsigned char)state] : "sleeping";
 }
 
-static uint64_t coroutine_count(const struct snapshot *snapshot)
+static uint64_t coroutine_count(const struct snapshot *snapshot, bool are_idle)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < snapshot->group_count; i++)
-        count += snapshot->groups[i].count;
+        count += snapshot->groups[i].is_idle == are_idle ? snapshot->groups[i].count : 0;
     return count;
 }
 
@@ -74,14 +75,75 @@ static void put_stack(struct page *page, const struct sample *stack)
         fprintf(page->out, "    %s\n", profile_frame_text(page->names, page->frames[i]));
 }
 
+/* How many there are of each name, in the order of first sight. */
+static void count_name(struct table *counts, const char *name, uint64_t count)
+{
+    *(uint64_t *)table_value(counts, table_add(counts, name, strlen(name), NULL)) += count;
+}
+
+/* Ends the line, and frees the table. */
+static void put_counts(struct page *page, struct table *counts)
+{
+    for (uint32_t i = 0; i < table_count(counts); i++) {
+        uint64_t count = *(uint64_t *)table_value(counts, i);
+        put_text(page, i ? ", " : " (", table_key(counts, i, NULL), "");
+        if (count > 1)
+            fprintf(page->out, " x%" PRIu64, count);
+    }
+    fputs(table_count(counts) ? ")\n" : "\n", page->out);
+    table_free(counts);
+}
+
+static void put_idle(struct page *page, const struct snapshot *snapshot)
+{
+    struct table *services = table_new(sizeof(uint64_t));
+    for (size_t i = 0; i < snapshot->group_count; i++) {
+        const struct snapshot_group *group = &snapshot->groups[i];
+        if (group->is_idle && service_of(page, group->stack))
+            count_name(services, service_of(page, group->stack), group->count);
+    }
+    fprintf(page->out, "Of those, idle in pools: %" PRIu64, coroutine_count(snapshot, true));
+    put_counts(page, services);
+}
+
 static void put_coroutines(struct page *page, const struct snapshot *snapshot)
 {
-    fprintf(page->out, "\nSuspended coroutines: %" PRIu64 "%s\n", coroutine_count(snapshot),
+    uint64_t idle = coroutine_count(snapshot, true);
+    fprintf(page->out, "\nSuspended coroutines: %" PRIu64 "%s\n",
+            idle + coroutine_count(snapshot, false),
             snapshot->is_exact ? "" : " (counted while the process ran)");
+    if (idle)
+        put_idle(page, snapshot);
     for (size_t i = 0; i < snapshot->group_count; i++) {
         uint64_t count = snapshot->groups[i].count;
+        if (snapshot->groups[i].is_idle)
+            continue;
         fprintf(page->out, "\n%" PRIu64 " coroutine%s", count, count == 1 ? "" : "s");
         put_stack(page, snapshot->groups[i].stack);
+    }
+}
+
+static void put_mailboxes(struct page *page, const struct snapshot *snapshot)
+{
+    const struct skynet_service *at = snapshot->services, *end = at + snapshot->service_count;
+    fputs("\nMessages in mailboxes:\n", page->out);
+    for (; at < end && at->mailbox > 0; at++) {
+        fprintf(page->out, "%8" PRId64, at->mailbox);
+        put_text(page, "  ", at->name, "");
+        fprintf(page->out, " :%08" PRIx32 "\n", at->handle);
+    }
+    for (int64_t length = 0; at < end; length--) {
+        struct table *names = table_new(sizeof(uint64_t));
+        size_t count = 0;
+        for (; at < end && at->mailbox == length; at++, count++)
+            count_name(names, at->name, 1);
+        if (count) {
+            fprintf(page->out, "%8s  %zu service%s", length ? "unread" : "0", count,
+                    count == 1 ? "" : "s");
+            put_counts(page, names);
+        } else {
+            table_free(names);
+        }
     }
 }
 
@@ -118,6 +180,8 @@ void entry_text(const struct dump_entry *entry, bool shows_ids, FILE *out)
         if (thread->problem)
             put_text(&page, "    no stack: ", thread->problem, "\n");
     }
+    if (snapshot->service_count)
+        put_mailboxes(&page, snapshot);
     if (snapshot->has_coroutines)
         put_coroutines(&page, snapshot);
     free(command);
@@ -166,7 +230,22 @@ static void put_json_coroutines(struct page *page, const struct snapshot *snapsh
             snapshot->is_exact ? "true" : "false");
     for (size_t i = 0; i < snapshot->group_count; i++) {
         fprintf(page->out, "%s\n    {\"count\": %" PRIu64, i ? "," : "", snapshot->groups[i].count);
+        fputs(snapshot->groups[i].is_idle ? ", \"idle\": true" : "", page->out);
         put_json_stack(page, snapshot->groups[i].stack);
+    }
+    fputc(']', page->out);
+}
+
+static void put_json_services(struct page *page, const struct snapshot *snapshot)
+{
+    fputs(",\n  \"services\": [", page->out);
+    for (size_t i = 0; i < snapshot->service_count; i++) {
+        const struct skynet_service *service = &snapshot->services[i];
+        put_member(page, i ? ",\n    {" : "\n    {", "service", service->name);
+        fprintf(page->out, ", \"handle\": %" PRIu32, service->handle);
+        if (service->mailbox >= 0)
+            fprintf(page->out, ", \"mailbox\": %" PRId64, service->mailbox);
+        fputc('}', page->out);
     }
     fputc(']', page->out);
 }
@@ -198,6 +277,8 @@ void entry_json(const struct dump_entry *entry, FILE *out)
         put_json_stack(&page, thread->stack);
     }
     fputc(']', out);
+    if (snapshot->service_count)
+        put_json_services(&page, snapshot);
     if (snapshot->has_coroutines)
         put_json_coroutines(&page, snapshot);
     free(command);

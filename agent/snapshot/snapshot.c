@@ -6,6 +6,7 @@
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A thread may wake while it is read, or be caught with a frame half built. */
@@ -83,6 +84,27 @@ void snapshot_threads(struct snapshot *snapshot, struct process *process)
     threads_free(&threads);
 }
 
+void snapshot_services(struct snapshot *snapshot, struct process *process, const char *service)
+{
+    struct skynet skynet = {0};
+    size_t kept = 0;
+    if (skynet_find(&skynet, process))
+        snapshot->services = skynet_list(&skynet, service, &snapshot->service_count);
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        struct snapshot_thread thread = snapshot->threads[i];
+        const char *name = thread.stack ? program_text(process->program,
+                                                       thread.stack->labels.of[WIRE_LABEL_SERVICE])
+                                        : NULL;
+        if (!service || (name && strcmp(name, service) == 0)) {
+            snapshot->threads[kept++] = thread;
+        } else {
+            free(thread.stack);
+            free(thread.problem);
+        }
+    }
+    snapshot->thread_count = kept;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->thread_count; i++) {
@@ -93,5 +115,6 @@ void snapshot_free(struct snapshot *snapshot)
         free(snapshot->groups[i].stack);
     free(snapshot->threads);
     free(snapshot->groups);
+    free(snapshot->services);
     *snapshot = (struct snapshot){0};
 }

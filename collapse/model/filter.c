@@ -2,6 +2,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
+#include "collapse/model/awaited.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/idle.h"
 #include "collapse/model/weight.h"
@@ -174,6 +175,8 @@ struct profile *filter_without_idle(const struct profile *profile)
 
 size_t filter_telling_depth(const struct profile *profile, const struct profile_stack *stack)
 {
+    if (awaited_applies(profile))
+        return awaited_depth(profile, stack);
     for (size_t depth = weight_unit(profile) == UNIT_SAMPLES ? 0 : stack->depth; depth; depth--) {
         const struct profile_frame *frame = profile_frame(profile, stack->frames[depth - 1]);
         if ((frame->kind == PROFILE_LUA || frame->kind == PROFILE_PERL) && frame->file[0])

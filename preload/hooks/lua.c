@@ -193,8 +193,8 @@ static void consider_provider(struct memory *memory, const struct loaded_module 
  * miss their calls. */
 static bool binds_lazy_slots(void)
 {
-    return provider.is_original || process.settings.time_calls || process.settings.alloc_interval ||
-           process.settings.stall_ms;
+    return provider.is_original || process.settings.time_calls ||
+           settings_wrap_allocators(&process.settings) || process.settings.stall_ms;
 }
 
 /* A slot that is not resolved yet is bound only if the loader would have chosen the same. */
@@ -224,7 +224,8 @@ static void *choose(const struct import *import, void *context)
 {
     struct binding *binding = context;
     for (unsigned i = 0; i < HOOKED_COUNT; i++) {
-        void *hook = process.settings.alloc_interval ? hooks[i].watching : hooks[i].hook;
+        void *hook =
+            settings_wrap_allocators(&process.settings) ? hooks[i].watching : hooks[i].hook;
         if (!hook || !originals[i] || (i == GET_ALLOCATOR && binding->is_provider) ||
             !module_symbol_is(import->name, hooks[i].name))
             continue;

@@ -65,7 +65,7 @@ static char *hook_getenv(const char *name)
     bool is_sign = strncmp(name, "LUA_PATH", strlen("LUA_PATH")) == 0 && process_region();
     if (is_sign && process.settings.jit_exact)
         mark_traces((uint64_t)__builtin_return_address(0), (uint64_t)__builtin_dwarf_cfa());
-    if (is_sign && process.settings.alloc_interval)
+    if (is_sign && settings_wrap_allocators(&process.settings))
         visit(watch_allocator, NULL);
     return ((__typeof__(&hook_getenv))hooks->next)(name);
 }
@@ -73,13 +73,14 @@ static char *hook_getenv(const char *name)
 static bool wants_hook(const struct walker *walker)
 {
     return (process.settings.jit_exact && walker == &luajit_walker) ||
-           (process.settings.alloc_interval && walker->find_heap);
+           (settings_wrap_allocators(&process.settings) && walker->find_heap);
 }
 
 void hooks_bind_new_vms(struct memory *memory, const struct loaded_module *modules, uint32_t count)
 {
     struct runtime runtimes[WALK_MAX_RUNTIMES];
-    bool is_wanted = count && (process.settings.jit_exact || process.settings.alloc_interval);
+    bool is_wanted =
+        count && (process.settings.jit_exact || settings_wrap_allocators(&process.settings));
     unsigned runtime_count = is_wanted ? runtimes_list(memory, runtimes) : 0;
     for (unsigned r = 0; r < runtime_count; r++)
         for (uint32_t i = 0; i < count; i++)

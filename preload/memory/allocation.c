@@ -24,7 +24,7 @@ enum {
 
 bool allocation_is_on(void)
 {
-    return process_is_profiled() && process.settings.alloc_interval;
+    return process_is_profiled() && settings_wrap_allocators(&process.settings);
 }
 
 /* Between a script and its allocator the VM's own functions say nothing new. */
@@ -218,10 +218,13 @@ static void notice_some(struct walk *walk)
 
 bool allocation_start(void)
 {
-    if (process.settings.alloc_interval && !vms_start())
+    if (settings_wrap_allocators(&process.settings) && !vms_start())
         return false;
+    wrappers_follow_settings();
     vms_begin_program();
-    process.after_walk = process.settings.heap_sizes ? notice_running : notice_some;
+    process.after_walk = process.settings.heap_sizes || process.settings.lists_coroutines
+                             ? notice_running
+                             : notice_some;
     return true;
 }
 

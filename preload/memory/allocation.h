@@ -37,5 +37,5 @@ void allocation_after_fork(void);
 /* Tells the agent that what is in use now is what the program has ended with. */
 void allocation_exit(void);
 
-/* Whether a profile that samples allocations is going on. */
+/* Whether a profile that wraps allocators is going on. */
 bool allocation_is_on(void);

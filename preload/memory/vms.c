@@ -198,8 +198,8 @@ static struct vm *open_vm(struct memory *memory, const struct vm_heap *heap)
     }
     if (vm)
         forget(vm);
-    emit_warning(wrapper ? "some Lua VMs are missing from the memory profile: there are too many"
-                         : "some Lua VMs are missing from the memory profile: the program has too "
+    emit_warning(wrapper ? "the allocators of some Lua VMs are not watched: there are too many VMs"
+                         : "the allocators of some Lua VMs are not watched: the program has too "
                            "many different allocator functions");
     return NULL;
 }
@@ -212,7 +212,7 @@ uint32_t vms_notice(struct memory *memory, const struct vm_heap *heap, struct wi
     /* A VM that has just got its allocator back would pass for a new one. */
     if (!process_is_profiled())
         return 0;
-    if (process.settings.alloc_interval) {
+    if (settings_wrap_allocators(&process.settings)) {
         vm = with_registry(heap->status.registry, heap->global);
         if (!vm || vm->wrapper != heap->status.allocator) {
             record.event = HEAP_OPENED;

@@ -30,8 +30,8 @@ uint64_t vms_next_serial(void);
 bool vms_find_heap(struct walk *walk, uint64_t address, struct vm_heap *heap,
                    struct wire_labels *labels);
 
-/* Tells the agent of the VM. In a memory profile, also makes sure that its allocator is watched,
- * and returns its number; or 0. */
+/* Tells the agent of the VM. In a memory or await profile, also makes sure that its allocator is
+ * watched, and returns its number; or 0. */
 uint32_t vms_notice(struct memory *memory, const struct vm_heap *heap, struct wire_labels labels);
 
 /* Both, for a state or global state that may be 0. */

@@ -1,7 +1,9 @@
 #include "preload/memory/wrappers.h"
 
 #include "preload/memory/allocation.h"
+#include "preload/memory/births.h"
 #include "preload/memory/gaps.h"
+#include "preload/signal/process.h"
 
 #define EACH_WRAPPER(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11)
 #define PLUS_ONE(number) +1 /* NOLINT(bugprone-macro-parentheses) */
@@ -14,8 +16,10 @@ typedef void *allocator(void *data, void *block, size_t old_size, size_t size);
 
 LIBC_THREAD_LOCAL bool wrappers_are_calling;
 
-/* Set before a wrapper is handed out. `targets` has the same, or else what announces them. */
-static allocator *_Atomic originals[WRAPPERS], *_Atomic targets[WRAPPERS];
+/* Set before a wrapper is handed out. A wrapper goes on to its target: a lister, or else the
+ * callee. That is an announcer, or else the original. */
+static allocator *_Atomic originals[WRAPPERS], *_Atomic callees[WRAPPERS],
+    *_Atomic targets[WRAPPERS];
 static _Atomic bool announces_calls;
 
 static inline void *call(allocator *_Atomic *function, void *data, void *block, size_t old_size,
@@ -37,6 +41,13 @@ static void *intercept(void *data, void *block, size_t old_size, size_t size, un
             return intercept(data, block, old_size, size, number, false);                          \
         return call(&targets[number], data, block, old_size, size);                                \
     }                                                                                              \
+    static void *lister_##number(void *data, void *block, size_t old_size, size_t size)            \
+    {                                                                                              \
+        allocator *callee = atomic_load_explicit(&callees[number], memory_order_relaxed);          \
+        return births_may_concern(block, old_size, size)                                           \
+                   ? births_allocate(data, block, old_size, size, callee)                          \
+                   : callee(data, block, old_size, size);                                          \
+    }                                                                                              \
     static void *announcer_##number(void *data, void *block, size_t old_size, size_t size)         \
     {                                                                                              \
         wrappers_are_calling = true;                                                               \
@@ -46,9 +57,9 @@ static void *intercept(void *data, void *block, size_t old_size, size_t size, un
     }
 EACH_WRAPPER(DEFINE)
 
-#define ROW(number) {wrapper_##number, announcer_##number},
+#define ROW(number) {wrapper_##number, lister_##number, announcer_##number},
 static const struct {
-    allocator *wrapper, *announcer;
+    allocator *wrapper, *lister, *announcer;
 } functions[WRAPPERS] = {EACH_WRAPPER(ROW)};
 
 static __attribute__((noinline)) void *intercept(void *data, void *block, size_t old_size,
@@ -69,9 +80,9 @@ static __attribute__((noinline)) void *intercept(void *data, void *block, size_t
 
 static void aim(unsigned number)
 {
-    targets[number] = originals[number];
-    if (announces_calls)
-        targets[number] = functions[number].announcer;
+    callees[number] = announces_calls ? functions[number].announcer : originals[number];
+    targets[number] =
+        process.settings.lists_coroutines ? functions[number].lister : callees[number];
 }
 
 uint64_t wrappers_for(uint64_t address)
@@ -95,9 +106,14 @@ uint64_t wrappers_original(uint64_t function)
     return function;
 }
 
+void wrappers_follow_settings(void)
+{
+    for (unsigned number = 0; number < WRAPPERS && originals[number]; number++)
+        aim(number);
+}
+
 void wrappers_announce_calls(void)
 {
     announces_calls = true;
-    for (unsigned number = 0; number < WRAPPERS; number++)
-        aim(number);
+    wrappers_follow_settings();
 }

@@ -12,6 +12,9 @@ uint64_t wrappers_for(uint64_t allocator);
 /* The allocator behind a wrapper; any other address as it is. */
 uint64_t wrappers_original(uint64_t function);
 
+/* For a new profile, since a VM may still have the wrapper of an earlier one. */
+void wrappers_follow_settings(void);
+
 /* From now on, `wrappers_are_calling` is true while a wrapper's allocator runs. Hooks on malloc
  * then know not to count the block again. */
 void wrappers_announce_calls(void);

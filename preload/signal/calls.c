@@ -100,24 +100,78 @@ static void close_within(struct thread *thread, uint64_t low, uint64_t high,
     }
 }
 
-static void name(struct thread *thread, const struct call_site *site, struct call *call)
+/* Marks the thread busy, until `leave`. NULL if the provider is no runtime that can be read. */
+static const struct runtime *enter(struct thread *thread, uint64_t provider)
 {
     struct calls *calls = &thread->calls;
+    thread->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
     if (calls->ended_ns >= calls->check_due_ns) {
         calls->can_guard = sampler_can_guard();
         calls->check_due_ns = clock_now() + GUARD_CHECK_PERIOD;
     }
     struct walk *walk = sampler_prepare(thread, calls->can_guard);
     walk_reset(walk);
-    for (unsigned i = 0; i < walk->runtime_count; i++) {
-        const struct runtime *runtime = &walk->runtimes[i];
-        struct frame function;
-        if (runtime->module.start == site->provider && runtime->walker->coroutines &&
-            runtime->walker->coroutines->name_call(walk, runtime, site->state, site->kind,
-                                                   site->arguments, &function))
-            call->function = function;
-    }
+    for (const struct runtime *at = walk->runtimes; at < walk->runtimes + walk->runtime_count; at++)
+        if (at->module.start == provider && at->walker->coroutines)
+            return at;
+    return NULL;
+}
+
+static void leave(struct thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->busy = false;
+}
+
+static bool wants_labels(void)
+{
+    return process.settings.script_labels || process.settings.uri;
+}
+
+static enum coroutine_state look(struct walk *walk, const struct runtime *runtime,
+                                 struct call *call, bool has_ended)
+{
+    enum coroutine_state state =
+        runtime->walker->coroutines->look(walk, runtime, call->state, false);
+    walk->has_ended_work = has_ended && state > COROUTINE_WAITING;
+    if (wants_labels())
+        walk_labels(walk);
     call->labels = walk->labels;
+    return state;
+}
+
+static void name(struct thread *thread, const struct call_site *site, struct call *call)
+{
+    struct walk *walk = &thread->walk;
+    const struct runtime *runtime = enter(thread, site->provider);
+    bool is_work = runtime && site->kind == CALL_RESUME &&
+                   (process.settings.time_work || subscribers_want(FEED_WORK));
+    if (is_work)
+        work_begin(thread, runtime, site->arguments, call);
+    if (runtime && (!process.settings.time_work || subscribers_may_want(FEED_CALLS)))
+        runtime->walker->coroutines->name_call(walk, runtime, site->state, site->kind,
+                                               site->arguments, &call->function);
+    call->labels = walk->labels;
+    if (runtime && wants_labels())
+        look(walk, runtime, call, false);
+    leave(thread);
+}
+
+/* A handler sets its labels while it runs. */
+static void look_again(struct thread *thread, struct open_call *open, uint64_t now_ns)
+{
+    struct call *call = &open->call;
+    if (thread->busy || (!call->work && !wants_labels()) || !process_is_profiled())
+        return;
+    int saved_errno = errno;
+    const struct runtime *runtime = enter(thread, open->provider);
+    enum coroutine_state state =
+        runtime ? look(&thread->walk, runtime, call, true) : COROUTINE_GONE;
+    if (call->work)
+        work_end(thread, state, now_ns, call);
+    leave(thread);
+    errno = saved_errno;
 }
 
 static void start(struct calls *calls, struct open_call *open)
@@ -144,22 +198,21 @@ static void start(struct calls *calls, struct open_call *open)
 bool calls_begin(struct thread *thread, const struct call_site *site, struct open_call *open)
 {
     struct calls *calls = &thread->calls;
-    if (thread->busy)
+    if (thread->busy || (site->kind == CALL_PCALL && process.settings.time_work &&
+                         !subscribers_may_want(FEED_CALLS)))
         return false;
     close_within(thread, 0, site->sp + 1, CALL_UNTIMED);
     *open = (struct open_call){
         .call = {.record = {sizeof open->call, RECORD_CALL, process.program},
                  .sp = site->sp,
+                 .state = site->state,
                  .tid = (uint32_t)thread->tid,
                  .kind = (uint8_t)site->kind},
+        .provider = site->provider,
         .is_kept = site->may_jump && calls->open_count < CALLS_MAX_OPEN,
     };
     int saved_errno = errno;
-    thread->busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
     name(thread, site, &open->call);
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->busy = false;
     start(calls, open);
     errno = saved_errno;
     if (open->is_kept)
@@ -181,6 +234,7 @@ void calls_end(struct thread *thread, struct open_call *open, enum call_outcome 
             return;
         calls->open_count--;
     }
+    look_again(thread, open, now);
     report(thread, open, outcome, now);
 }
 

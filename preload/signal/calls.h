@@ -4,15 +4,15 @@
  * by value, so nothing ever points into a frame that has gone. */
 #pragma once
 
-#include "preload/walk/walker.h"
-#include "preload/wire/call.h"
+#include "preload/signal/work.h"
 
 enum {
     CALLS_MAX_OPEN = 200 /* Lua's own limit on nested C calls */
 };
 
 struct open_call {
-    struct call call; /* time_ns and usage are those of its start */
+    struct call call;  /* time_ns and usage are those of its start */
+    uint64_t provider; /* as in its site */
     bool is_kept;
     bool is_announced; /* the agent was told that it began */
     bool is_fed;       /* subscribers were */
@@ -26,6 +26,7 @@ struct calls {
     uint64_t usage_due_ns;
     struct call_usage usage; /* as last read */
     uint32_t full_rings;     /* after this CPU's own, as last seen */
+    struct work_budget work;
     uint32_t open_count;
     struct open_call open[CALLS_MAX_OPEN]; /* outermost first */
 };
@@ -38,8 +39,6 @@ struct call_site {
     uint64_t sp;       /* the hook's */
     uint64_t provider; /* the start of the module that is called */
 };
-
-struct thread;
 
 /* Names the call and starts its clock. False if it is not to be timed. */
 bool calls_begin(struct thread *thread, const struct call_site *site, struct open_call *open);

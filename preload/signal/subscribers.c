@@ -53,7 +53,9 @@ void subscribers_offer(const struct record *record)
     case RECORD_SAMPLE:
         if (!sample->weight)
             return;
-        topic = sample->kind == SAMPLE_ALLOCATED ? FEED_ALLOCATIONS : FEED_SAMPLES;
+        topic = sample->kind == SAMPLE_ALLOCATED   ? FEED_ALLOCATIONS
+                : sample->kind == SAMPLE_SUSPENDED ? FEED_WORK
+                                                   : FEED_SAMPLES;
         number = subscribers_count(topic);
         break;
     case RECORD_HEAP:

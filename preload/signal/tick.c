@@ -57,8 +57,9 @@ static void take(void *argument)
         sampler_send(sample);
     else
         sampler_send_to_subscribers(sample);
-    if (process.after_walk && (process.settings.heap_sizes || process.settings.glimpses_heaps ||
-                               subscribers_may_want(FEED_HEAPS)))
+    if (process.after_walk &&
+        (process.settings.heap_sizes || process.settings.glimpses_heaps ||
+         process.settings.lists_coroutines || subscribers_may_want(FEED_HEAPS)))
         process.after_walk(walk);
 }
 

@@ -3,6 +3,7 @@
 #include "preload/hooks/hooks.h"
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
+#include "preload/memory/births.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
 #include "preload/signal/subscribers.h"
@@ -32,6 +33,7 @@ __attribute__((visibility("default"))) struct attach_port luasamp_attach = {
     .version = WIRE_VERSION,
     .entry = (uint64_t)enter,
     .region = (uint64_t)&process.region,
+    .births = (uint64_t)&births,
     .member = (uint64_t)&subscribers_member,
     .stack = (uint64_t)(stack + STACK_SIZE),
     .threads = (uint64_t)&threads_blocks,

@@ -7,24 +7,45 @@
 enum call_kind {
     CALL_PCALL,
     CALL_RESUME,
+    CALL_WORK, /* a resume of a coroutine that is new, or in a pool */
 };
 
 struct label_texts;
 
+enum coroutine_state {
+    COROUTINE_GONE,   /* the address is no state of this runtime */
+    COROUTINE_OTHER,  /* new, running or dead */
+    COROUTINE_EXITED, /* it has yielded for the last time */
+    COROUTINE_WAITING,
+    COROUTINE_IDLE,   /* in a pool, until it is given a function */
+    COROUTINE_PRIMED, /* in a pool, until it is given that function's arguments */
+};
+
+/* Reads the states of a Lua VM that are on no thread's stack. */
 struct coroutine_reader {
-    /* Optional, for `dump --coroutines`. Whether a VM's main state is at `address`; `head` is a
-     * copy of the 64 bytes there, so that nearly all addresses are refused without a read. */
+    /* Whether a VM's main state is at `address`; `head` is a copy of the 64 bytes there, so that
+     * nearly all addresses are refused without a read. */
     bool (*is_main_state)(struct walk *walk, const struct runtime *runtime, uint64_t address,
                           const uint8_t *head);
 
-    /* With is_main_state. For each suspended coroutine of that VM: walk_reset, walk_add of its
-     * frames at 0, its service, then `visit`. */
-    void (*each_suspended)(struct walk *walk, const struct runtime *runtime, uint64_t main_state,
-                           void (*visit)(struct walk *walk, void *context), void *context);
+    /* Goes through that VM's objects, and visits each coroutine. False if the list broke off, as it
+     * may while the collector runs. */
+    bool (*each)(struct walk *walk, const struct runtime *runtime, uint64_t main_state,
+                 void (*visit)(uint64_t state, void *context), void *context);
 
-    /* Optional, for `latency`. On entry to lua_pcall or lua_resume with so many arguments, gives
-     * the function about to be called, or the one that the coroutine was created with, and sets the
-     * service. False if `state` is not this runtime's. */
+    /* In a few reads, and so it takes a pool's coroutine for waiting. It then gives the place in
+     * the code that has yielded, or 0. */
+    enum coroutine_state (*peek)(struct walk *walk, const struct runtime *runtime, uint64_t state,
+                                 uint64_t *site);
+
+    /* Resets the walk, and sets its state and service. `with_frames` adds those of a coroutine that
+     * has yielded, at 0. */
+    enum coroutine_state (*look)(struct walk *walk, const struct runtime *runtime, uint64_t state,
+                                 bool with_frames);
+
+    /* On entry to lua_pcall or lua_resume with so many arguments, gives the function about to be
+     * called, or the one that the coroutine was created with, and sets the service. For CALL_WORK
+     * it is the handler of the work that begins. False if `state` is not this runtime's. */
     bool (*name_call)(struct walk *walk, const struct runtime *runtime, uint64_t state,
                       enum call_kind kind, int arguments, struct frame *frame);
 };

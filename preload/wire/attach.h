@@ -15,6 +15,7 @@ struct attach_port {
     uint64_t entry;   /* enum attach_result entry(enum attach_step, struct attach_request *) */
     uint64_t region;  /* where the region's address is kept; that is 0 while nothing is sampled */
     uint64_t member;  /* the process's struct feed_member */
+    uint64_t births;  /* its struct births */
     uint64_t stack;   /* the top of a stack for ATTACH_ADOPT, for one thread at a time */
 
     /* Where the list of threads starts, and the offsets of a pointer and two ints in its items. */

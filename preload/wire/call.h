@@ -20,6 +20,15 @@ enum call_outcome {
     CALL_UNHOOKED, /* the recording has left some module's calls unhooked */
 };
 
+/* For `latency --coroutines`. A piece of work is all of a coroutine's life, or in a pool the part
+ * between two rests. */
+enum call_work {
+    WORK_TOLD = 1,   /* the other flags and `handler` hold */
+    WORK_BEGINS = 2, /* with this resume */
+    WORK_ENDS = 4,
+    WORK_HANDED_OVER = 8, /* the resume only gave a pool's coroutine its next function */
+};
+
 /* What the kernel counts for a thread. */
 struct call_usage {
     uint64_t cpu_ns;
@@ -33,8 +42,11 @@ struct call {
     uint64_t sp;             /* the hook's; lower in a call inside this one */
     struct call_usage usage; /* during the call, if it was long enough to be measured */
     struct frame function;   /* all 0 if it is unknown */
+    struct frame handler;    /* with WORK_BEGINS */
+    uint64_t state;          /* that is entered */
     struct wire_labels labels;
     uint32_t tid;
+    uint8_t work; /* enum call_work */
     uint8_t kind; /* an enum call_kind */
     uint8_t outcome;
     uint8_t has_usage;

@@ -21,6 +21,7 @@ enum feed_topic {
     FEED_CALLS,
     FEED_HEAPS,       /* the sizes of VMs */
     FEED_ALLOCATIONS, /* their samples and releases, if the recording takes any */
+    FEED_WORK,        /* with calls: what `latency --coroutines` needs */
     FEED_TOPICS
 };
 

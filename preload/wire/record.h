@@ -130,7 +130,7 @@ struct sample {
         };
         uint64_t span_ns; /* of a sum that the agent adds: it accrued for so long before time_ns */
     };
-    uint64_t coroutine; /* the innermost Lua state; or 0 */
+    uint64_t coroutine; /* of a SAMPLE_SUSPENDED from the library; else 0 */
     uint32_t tid;
     uint32_t cpu;
     uint32_t entry; /* the serial of the one that it was taken in, or 0: see entry.h */

@@ -38,3 +38,9 @@ struct settings {
     uint8_t patterns;         /* a match gets its pattern as a frame */
     uint8_t watches_jit;      /* for `luasamp jit` */
 };
+
+/* Whether each VM's allocator gets a wrapper. */
+static inline bool settings_wrap_allocators(const struct settings *settings)
+{
+    return settings->alloc_interval || settings->lists_coroutines;
+}

@@ -2,25 +2,19 @@
 #pragma once
 
 #include "agent/session/histogram.h"
-#include "agent/session/session.h"
-#include "agent/sink/latency/durations.h"
+#include "agent/sink/latency/rows.h"
 #include "agent/sink/latency/unfinished.h"
-#include "collapse/base/table.h"
 
 #include <stdio.h>
 
-struct timings_row {
-    const char *call; /* "pcall" or "resume" */
-    const char *text; /* the function, after its service and what --by adds; printable */
-    struct durations durations;
-};
-
 struct timings {
-    struct table *rows; /* of struct timings_row */
+    struct rows rows;
     struct histogram microseconds;
     struct slow_list slowest;
     struct unfinished_report unfinished; /* complete when the session has run */
     uint64_t untimed, filtered;
+    uint64_t broken; /* pieces of work of which a record may have been lost */
+    bool are_pieces; /* of work, and not single calls */
     bool has_hooks;
     bool lacks_hooks;     /* for a reason that has been told */
     bool has_run_scripts; /* some sample was in a VM */

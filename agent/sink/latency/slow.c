@@ -22,7 +22,7 @@ struct slow_call *slow_place(struct slow_list *list, const struct call *call)
     size_t place = list->count;
     while (place && list->calls[place - 1].call.duration_ns < call->duration_ns)
         place--;
-    if (place == SLOW_LISTED || is_wrapper(list, call))
+    if (place == SLOW_LISTED || (!list->may_overlap && is_wrapper(list, call)))
         return NULL;
     list->count += list->count < SLOW_LISTED;
     struct slow_call *slow = &list->calls[place];

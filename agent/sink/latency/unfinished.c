@@ -51,16 +51,19 @@ static void list(struct slow_list *into, const struct slow_call *slow)
         *place = *slow;
 }
 
+void unfinished_list(struct unfinished_report *report, const struct slow_call *slow)
+{
+    if (slow->row && slow->call.duration_ns >= UNFINISHED_SHORTEST) {
+        report->count++;
+        list(&report->open, slow);
+    }
+}
+
 /* Nothing more will be heard of the thread. */
 static void settle(struct unfinished_report *report, struct thread_calls *thread)
 {
-    for (size_t i = thread->count; i-- > 0;) {
-        const struct slow_call *slow = &thread->open[i].slow;
-        if (slow->row && slow->call.duration_ns >= UNFINISHED_SHORTEST) {
-            report->count++;
-            list(&report->open, slow);
-        }
-    }
+    for (size_t i = thread->count; i-- > 0;)
+        unfinished_list(report, &thread->open[i].slow);
     uint64_t outside_ns = thread->outside.slow.call.duration_ns;
     if (outside_ns >= NOTABLE_OUTSIDE && outside_ns > thread->inside_ns)
         list(&report->outside, &thread->outside.slow);
@@ -88,7 +91,7 @@ static struct thread_calls *thread_of(struct unfinished *unfinished, const struc
 }
 
 void unfinished_take_call(struct unfinished *unfinished, struct program *program,
-                          const struct call *call, const struct timings_row *row)
+                          const struct call *call, struct timings_row *row)
 {
     struct thread_calls *thread = thread_of(unfinished, program, call->tid);
     /* Whatever lay as deep in the stack is over, even if its own record was lost. */

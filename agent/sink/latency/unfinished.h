@@ -16,6 +16,9 @@ struct unfinished_report {
 /* Any shorter call is more likely to be merely in progress. */
 #define UNFINISHED_SHORTEST (10 * MILLISECOND)
 
+/* Counts a call that has not ended, if it has a row and is long enough. */
+void unfinished_list(struct unfinished_report *report, const struct slow_call *slow);
+
 /* Fills in the call's finding and stack. */
 typedef void unfinished_inspect(struct slow_call *slow, const struct call *span,
                                 struct program *program, void *context);
@@ -30,7 +33,7 @@ void unfinished_close(struct unfinished *unfinished);
 
 /* For every record of a call. `row` is NULL unless the call begins, and is to be reported. */
 void unfinished_take_call(struct unfinished *unfinished, struct program *program,
-                          const struct call *call, const struct timings_row *row);
+                          const struct call *call, struct timings_row *row);
 
 /* For CALL_MISSED and CALL_UNHEARD. */
 void unfinished_take_silence(struct unfinished *unfinished, const struct program *program,

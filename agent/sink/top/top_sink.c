@@ -1,8 +1,10 @@
 #include "agent/sink/sinks.h"
 
 #include "agent/os/proc.h"
+#include "agent/sink/top/mailboxes.h"
 #include "agent/sink/top/screen.h"
 #include "collapse/base/alloc.h"
+#include "collapse/base/table.h"
 #include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
@@ -38,9 +40,9 @@ static void print_sheet(const struct top_table *table, const char *rows, size_t 
     sheet_free(&sheet);
 }
 
-static void print_period(struct session *session)
+static void print_period(struct session *session, struct table *mailboxes)
 {
-    const struct top_table table = {.periods = {session->profiles[0]}};
+    const struct top_table table = {.periods = {session->profiles[0]}, .mailboxes = mailboxes};
     uint64_t limit = session->options.limit;
     print_sheet(&table, NULL, 1, limit ? limit : PLAIN_FUNCTIONS);
     print_sheet(&table, LABEL_TID, 2, PLAIN_OWNERS);
@@ -85,7 +87,7 @@ static bool take_profile(void *state, enum profile_moment moment, struct error *
     if (!self->screen) {
         if (moment == PROFILE_OF_PERIOD || profile_total(session->profiles[0]) ||
             (!session->previous[0] && session->has_seen_vm))
-            print_period(session);
+            print_period(session, self->table.mailboxes);
     } else if (moment == PROFILE_LAST) {
         leave_screen(self);
     } else {
@@ -111,6 +113,8 @@ static void release(void *state)
 {
     struct top_sink *self = state;
     top_clear(&self->table);
+    if (self->table.mailboxes)
+        table_free(self->table.mailboxes);
     free(self->title);
     free(self->last_warning);
     free(self->held.bytes);
@@ -145,6 +149,7 @@ bool top_sink_add(struct session *session, struct error *error)
     self->wakeup.due_ns = clock_now();
     self->title = title_of(&session->options);
     session->keeps_labels = true;
+    mailboxes_add(session, &self->table.mailboxes);
     if (!session->options.every_ns)
         session->options.every_ns = SECOND;
     return true;

@@ -7,6 +7,7 @@
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,7 +36,7 @@ void top_clear(struct top_table *table)
     for (unsigned i = 0; i < TOP_PERIODS; i++)
         profile_free(table->periods[i]);
     profile_free(table->whole);
-    *table = (struct top_table){0};
+    *table = (struct top_table){.mailboxes = table->mailboxes};
 }
 
 static void keep_chosen(struct profile_stack *stack, void *context)
@@ -94,6 +95,7 @@ static void list_functions(struct sheet *sheet, const struct profile *profile, b
 struct owner {
     const char *value, *thread;
     uint64_t weight;
+    const uint64_t *mailbox; /* NULL if it is not known */
 };
 
 static int by_weight(const void *left, const void *right)
@@ -105,7 +107,7 @@ static int by_weight(const void *left, const void *right)
 }
 
 static struct sheet_row owner_row(const struct profile *profile, const char *key,
-                                  const struct owner *owner)
+                                  const struct owner *owner, bool has_mailboxes)
 {
     struct profile *own =
         copy_profile(profile, keep_chosen, &(struct label){.key = key, .value = owner->value});
@@ -116,8 +118,12 @@ static struct sheet_row owner_row(const struct profile *profile, const char *key
     struct weight_text load = weight_rounded(profile, owner->weight);
     if (weight_unit(profile) != UNIT_BYTES)
         snprintf(load.text, sizeof load.text, "%.1f%%", load_percent(profile, owner->weight));
-    char *text = alloc_format("%6.1f%% %*s  %-24s %s", weight_percent(profile, owner->weight),
+    char mailbox[32] = "";
+    if (owner->mailbox)
+        snprintf(mailbox, sizeof mailbox, "%" PRIu64, *owner->mailbox);
+    char *text = alloc_format("%6.1f%% %*s  %-24s %*s%s%s", weight_percent(profile, owner->weight),
                               weight_unit(profile) == UNIT_BYTES ? 9 : 7, load.text, name,
+                              has_mailboxes ? 7 : 0, mailbox, has_mailboxes ? "  " : "",
                               tally->count ? tally->rows[0].text : "");
     free(name);
     tally_free(tally);
@@ -125,12 +131,41 @@ static struct sheet_row owner_row(const struct profile *profile, const char *key
     return (struct sheet_row){text, alloc_string(owner->value)};
 }
 
-static void list_owners(struct sheet *sheet, const struct profile *profile, const char *key,
-                        size_t limit)
+/* A service that is blocked has no samples, and its mailbox is the one to see. */
+static void add_mailboxes(struct owner *owners, struct table *numbers,
+                          const struct table *mailboxes)
 {
-    bool are_threads = strcmp(key, LABEL_TID) == 0;
+    for (uint32_t i = 0; i < table_count(mailboxes); i++) {
+        size_t size;
+        const char *name = table_key(mailboxes, i, &size);
+        const uint64_t *length = table_value(mailboxes, i);
+        uint32_t number =
+            *length ? table_add(numbers, name, size, NULL) : table_find(numbers, name, size);
+        if (number != TABLE_ABSENT)
+            owners[number] = (struct owner){name, NULL, owners[number].weight, length};
+    }
+}
+
+static const char *owners_heading(bool are_threads, bool are_sizes, bool has_mailboxes)
+{
+    if (are_threads)
+        return are_sizes ? " *Share      Size  Thread                   Largest function"
+                         : " *Share    Load  Thread                   Hottest function";
+    if (has_mailboxes)
+        return are_sizes ? " *Share      Size  Service                  Mailbox  Largest function"
+                         : " *Share    Load  Service                  Mailbox  Hottest function";
+    return are_sizes ? " *Share      Size  Service                  Largest function"
+                     : " *Share    Load  Service                  Hottest function";
+}
+
+static void list_owners(struct sheet *sheet, const struct profile *profile, const char *key,
+                        const struct table *mailboxes, size_t limit)
+{
+    bool are_threads = strcmp(key, LABEL_TID) == 0, has_mailboxes = mailboxes && !are_threads;
     struct table *numbers = table_new(0);
-    struct owner *owners = alloc_zeroed(profile_stack_count(profile) + 1, sizeof *owners);
+    struct owner *owners =
+        alloc_zeroed(profile_stack_count(profile) + (mailboxes ? table_count(mailboxes) : 0) + 1,
+                     sizeof *owners);
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
         const char *value = labels_value(stack.labels, key);
@@ -139,19 +174,16 @@ static void list_owners(struct sheet *sheet, const struct profile *profile, cons
         struct owner *owner = &owners[table_add(numbers, value, strlen(value), NULL)];
         *owner =
             (struct owner){value, are_threads ? labels_value(stack.labels, LABEL_THREAD) : NULL,
-                           owner->weight + stack.weight};
+                           owner->weight + stack.weight, NULL};
     }
+    if (has_mailboxes)
+        add_mailboxes(owners, numbers, mailboxes);
     qsort(owners, table_count(numbers), sizeof *owners, by_weight);
-    sheet->heading = are_threads ? " *Share    Load  Thread                   Hottest function"
-                                 : " *Share    Load  Service                  Hottest function";
-    if (weight_unit(profile) == UNIT_BYTES)
-        sheet->heading = are_threads
-                             ? " *Share      Size  Thread                   Largest function"
-                             : " *Share      Size  Service                  Largest function";
+    sheet->heading = owners_heading(are_threads, weight_unit(profile) == UNIT_BYTES, has_mailboxes);
     sheet->count = table_count(numbers) < limit ? table_count(numbers) : limit;
     sheet->rows = alloc_zeroed(sheet->count + 1, sizeof *sheet->rows);
     for (size_t i = 0; i < sheet->count; i++)
-        sheet->rows[i] = owner_row(profile, key, &owners[i]);
+        sheet->rows[i] = owner_row(profile, key, &owners[i], has_mailboxes);
     table_free(numbers);
     free(owners);
 }
@@ -202,7 +234,7 @@ struct sheet top_sheet(const struct top_table *table, const struct top_view *vie
     else if (lists_heaps)
         list_heaps(&sheet, profile, limit);
     else
-        list_owners(&sheet, profile, view->rows, limit);
+        list_owners(&sheet, profile, view->rows, table->mailboxes, limit);
     profile_free(profile);
     return sheet;
 }

@@ -10,6 +10,7 @@ enum {
 struct top_table {
     struct profile *periods[TOP_PERIODS]; /* the latest first; NULL where there is none yet */
     struct profile *whole;
+    struct table *mailboxes; /* as in mailboxes.h, and not the table's own */
 };
 
 /* A zeroed table is empty. The profile is copied. */

@@ -227,17 +227,17 @@ static void serve(struct session *session, struct join_server *server, bool is_s
     *tender = (struct tender){{session, clock_now(), server->listener}, server};
 }
 
-/* A memory profile needs the timer too, to come across VMs that no hook sees. */
+/* Wrapping allocators needs the timer too, to come across VMs that no hook sees. */
 static struct settings library_settings(const struct options *options)
 {
     struct settings settings = options->settings;
-    settings.is_watched =
-        options->mode->counts & MODE_COUNTS_WAITS || settings.tracks_live || settings.stall_ms;
+    settings.is_watched = options->mode->counts & MODE_COUNTS_WAITS || settings.tracks_live ||
+                          settings.stall_ms || settings.lists_coroutines || settings.time_work;
     if (options->mode->counts & MODE_COUNTS_CPU)
         return settings;
     settings.only_looks = true;
-    settings.frequency = settings.alloc_interval ? LOOKING_FREQUENCY : 0;
-    if (settings.alloc_interval && !settings.signal)
+    settings.frequency = settings_wrap_allocators(&settings) ? LOOKING_FREQUENCY : 0;
+    if (settings.frequency && !settings.signal)
         settings.signal = SIGURG;
     return settings;
 }
@@ -247,6 +247,7 @@ static uint64_t pause_of(const struct options *options)
 {
     const struct settings *settings = &options->settings;
     if (options->mode->counts & MODE_COUNTS_WAITS || settings->time_calls ||
+        settings->lists_coroutines ||
         (settings->alloc_interval && settings->alloc_interval < FINE_ALLOC_INTERVAL))
         return 2 * SHORTEST_PAUSE;
     return pause_for(settings->frequency);

@@ -10,12 +10,11 @@ enum {
     BATCH_SIZE = 768,
     MAX_INHERITANCE = 4,
     MAX_VARIABLES = 1024,
-    SHORT_TEXT_SIZE = 16,
 };
 
 bool heap_name_is(const struct heap *heap, uint64_t name, const char *text)
 {
-    char found[SHORT_TEXT_SIZE];
+    char found[HEAP_MAX_KEY + 1];
     size_t size = strlen(text) + 1;
     uint64_t address = heap_text(heap, name);
     return address && size <= sizeof found && memory_read(heap->memory, address, found, size) &&
@@ -30,15 +29,16 @@ bool heap_copy_text(const struct heap *heap, uint64_t text, char *out)
     return out[0];
 }
 
-uint32_t heap_each_field(const struct heap *heap, uint64_t address, heap_visitor *visit,
-                         void *context)
+static uint32_t each_node(const struct heap *heap, uint64_t address, bool named,
+                          heap_visitor *visit, void *context)
 {
     struct heap_table table;
     uint8_t bytes[BATCH_SIZE + HEAP_NODE_REACH];
     if (!heap->reader->read_table(heap, address, &table) || table.count > MAX_NODES ||
         !table.node_size)
         return 0;
-    visit(context, &(struct heap_link){.type = HEAP_TABLE, .object = table.metatable});
+    if (named)
+        visit(context, &(struct heap_link){.type = HEAP_TABLE, .object = table.metatable});
     size_t total = table.count * table.node_size,
            batch = BATCH_SIZE - (size_t)BATCH_SIZE % table.node_size;
     for (size_t at = 0; at < total; at += table.node_size) {
@@ -48,10 +48,21 @@ uint32_t heap_each_field(const struct heap *heap, uint64_t address, heap_visitor
         struct heap_link link = heap->reader->read_node(heap, bytes + at % batch);
         link.slot = table.nodes + at;
         link.slot_size = table.slot_size;
-        if (link.name)
+        if (named == (link.name != 0))
             visit(context, &link);
     }
     return (uint32_t)table.count;
+}
+
+uint32_t heap_each_field(const struct heap *heap, uint64_t table, heap_visitor *visit,
+                         void *context)
+{
+    return each_node(heap, table, true, visit, context);
+}
+
+void heap_each_other(const struct heap *heap, uint64_t table, heap_visitor *visit, void *context)
+{
+    each_node(heap, table, false, visit, context);
 }
 
 struct lookup {
@@ -78,6 +89,16 @@ struct heap_link heap_field(const struct heap *heap, struct heap_link table, con
     if (table.type == HEAP_TABLE)
         heap_each_field(heap, table.object, match_field, &lookup);
     return lookup.found;
+}
+
+struct heap_link heap_field_like(const struct heap *heap, struct heap_link table, uint64_t string)
+{
+    char key[HEAP_MAX_KEY + 2];
+    size_t size;
+    return memory_string(heap->memory, heap_text(heap, string), key, sizeof key, &size) &&
+                   size <= HEAP_MAX_KEY
+               ? heap_field(heap, table, key)
+               : (struct heap_link){0};
 }
 
 struct heap_link heap_index(const struct heap *heap, struct heap_link table, uint64_t key)

@@ -7,6 +7,7 @@
 
 enum {
     HEAP_MAX_FRAMES = 256,
+    HEAP_MAX_KEY = 63,
     HEAP_NODE_REACH = 256, /* the bytes that read_node may look at */
 };
 
@@ -35,7 +36,7 @@ struct heap_function {
     uint64_t prototype; /* 0 for a C function */
     uint64_t code;
     uint64_t chunk; /* the string that names it */
-    uint64_t sizes; /* any, as far as they are the same wherever this code is loaded */
+    uint64_t sizes; /* the same wherever this code is loaded; the low half counts instructions */
     uint32_t first_line, last_line;
 
     /* If it is a frame's. */
@@ -74,6 +75,10 @@ struct heap_instruction {
         HEAP_CALLS,  /* `target` */
         HEAP_JUMPS,  /* over `distance` instructions */
         HEAP_NO_TARGET,
+        HEAP_STORES,  /* `target` in the upvalue `source` */
+        HEAP_INDEXES, /* as HEAP_LOADS, with a key that is in the register `key` */
+        HEAP_QUOTES,  /* loads `target` with the string constant `key`; only LuaJIT tells */
+        HEAP_SPREADS, /* loads `target` and those after it with `...` */
     } kind;
     unsigned target;
     enum heap_place place;
@@ -81,6 +86,7 @@ struct heap_instruction {
     bool has_key;
     unsigned key; /* the constant that names the field */
     int distance;
+    bool is_method; /* the load also makes the field's owner the first argument */
 };
 
 struct heap;
@@ -88,6 +94,8 @@ typedef void heap_visitor(void *context, const struct heap_link *link);
 typedef void heap_frame_visitor(void *context, const struct heap_function *frame);
 
 struct heap_reader {
+    uint8_t first_argument; /* so many registers above the function that is called */
+
     /* The address of a name's bytes, which end in NUL; or 0. */
     uint64_t (*text_of)(const struct heap *heap, uint64_t name);
 
@@ -132,7 +140,7 @@ static inline uint64_t heap_text(const struct heap *heap, uint64_t name)
     return name ? heap->reader->text_of(heap, name) : 0;
 }
 
-/* For a text of less than 16 bytes. */
+/* For a text of at most HEAP_MAX_KEY bytes. */
 bool heap_name_is(const struct heap *heap, uint64_t name, const char *text);
 
 /* Fills NAME_MAX_SIZE bytes, fitted as text.h does. False, with "", for no name or an empty one. */
@@ -143,8 +151,15 @@ bool heap_copy_text(const struct heap *heap, uint64_t text, char *out);
 uint32_t heap_each_field(const struct heap *heap, uint64_t table, heap_visitor *visit,
                          void *context);
 
+/* The same for the fields with any other key. Their links have no name, and may be of no value. */
+void heap_each_other(const struct heap *heap, uint64_t table, heap_visitor *visit, void *context);
+
 /* A table's own field, by a short text. */
 struct heap_link heap_field(const struct heap *heap, struct heap_link table, const char *key);
+
+/* The same by the text of a string, of at most HEAP_MAX_KEY bytes. Equal strings of skynet's may be
+ * two objects. */
+struct heap_link heap_field_like(const struct heap *heap, struct heap_link table, uint64_t string);
 
 /* A field by its name, through __index tables too. */
 struct heap_link heap_index(const struct heap *heap, struct heap_link table, uint64_t key);
@@ -162,6 +177,13 @@ bool heap_next_live(const struct heap *heap, struct heap_variables *variables, u
 /* A frame's live locals, or a function's upvalues with its environment. */
 void heap_each_variable(const struct heap *heap, const struct heap_function *function,
                         enum heap_place place, heap_visitor *visit, void *context);
+
+static inline struct heap_instruction
+heap_decode(const struct heap *heap, const struct heap_function *function, uint32_t index)
+{
+    return index < (uint32_t)function->sizes ? heap->reader->decode(heap, function, index)
+                                             : (struct heap_instruction){.kind = HEAP_NO_TARGET};
+}
 
 /* The number of the instruction that a frame is running. */
 static inline uint32_t heap_running(const struct heap_function *frame)

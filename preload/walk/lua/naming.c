@@ -2,6 +2,7 @@
 
 #include "preload/walk/hash.h"
 #include "preload/walk/lua/callsite.h"
+#include "preload/walk/lua/cosocket.h"
 #include "preload/walk/lua/describe.h"
 #include "preload/walk/lua/package.h"
 
@@ -207,9 +208,10 @@ __attribute__((cold)) void naming_define_builtin(struct walk *walk, const struct
                                                  const char *otherwise)
 {
     char found[NAME_MAX_SIZE];
-    const char *text = standard                                ? standard
-                       : package_scan(heap, found, NULL, NULL) ? found
-                                                               : otherwise;
+    const char *text = standard ? standard
+                       : package_scan(heap, found, NULL, NULL) || cosocket_name(heap, found)
+                           ? found
+                           : otherwise;
     if (!text)
         callsite_name(heap, found);
     struct name name = name_with_text(key, LANGUAGE_LUA, text ? text : found);

@@ -23,7 +23,7 @@ struct naming_upvalues {
 uint64_t naming_key_of_c(struct memory *memory, uint64_t code, struct naming_upvalues upvalues);
 
 /* Defines the key of the heap's function, which no script has defined. Its name is the first of
- * `standard`, its place in package.loaded and `otherwise`; either text may be NULL. Without any,
- * it is the symbol of `code`, or else what the caller calls it. */
+ * `standard`, its place in package.loaded or in a cosocket, and `otherwise`; either text may be
+ * NULL. Without any, it is the symbol of `code`, or else what the caller calls it. */
 void naming_define_builtin(struct walk *walk, const struct heap *heap, uint64_t key, uint64_t code,
                            const char *standard, const char *otherwise);

@@ -5,9 +5,14 @@ enum {
     NAMES_BUDGET = 16384,
     FIRST_NAME_BYTE = 7, /* lower ones stand for the hidden variables of loops; 0 ends the list */
     JUMP_BIAS = 0x8000,
+
+    OP_STRING = 39,
+    OP_SET_UPVALUE = 46,
+    OP_GET_INDEX = 56,
+    OP_SPREAD = 71,
 };
 
-static struct heap_link link_to(uint64_t value)
+struct heap_link luajit_heap_link(uint64_t value)
 {
     uint64_t object;
     if ((object = luajit_unbox(value, LUAJIT_STRING)))
@@ -47,8 +52,8 @@ static struct heap_link read_node(const struct heap *heap, const uint8_t *node)
 {
     (void)heap;
     uint64_t value = bytes_u64(node, offsetof(struct luajit_node, value));
-    struct heap_link link = link_to(value),
-                     key = link_to(bytes_u64(node, offsetof(struct luajit_node, key)));
+    struct heap_link link = luajit_heap_link(value),
+                     key = luajit_heap_link(bytes_u64(node, offsetof(struct luajit_node, key)));
     link.name = value != LUAJIT_NIL && key.type == HEAP_STRING ? key.object : 0;
     return link;
 }
@@ -79,18 +84,19 @@ static struct heap_link read_value(const struct heap *heap, const struct heap_fu
     uint64_t object;
     switch (place) {
     case HEAP_REGISTER:
-        return link_to(luajit_cursor_local(vm, cursor, index));
+        return luajit_heap_link(luajit_cursor_local(vm, cursor, index));
     case HEAP_UPVALUE:
         object =
             follow(heap, function->closure, sizeof(struct luajit_closure) + index * sizeof object);
-        return link_to(follow(heap, follow(heap, object, LUAJIT_UPVALUE_POINTER), 0));
+        return luajit_heap_link(follow(heap, follow(heap, object, LUAJIT_UPVALUE_POINTER), 0));
     case HEAP_ENVIRONMENT:
         object = follow(heap, function->closure, offsetof(struct luajit_closure, environment));
-        return link_to(luajit_box(object, LUAJIT_TABLE));
+        return luajit_heap_link(luajit_box(object, LUAJIT_TABLE));
     case HEAP_CONSTANT:
-        return link_to(constant(heap, &cursor->function.proto, index));
+        return luajit_heap_link(constant(heap, &cursor->function.proto, index));
     default:
-        return link_to(vm->facts->registry ? follow(heap, heap->global, vm->facts->registry) : 0);
+        return luajit_heap_link(
+            vm->facts->registry ? follow(heap, heap->global, vm->facts->registry) : 0);
     }
 }
 
@@ -172,6 +178,15 @@ static struct heap_instruction decode(const struct heap *heap, const struct heap
     case LUAJIT_OP_GET_FIELD:
         return (struct heap_instruction){HEAP_LOADS, bits.a,          HEAP_REGISTER,
                                          bits.b,     .has_key = true, .key = bits.c};
+    case OP_STRING:
+        return (struct heap_instruction){HEAP_QUOTES, bits.a, .key = d};
+    case OP_SET_UPVALUE:
+        return (struct heap_instruction){HEAP_STORES, d, HEAP_UPVALUE, .source = bits.a};
+    case OP_GET_INDEX:
+        return (struct heap_instruction){HEAP_INDEXES, bits.a, HEAP_REGISTER, bits.b,
+                                         .key = bits.c};
+    case OP_SPREAD:
+        return (struct heap_instruction){HEAP_SPREADS, .target = bits.a};
     case LUAJIT_OP_JUMP:
     case LUAJIT_OP_CLOSE:
         return (struct heap_instruction){HEAP_JUMPS, .distance = (int)d - JUMP_BIAS};
@@ -233,6 +248,6 @@ static bool visit_caller(const struct heap *heap, heap_frame_visitor *visit, voi
     return false;
 }
 
-const struct heap_reader luajit_reader = {text_of,    read_function,  read_table,    read_node,
-                                          read_value, open_variables, read_variable, decode,
-                                          line_at,    each_frame,     visit_caller};
+const struct heap_reader luajit_reader = {2,         text_of,    read_function,  read_table,
+                                          read_node, read_value, open_variables, read_variable,
+                                          decode,    line_at,    each_frame,     visit_caller};

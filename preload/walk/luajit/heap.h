@@ -6,6 +6,8 @@
 
 extern const struct heap_reader luajit_reader;
 
+struct heap_link luajit_heap_link(uint64_t value);
+
 /* `cursor` is at the function's frame, or NULL. */
 static inline struct heap_function luajit_heap_function(const struct luajit_function *function,
                                                         const struct luajit_cursor *cursor)

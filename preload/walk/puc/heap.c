@@ -10,7 +10,7 @@ static const struct puc_layout *layout_of(const struct heap *heap)
     return ((const struct puc *)heap->vm)->layout;
 }
 
-static struct heap_link link_to(struct puc_value value)
+struct heap_link puc_heap_link(struct puc_value value)
 {
     static const uint8_t types[PUC_TYPE_MASK + 1] = {
         [PUC_TYPE_STRING] = HEAP_STRING,
@@ -57,7 +57,8 @@ static bool read_table(const struct heap *heap, uint64_t table, struct heap_tabl
 
 static struct heap_link read_node(const struct heap *heap, const uint8_t *node)
 {
-    struct heap_link link = link_to((struct puc_value){bytes_u64(node, 0), node[PUC_VALUE_TAG]});
+    struct heap_link link =
+        puc_heap_link((struct puc_value){bytes_u64(node, 0), node[PUC_VALUE_TAG]});
     if ((node[layout_of(heap)->node_key_tag] & PUC_TYPE_MASK) == PUC_TYPE_STRING &&
         node[PUC_VALUE_TAG] & PUC_TYPE_MASK)
         link.name = bytes_u64(node, PUC_NODE_KEY);
@@ -107,7 +108,7 @@ static struct heap_link read_value(const struct heap *heap, const struct heap_fu
         value = (struct puc_value){follow(heap, function->closure, environment), PUC_TYPE_TABLE};
     else
         puc_value_read(heap->vm, address_of(heap, function, place, index), &value);
-    return link_to(value);
+    return puc_heap_link(value);
 }
 
 static void open_variables(const struct heap *heap, const struct heap_function *function,
@@ -201,6 +202,7 @@ static struct heap_instruction decode(const struct heap *heap, const struct heap
                    fields.c_is_constant,
         .key = fields.c,
         .distance = fields.jump,
+        .is_method = op == layout->op.self,
     };
     if (is_global && layout->version == 501)
         out.place = HEAP_ENVIRONMENT, out.has_key = true, out.key = fields.bx;
@@ -212,6 +214,12 @@ static struct heap_instruction decode(const struct heap *heap, const struct heap
         out.kind = HEAP_NO_TARGET;
     else if (out.has_key || op == layout->op.move || op == layout->op.get_upvalue)
         out.kind = HEAP_LOADS;
+    else if (op == layout->op.set_upvalue)
+        out.kind = HEAP_STORES;
+    else if (op == layout->op.get_index || (is_global && layout->version < 504))
+        out.kind = HEAP_INDEXES;
+    else if (op == layout->op.spread)
+        out.kind = HEAP_SPREADS;
     return out;
 }
 
@@ -262,6 +270,6 @@ static bool visit_caller(const struct heap *heap, heap_frame_visitor *visit, voi
            (!call->function.is_lua || !call->is_entry || puc_layout_always_enters(layout_of(heap)));
 }
 
-const struct heap_reader puc_reader = {text_of,    read_function,  read_table,    read_node,
-                                       read_value, open_variables, read_variable, decode,
-                                       line_at,    each_frame,     visit_caller};
+const struct heap_reader puc_reader = {1,         text_of,    read_function,  read_table,
+                                       read_node, read_value, open_variables, read_variable,
+                                       decode,    line_at,    each_frame,     visit_caller};

@@ -6,6 +6,8 @@
 
 extern const struct heap_reader puc_reader;
 
+struct heap_link puc_heap_link(struct puc_value value);
+
 static inline struct heap_function puc_heap_function(const struct puc_call *call)
 {
     const struct puc_function *function = &call->function;

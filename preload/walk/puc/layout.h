@@ -70,6 +70,7 @@ struct puc_layout {
 
     struct {
         uint8_t move, get_upvalue, get_global, get_field, self, jump, call;
+        uint8_t set_upvalue, get_index, spread;
         uint8_t extra_argument; /* not in 5.1 */
         uint8_t closure;        /* only 5.1, where operands follow it as instructions */
     } op;

@@ -31,6 +31,9 @@
                      .self = 12,                                                                   \
                      .jump = 30,                                                                   \
                      .call = 36,                                                                   \
+                     .set_upvalue = 9,                                                             \
+                     .get_index = 7,                                                               \
+                     .spread = 45,                                                                 \
                      .extra_argument = 46}
 
 #define CALL_53(...)                                                                               \
@@ -57,6 +60,9 @@
                      .self = 20,                                                                   \
                      .jump = 56,                                                                   \
                      .call = 68,                                                                   \
+                     .set_upvalue = 10,                                                            \
+                     .get_index = 12,                                                              \
+                     .spread = 80,                                                                 \
                      .extra_argument = (extra_argument_)}
 
 #define LUA_54(...)                                                                                \
@@ -124,6 +130,9 @@ const struct puc_layout puc_layouts[] = {
                .self = 11,
                .jump = 22,
                .call = 28,
+               .set_upvalue = 8,
+               .get_index = 6,
+               .spread = 37,
                .closure = 36},
     },
     {
@@ -168,6 +177,9 @@ const struct puc_layout puc_layouts[] = {
                .self = 12,
                .jump = 23,
                .call = 29,
+               .set_upvalue = 9,
+               .get_index = 7,
+               .spread = 38,
                .extra_argument = 39},
     },
     {LUA_53(104), PATCHES(0, 0), STATE(10, 48, 88, 96), CALL_53(.is_reentry = 8),

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static const char *library_name(const struct puc *vm, uint64_t address)
+const char *puc_library_name(const struct puc *vm, uint64_t address)
 {
     const struct puc_facts *facts = vm->facts;
     uint64_t offset = address - vm->module->start;
@@ -42,7 +42,7 @@ static __attribute__((cold, noinline)) void define_c(const struct puc *vm,
                                                      const struct puc_cursor *cursor, uint64_t key)
 {
     uint64_t code = cursor->call.function.target;
-    const char *standard = library_name(vm, code);
+    const char *standard = puc_library_name(vm, code);
     char text[PUC_LIBRARY_NAME_SIZE + 1] = {0};
     struct heap heap = puc_heap(vm, cursor);
     naming_define_builtin(vm->walk, &heap, key, code,
@@ -59,7 +59,7 @@ struct frame puc_name_frame(struct puc *vm, const struct puc_cursor *cursor)
             vm->walk->settings->lines ? puc_function_line(vm, function, cursor->call.pc) : 0);
     }
     struct naming_upvalues upvalues = {0};
-    if (function->upvalue_count && !library_name(vm, function->target))
+    if (function->upvalue_count && !puc_library_name(vm, function->target))
         upvalues = (struct naming_upvalues){
             function->value + vm->layout->closure.target + sizeof(uint64_t),
             function->upvalue_count, PUC_VALUE_SIZE, skynet_context(vm, cursor->state.global)};

@@ -1,0 +1,40 @@
+#include "preload/memory/births.h"
+
+#include "preload/walk/luajit/layout.h"
+#include "preload/walk/puc/layout.h"
+
+enum {
+    LEAST_STACK = 320, /* Lua 5.1 makes its list of calls first */
+    MOST_STACK = 768,
+    LUA_51_STATUS = 10,
+};
+
+struct births births;
+LIBC_THREAD_LOCAL void *births_candidate;
+
+static void note(const void *block, unsigned flags)
+{
+    uint64_t number = atomic_fetch_add_explicit(&births.count, 1, memory_order_relaxed);
+    atomic_store_explicit(&births.entries[number % BIRTHS_KEPT],
+                          (uint64_t)block | flags | births_lap(number), memory_order_relaxed);
+}
+
+static bool is_suspended(const uint8_t *block)
+{
+    const struct luajit_state *state = (const void *)block;
+    return (state->kind == LUAJIT_STATE && state->status == LUAJIT_YIELDED) ||
+           (block[PUC_OBJECT_TAG] == PUC_TYPE_THREAD && block[LUA_51_STATUS] == PUC_STATUS_YIELDED);
+}
+
+void *births_allocate(void *data, void *block, size_t old_size, size_t size,
+                      void *(*allocator)(void *data, void *block, size_t old_size, size_t size))
+{
+    if (births_candidate && !block && size - LEAST_STACK <= MOST_STACK - LEAST_STACK)
+        note(births_candidate, 0);
+    births_candidate = NULL;
+    if (block && !size && births_is_untyped_state(old_size) && is_suspended(block))
+        note(block, BIRTHS_FREED);
+    if (block || !births_may_concern(block, old_size, size))
+        return allocator(data, block, old_size, size);
+    return births_candidate = allocator(data, block, old_size, size);
+}
