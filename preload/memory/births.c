@@ -7,6 +7,7 @@ enum {
     LEAST_STACK = 320, /* Lua 5.1 makes its list of calls first */
     MOST_STACK = 768,
     LUA_51_STATUS = 10,
+    NEW_VM_SIZE = 16 << 10, /* at most, before it has its libraries */
 };
 
 struct births births;
@@ -17,6 +18,12 @@ static void note(const void *block, unsigned flags)
     uint64_t number = atomic_fetch_add_explicit(&births.count, 1, memory_order_relaxed);
     atomic_store_explicit(&births.entries[number % BIRTHS_KEPT],
                           (uint64_t)block | flags | births_lap(number), memory_order_relaxed);
+}
+
+void births_note_vm(uint64_t bytes)
+{
+    if (bytes > NEW_VM_SIZE)
+        note((void *)BIRTHS_LATE_VM, 0);
 }
 
 static bool is_suspended(const uint8_t *block)

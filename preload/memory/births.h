@@ -35,5 +35,8 @@ static inline bool births_may_concern(const void *block, size_t old_size, size_t
                   : old_size == TYPE_THREAD || (!old_size && births_is_untyped_state(size)));
 }
 
+/* For a VM of that size whose allocator has just been wrapped. */
+void births_note_vm(uint64_t bytes);
+
 void *births_allocate(void *data, void *block, size_t old_size, size_t size,
                       void *(*allocator)(void *data, void *block, size_t old_size, size_t size));

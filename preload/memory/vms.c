@@ -1,5 +1,6 @@
 #include "preload/memory/vms.h"
 
+#include "preload/memory/births.h"
 #include "preload/memory/gaps.h"
 #include "preload/memory/wrappers.h"
 #include "preload/signal/emit.h"
@@ -194,6 +195,8 @@ static struct vm *open_vm(struct memory *memory, const struct vm_heap *heap)
     if (vm && blocks_add(heap->status.registry,
                          (struct block){serial, (uint32_t)(vm - vms), BLOCK_REGISTRY})) {
         swap_allocator(vm, original, wrapper);
+        if (process.settings.lists_coroutines)
+            births_note_vm(heap->status.bytes);
         return vm;
     }
     if (vm)

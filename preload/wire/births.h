@@ -12,6 +12,8 @@ enum {
     BIRTHS_LAP_SHIFT = 56,
     /* In an entry: the coroutine was freed while suspended, which its memory may not show. */
     BIRTHS_FREED = 1,
+    /* In place of a block: a VM is watched from now on that may have coroutines already. */
+    BIRTHS_LATE_VM = 0,
 };
 
 /* Relaxed. A writer takes a number from `count`, and then stores the address of the state's block

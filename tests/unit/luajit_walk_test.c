@@ -140,10 +140,19 @@ static void test_a_tail_call_does_not_inherit_a_name(void **unused)
                  "<main>;a;probe;");
 }
 
-static void append_stack(struct walk *walk, void *text)
+static bool look_at(uint64_t state)
+{
+    enum coroutine_state found =
+        rig.runtime.walker->coroutines->look(&rig.walk, &rig.runtime, state, true);
+    walk_merge(&rig.walk, &rig.buffer.sample);
+    return found == COROUTINE_WAITING;
+}
+
+static void append_stack(uint64_t state, void *text)
 {
     char one[RIG_TEXT_SIZE];
-    walk_merge(walk, &rig.buffer.sample);
+    if (!look_at(state))
+        return;
     rig_describe(&rig.buffer.sample, one);
     sprintf((char *)text + strlen(text), "%s\n", one);
 }
@@ -175,8 +184,8 @@ static void test_suspended_coroutines_are_listed(void **unused)
     script_run(state, sleepers);
     assert_true(is_main_state(state));
     assert_false(is_main_state(kept_thread(state, 1)));
-    rig.runtime.walker->coroutines->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state,
-                                                   append_stack, text);
+    rig.runtime.walker->coroutines->each(&rig.walk, &rig.runtime, (uint64_t)state, append_stack,
+                                         text);
     assert_string_equal(text, "second;pcall;nap;coroutine.yield;\nfirst;nap;coroutine.yield;\n");
     lua_close(state);
 }
@@ -257,10 +266,9 @@ static void test_damaged_stacks_are_survived(void **unused)
     lua_close(state);
 }
 
-static void ignore_stack(struct walk *walk, void *count)
+static void ignore_stack(uint64_t state, void *count)
 {
-    walk_merge(walk, &rig.buffer.sample);
-    ++*(unsigned *)count;
+    *(unsigned *)count += look_at(state);
 }
 
 static void test_damaged_coroutines_are_survived(void **unused)
@@ -274,9 +282,9 @@ static void test_damaged_coroutines_are_survived(void **unused)
     rig.random = 2;
     for (unsigned round = 0; round < FUZZ_ROUNDS; round++) {
         begin_damage(round);
-        rig.runtime.walker->coroutines->each_suspended(&rig.walk, &rig.runtime, (uint64_t)state,
-                                                       ignore_stack, &listed);
-        rig.runtime.walker->coroutines->name_call(&rig.walk, &rig.runtime, thread, round % 2, 0,
+        rig.runtime.walker->coroutines->each(&rig.walk, &rig.runtime, (uint64_t)state, ignore_stack,
+                                             &listed);
+        rig.runtime.walker->coroutines->name_call(&rig.walk, &rig.runtime, thread, round % 3, 0,
                                                   &frame);
         assert_in_range(rig.reads, 1, MAX_READS);
     }

@@ -45,6 +45,14 @@ static void schedule(struct poller *poller, uint64_t cost_ns)
         clock_now() + (uint64_t)((0.5 + drand48()) * period_ns * fmax(1, poller->cost / OVERRUN));
 }
 
+static void poll_processes(void *state)
+{
+    struct poller *poller = state;
+    for (size_t i = poller->processes.count; i-- > 0;)
+        if (!coroutine_waits_poll(poller->processes.items[i].value, poller->processes.count))
+            id_map_remove_at(&poller->processes, i);
+}
+
 static void poll_all(void *state)
 {
     struct poller *poller = state;
@@ -52,9 +60,7 @@ static void poll_all(void *state)
     uint64_t most = session->options.max_samples, began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     poller->polls++;
     poller->lateness_ns += clock_now() - poller->wakeup.due_ns;
-    for (size_t i = poller->processes.count; i-- > 0;)
-        if (!coroutine_waits_poll(poller->processes.items[i].value, poller->processes.count))
-            id_map_remove_at(&poller->processes, i);
+    poll_processes(poller);
     schedule(poller, clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns);
     if (clock_now() - poller->flushed_ns >= FLUSH_INTERVAL ||
         (most && session->totals.observations + poller->totals.sightings >= most))
@@ -95,7 +101,7 @@ static void remark(struct session *session, const struct await_totals *totals)
     if (totals->moving_ns > notable_ns)
         session_remark(session, "%s is [not sampled]: those waits ended while they were being read",
                        time_text(session, totals->moving_ns).text);
-    if (totals->missed)
+    if (totals->missed_ns > notable_ns)
         session_warn(session,
                      "new coroutines were found only by searching the heap, about every %s, so "
                      "their first waits are missing. A program that `luasamp record --mode await` "
@@ -113,11 +119,13 @@ static void close_poller(void *state)
 
 void await_source_add(struct session *session)
 {
-    static const struct source_calls calls = {.poll = poll_all,
-                                              .follow = follow,
-                                              .flush = flush,
-                                              .is_live = is_live,
-                                              .close = close_poller};
+    static const struct source_calls calls = {
+        .poll = poll_all,
+        .follow = follow,
+        .prepare = poll_processes, /* so that a period has all of its time */
+        .flush = flush,
+        .is_live = is_live,
+        .close = close_poller};
     struct poller *poller = session_add_source(session, &calls, sizeof *poller);
     poller->processes.release = coroutine_waits_close;
     poller->flushed_ns = clock_now();

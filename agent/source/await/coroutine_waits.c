@@ -1,6 +1,5 @@
-/* A poll peeks at some of the roster, and reads the stacks of some that are waiting. Each choice
- * takes one at random from each of so many equal runs, so every stack stands for a known number of
- * coroutines, and for the time since the last poll. */
+/* A poll peeks at some of the roster, and reads the stacks of some of those that are waiting. Each
+ * stands for a known number of coroutines, and for the time since the last poll. */
 #include "agent/source/await/coroutine_waits.h"
 
 #include "agent/observe/stack.h"
@@ -8,16 +7,16 @@
 #include "agent/os/proc.h"
 #include "agent/session/samples.h"
 #include "agent/snapshot/suspended.h"
+#include "agent/source/await/choice.h"
 #include "collapse/base/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define YOUTH (2 * SECOND) /* in which a process is likely to load its Lua */
 
 enum {
     PATIENCE = 50, /* polls in a row that fail before we ask why */
-    FEWEST_PEEKS = 16,
+    FEWEST_PEEKS = 18,
     MOST_PEEKS = 1024,
     FEWEST_LOOKS = 1,
     PEEK_SHARE = 3, /* peeks take one part in so many of a poll */
@@ -25,13 +24,8 @@ enum {
 };
 
 struct owed {
-    double ns;
+    double ns, squares;
     uint64_t count;
-};
-
-struct sighting {
-    const struct runtime *runtime;
-    uint64_t state, site;
 };
 
 static void warn(void *context, const char *text)
@@ -39,10 +33,23 @@ static void warn(void *context, const char *text)
     session_warn(((struct coroutine_waits *)context)->session, "%s", text);
 }
 
+/* Sightings of uneven weight tell less. Gives their worth, by Kish's formula. */
+static double worth_of_one(const struct table *stacks)
+{
+    struct owed all = {0};
+    for (uint32_t i = 0; i < table_count(stacks); i++) {
+        const struct owed *owed = table_value(stacks, i);
+        all =
+            (struct owed){all.ns + owed->ns, all.squares + owed->squares, all.count + owed->count};
+    }
+    return all.squares > 0 ? all.ns * all.ns / all.squares / (double)all.count : 1;
+}
+
 void coroutine_waits_flush(struct coroutine_waits *waits)
 {
     static union sample_buffer buffer;
     struct table *stacks = waits->stacks;
+    double worth = stacks ? worth_of_one(stacks) : 1, carried = 0.5;
     for (uint32_t i = 0; stacks && i < table_count(stacks); i++) {
         const struct owed *owed = table_value(stacks, i);
         const struct sample *stack = table_key(stacks, i, NULL);
@@ -51,7 +58,9 @@ void coroutine_waits_flush(struct coroutine_waits *waits)
         sample->time_ns = waits->polled_ns;
         sample->span_ns = waits->polled_ns - waits->paid_ns;
         sample->weight = (uint64_t)(owed->ns / MICROSECOND + 0.5);
-        sample->count = owed->count;
+        carried += (double)owed->count * worth;
+        sample->count = (uint64_t)carried;
+        carried -= (double)sample->count;
         samples_add(waits->session, waits->process->program, sample);
     }
     if (stacks)
@@ -105,42 +114,53 @@ static void credit(struct coroutine_waits *waits, const struct sample *stack, do
     struct owed *owed =
         table_value(waits->stacks, table_add(waits->stacks, stack, stack_size(stack), NULL));
     owed->ns += ns;
+    owed->squares += ns * ns;
     owed->count++;
     waits->totals->sightings++;
 }
 
-static void look(struct coroutine_waits *waits, const struct sighting *seen, double ns)
+static enum coroutine_state peek(struct coroutine_waits *waits, const struct roster_entry *entry,
+                                 uint64_t *site)
+{
+    const struct runtime *runtime = roster_runtime(entry, waits->process);
+    *site = 0;
+    return runtime ? runtime->walker->coroutines->peek(process_walk_state(waits->process), runtime,
+                                                       entry->state, site)
+                   : COROUTINE_GONE;
+}
+
+static void note_idle(struct coroutine_waits *waits, uint64_t site)
+{
+    if (!waits->idle_sites)
+        waits->idle_sites = table_new(0);
+    if (site)
+        table_add(waits->idle_sites, &site, sizeof site, NULL);
+}
+
+/* `site` is where the coroutine was seen to wait a moment ago. */
+static void look(struct coroutine_waits *waits, const struct roster_entry *entry, uint64_t site,
+                 double ns)
 {
     static union sample_buffer buffer;
     struct sample *sample = &buffer.sample;
-    enum coroutine_state found = suspended_read(waits->process, &waits->roster.skynet,
-                                                seen->runtime, seen->state, false, sample);
-    uint64_t site = 0;
-    if (found == COROUTINE_EXITED || found > COROUTINE_WAITING)
-        seen->runtime->walker->coroutines->peek(process_walk_state(waits->process), seen->runtime,
-                                                seen->state, &site);
-    if (found == COROUTINE_EXITED && site == seen->site)
-        return;
-    if (found > COROUTINE_WAITING && site == seen->site) {
+    enum coroutine_state found =
+        suspended_read(waits->process, &waits->roster.skynet, roster_runtime(entry, waits->process),
+                       entry->state, false, sample);
+    uint64_t site_now;
+    bool has_stayed = found != COROUTINE_WAITING && found >= COROUTINE_EXITED &&
+                      peek(waits, entry, &site_now) == COROUTINE_WAITING && site_now == site;
+    if (has_stayed && found != COROUTINE_EXITED) {
         waits->totals->idle_ns += (uint64_t)ns;
-        if (!waits->idle_sites)
-            waits->idle_sites = table_new(0);
-        if (site)
-            table_add(waits->idle_sites, &site, sizeof site, NULL);
-        return;
+        note_idle(waits, site);
     }
+    if (has_stayed)
+        return;
     if (found != COROUTINE_WAITING) {
         sample->depth = sample->flags = 0;
         stack_add_root(sample, stack_marker(waits->process->program, PROFILE_NOT_SAMPLED));
         waits->totals->moving_ns += (uint64_t)ns;
     }
     credit(waits, sample, ns);
-}
-
-/* Of `total` things, the one that stands for the `place`th of `count` equal runs. */
-static uint32_t pick(uint32_t place, uint32_t count, uint32_t total)
-{
-    return count == total ? place : (uint32_t)((place + drand48()) * total / count) % total;
 }
 
 static uint32_t affordable(uint64_t allowance_ns, uint64_t cost_ns, uint32_t fewest, uint32_t most)
@@ -158,48 +178,45 @@ static void note_cost(uint64_t *mean_ns, uint64_t began_ns, uint32_t count)
     *mean_ns = (*mean_ns * (MEMORY - 1) + cost_ns) / MEMORY + 1;
 }
 
-/* Gives those that wait. Each that was peeked at stands for `ns`. */
-static uint32_t peek_at(struct coroutine_waits *waits, uint32_t count, double ns,
-                        struct sighting *waiting)
+/* Keeps those that wait, with their sites, and returns how many. */
+static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chosen, uint32_t count,
+                             uint64_t span_ns, uint64_t *sites)
 {
-    struct roster *roster = &waits->roster;
-    struct walk *walk = process_walk_state(waits->process);
-    uint32_t found = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        struct roster_entry *entry =
-            table_value(roster->entries, pick(i, count, table_count(roster->entries)));
-        struct sighting seen = {roster_runtime(entry, waits->process), entry->state, 0};
-        enum coroutine_state state =
-            seen.runtime
-                ? seen.runtime->walker->coroutines->peek(walk, seen.runtime, seen.state, &seen.site)
-                : COROUTINE_GONE;
+    uint32_t kept = 0;
+    for (const struct choice *at = chosen; at < chosen + count; at++) {
+        enum coroutine_state state = peek(waits, at->entry, &sites[kept]);
         if (state == COROUTINE_GONE)
-            roster_drop(roster, entry);
+            roster_drop(&waits->roster, at->entry);
         else if (state == COROUTINE_WAITING && waits->idle_sites &&
-                 table_find(waits->idle_sites, &seen.site, sizeof seen.site) != TABLE_ABSENT)
-            waits->totals->idle_ns += (uint64_t)ns;
+                 table_find(waits->idle_sites, &sites[kept], sizeof *sites) != TABLE_ABSENT)
+            waits->totals->idle_ns += (uint64_t)(at->weight * (double)span_ns);
         else if (state == COROUTINE_WAITING)
-            waiting[found++] = seen;
+            chosen[kept++] = *at;
     }
-    return found;
+    return kept;
 }
 
 static void sample_roster(struct coroutine_waits *waits, uint64_t span_ns, uint64_t allowance_ns)
 {
-    static struct sighting waiting[MOST_PEEKS];
-    uint32_t total = table_count(waits->roster.entries);
-    uint32_t peeks = affordable(allowance_ns / PEEK_SHARE, waits->peek_ns, FEWEST_PEEKS,
-                                total < MOST_PEEKS ? total : MOST_PEEKS);
-    double ns = (double)span_ns * total / peeks;
+    static struct choice chosen[MOST_PEEKS];
+    static uint64_t sites[MOST_PEEKS];
+    uint32_t peeks = choice_from_roster(
+        &waits->roster,
+        affordable(allowance_ns / PEEK_SHARE, waits->peek_ns, FEWEST_PEEKS, MOST_PEEKS), chosen);
     uint64_t began_ns = clock_now();
-    uint32_t found = peek_at(waits, peeks, ns, waiting);
+    uint32_t found = keep_waiting(waits, chosen, peeks, span_ns, sites), looks = 0;
     note_cost(&waits->peek_ns, began_ns, peeks);
     uint64_t spent_ns = peeks * waits->peek_ns;
-    uint32_t looks = affordable(allowance_ns > spent_ns ? allowance_ns - spent_ns : 0,
-                                waits->look_ns, FEWEST_LOOKS, found);
+    choice_thin(chosen, found,
+                affordable(allowance_ns > spent_ns ? allowance_ns - spent_ns : 0, waits->look_ns,
+                           FEWEST_LOOKS, MOST_PEEKS));
     began_ns = clock_now();
-    for (uint32_t i = 0; i < looks; i++)
-        look(waits, &waiting[pick(i, looks, found)], ns * found / looks);
+    for (uint32_t i = 0; i < found; i++) {
+        if (chosen[i].weight > 0 && chosen[i].entry->module) {
+            look(waits, chosen[i].entry, sites[i], chosen[i].weight * (double)span_ns);
+            looks++;
+        }
+    }
     note_cost(&waits->look_ns, began_ns, looks);
 }
 
@@ -237,10 +254,10 @@ bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers)
     if (!catch_up(waits))
         return note_failure(waits);
     waits->failures = 0;
-    bool is_first = !roster->is_complete;
+    bool is_first = !roster->round;
     roster_update(roster, waits->process, sharers);
-    waits->totals->has_lua |= roster->is_complete;
-    if (!roster->is_complete && machines_are_possible(waits->process))
+    waits->totals->has_lua |= roster->round != 0;
+    if (!roster->round && machines_are_possible(waits->process))
         return true;
     /* Code may have been freed, and other code loaded in its place. */
     if (waits->idle_round != roster->round)

@@ -2,10 +2,8 @@
 
 #include "collapse/base/table.h"
 #include "preload/walk/walker.h"
-#include "preload/wire/attach.h"
 #include "preload/wire/births.h"
 #include "preload/wire/clock.h"
-#include "wire_version.h"
 
 #define FIRST_SLICE (100 * MILLISECOND)
 #define SLICE MILLISECOND
@@ -15,27 +13,34 @@
 enum {
     REST_FACTOR = 500,       /* searches take one part in so many of the time */
     EAGER_REST_FACTOR = 100, /* while they are all that finds new coroutines */
-    EARLY_ROUNDS = 2,        /* the second finds what came before the log began */
     LIST_TRIES = 3,
-    LOG_BATCH = 512,
     EXTRA_SPACE = 8, /* from 5.3, a state's block begins with a word for the host */
 };
 
 struct update {
     struct roster *roster;
     struct process *process;
-    const struct runtime *runtime;
+    const struct runtime *runtime; /* that is being searched */
 };
 
-static bool add(struct roster *roster, const struct runtime *runtime, uint64_t state)
+static struct roster_entry *place_of(struct table *entries, uint64_t state)
 {
-    bool is_new;
-    struct roster_entry *entry =
-        table_value(roster->entries, table_add(roster->entries, &state, sizeof state, &is_new));
-    bool was_gone = !is_new && !entry->module;
-    roster->gone -= was_gone;
-    *entry = (struct roster_entry){state, runtime->module.start, roster->round};
-    return is_new || was_gone;
+    return table_value(entries, table_add(entries, &state, sizeof state, NULL));
+}
+
+struct roster_entry *roster_find(const struct roster *roster, uint64_t state)
+{
+    uint32_t number = table_find(roster->entries, &state, sizeof state);
+    return number == TABLE_ABSENT ? NULL : table_value(roster->entries, number);
+}
+
+static void revive(struct roster *roster, struct roster_entry *entry, uint64_t module,
+                   uint64_t state)
+{
+    roster->gone -= entry->state && !entry->module;
+    entry->state = state;
+    entry->module = module;
+    entry->round = roster->round;
 }
 
 void roster_drop(struct roster *roster, struct roster_entry *entry)
@@ -54,90 +59,69 @@ const struct runtime *roster_runtime(const struct roster_entry *entry,
     return NULL;
 }
 
-/* With one runtime, a poll finds out soon enough what is at the address. */
-static void take_birth(const struct update *update, uint64_t block)
+/* Gives the start of the module whose state is in the block, or 0. */
+static uint64_t identify(const struct update *update, uint64_t block)
 {
     const struct process *process = update->process;
     struct walk *walk = process_walk_state(update->process);
     uint64_t site;
-    if (update->runtime) {
-        add(update->roster, update->runtime, block + update->roster->extra_space);
-        return;
-    }
-    for (const struct runtime *at = process->runtimes;
-         at < process->runtimes + process->runtime_count; at++) {
-        for (uint8_t space = 0; at->walker->coroutines && space <= EXTRA_SPACE;
-             space += EXTRA_SPACE) {
-            if (at->walker->coroutines->peek(walk, at, block + space, &site) == COROUTINE_GONE)
+    for (const struct runtime *at = walk->runtimes; at < walk->runtimes + walk->runtime_count;
+         at++) {
+        const struct coroutine_reader *reader = at->walker->coroutines;
+        for (uint8_t space = 0; reader && space <= EXTRA_SPACE; space += EXTRA_SPACE) {
+            if (reader->peek(walk, at, block + space, &site) == COROUTINE_GONE)
                 continue;
-            add(update->roster, at, block + space);
             update->roster->extra_space = space;
             update->roster->only_module = process->runtime_count == 1 ? at->module.start : 0;
-            return;
+            return at->module.start;
         }
     }
+    return 0;
 }
 
-static void take_entry(const struct update *update, uint64_t entry)
+/* With one runtime, a poll finds out soon enough what is at the address. */
+static void take_birth(uint64_t block, bool is_freed, void *context)
 {
+    const struct update *update = context;
+    const struct process *process = update->process;
     struct roster *roster = update->roster;
-    uint64_t block = entry & ((UINT64_C(1) << BIRTHS_LAP_SHIFT) - 1 - BIRTHS_FREED);
-    uint32_t number = table_find(roster->entries, &block, sizeof block);
-    if (!(entry & BIRTHS_FREED))
-        take_birth(update, block);
-    else if (number != TABLE_ABSENT)
-        roster_drop(roster, table_value(roster->entries, number));
-}
-
-static uint64_t find_log(struct process *process)
-{
-    const struct loaded_module *library = modules_find(&process->modules, process->library);
-    uint64_t address = library ? module_export(process->memory, &library->module, ATTACH_PORT) : 0;
-    struct attach_port port;
-    return address && memory_read_now(process->memory, address, &port, sizeof port) &&
-                   port.version == WIRE_VERSION
-               ? port.births
-               : 0;
-}
-
-/* An entry that is numbered but not yet stored is waited for once. */
-static void read_log(struct update *update)
-{
-    struct roster *roster = update->roster;
-    struct process *process = update->process;
-    uint64_t count, entries[LOG_BATCH];
-    if (!memory_read_now(process->memory, roster->log, &count, sizeof count))
+    if (block == BIRTHS_LATE_VM) {
+        roster->settled_round = roster->round + 1 + roster->search.is_begun;
+        uint64_t due_ns = roster->ended_ns + roster->eager_rest_ns;
+        roster->due_ns = due_ns < roster->due_ns ? due_ns : roster->due_ns;
         return;
-    if (count - roster->log_read > BIRTHS_KEPT)
-        roster->log_read = count > BIRTHS_KEPT ? count - BIRTHS_KEPT : 0;
-    while (roster->log_read < count) {
-        uint64_t first = roster->log_read % BIRTHS_KEPT, size = count - roster->log_read;
-        size = size < BIRTHS_KEPT - first ? size : BIRTHS_KEPT - first;
-        size = size < LOG_BATCH ? size : LOG_BATCH;
-        if (!memory_read_now(process->memory,
-                             roster->log + offsetof(struct births, entries) + first * sizeof count,
-                             entries, size * sizeof count))
-            return;
-        update->runtime =
-            process->runtime_count == 1
-                ? roster_runtime(&(struct roster_entry){.module = roster->only_module}, process)
-                : NULL;
-        for (uint64_t i = 0; i < size; i++, roster->log_read++) {
-            bool is_there = !((entries[i] ^ births_lap(roster->log_read)) >> BIRTHS_LAP_SHIFT);
-            if (is_there)
-                take_entry(update, entries[i]);
-            else if ((roster->log_was_stuck = !roster->log_was_stuck))
-                return;
-        }
     }
+    if (is_freed) {
+        if (roster_find(roster, block))
+            roster_drop(roster, roster_find(roster, block));
+        return;
+    }
+    uint64_t module =
+        process->runtime_count == 1 && roster->only_module == process->runtimes->module.start
+            ? roster->only_module
+            : identify(update, block);
+    uint64_t state = block + roster->extra_space;
+    if (!module)
+        return;
+    struct roster_entry *entry = place_of(roster->entries, state);
+    revive(roster, entry, module, state);
+    entry->birth = ++roster->births;
+    entry->was_waiting = false;
+    roster->young[entry->birth % ROSTER_YOUNG] = state;
 }
 
 static void note_found(uint64_t state, void *context)
 {
     const struct update *update = context;
+    const struct runtime *runtime = update->runtime;
     struct roster *roster = update->roster;
-    if (add(roster, update->runtime, state) && roster->round >= EARLY_ROUNDS)
-        roster->found++;
+    struct roster_entry *entry = place_of(roster->entries, state);
+    uint64_t site;
+    roster->found += !entry->module && roster->round && roster->round >= roster->settled_round;
+    revive(roster, entry, runtime->module.start, state);
+    entry->was_waiting =
+        runtime->walker->coroutines->peek(process_walk_state(update->process), runtime, state,
+                                          &site) == COROUTINE_WAITING;
 }
 
 static void search_machine(const struct runtime *runtime, uint64_t main_state, void *context)
@@ -159,12 +143,13 @@ static void keep_since(struct roster *roster, uint32_t round)
     struct table *old = roster->entries;
     roster->entries = table_new(sizeof(struct roster_entry));
     roster->gone = 0;
-    for (uint32_t i = 0; i < table_count(old); i++) {
-        const struct roster_entry *entry = table_value(old, i);
-        if (entry->module && entry->round >= round)
-            *(struct roster_entry *)table_value(
-                roster->entries,
-                table_add(roster->entries, &entry->state, sizeof entry->state, NULL)) = *entry;
+    for (int lasting = 1; lasting >= 0; lasting--) {
+        roster->lasting = table_count(roster->entries);
+        for (uint32_t i = 0; i < table_count(old); i++) {
+            const struct roster_entry *entry = table_value(old, i);
+            if (entry->module && entry->round >= round && entry->was_waiting == lasting)
+                *place_of(roster->entries, entry->state) = *entry;
+        }
     }
     table_free(old);
 }
@@ -172,54 +157,52 @@ static void keep_since(struct roster *roster, uint32_t round)
 /* While the log is written, a search finds new coroutines only by overtaking it. */
 static void end_search(struct roster *roster, size_t sharers)
 {
-    uint64_t now_ns = clock_now();
-    bool is_logged = roster->log_read != roster->log_read_then;
-    if (!is_logged) {
-        roster->missed += roster->found;
-        roster->missed_ns += roster->found * (now_ns - roster->ended_ns);
-    }
-    bool is_needed = !roster->log || (!is_logged && roster->found) || roster->round < EARLY_ROUNDS;
+    uint64_t now_ns = clock_now(),
+             missed = roster->births == roster->births_then ? roster->found : 0;
+    roster->missed += missed;
+    roster->missed_ns += missed * (now_ns - roster->ended_ns);
+    bool is_needed = !roster->log.address || missed || roster->has_gaps ||
+                     roster->round + 1 < roster->settled_round;
     uint64_t rest_ns = sharers * roster->cost_ns * (is_needed ? EAGER_REST_FACTOR : REST_FACTOR);
-    roster->least_rest_ns = is_needed ? SHORTEST_REST : 2 * roster->least_rest_ns;
-    roster->least_rest_ns =
-        roster->least_rest_ns < LONGEST_REST ? roster->least_rest_ns : LONGEST_REST;
+    roster->eager_rest_ns =
+        SHORTEST_REST + (roster->round ? sharers * EAGER_REST_FACTOR : 1) * roster->cost_ns;
+    uint64_t least_ns = is_needed || !roster->round ? SHORTEST_REST : 2 * roster->least_rest_ns;
+    roster->least_rest_ns = least_ns < LONGEST_REST ? least_ns : LONGEST_REST;
     roster->due_ns = now_ns + (rest_ns > roster->least_rest_ns ? rest_ns : roster->least_rest_ns);
-    if (!roster->is_complete && (roster->has_gaps || !is_logged))
-        roster->due_ns = now_ns + SHORTEST_REST + roster->cost_ns;
-    if (!roster->has_gaps)
-        keep_since(roster, roster->round);
+    if (is_needed && !roster->round)
+        roster->due_ns = now_ns + roster->eager_rest_ns;
+    keep_since(roster, roster->has_gaps ? 0 : roster->round);
     roster->round++;
-    roster->is_complete = true;
     roster->has_gaps = false;
-    roster->log_read_then = roster->log_read;
+    roster->births_then = roster->births;
     roster->ended_ns = now_ns;
     roster->cost_ns = roster->found = 0;
 }
 
+/* The log is read last, since a search may take longer than a coroutine lives. */
 void roster_update(struct roster *roster, struct process *process, size_t sharers)
 {
     struct update update = {.roster = roster, .process = process};
+    uint64_t now_ns = clock_now();
+    bool is_through = false;
     if (!roster->entries)
         roster->entries = table_new(sizeof(struct roster_entry));
-    if (!roster->log && process->library)
-        roster->log = find_log(process);
     if (!machines_are_possible(process))
         return;
-    uint64_t now_ns = clock_now();
     skynet_find(&roster->skynet, process);
-    if (roster->log)
-        read_log(&update);
-    if (roster->gone > table_count(roster->entries) / 2)
-        keep_since(roster, 0);
-    if (now_ns < roster->due_ns)
-        return;
-    uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    bool is_through = machines_search(&roster->search, &roster->skynet, process,
-                                      now_ns + (roster->is_complete ? SLICE : FIRST_SLICE),
-                                      search_machine, &update);
-    roster->cost_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    if (now_ns >= roster->due_ns) {
+        uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        is_through = machines_search(&roster->search, &roster->skynet, process,
+                                     now_ns + (roster->round ? SLICE : FIRST_SLICE), search_machine,
+                                     &update);
+        roster->cost_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+        birth_log_read(&roster->log, process, take_birth, &update);
+    }
     if (is_through)
         end_search(roster, sharers);
+    else if (roster->gone > table_count(roster->entries) / 2)
+        keep_since(roster, 0);
+    birth_log_read(&roster->log, process, take_birth, &update);
 }
 
 void roster_clear(struct roster *roster)

@@ -1,0 +1,70 @@
+"""--mode await: its cost at 100,000 yields a second, and its error with 10,000 coroutines."""
+import os
+import statistics
+import time
+
+import benching
+from harness import REPO
+from test_await import SPLIT, record_steady
+
+COROUTINES, YIELDS_A_SECOND, SECONDS, PAIRS = 10000, 100000, 3, 5
+COST_TARGET, SHARE_TARGET, TOTAL_TARGET = 3, 2, 5  # percent, points and percent
+
+
+def steps_for_rate(box, lua, script):
+    steps = 500
+    for _ in range(3):
+        took = float(box.run(lua, script, 3, steps).stdout)
+        steps = round(steps * 3 * COROUTINES / YIELDS_A_SECOND / took)
+    return steps
+
+
+def profiled(box, command):
+    """The program's CPU time in its loop, and luasamp's share of a CPU."""
+    began = time.monotonic()
+    agent = box.start(box.luasamp, "record", "-q", "--mode", "await", "-o", "await.folded", "--",
+                      *command)
+    took = float(agent.stdout.readline())
+    os.waitid(os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
+    own_ns = int(open(f"/proc/{agent.pid}/schedstat").read().split()[0])
+    elapsed = time.monotonic() - began
+    agent.communicate()
+    return took, 100 * own_ns / 1e9 / elapsed
+
+
+def cost(box):
+    script, is_met = box.write("yields.lua", (REPO / "tests/bench/yields.lua").read_text()), True
+    for lua in ("lua5.4", "luajit"):
+        command = [lua, script, SECONDS * YIELDS_A_SECOND // COROUTINES,
+                   steps_for_rate(box, lua, script)]
+        added, own, rates = [], [], []
+        for _ in range(PAIRS):
+            plain = float(box.run(*command).stdout)
+            took, share = profiled(box, command)
+            added.append(100 * (took / plain - 1))
+            own.append(share)
+            rates.append(SECONDS * YIELDS_A_SECOND / plain)
+        whole = statistics.median(added) + statistics.median(own)
+        print(f"{lua} at {statistics.median(rates):.0f} yields a second: the program "
+              f"{statistics.median(added):+.1f}% ({min(added):+.1f} to {max(added):+.1f}), luasamp "
+              f"{statistics.median(own):.1f}%, together {whole:.1f}% (target {COST_TARGET}%)")
+        is_met &= whole <= COST_TARGET
+    return is_met
+
+
+def error(box):
+    is_met = True
+    for lua in ("lua5.1", "lua5.4", "luajit"):
+        profile, seconds = record_steady(box, lua, "split", "preloaded", 10000)
+        for file in box.dir.glob("period-*"):
+            file.unlink()
+        worst = max(abs(profile.share(name) - share) for name, share in SPLIT.items())
+        total = 100 * (profile.total / (1e6 * seconds * COROUTINES) - 1)
+        print(f"{lua}, {profile.samples:.0f} samples: shares off by at most {worst:.1f} points "
+              f"(target {SHARE_TARGET}), the total by {total:+.1f}% (target {TOTAL_TARGET}%)")
+        is_met &= worst <= SHARE_TARGET and abs(total) <= TOTAL_TARGET
+    return is_met
+
+
+if __name__ == "__main__":
+    benching.main(cost, error)
