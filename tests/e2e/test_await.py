@@ -31,8 +31,9 @@ def read_periods(box, files):
     profile = Profile.parse(box.run(box.luasamp, "report", "-f", *files).stdout,
                             "off the CPU, from")
     profile.samples_per_count = sum(
-        int(re.search(rb"observations=(\d+)", gzip.decompress(file.read_bytes()))[1])
-        for file in files) / profile.total
+        int(count) for file in files
+        for count in re.findall(rb"observations=(\d+)", gzip.decompress(file.read_bytes()))
+    ) / max(1, profile.total)
     return profile, float(re.search(r"over ([\d.]+) s\b", heading)[1])
 
 
@@ -115,9 +116,9 @@ def test_pools_are_told_from_waits(box, name):
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["lua5.1", "lua5.4", "luajit"])
 def test_freed_coroutines_stop_counting(box, name):
-    profile, seconds = record_steady(box, name, "dropped", "preloaded", 100)
+    profile, seconds = record_steady(box, name, "dropped", "preloaded", 1000)
     assert profile.share("never_woken") == 100
-    assert abs(profile.total / 1e6 - seconds) <= 0.05 * seconds
+    assert_true_waits(profile, seconds, {"never_woken": 100}, 1)
 
 
 @pytest.mark.full

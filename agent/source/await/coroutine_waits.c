@@ -12,6 +12,7 @@
 
 #include <string.h>
 
+#define HOLDUP (50 * MICROSECOND)
 #define YOUTH (2 * SECOND) /* in which a process is likely to load its Lua */
 
 enum {
@@ -19,6 +20,7 @@ enum {
     FEWEST_PEEKS = 18,
     MOST_PEEKS = 1024,
     FEWEST_LOOKS = 1,
+    MOST_TRIES = 3,
     PEEK_SHARE = 3, /* peeks take one part in so many of a poll */
     MEMORY = 8,     /* polls, over which costs are averaged */
 };
@@ -196,17 +198,48 @@ static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chose
     return kept;
 }
 
+/* The poll stands for the moment at which the log was read. A coroutine that has since been made in
+ * the place of an old one would get the weight of the old. If we were held up, the young may have
+ * ended, and we begin again. */
+static uint32_t find_waiting(struct coroutine_waits *waits, uint32_t most, uint64_t span_ns,
+                             struct choice *chosen, uint64_t *sites)
+{
+    struct roster *roster = &waits->roster;
+    uint64_t idle_ns = waits->totals->idle_ns, births;
+    uint32_t found, kept = 0;
+    for (unsigned tries = 1;; tries++) {
+        uint64_t began_ns = clock_now();
+        if (roster->births)
+            roster_read_log(roster, waits->process);
+        births = roster->births;
+        uint32_t peeks = choice_from_roster(roster, most, chosen);
+        found = keep_waiting(waits, chosen, peeks, span_ns, sites);
+        bool was_held_up = clock_now() - began_ns > HOLDUP + 2 * peeks * waits->peek_ns;
+        note_cost(&waits->peek_ns, began_ns, peeks);
+        if (births)
+            roster_read_log(roster, waits->process);
+        if (roster->births == births || !was_held_up || tries == MOST_TRIES)
+            break;
+        waits->totals->idle_ns = idle_ns;
+    }
+    for (uint32_t i = 0; i < found; i++) {
+        sites[kept] = sites[i];
+        chosen[kept] = chosen[i];
+        kept += chosen[i].entry->birth <= births;
+    }
+    return kept;
+}
+
 static void sample_roster(struct coroutine_waits *waits, uint64_t span_ns, uint64_t allowance_ns)
 {
     static struct choice chosen[MOST_PEEKS];
     static uint64_t sites[MOST_PEEKS];
-    uint32_t peeks = choice_from_roster(
-        &waits->roster,
-        affordable(allowance_ns / PEEK_SHARE, waits->peek_ns, FEWEST_PEEKS, MOST_PEEKS), chosen);
     uint64_t began_ns = clock_now();
-    uint32_t found = keep_waiting(waits, chosen, peeks, span_ns, sites), looks = 0;
-    note_cost(&waits->peek_ns, began_ns, peeks);
-    uint64_t spent_ns = peeks * waits->peek_ns;
+    uint32_t looks = 0, found = find_waiting(waits,
+                                             affordable(allowance_ns / PEEK_SHARE, waits->peek_ns,
+                                                        FEWEST_PEEKS, MOST_PEEKS),
+                                             span_ns, chosen, sites);
+    uint64_t spent_ns = clock_now() - began_ns;
     choice_thin(chosen, found,
                 affordable(allowance_ns > spent_ns ? allowance_ns - spent_ns : 0, waits->look_ns,
                            FEWEST_LOOKS, MOST_PEEKS));

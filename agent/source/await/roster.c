@@ -179,7 +179,12 @@ static void end_search(struct roster *roster, size_t sharers)
     roster->cost_ns = roster->found = 0;
 }
 
-/* The log is read last, since a search may take longer than a coroutine lives. */
+void roster_read_log(struct roster *roster, struct process *process)
+{
+    birth_log_read(&roster->log, process, take_birth,
+                   &(struct update){.roster = roster, .process = process});
+}
+
 void roster_update(struct roster *roster, struct process *process, size_t sharers)
 {
     struct update update = {.roster = roster, .process = process};
@@ -196,13 +201,12 @@ void roster_update(struct roster *roster, struct process *process, size_t sharer
                                      now_ns + (roster->round ? SLICE : FIRST_SLICE), search_machine,
                                      &update);
         roster->cost_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-        birth_log_read(&roster->log, process, take_birth, &update);
     }
+    roster_read_log(roster, process);
     if (is_through)
         end_search(roster, sharers);
     else if (roster->gone > table_count(roster->entries) / 2)
         keep_since(roster, 0);
-    birth_log_read(&roster->log, process, take_birth, &update);
 }
 
 void roster_clear(struct roster *roster)

@@ -47,6 +47,9 @@ struct roster {
 /* Before each poll, after process_update. So many rosters share the budget. */
 void roster_update(struct roster *roster, struct process *process, size_t sharers);
 
+/* The part of that which is quick, and moves no entry. */
+void roster_read_log(struct roster *roster, struct process *process);
+
 /* NULL if there is none. */
 struct roster_entry *roster_find(const struct roster *roster, uint64_t state);
 

@@ -82,6 +82,8 @@ static bool calls_result(const struct heap *heap, const struct heap_function *fr
         next = heap_decode(heap, frame, at + 1);
         if (now.kind == HEAP_JUMPS && now.distance < 0)
             return false;
+        if (now.kind == HEAP_JUMPS && next.kind == HEAP_JUMPS && now.distance) /* over a `break` */
+            next = heap_decode(heap, frame, (at += (uint32_t)now.distance) + 1);
         if (now.kind == HEAP_CALLS && calls_work(&flow, target))
             return true;
         if (now.kind == HEAP_STORES)
