@@ -60,7 +60,7 @@ static int complain(const struct command *command, const struct error *error, co
 {
     if (command->complaint)
         command_say("%s, not '%s'", command->complaint, last);
-    else if (command->syntax.taker & FOR_SAMPLING)
+    else if (command->syntax.taker & FOR_SESSIONS)
         command_note(error->text);
     else
         command_say("%s; see `luasamp %s --help`", error->text, command->name);

@@ -50,7 +50,7 @@ static const struct option_row *find_row(unsigned taker, const char *name, int l
 static bool apply(const struct parser *parser, const struct option_row *row, const char *spelling,
                   const char *text)
 {
-    if (row->letter == 'p' && parser->options->pid && !(parser->syntax.taker & FOR_SAMPLING))
+    if (row->letter == 'p' && parser->options->pid && !(parser->syntax.taker & FOR_SESSIONS))
         return error_set(parser->error, "give the id of one process");
     for (size_t i = 0; i < sizeof row->sets / sizeof *row->sets; i++)
         option_store(parser->options, row->sets[i].field, (uint64_t)row->sets[i].constant);
@@ -197,7 +197,7 @@ static bool refuse(const struct parser *parser, int found, const char *word)
     const char *spelling = is_letter ? letter : word;
     if (found == ':')
         return error_set(parser->error, "%s needs a value", spelling);
-    if (!(parser->syntax.taker & FOR_SAMPLING))
+    if (!(parser->syntax.taker & FOR_SESSIONS))
         return error_set(parser->error, "unknown option %s", spelling);
     if (optopt >= FIRST_ROW)
         return error_set(parser->error, "%s takes no value", spelling);

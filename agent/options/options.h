@@ -85,8 +85,10 @@ enum {
     FOR_REPORT = 1 << 6,
     FOR_DIFF = 1 << 7,
     FOR_HEAP = 1 << 8,
+    FOR_JIT = 1 << 9,
 
     FOR_SAMPLING = FOR_RECORD | FOR_SIDECAR | FOR_TOP | FOR_LATENCY,
+    FOR_SESSIONS = FOR_SAMPLING | FOR_JIT, /* that one takes only a few of their options */
     FOR_READING = FOR_REPORT | FOR_DIFF,
 };
 

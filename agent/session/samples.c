@@ -163,6 +163,14 @@ void samples_add_heap(struct session *session, struct program *program,
             stage->sink->take_heap(stage->self, program, record, may_read);
 }
 
+void samples_add_jit(struct session *session, struct program *program,
+                     const struct jit_record *record)
+{
+    for (struct stage *stage = session->sinks; stage; stage = stage->next)
+        if (stage->sink->take_jit)
+            stage->sink->take_jit(stage->self, program, record);
+}
+
 bool samples_add_stall(struct session *session, const struct stall *stall,
                        const struct profile *frames, bool is_news)
 {

@@ -20,6 +20,9 @@ void samples_add_call(struct session *session, struct program *program, const st
 void samples_add_heap(struct session *session, struct program *program,
                       const struct heap_record *record, bool may_read);
 
+void samples_add_jit(struct session *session, struct program *program,
+                     const struct jit_record *record);
+
 /* Returns whether -L and --where let it through. */
 bool samples_add_stall(struct session *session, const struct stall *stall,
                        const struct profile *frames, bool is_news);

@@ -6,6 +6,7 @@
 #include "collapse/model/stalls.h"
 #include "preload/wire/call.h"
 #include "preload/wire/heap.h"
+#include "preload/wire/jit.h"
 
 struct session;
 
@@ -33,6 +34,9 @@ struct sink_calls {
      * it claims to be. */
     void (*take_heap)(void *self, struct program *program, const struct heap_record *record,
                       bool may_read);
+
+    /* Each piece of news about LuaJIT's compiler. */
+    void (*take_jit)(void *self, struct program *program, const struct jit_record *record);
 
     /* Each stall that was selected, when it has ended. One that goes on comes before each
      * take_profile, and once before that if `is_news`. Its frames are those of `frames`. */

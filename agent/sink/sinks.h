@@ -34,5 +34,8 @@ sink_adder top_sink_add;
 /* `luasamp latency`. Fails if the report cannot be written. */
 sink_adder latency_sink_add;
 
+/* `luasamp jit`. Fails if the report cannot be written, or the process has no LuaJIT. */
+sink_adder jit_sink_add;
+
 /* Takes a sidecar's warnings off its stderr, which must still be the host's. */
 sink_adder log_sink_add;

@@ -23,8 +23,9 @@ const char *activity_label(enum profile_activity activity)
     return words[activity].label;
 }
 
-static enum profile_activity activity_of_label(const char *label)
+enum profile_activity activity_of_stack(const struct profile_stack *stack)
 {
+    const char *label = labels_value(stack->labels, LABEL_ACTIVITY);
     for (enum profile_activity activity = 0; activity < PROFILE_ACTIVITIES; activity++)
         if (strcmp(label, words[activity].label) == 0)
             return activity;
@@ -60,7 +61,7 @@ char *activity_of_profile(const struct profile *profile)
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         struct profile_stack stack = profile_stack(profile, i);
         if (!profile_is_unsampled(profile, &stack))
-            weights[activity_of_label(labels_value(stack.labels, LABEL_ACTIVITY))] += stack.weight;
+            weights[activity_of_stack(&stack)] += stack.weight;
     }
     return activity_line(weights, profile_unsampled(profile));
 }

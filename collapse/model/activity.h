@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 struct profile;
+struct profile_stack;
 
 enum profile_activity {
     PROFILE_ACTIVITY_UNKNOWN,
@@ -18,6 +19,8 @@ enum profile_activity {
 
 /* As a label's value: "compiled", "gc" and so on; "" if unknown. */
 const char *activity_label(enum profile_activity activity);
+
+enum profile_activity activity_of_stack(const struct profile_stack *stack);
 
 /* Such as "70.9% compiled, 29.1% in C"; NULL if no weight is in a VM. The caller frees it. */
 char *activity_line(const uint64_t weights[PROFILE_ACTIVITIES], uint64_t unsampled);

@@ -6,6 +6,7 @@
 #include "collapse/model/retained.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/compiled.h"
 #include "collapse/write/heading.h"
 #include "collapse/write/services.h"
 
@@ -93,6 +94,7 @@ void text_table(const struct profile *profile, const struct text_options *option
     put_functions(profile, options, out);
     heap_sizes_print(profile, options->top, out);
     fputc('\n', out);
+    compiled_print(profile, options->top, "", out);
     if (shows_services(profile, options->by))
         services_print(profile, options->top, "", out);
     put_notes(profile, options, out);

@@ -9,5 +9,6 @@ void hooks_bind(struct memory *memory, const struct loaded_module *modules, uint
     hooks_bind_new_vms(memory, modules, count);
     hooks_bind_malloc(memory, modules, count);
     hooks_bind_waits(memory, modules, count);
+    hooks_bind_jit(memory, modules, count);
     hooks_bind_injected(memory, modules, count);
 }

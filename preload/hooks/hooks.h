@@ -11,7 +11,7 @@ loaded_visitor hooks_bind;
 
 /* Its parts. Each does nothing in a profile that has no use for it. */
 loaded_visitor hooks_bind_lua, hooks_bind_new_vms, hooks_bind_malloc, hooks_bind_waits,
-    hooks_bind_injected;
+    hooks_bind_jit, hooks_bind_injected;
 
 /* For the hook of dlsym: the function that is to answer in its place, or NULL. */
 void *hooks_malloc_look_up(void *handle, const char *name);

@@ -39,7 +39,7 @@ def test_a_process_and_seconds_may_follow_two_dashes(box, words):
     assert {"pid=7", "duration_ns=5000000000"} <= set(meaning(box, *words))
 
 
-@pytest.mark.parametrize("command", "record top latency dump heap doctor report diff".split())
+@pytest.mark.parametrize("command", "record top latency jit dump heap doctor report diff".split())
 def test_help_fits_and_lists_each_option_once(box, command):
     text = box.run(box.luasamp, command, "--help").stdout
     names = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", text, re.M)

@@ -146,6 +146,13 @@ static void take_stall(struct record_reader *reader, struct stall_record record)
     stall_watch_take(reader->stalls, joined->program, &record);
 }
 
+static void take_jit(struct record_reader *reader, const struct jit_record *record)
+{
+    struct joined_program *joined = id_map_find(&reader->programs, record->record.program);
+    if (joined)
+        samples_add_jit(reader->session, joined->program, record);
+}
+
 /* Checks that the bytes are a run of records, and sorts those by kind. */
 static void split(struct record_reader *reader, uint32_t size)
 {
@@ -205,6 +212,8 @@ static void consume(struct record_reader *reader, struct buffer *buffer, size_t 
             take_heap(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_STALL)
             take_stall(reader, *(const struct stall_record *)order[i]);
+        else if (order[i]->type == RECORD_JIT)
+            take_jit(reader, (const void *)order[i]);
         else if (order[i]->type == RECORD_PROGRAM)
             take_program(reader, order[i]);
         else

@@ -16,7 +16,8 @@ size_t records_timed_size(const struct record *record)
     static const size_t sizes[] = {[RECORD_SAMPLE] = sizeof(struct sample),
                                    [RECORD_CALL] = sizeof(struct call),
                                    [RECORD_HEAP] = sizeof(struct heap_record),
-                                   [RECORD_STALL] = sizeof(struct stall_record)};
+                                   [RECORD_STALL] = sizeof(struct stall_record),
+                                   [RECORD_JIT] = sizeof(struct jit_record)};
     return record->type < sizeof sizes / sizeof *sizes ? sizes[record->type] : 0;
 }
 

@@ -8,6 +8,7 @@ const FIRST_LABEL_ROWS = 6;
  * @property {Pick<Name, "text" | "short" | "colour">} name
  * @property {number[]} self the new weight, and the old one
  * @property {number[]} total
+ * @property {number} [number] of a function's name
  * @property {() => void} open
  *
  * @typedef {object} Column
@@ -126,6 +127,36 @@ function columnsFor(scene, which) {
     ];
 }
 
+/**
+ * As in compiled.c: how much of each function's Lua code ran compiled, if a JIT was at work.
+ * @param {Scene} scene
+ * @returns {Column[]}
+ */
+function compiledColumns({ measure, tree, now, old }) {
+    const activities = measure.labelSets.map((labels) => labels.get("activity"));
+    const hasJit = activities.includes("compiled") || activities.includes("jit_compiler");
+    if (!hasJit || old || now.side.unit === "bytes") return [];
+    const scripts = new Int32Array(tree.count).fill(-1); // each node's innermost script function
+    for (let node = 1; node < tree.count; node++) {
+        const { kind, file } = measure.names[tree.names[node]];
+        scripts[node] =
+            kind === KIND.lua && file ? tree.functions[node] : scripts[tree.parents[node]];
+    }
+    const [compiled, all] = [0, 0].map(() => new Float64Array(measure.names.length));
+    now.weights.forEach((weight, stack) => {
+        const activity = activities[measure.stacks.labelSets[stack]];
+        const number = scripts[tree.tips[stack]];
+        if (number < 0 || (activity !== "compiled" && activity !== "interpreted")) return;
+        all[number] += weight;
+        if (activity === "compiled") compiled[number] += weight;
+    });
+    const rank = (/** @type {Row} */ { number = -1 }) =>
+        all[number] ? (100 * compiled[number]) / all[number] : -1;
+    const cell = (/** @type {Row} */ row) =>
+        make("td", rank(row) < 0 ? "" : `${fixed(rank(row), 1)}%`);
+    return [{ heading: "Compiled", cell, rank }];
+}
+
 /** @type {Column} */
 const NAME_COLUMN = {
     heading: "Function",
@@ -227,7 +258,8 @@ function rowLimit() {
 function drawTable() {
     const [scene, pattern] = [currentScene(), setting("search")];
     const [selves, totals] = [columnsFor(scene, "self"), columnsFor(scene, "total")];
-    const columns = [...selves, ...totals, NAME_COLUMN];
+    const compiled = compiledColumns(scene);
+    const columns = [...selves, ...totals, ...compiled, NAME_COLUMN];
     const main = scene.old ? 2 : 0;
     const sorted =
         columns.find((c) => c.heading && sortKeyOf(c) === setting("sort").replace(/^-/, "")) ??
@@ -242,7 +274,7 @@ function drawTable() {
     const blanks = selves.map((column) => ({ ...column, cell: () => make("td") }));
     const labelBodies = labels.map((rows) =>
         rowElements(
-            [...blanks, ...totals, NAME_COLUMN],
+            [...blanks, ...totals, ...compiled, NAME_COLUMN],
             rows,
             selves.includes(sorted) ? totals[selves.indexOf(sorted)] : sorted,
             direction,

@@ -2,6 +2,7 @@
  * and then from a state made for the purpose. */
 #include "preload/calibrate/calibrator.h"
 #include "preload/calibrate/luajit/code.h"
+#include "preload/calibrate/luajit/compiler.h"
 #include "preload/walk/luajit/stack.h"
 
 #include <string.h>
@@ -190,6 +191,13 @@ static uint16_t find_markers(void *state, const uint8_t *global)
     return follows ? offset : 0;
 }
 
+static const void *run(void *state, const char *source)
+{
+    return api.loadstring(state, source) == 0 && api.pcall(state, 0, 1, 0) == 0
+               ? api.topointer(state, -1)
+               : NULL;
+}
+
 /* Whether the state agrees with what was read from the code. Takes SIGPROF and its timer. */
 static bool try_state(void *state, struct luajit_facts *own)
 {
@@ -209,6 +217,8 @@ static bool try_state(void *state, struct luajit_facts *own)
     own->registry = find_word(global, luajit_box(registry, LUAJIT_TABLE));
     own->objects = find_word(global, (uint64_t)api.newthread(state));
     own->markers = find_markers(state, global);
+    if (own->traces)
+        luajit_compiler_learn(state, global, run, own);
     return true;
 }
 

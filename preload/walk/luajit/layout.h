@@ -91,11 +91,36 @@ enum luajit_opcode {
     LUAJIT_OP_MOVE = 18,
     LUAJIT_OP_GET_UPVALUE = 45,
     LUAJIT_OP_CLOSE = 50,
+    LUAJIT_OP_CLOSURE = 51,
     LUAJIT_OP_GET_GLOBAL = 54,
     LUAJIT_OP_GET_FIELD = 57,
+    LUAJIT_OP_SET_RESULTS = 63,
     LUAJIT_OP_FIRST_CALL = 65,
     LUAJIT_OP_LAST_CALL = 68,
+    LUAJIT_OP_ITERATE = 69,
+    LUAJIT_OP_NEXT = 70,
+    LUAJIT_OP_VARARGS = 71,
+    LUAJIT_OP_CHECK_NEXT = 72,
+    LUAJIT_OP_FOR_LOOP = 79, /* each of these three has the forms of enum luajit_form */
+    LUAJIT_OP_ITERATOR_LOOP = 82,
+    LUAJIT_OP_LOOP = 85,
     LUAJIT_OP_JUMP = 88,
+};
+
+/* What is added to the opcode of a loop, or to that of a function's header. */
+enum luajit_form {
+    LUAJIT_COUNTING,
+    LUAJIT_BLACKLISTED,
+    LUAJIT_COMPILED,
+    LUAJIT_FORMS
+};
+
+enum {
+    LUAJIT_OPERAND_SHIFT = 16, /* of D */
+    LUAJIT_JUMP_BIAS = 0x8000,
+    LUAJIT_PROTO_VARARG = 2, /* in a prototype's flags */
+    LUAJIT_PROTO_DISABLED = 8,
+    LUAJIT_LIBRARY_LINE = -1, /* the first line of a library function that is written in Lua */
 };
 
 struct luajit_object {
@@ -180,6 +205,42 @@ struct luajit_traces {
     uint32_t first_free, count;
 };
 
+/* The trace that is being recorded. */
+struct luajit_attempt {
+    struct luajit_trace trace;
+    uint32_t loop_offset;
+    uint16_t children, stack_size, number; /* that is 0 between traces */
+};
+
+struct luajit_recorder {
+    uint64_t state, pc, function, proto, base;
+    uint32_t flags;
+};
+
+/* Where a trace began that aborted. The oldest gives way, and a flush clears them all. */
+struct luajit_penalty {
+    uint64_t pc;
+    uint16_t delay, reason;
+};
+
+/* Machine code fills the newest area from its top. */
+struct luajit_code_areas {
+    uint64_t newest, top, bottom, size, total_size;
+};
+
+enum {
+    LUAJIT_JIT_ON = 1, /* in the recorder's flags */
+    LUAJIT_PENALTIES = 64,
+};
+
+/* Offsets from the global state. All are 0 if any is unknown. */
+struct luajit_compiler {
+    uint16_t attempt, recorder, penalties;
+    uint16_t max_traces, max_code;
+    uint16_t error_detail;  /* the code areas end here, or two words before */
+    bool has_usual_reasons; /* it numbers them as enum jit_reason does */
+};
+
 /* The parts of the interpreter in which the stack pointer is not at the C frame. */
 enum luajit_zone_kind {
     LUAJIT_ZONE_NONE,
@@ -215,6 +276,8 @@ struct luajit_facts {
     uint16_t traces;   /* a struct luajit_traces; 0 in a build without the compiler */
     uint16_t registry, objects;
     uint16_t markers; /* the recorder's profiling mode */
+
+    struct luajit_compiler compiler;
 
     uint16_t trace_caller; /* from the start of the interpreter: just past its jump into a trace */
     uint8_t first_header;  /* the lowest opcode that opens a function */
