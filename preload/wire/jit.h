@@ -92,7 +92,7 @@ struct jit_place {
 };
 
 struct jit_vm {
-    uint64_t global;
+    uint64_t identity; /* tells it from others in its process, even from one at the same address */
     uint64_t code_bytes; /* of machine code. Only a flush makes it smaller */
     uint32_t traces, max_traces, max_code_kilobytes;
     uint8_t is_known; /* else the build's compiler cannot be read, and nothing else is set */

@@ -33,12 +33,17 @@ REASONS = {
     r"snapshots": "(maxsnap)",
     r"C function type": "whose signature is not compiled",
     r"C type conversion": "converts or initializes a C type",
+    r"argument type": "of a type that is not compiled",
+    r"metamethod": "lacks the metamethod",
+    r"NaN key": "nil or NaN",
+    r"retry": "recorded again",
+    r"not in cache": "C symbol for the first time",
     r"lower frame": "returns to a caller",
 }
 
 MIXED = """
 local function closures()
-  for i = 1, 5000 do
+  for i = 1, 10000 do
     local _ = function() return i end
   end
 end
@@ -53,14 +58,14 @@ local function compiled()
   return sum
 end
 local function branch()
-  for i = 1, 6000 do
+  for i = 1, 15000 do
     if i > 500 then
       local _ = function() end
     end
   end
 end
 local function round() closures() excluded() compiled() branch() end
-for _ = 1, 40 do round() end
+for _ = 1, 20 do round() end
 print("warm") io.flush()
 busy(tonumber(arg[1]), round)
 """
@@ -97,19 +102,23 @@ def test_every_abort_agrees_with_luajits_own_log(box, stage, package):
     shutil.copy(box.scripts / "luajit/aborts.lua", box.dir)
     run = jit(box, luajit, "-jv", "aborts.lua", options=["-v"])
     logged, told = collections.Counter(), collections.Counter()
-    for start, reason, line in re.findall(
-            r"^\[TRACE --- (?:\(\S+\) )?aborts.lua:(\d+) -- (.*?)(?: at aborts.lua:(\d+))?]$",
-            run.stderr, re.M):
-        if "error thrown" not in reason:  # not thrown by the compiler, so known only by its penalty
-            logged[start, line or start, only(
-                ours for theirs, ours in REASONS.items() if re.search(theirs, reason))] += 1
+    for start, reason, line, builtin in re.findall(
+            r"^\[TRACE --- (?:\(\S+\) )?aborts.lua:(\d+) -- (.*?)"
+            r"(?: at (?:aborts.lua:(\d+)|(\S+)))?]$", run.stderr, re.M):
+        if "error thrown" not in reason:  # the compiler does not throw that one
+            logged[start, "builtin" if builtin else line or start,
+                   only(ours for theirs, ours in REASONS.items() if re.search(theirs, reason))] += 1
+    names_builtins = "builtin" in {line for _, line, _ in logged}  # older logs, in place of a line
     for start, count, line, words in re.findall(
             r"^  From the .* at aborts.lua:(\d+), (\d+) aborts? at aborts.lua:(\d+): (.*)$",
             run.stdout, re.M):
-        told[start, line, only(ours for ours in REASONS.values() if ours in words)] += int(count)
+        is_builtin = names_builtins and re.search(r", in \S+$|calls \S+, which", words)
+        told[start, "builtin" if is_builtin else line,
+             only(ours for ours in REASONS.values() if ours in words)] += int(count)
     assert told == logged, run.stdout + run.stderr
     assert len({reason for _, _, reason in told}) >= 12, told
-    assert "calls os.time, which is not compiled" in run.stdout
+    call = (box.dir / "aborts.lua").read_text().split("\n").index("    os.time()") + 1
+    assert f"aborts.lua:{call}: the trace calls os.time, which is not compiled" in run.stdout
     assert re.search(r"converts or initializes .*, in ffi.new$", run.stdout, re.M)
 
 
@@ -117,21 +126,22 @@ def test_each_interpreted_function_gets_its_reason(box):
     text = jit(box, "luajit", luajits.write_job(box, MIXED), 0.6, options=["-F", 999]).stdout
     assert re.search(rf"loop at job.lua:2 is blacklisted\n +\d+ aborts at job.lua:3: .*{CLOSURE}",
                      why(text, "closures")), text
-    assert re.search(rf"branch at job.lua:19 has failed.*\n +\d+ aborts at job.lua:19: .*{CLOSURE}",
+    assert re.search(rf"branch at job.lua:19 has had.*\n +\d+ aborts at job.lua:19: .*{CLOSURE}",
                      why(text, "branch")), text
     assert why(text, "excluded").strip() == "jit.off has excluded this function"
     assert "compiled" not in rows_of(text) and "No flush was seen" in text
 
 
-def start_warm(box):
-    job = box.start("luajit", luajits.write_job(box, MIXED), 600, env=luajits.environment(box))
+def start_warm(box, *prefix):
+    job = box.start(*prefix, "luajit", luajits.write_job(box, MIXED), 600,
+                    env=luajits.environment(box))
     assert job.stdout.readline() == "warm\n"
     return job
 
 
 def watch(box, pid, *options):
-    agent = start_beside(box, pid, "jit", *TICK, *options)
-    let_run(pid, 0.8)
+    agent = start_beside(box, pid, "jit", "-F", 999, *options)
+    let_run(pid, 1)
     return finish(agent)
 
 
@@ -149,6 +159,26 @@ def test_attaching_after_the_blacklisting_derives_the_line(box, engine):
     text, _ = watch(box, start_warm(box).pid, "--engine", engine)
     assert_derived(text)
     assert ("Aborts were not watched" in text) == (engine == "ptrace")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("profile", ["systemd", "docker"])
+def test_under_a_seccomp_filter(box, profile):
+    text, _ = watch(box, start_warm(box, box.hosts / "hazards/confine", profile).pid)
+    assert_derived(text)
+
+
+@pytest.mark.full
+def test_a_second_attach_sees_aborts_too(box):
+    job = box.start("luajit", luajits.write_job(box, """
+print("warm") io.flush()
+busy(600, function() load("for i = 1, 5000 do local _ = function() return i end end", "=new")() end)
+"""), env=luajits.environment(box))
+    job.stdout.readline()
+    for _ in range(2):
+        assert "aborts at new:1: the trace creates" in watch(box, job.pid)[0]
+        let_run(job.pid, 0.1)
+    assert job.poll() is None
 
 
 @pytest.mark.full
@@ -185,13 +215,10 @@ print("TRUTH", 100 * spent[slow] / os.clock())
 
 FLUSHING = """
 jit.opt.start(%s)
-local function fresh()
-  load("local sum = 0 for i = 1, 200 do sum = sum + i %% 7 end")()
-end
 local kept = {}
 busy(0.4, function()
-  kept[#kept %% 500 + 1] = load("local sum = 0 for i = 1, 200 do sum = sum + i %% 7 end")
-  kept[#kept]() fresh()
+  kept[#kept + 1] = load("local sum = 0 for i = 1, 200 do sum = sum + i %% 7 end")
+  kept[#kept]()
   %s
 end)
 """
@@ -217,6 +244,13 @@ def test_collected_traces_are_no_flush(box):
     run = jit(box, "luajit", "-jv=log", job)
     assert "[TRACE flush]" not in (box.dir / "log").read_text()
     assert "No flush was seen" in run.stdout
+
+
+@pytest.mark.full
+def test_a_new_vm_in_the_place_of_another_is_no_flush(box):
+    job = luajits.write_job(box, FLUSHING.replace("0.4", "0.02") % ('"maxmcode=200000"', ""))
+    text = jit(box, box.hosts / "luajit/exporting", job, 1, 20, options=["-F", 999]).stdout
+    assert "No flush was seen" in text
 
 
 @pytest.mark.full
@@ -256,7 +290,7 @@ busy(0.3, load(code, "=\27[2J%s%n\255\nx"))
 @pytest.mark.parametrize("host", ["exporting", "sealed"])
 def test_a_host_with_luajit_linked_in(box, host):
     text = jit(box, box.hosts / "luajit" / host, luajits.write_job(
-        box, MIXED.replace("tonumber(arg[1])", "0.6"))).stdout
+        box, MIXED.replace("tonumber(arg[1])", "0.6")), 1, 1).stdout
     assert "loop at job.lua:2 is blacklisted" in text
     assert ("cannot be read" in text, "aborts at job.lua:3" in text) == (
         host == "sealed", host == "exporting")
@@ -309,7 +343,9 @@ def compiled_in(text):
             re.findall(r"^ +compiled +([\d.]+)% of \d+ samples? +(\S+) \(", text, re.M)}
 
 
-def test_reports_show_how_much_of_each_function_ran_compiled(box, page):
+@pytest.mark.full(but=["text"])
+@pytest.mark.parametrize("view", ["text", "page"])
+def test_reports_show_how_much_of_each_function_ran_compiled(box, request, view):
     run = box.run(box.luasamp, "record", "-F", 999, "-o", "a.pb.gz", "--", "luajit",
                   luajits.write_job(box, MIXED), 0.4, env=luajits.environment(box))
     text = report(box, "--top", 0, "a.pb.gz").stdout
@@ -317,7 +353,9 @@ def test_reports_show_how_much_of_each_function_ran_compiled(box, page):
     assert shares["compiled"] > 90 and shares["excluded"] == 0, text
     assert some(compiled_in(run.stderr).items()) == list(shares.items())[:10]
     assert len(table(text)) == len(re.findall(r"^ *[\d.]+% ±", text, re.M))
-
+    if view == "text":
+        return
+    page = request.getfixturevalue("page")
     report(box, "-o", "a.html", "a.pb.gz")
     page.open(box.dir / "a.html", "#view=table&rows=1000&sort=compiled")
     cells = page.run("return [...document.querySelectorAll('#functions tr')]"

@@ -95,6 +95,14 @@ static bool is_compiled(const struct found_start *start)
     return start->was[JIT_COMPILED] && !start->was[JIT_BLACKLISTED];
 }
 
+/* The aborts of a start that was compiled in the end no longer matter, nor do those after which
+ * LuaJIT begins again at once. */
+static bool is_setback(const struct found_cause *cause)
+{
+    return cause->aborts && !is_compiled(cause->start) && cause->reason != JIT_RETRY &&
+           cause->reason != JIT_DOWN_RECURSION;
+}
+
 static bool was_seen_at(const struct findings *findings, struct found_place place)
 {
     const struct found_cause *cause;
@@ -104,14 +112,13 @@ static bool was_seen_at(const struct findings *findings, struct found_place plac
     return false;
 }
 
-/* The aborts that were seen, or else what the bytecode suggests. The aborts of a start that was
- * compiled in the end no longer matter. */
+/* The aborts that were seen, or else what the bytecode suggests. */
 static struct list causes_of(const struct findings *findings, const struct found_start *start)
 {
     struct list causes = {0};
     const struct found_cause *cause;
     for (uint32_t number = 0; (cause = findings_item(findings->causes, number)); number++)
-        if (cause->start == start && cause->aborts && !is_compiled(start))
+        if (cause->start == start && is_setback(cause))
             add(&causes, cause);
     bool has_aborts = causes.count;
     for (uint32_t number = 0; (cause = findings_item(findings->causes, number)); number++)
@@ -139,8 +146,8 @@ static const char *standing_of(const struct found_start *start)
         return "is compiled, but not every way through it can be";
     if (start->was[JIT_VARARG])
         return "takes `...`, so it is compiled only as part of a caller";
-    return start->was[JIT_WAITING] ? "is not compiled yet, and not blacklisted"
-                                   : "has failed to compile";
+    return start->was[JIT_WAITING] ? "was neither compiled nor blacklisted when last seen"
+                                   : "has had traces abort";
 }
 
 static void print_penalty(const struct found_start *start, bool has_suspects, FILE *out)
@@ -187,8 +194,7 @@ static struct list starts_of(const struct findings *findings, const struct found
     bool has_own = starts.count;
     const struct found_cause *cause;
     for (uint32_t number = 0; (cause = findings_item(findings->causes, number)); number++) {
-        bool is_new = !has_own && cause->aborts && lies_in(cause->place, function) &&
-                      !is_compiled(cause->start);
+        bool is_new = !has_own && is_setback(cause) && lies_in(cause->place, function);
         for (size_t i = 0; is_new && i < starts.count; i++)
             is_new = starts.items[i] != cause->start;
         if (is_new)
@@ -246,7 +252,7 @@ static bool print_switches(const struct findings *findings, const struct found_f
     return is_disabled || looks_while_off == looks;
 }
 
-/* A function without a loop is compiled as part of its caller, or else hardly at all. */
+/* A function without a loop is usually compiled as part of its caller. */
 static bool print_caller(const struct findings *findings, const struct found_function *function,
                          FILE *out)
 {

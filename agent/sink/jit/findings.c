@@ -193,7 +193,7 @@ static void add_vm(struct findings *findings, const struct program *program,
     findings->is_unreadable |= !now->is_known;
     if (!now->is_known)
         return;
-    struct found_vm *vm = ITEM(findings->vms, (uint64_t)program->identity.pid, now->global);
+    struct found_vm *vm = ITEM(findings->vms, (uint64_t)program->identity.pid, now->identity);
     vm->refusals +=
         record->event == JIT_ABORT && record->reason == JIT_NO_CODE_MEMORY && now->has_all_code;
     if (record->time_ns < vm->last_ns)

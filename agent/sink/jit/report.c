@@ -12,7 +12,10 @@
 
 enum {
     DEFAULT_ROWS = 10,
-    HOT_PARTS = 100, /* a hot function interprets for one such part of the time in Lua code */
+    /* A hot function is interpreted for one such part of the time in Lua code, and in so many
+     * samples. docs/jit.md states both. */
+    HOT_PARTS = 100,
+    HOT_SAMPLES = 3,
 };
 
 static int by_interpreted(const void *left_item, const void *right_item)
@@ -43,16 +46,17 @@ static void print_functions(const struct findings *findings, const struct sessio
     size_t count = 0, most = session->options.limit ? session->options.limit : DEFAULT_ROWS;
     const struct found_function *function;
     for (uint32_t number = 0; (function = findings_item(findings->functions, number)); number++)
-        if (function->interpreted &&
+        if (function->interpreted >= HOT_SAMPLES &&
             function->interpreted * HOT_PARTS >= findings->interpreted + findings->compiled)
             hot[count++] = function;
     qsort(hot, count, sizeof(void *), by_interpreted);
     if (count)
         fputs("\n Interpreted   Compiled     Function\n", out);
-    else if (findings->compiled)
-        fputs("\nNo function spends 1% of the time in Lua code in the interpreter.\n", out);
+    else if (findings->compiled + findings->interpreted >= HOT_PARTS)
+        fputs("\nNo function spends much time in the interpreter.\n", out);
     else
-        fputs("\nNo sample found a Lua function running: put the program under load, record for "
+        fputs("\nToo few samples are in Lua code to find a hot interpreted function: put the "
+              "program under load, record for "
               "longer, or raise -F.\n",
               out);
     for (size_t i = 0; i < count && i < most; i++) {
@@ -142,8 +146,8 @@ static void print_aborts(const struct findings *findings, const struct options *
     if (options->verbose)
         explain_all_aborts(findings, out);
     if (findings->is_hooked && options->pid)
-        fputs("Earlier aborts have left no line. To see them happen, reload or restart the program "
-              "under `luasamp jit`.\n",
+        fputs("Aborts from before attaching have left no line. To see them, reload or restart the "
+              "program under `luasamp jit`.\n",
               out);
 }
 

@@ -98,7 +98,11 @@ void luajit_compiler_learn(void *state, const uint8_t *global, script_runner *ru
     if (!function || !find_fields(state, global, function, facts, &found))
         return;
     const struct luajit_recorder *recorder = (const void *)(global + found.recorder);
-    if (recorder->pc != find_instruction(function, LUAJIT_OP_CLOSURE) ||
+    const void *string = run(state, "return '__index'");
+    found.lasting_string =
+        string ? find(global, facts->running, found.attempt, (const void *)&string, sizeof string)
+               : 0;
+    if (!found.lasting_string || recorder->pc != find_instruction(function, LUAJIT_OP_CLOSURE) ||
         !follows_switch(state, global, run, &found))
         return;
     found.has_usual_reasons = was_penalized(global, &found, function, JIT_BYTECODE);

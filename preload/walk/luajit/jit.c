@@ -23,15 +23,18 @@ bool luajit_jit_read_vm(const struct luajit *vm, uint64_t global, struct jit_vm 
     struct luajit_recorder recorder;
     struct luajit_traces traces;
     struct luajit_code_areas areas;
+    uint64_t string, random;
     /* A build without the compiler is like one that has it off. */
-    *out = (struct jit_vm){.global = global, .is_known = !vm->facts->traces};
-    if (!at->attempt ||
+    *out = (struct jit_vm){.identity = global, .is_known = !vm->facts->traces};
+    if (!at->attempt || !memory_u64(vm->memory, global + at->lasting_string, &string) ||
+        !memory_u64(vm->memory, string + LUAJIT_STRING_ID, &random) ||
         !memory_read(vm->memory, global + at->recorder, &recorder, sizeof recorder) ||
         !memory_read(vm->memory, global + vm->facts->traces, &traces, sizeof traces) ||
         !memory_u32(vm->memory, global + at->max_traces, &out->max_traces) ||
         !memory_u32(vm->memory, global + at->max_code, &out->max_code_kilobytes))
         return false;
     out->is_known = true;
+    out->identity = hash_word(global, random);
     out->is_on = (recorder.flags & LUAJIT_JIT_ON) != 0;
     out->traces = traces.first_free ? traces.first_free - 1 : 0;
     out->has_all_slots = traces.count > out->max_traces;

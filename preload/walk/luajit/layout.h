@@ -31,6 +31,7 @@ enum {
     LUAJIT_SLOT = 8,
     LUAJIT_FRAME_HEAD = 2 * LUAJIT_SLOT,
     LUAJIT_INSTRUCTION = 4,
+    LUAJIT_STRING_ID = 12, /* and then its hash: both are drawn anew in each VM */
     LUAJIT_STRING_TEXT = 24,
     LUAJIT_UPVALUE_POINTER = 32,
     LUAJIT_MODE_TO_MAIN = 8, /* in the global state: from the mode to the main state's address */
@@ -237,8 +238,9 @@ enum {
 struct luajit_compiler {
     uint16_t attempt, recorder, penalties;
     uint16_t max_traces, max_code;
-    uint16_t error_detail;  /* the code areas end here, or two words before */
-    bool has_usual_reasons; /* it numbers them as enum jit_reason does */
+    uint16_t error_detail;   /* the code areas end here, or two words before */
+    uint16_t lasting_string; /* the address of one that lives as long as the VM */
+    bool has_usual_reasons;  /* it numbers them as enum jit_reason does */
 };
 
 /* The parts of the interpreter in which the stack pointer is not at the C frame. */

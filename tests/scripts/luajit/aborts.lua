@@ -6,9 +6,16 @@ ffi.cdef [[
   typedef struct { struct { int x; } inner; } nested;
 ]]
 
+-- Loops share their counters, which a penalty sets back. Turning the JIT on resets them.
+local function run(case)
+  jit.off()
+  jit.on()
+  case()
+end
+
 local function with(limit, usual, case)
   jit.opt.start(limit)
-  case()
+  run(case)
   jit.opt.start(usual)
 end
 
@@ -99,6 +106,12 @@ end
 
 local function conversion()
   for i = 1, 200 do
+    ffi.new("int[?]", i, i)
+  end
+end
+
+local function argument()
+  for i = 1, 200 do
     ffi.new("nested", { { i } })
   end
 end
@@ -113,6 +126,17 @@ local function caught()
   local function throw() error(7) end
   for _ = 1, 200 do
     pcall(throw)
+  end
+end
+
+local function failing()
+  local function index(value) return value.field end
+  local function store(key) ({})[key] = 1 end
+  for _ = 1, 200 do
+    pcall(index, true)
+  end
+  for _ = 1, 200 do
+    pcall(store, nil)
   end
 end
 
@@ -131,8 +155,10 @@ local function branch()
   end
 end
 
-closure() upvalue() blacklisted() short_loop() disabled() recursive()
-by_value() conversion() caught() returning() branch()
+for _, case in ipairs({ closure, upvalue, blacklisted, short_loop, disabled, recursive, by_value,
+                        conversion, argument, caught, failing, returning, branch }) do
+  run(case)
+end
 with("instunroll=0", "instunroll=4", unstable)
 with("maxrecord=10", "maxrecord=4000", long)
 with("maxsnap=2", "maxsnap=500", branchy)
