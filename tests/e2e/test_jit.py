@@ -235,7 +235,8 @@ def test_flushes_and_their_cause(box, limits, more, verdict):
     run = jit(box, "luajit", "-jv=log", job)
     flushes = int(re.search(r"flushed at least (\d+) time", run.stdout).group(1))
     assert 0 < flushes <= (box.dir / "log").read_text().count("[TRACE flush]")
-    assert re.findall(r"reached maxmcode|has grown to maxtrace|Neither limit", run.stdout) == [verdict]
+    verdicts = re.findall(r"reached maxmcode|has grown to maxtrace|Neither limit", run.stdout)
+    assert verdicts == [verdict]
 
 
 @pytest.mark.full
@@ -321,7 +322,7 @@ class InvoiceServer(Nginx):
 def test_the_line_in_the_nginx_example(box, moment):
     with InvoiceServer(box) as server:
         server.start()
-        for _ in range(60):
+        for _ in range(250):  # each worker needs about 30 to blacklist the loop
             server.get("/orders")
         agent = start_beside(box, server.master, "jit", "-F", 999)
         wait_until(lambda: have_timers(server.workers()), "the injection")
@@ -332,7 +333,7 @@ def test_the_line_in_the_nginx_example(box, moment):
         text, _ = finish(agent)
         server.get("/orders")
         server.stop()
-    assert next(iter(rows_of(text))) == "rebates" and "gross" not in rows_of(text), text
+    assert next(iter(rows_of(text))) == "rebates" and "invoice.lua:11 is black" not in text, text
     assert "invoice.lua:19 is blacklisted" in why(text, "rebates")
     how = r"\d+ aborts? at \S+:20: the trace" if moment == "reload" else r"derived .*invoice.lua:20"
     assert re.search(f"{how} {CLOSURE}", why(text, "rebates")), text

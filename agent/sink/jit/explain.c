@@ -57,39 +57,6 @@ static bool lies_in(struct found_place place, const struct found_function *funct
     return place.code && place.code->function == function;
 }
 
-static void print_place(struct found_place place, FILE *out)
-{
-    if (!place.code)
-        fputs("an unknown place", out);
-    else if (place.line)
-        fprintf(out, "%s:%" PRIu64, place.code->file, place.line);
-    else
-        fprintf(out, "an unknown line of %s", place.code->file);
-}
-
-static void print_start(const struct found_start *start, FILE *out)
-{
-    static const char *const origins[JIT_ORIGINS] = {
-        [JIT_FROM_LOOP] = "loop",     [JIT_FROM_ENTRY] = "function",
-        [JIT_FROM_BRANCH] = "branch", [JIT_FROM_CALL] = "code after the call",
-        [JIT_FROM_RETURN] = "return",
-    };
-    fprintf(out, "%s at ", origins[start->origin]);
-    print_place(start->place, out);
-}
-
-static void print_cause(const struct found_cause *cause, FILE *out)
-{
-    if (cause->aborts)
-        fprintf(out, "%" PRIu64 " abort%s at ", cause->aborts, cause->aborts > 1 ? "s" : "");
-    else
-        fputs("derived from the bytecode: ", out);
-    print_place(cause->place, out);
-    fputs(cause->aborts ? ": the trace " : " ", out);
-    words_print_reason(cause->reason, cause->construct, cause->builtin, out);
-    fputc('\n', out);
-}
-
 static bool is_compiled(const struct found_start *start)
 {
     return start->was[JIT_COMPILED] && !start->was[JIT_BLACKLISTED];
@@ -169,14 +136,14 @@ static void print_story(const struct findings *findings, const struct found_star
 {
     struct list causes = causes_of(findings, start);
     fputs(INDENT "The ", out);
-    print_start(start, out);
+    words_print_start(start, out);
     fprintf(out, " %s\n", standing_of(start));
     bool has_aborts = causes.count && ((const struct found_cause *)causes.items[0])->aborts;
     if (!has_aborts && !is_compiled(start) && !start->was[JIT_VARARG])
         print_penalty(start, causes.count, out);
     for (size_t i = 0; i < causes.count && i < MAX_CAUSES; i++) {
         fputs(INDENT "  ", out);
-        print_cause(causes.items[i], out);
+        words_print_cause(causes.items[i], out);
     }
     if (causes.count > MAX_CAUSES)
         fprintf(out, INDENT "  and %zu more\n", causes.count - MAX_CAUSES);
@@ -308,9 +275,9 @@ void explain_all_aborts(const struct findings *findings, FILE *out)
     for (size_t i = 0; i < causes.count; i++) {
         cause = causes.items[i];
         fputs("  From the ", out);
-        print_start(cause->start, out);
+        words_print_start(cause->start, out);
         fputs(", ", out);
-        print_cause(cause, out);
+        words_print_cause(cause, out);
     }
     free(causes.items);
 }
