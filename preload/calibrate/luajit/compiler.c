@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-/* Each trial returns a function in which one trace has aborted: its loop gets hot once. */
+/* Each trial returns a function in which one trace has aborted: its loop gets hot once. It must
+ * call no Lua function, whose counter might happen to be the loop's too. */
 #define TRIAL(before, body)                                                                        \
     before " local function trial() local a, b = 1, 'b' for _ = 1, 70 do " body " end end "        \
            "jit.on() trial() jit.off() return trial"
@@ -16,14 +17,7 @@
     "jit.opt.start('instunroll=0', 'maxtrace=" TEXT_OF(traces) "', 'maxmcode=" TEXT_OF(code) "')"
 
 static const char closure_trial[] = TRIAL(LIMITS(MAX_TRACES, MAX_CODE), "a = function() end");
-
-static const struct {
-    const char *source;
-    enum jit_reason reason;
-} other_trials[] = {
-    {TRIAL("local function off() end jit.off(off)", "off()"), JIT_MET_DISABLED},
-    {TRIAL("", "a, b = b, a"), JIT_UNSTABLE_TYPE},
-};
+static const char unstable_trial[] = TRIAL("", "a, b = b, a");
 
 /* The first such value from `from` up to `to`, or 0. */
 static uint16_t find(const uint8_t *global, unsigned from, unsigned to, const void *value,
@@ -105,9 +99,8 @@ void luajit_compiler_learn(void *state, const uint8_t *global, script_runner *ru
     if (!found.lasting_string || recorder->pc != find_instruction(function, LUAJIT_OP_CLOSURE) ||
         !follows_switch(state, global, run, &found))
         return;
-    found.has_usual_reasons = was_penalized(global, &found, function, JIT_BYTECODE);
-    for (size_t i = 0; i < sizeof other_trials / sizeof *other_trials; i++)
-        found.has_usual_reasons &= was_penalized(global, &found, run(state, other_trials[i].source),
-                                                 other_trials[i].reason);
+    found.has_usual_reasons =
+        was_penalized(global, &found, function, JIT_BYTECODE) &&
+        was_penalized(global, &found, run(state, unstable_trial), JIT_UNSTABLE_TYPE);
     facts->compiler = found;
 }
