@@ -31,6 +31,7 @@ void totals_add(struct totals *totals, const struct sample *sample, uint32_t fre
     totals->approximate += sample->flags & SAMPLE_APPROXIMATE ? weight : 0;
     totals->truncated += sample->flags & SAMPLE_TRUNCATED ? weight : 0;
     totals->coarse += sample->flags & SAMPLE_COARSE ? weight : 0;
+    totals->matching += sample->flags & SAMPLE_MATCHING ? weight : 0;
     if (activity != PROFILE_OUTSIDE &&
         !(sample->flags & (SAMPLE_NATIVE_FAILED | SAMPLE_SCRIPT_FAILED)))
         totals->whole_in_vm += weight;

@@ -22,7 +22,7 @@ struct totals {
     uint64_t lost_releases;
     uint64_t observed; /* the weight of all samples, as their sources gave them */
     uint64_t filtered; /* weight left out by the selection */
-    uint64_t native_failed, script_failed, approximate, truncated, coarse;
+    uint64_t native_failed, script_failed, approximate, truncated, coarse, matching;
     uint64_t unsampled[UNSAMPLED_CAUSES]; /* not in `weight` */
     uint64_t unsampled_shown;             /* the part of that which is in the profile */
     uint64_t unbooked_ns;                 /* more of that, but too little to show */

@@ -1,6 +1,7 @@
 #include "agent/sink/summary.h"
 
 #include "agent/sink/sinks.h"
+#include "agent/sink/summary_patterns.h"
 #include "agent/sink/unsampled.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
@@ -9,6 +10,7 @@
 #include "collapse/model/filter.h"
 #include "collapse/model/heap_sizes.h"
 #include "collapse/model/idle.h"
+#include "collapse/model/syntax.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
 #include "collapse/write/services.h"
@@ -79,9 +81,30 @@ static void print_detail(const struct totals *totals, FILE *out)
             percent(totals, totals->approximate));
 }
 
+/* Or at a pattern beneath it. */
 static void end_at_script(struct profile_stack *stack, void *profile)
 {
-    stack->depth = filter_telling_depth(profile, stack);
+    size_t script = filter_telling_depth(profile, stack);
+    while (stack->depth > script &&
+           !syntax_is_pattern(profile_frame(profile, stack->frames[stack->depth - 1])->name))
+        stack->depth--;
+}
+
+/* The first rows, and then patterns until there are as many of those. */
+static void print_rows(const struct profile *profile, const struct tally *tally, size_t rows,
+                       FILE *out)
+{
+    for (size_t i = 0, patterns = 0, printed = 0; i < tally->count; i++) {
+        const struct tally_row *row = &tally->rows[i];
+        bool is_pattern = syntax_is_pattern(row->text) && patterns++ < rows;
+        if (!is_pattern && (i >= rows || !row->self))
+            continue;
+        if (i > printed)
+            fprintf(out, "  and of the rest, these patterns:\n");
+        fprintf(out, "  %5.1f%%  %5.1f%%  %s\n", weight_percent(profile, row->self),
+                weight_percent(profile, row->total), row->text);
+        printed = i == printed ? i + 1 : SIZE_MAX;
+    }
 }
 
 void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out)
@@ -94,9 +117,7 @@ void summary_print_functions(const struct session *session, const struct profile
     struct tally *tally = tally_new(profile, &(struct tally_options){.charge_unnamed = true});
     if (tally->count)
         fprintf(out, "\n    self   total  function\n");
-    for (size_t i = 0; i < tally->count && i < rows && tally->rows[i].self; i++)
-        fprintf(out, "  %5.1f%%  %5.1f%%  %s\n", weight_percent(profile, tally->rows[i].self),
-                weight_percent(profile, tally->rows[i].total), tally->rows[i].text);
+    print_rows(profile, tally, rows, out);
     fputc('\n', out);
     services_print(whole, rows, "  ", out);
     tally_free(tally);
@@ -165,6 +186,7 @@ static void print_time(struct session *session, FILE *out)
         print_detail(&session->totals, out);
     if ((remark = totals_coarse_advice(totals)))
         fprintf(out, "  %s\n", remark);
+    summary_patterns_print(session, out);
     print_remarks(session, out);
     if (!is_empty && previous)
         fprintf(out, "  In the last whole period:\n");

@@ -25,7 +25,7 @@ struct rule {
 static const struct rule names[] = {
     RULE(ROLE_WORK, "[running]", "[waiting for a CPU]", "[service *", "[coroutine]", "ngx_http_*",
          "ngx_stream_*", "Plack::Util::run_app", "net/http.serverHandler.ServeHTTP", "system",
-         "CORE::system", "os.execute", "pclose", "getaddrinfo"),
+         "CORE::system", "[regex *", "os.execute", "pclose", "getaddrinfo"),
     RULE(ROLE_ONLY_WAITS, "skynet_start", "background_thread_entry", "runtime.stopm",
          "runtime.sysmon", "runtime.netpoll", "runtime.templateThread", "runtime.stoplockedm",
          "runtime.bgsweep", "runtime.bgscavenge", "runtime.forcegchelper", "[GC worker (idle)]",

@@ -1,5 +1,7 @@
 #include "collapse/model/syntax.h"
 
+#include "collapse/base/text.h"
+
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
@@ -81,4 +83,9 @@ bool syntax_is_prose(struct span line)
     return !strchr("@[<-", line.bytes[0]) && !span_starts_with(line, "0x") &&
            !span_contains(line, "::") && !span_contains(line, "operator") &&
            !strchr(")]", line.bytes[line.size - 1]);
+}
+
+bool syntax_is_pattern(const char *name)
+{
+    return text_starts_with(name, SYNTAX_PATTERN) && text_ends_with(name, "]");
 }

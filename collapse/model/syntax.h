@@ -19,3 +19,8 @@ bool syntax_is_banner(struct span line);
 
 /* Three words or more, and none of the signs that a frame of that length has. */
 bool syntax_is_prose(struct span line);
+
+#define SYNTAX_PATTERN "[regex "
+
+/* Whether a frame's name is `[regex PATTERN]`, and so may hold any text. */
+bool syntax_is_pattern(const char *name);

@@ -16,14 +16,14 @@ struct pending {
 };
 
 /* Undoes the writer's escapes of what stackcollapse-stap.pl would misread. */
-static void append_unescaped(struct buffer *text, struct span frame)
+static void append_unescaped(struct buffer *text, struct span frame, const char *escaped)
 {
     for (const char *escape; (escape = memmem(frame.bytes, frame.size, "\\x", 2));) {
         size_t before = (size_t)(escape - frame.bytes);
         if (frame.size - before < 4)
             break;
         char byte = (char)strtol((char[]){escape[2], escape[3], '\0'}, NULL, 16);
-        bool ours = byte && strchr("%+:#^ 0123456789.", byte);
+        bool ours = byte && strchr(escaped, byte);
         size_t used = before + (ours ? 4 : 2);
         buffer_append(text, frame.bytes, ours ? before : used);
         buffer_append(text, &byte, ours);
@@ -53,9 +53,11 @@ static void append_frame(struct buffer *text, struct span frame)
     } else if (span_starts_with(frame, "-  ") && span_split(frame, &name, &pid) &&
                pid.bytes[0] == '(') {
         buffer_append(text, name.bytes + 1, name.size - 1); /* `-   nginx (1234)` */
+    } else if (span_starts_with(frame, SYNTAX_PATTERN)) {
+        append_unescaped(text, frame, "%+:"); /* other escapes are the pattern's own */
     } else {
         size_t start = text->size;
-        append_unescaped(text, frame);
+        append_unescaped(text, frame, "%+:#^ 0123456789.");
         char *sign = strstr(text->bytes + start, "@0x");
         if (sign && frame.bytes[0] == '[' && frame.bytes[frame.size - 1] == ']')
             *sign = '+';

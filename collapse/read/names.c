@@ -2,6 +2,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/text.h"
+#include "collapse/model/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -64,7 +65,9 @@ uint32_t names_intern(struct profile *profile, const char *bytes, size_t size, b
     char *text = text_clean(bytes, size), *chunk = NULL, *colon;
     char *opening = strstr(text, " (");
     struct profile_frame frame = {.name = text};
-    if (text_ends_with(text, "_[k]") && strlen(text) > strlen("_[k]")) {
+    if (syntax_is_pattern(text)) {
+        frame.kind = PROFILE_MARKER;
+    } else if (text_ends_with(text, "_[k]") && strlen(text) > strlen("_[k]")) {
         text[strlen(text) - strlen("_[k]")] = '\0';
         frame.kind = PROFILE_KERNEL;
     } else if (opening && opening > text && (colon = find_line(text, ")", &frame.line)) &&

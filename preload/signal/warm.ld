@@ -34,6 +34,7 @@ SECTIONS
     *preload/walk/puc/heap.o(.text.text_of)
     *preload/walk/puc/name.o(.text .text.*)
     *preload/walk/puc/object.o(.text .text.*)
+    *preload/walk/puc/pattern.o(.text .text.*)
     *preload/walk/puc/walker.o(.text .text.*)
     HIDDEN(warm_luajit = .);
     EXCLUDE_FILE(*/heap.o) *preload/walk/luajit/*.o(.text .text.*)

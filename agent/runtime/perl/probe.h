@@ -74,9 +74,18 @@ enum {
 
 #ifdef USE_ITHREADS
 #define PROBE_COP_FILE offsetof(COP, cop_file)
+#define PROBE_REGEX_PAD PROBE_VARIABLE(Iregex_pad)
+#define PROBE_OP_PATTERN offsetof(PMOP, op_pmoffset)
 #else
 #define PROBE_COP_FILE offsetof(COP, cop_filegv)
+#define PROBE_REGEX_PAD 0
+#define PROBE_OP_PATTERN offsetof(PMOP, op_pmregexp)
 #endif
+
+_Static_assert(offsetof(UNOP, op_first) == offsetof(OP, op_flags) + 6 &&
+                   offsetof(LOGOP, op_other) == offsetof(UNOP, op_first) + 8 &&
+                   PROBE_OP_PATTERN == offsetof(UNOP, op_first) + 16,
+               "the way from an op to its pattern");
 
 #if PERL_VERSION >= 32
 #define PROBE_SI_TOP_CALL offsetof(PERL_SI, si_cxsubix)

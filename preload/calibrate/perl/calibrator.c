@@ -34,7 +34,7 @@ static const char *const function_names[PERL_FUNCTION_COUNT] = {
 
 /* Those whose time grows with their data, or that wait. Each word of a list follows a space. */
 static const char shown_ops[] =
-    " match subst regcomp split trans sort pack unpack sprintf crypt formline readline rcatline"
+    " regcomp trans sort pack unpack sprintf crypt formline readline rcatline"
     " read sysread getc recv print prtf say syswrite send open sysopen close flock stat lstat"
     " readdir glob accept connect sselect sleep system backtick fork wait waitpid";
 
@@ -48,7 +48,11 @@ static const char *const op_lists[] = {
     [PERL_OP_BRANCH] = " and or cond_expr",
     [PERL_OP_LOOP] = " leaveloop",
     [PERL_OP_LEAVING] = " return goto die",
+    [PERL_OP_OPERAND] = " pushre",
     [PERL_OP_SHOWN] = shown_ops,
+    [PERL_OP_MATCH] = " match subst",
+    [PERL_OP_SPLIT] = " split",
+    [PERL_OP_MATCH_AGAIN] = " substcont",
 };
 
 static const struct {
@@ -199,6 +203,7 @@ static void calibrate(const struct candidate *candidate, struct facts *facts)
     }
     for (size_t i = PERL_FUNCTION_OTHER + 1; i < PERL_FUNCTION_COUNT; i++)
         perl->functions[i] = offset_in(candidate->module, address_of(candidate, function_names[i]));
+    perl->matcher = offset_in(candidate->module, address_of(candidate, "Perl_regexec_flags"));
     classify_ops(candidate, perl);
     find_globals(candidate, perl);
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {

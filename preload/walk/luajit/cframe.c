@@ -10,6 +10,7 @@ enum {
     SEARCH_REACH = 32 * 1024,
     FOREIGN_REACH = 128 * 1024,
     SEARCH_PIECE = 512,
+    USUAL_TRACE_REACH = 512, /* few traces have more spill slots */
 };
 
 static const struct luajit_zone *zone_at(const struct luajit *vm, const struct native_frame *frame)
@@ -111,6 +112,18 @@ static struct luajit_sighting sight_blindly(const struct luajit *vm, uint64_t sp
                                     sight_running(vm, state.global, sp, 0).in_trace};
 }
 
+/* PCRE's code is that near to the C frame when it has been given a stack of its own. */
+static __attribute__((cold, noinline)) bool
+is_called_by_trace(const struct luajit *vm, const struct native_frame *frame, uint64_t global)
+{
+    struct luajit_trace trace;
+    uint32_t number;
+    return !frame->module && frame->flags & NATIVE_INTERRUPTED &&
+           memory_u32(vm->memory, global + vm->facts->mode, &number) &&
+           luajit_read_trace(vm, global, number, &trace) &&
+           frame->ip - trace.code >= trace.code_size;
+}
+
 /* From code without unwind tables to the C frame above it. */
 static bool hop(const struct luajit *vm, const struct native_frame *frame,
                 struct native_frame *caller)
@@ -122,8 +135,11 @@ static bool hop(const struct luajit *vm, const struct native_frame *frame,
     if (!found.cframe || !luajit_machine_reach(vm, frame, found, caller))
         return false;
 
-    /* Another compiler's code, such as a regular expression's: the C calls up to it are lost. */
-    bool is_far = found.cframe - frame->sp > LUAJIT_TRACE_REACH;
+    /* Another compiler's code, such as a regular expression's: the C calls up to it are left
+     * as a gap, which the native walk tries to close. */
+    uint64_t distance = found.cframe - frame->sp;
+    bool is_far = distance > LUAJIT_TRACE_REACH ||
+                  (distance > USUAL_TRACE_REACH && is_called_by_trace(vm, frame, found.global));
     if ((!found.in_trace || is_far) && !vm->walk->native_gap)
         vm->walk->native_gap = vm->walk->native_count;
     if (found.in_trace && is_far)

@@ -202,3 +202,24 @@ enum luajit_move luajit_top_compiled(const struct luajit *vm,
     cursor->overlay = NULL;
     return luajit_cursor_load(vm, cursor, base, 0) ? LUAJIT_MOVED : LUAJIT_LOST;
 }
+
+/* The snapshot before such a call may be another function's. But the call asks for one after it. */
+__attribute__((cold)) bool luajit_compiled_caller(const struct luajit *vm,
+                                                  const struct luajit_activation *activation,
+                                                  struct luajit_function *function)
+{
+    if (!activation->at || activation->at == vm->walk->native_gap)
+        return false;
+    const struct native_frame *frame = &vm->walk->native[activation->at - 1];
+    struct luajit_trace trace;
+    struct luajit_snapshot snapshot, next;
+    unsigned index;
+    uint64_t place;
+    return !frame->module && find_trace(vm, activation, frame, &trace) &&
+           find_snapshot(vm, &trace, native_address(frame) - trace.code, &snapshot, &index) &&
+           index + 1 < trace.snapshot_count && read_snapshot(vm, &trace, index + 1, &next) &&
+           memory_u64(vm->memory,
+                      trace.map + ((uint64_t)next.map_index + next.entry_count) * sizeof(uint32_t),
+                      &place) &&
+           luajit_function_around(vm, (place >> SNAPSHOT_PC_SHIFT) + LUAJIT_INSTRUCTION, function);
+}

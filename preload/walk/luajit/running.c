@@ -5,6 +5,7 @@
 
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/name.h"
+#include "preload/walk/luajit/pattern.h"
 #include "preload/walk/luajit/top.h"
 #include "preload/walk/luajit/trace.h"
 #include "preload/walk/names.h"
@@ -141,7 +142,10 @@ static enum luajit_move find_top(struct pass *pass, struct luajit_activation *ac
         check_markers(vm, global);
     bool in_c = move == LUAJIT_MOVED && cursor->has_function && !luajit_is_lua(&cursor->function) &&
                 !luajit_in_interpreter(vm, vm->walk->native[0].ip);
+    bool is_innermost = vm->walk->activity == ACTIVITY_OUTSIDE;
     set_activity(pass, activation, in_trace, in_c);
+    if (is_innermost && move == LUAJIT_MOVED && vm->walk->activity == ACTIVITY_C)
+        luajit_add_pattern(vm, activation, cursor);
     return move;
 }
 

@@ -22,3 +22,7 @@ enum luajit_move luajit_top_interpreted(const struct luajit *vm,
 enum luajit_move luajit_top_compiled(const struct luajit *vm,
                                      const struct luajit_activation *activation, uint64_t base,
                                      struct luajit_cursor *cursor, struct luajit_overlay *overlay);
+
+/* The Lua function from which the running trace is making a call through the FFI. */
+bool luajit_compiled_caller(const struct luajit *vm, const struct luajit_activation *activation,
+                            struct luajit_function *function);

@@ -1,4 +1,5 @@
 /* The native walk: replays cached rules, or follows frame pointers, from the leaf to the root. */
+#include "preload/walk/native/code.h"
 #include "preload/walk/native/rules.h"
 #include "preload/walk/walker.h"
 
@@ -9,6 +10,11 @@ enum {
     /* When the frames no longer fit, the newest move down to here. */
     GAP_AT = WALK_MAX_NATIVE / 2,
     GAP_KEPT = SAMPLE_MAX_DEPTH,
+    /* In closing a gap that generated code has left. */
+    GENERATED_FRAME_SIZE = 8192,
+    GENERATED_PIECE = 256,
+    GENERATED_POINTERS = 128,
+    GENERATED_CALLERS = 12,
 };
 
 enum outcome {
@@ -185,6 +191,51 @@ static __attribute__((cold, noinline)) bool could_be_root(struct walk *walk,
            entry.offset == CPU_CALL_PUSHES;
 }
 
+/* Whether the unwind tables lead from a return address to `goal`. `frame` is overwritten. */
+static __attribute__((cold)) bool leads_to(struct walk *walk, struct native_frame *frame,
+                                           const struct native_frame *goal)
+{
+    for (unsigned i = 0; i < GENERATED_CALLERS && frame->sp < goal->sp; i++) {
+        const struct module *module = module_find(walk->memory, native_address(frame));
+        if (!module)
+            return false;
+        struct rule rule = rules_recall(&walk->rules, walk->memory, module, native_address(frame));
+        struct native_frame caller = {0};
+        if ((rule.kind != RULE_PLAIN && rule.kind != RULE_OFFSET) ||
+            step_rule(walk, &rule, frame, &caller) != STEPPED)
+            return false;
+        *frame = caller;
+    }
+    return frame->sp == goal->sp && frame->ip == goal->ip;
+}
+
+/* A walker has stepped from generated code, such as PCRE's, over C frames to one that it knows. The
+ * first of those has left a return address. So have calls that are over, but those lead nowhere. */
+static __attribute__((cold, noinline)) bool
+close_gap(struct walk *walk, const struct native_frame *frame, struct native_frame *caller)
+{
+    uint64_t words[GENERATED_PIECE / 8];
+    unsigned budget = GENERATED_POINTERS;
+    for (uint64_t at = frame->sp; at < caller->sp && at - frame->sp < GENERATED_FRAME_SIZE;
+         at += sizeof *words) {
+        size_t index = (at - frame->sp) % sizeof words / sizeof *words;
+        if (!index && !memory_read(walk->memory, at, words, sizeof words))
+            return false;
+        struct native_frame first = {.ip = words[index], .sp = at + sizeof *words}, last = first;
+        /* Two small numbers side by side would cost a fault. */
+        if (!memory_is_pointer(first.ip & ~7ull) || (uint32_t)first.ip < CPU_MIN_PAGE ||
+            (first.ip >> 32) - 1 < CPU_MIN_PAGE || first.sp >= caller->sp)
+            continue;
+        if (!budget--)
+            return false;
+        if (native_code_may_call_pointer(walk->memory, first.ip) && leads_to(walk, &last, caller)) {
+            *caller = first;
+            return true;
+        }
+    }
+    return false;
+}
+
 void walk_native(struct walk *walk)
 {
     const struct registers *registers = &walk->registers;
@@ -212,6 +263,9 @@ void walk_native(struct walk *walk)
         outcome = step(walk, frame, frame + 1);
         if (outcome != STEPPED)
             break;
+        if (walk->native_gap == walk->native_count && !frame->module &&
+            close_gap(walk, frame, frame + 1))
+            walk->native_gap = 0;
         walk->native_count++;
     }
     if (outcome != AT_ROOT && (outcome != AT_ZERO || !could_be_root(walk, frame)))

@@ -70,7 +70,11 @@ enum perl_op {
     PERL_OP_BRANCH,
     PERL_OP_LOOP,
     PERL_OP_LEAVING, /* it is still current when its sub is gone */
-    PERL_OP_SHOWN,   /* worth a frame of its own */
+    PERL_OP_OPERAND, /* before 5.26, it has the pattern of a split */
+    PERL_OP_SHOWN,   /* worth a frame of its own, as the next two are */
+    PERL_OP_MATCH,   /* from here on they match */
+    PERL_OP_SPLIT,
+    PERL_OP_MATCH_AGAIN, /* goes on with a substitution, after its replacement has run */
 };
 
 enum {
@@ -85,6 +89,7 @@ struct __attribute__((may_alias)) perl_facts {
 #undef X
     struct perl_global first_interpreter, thread_key;
     uint32_t functions[PERL_FUNCTION_COUNT];
+    uint32_t matcher; /* the function that runs a compiled pattern */
     uint32_t op_names;
     uint8_t ops[PERL_OP_TYPES]; /* an enum perl_op for each op type */
 };

@@ -16,6 +16,7 @@
 #include "preload/walk/perl/frames.h"
 #include "preload/walk/perl/interpreter.h"
 #include "preload/walk/perl/labels.h"
+#include "preload/walk/perl/pattern.h"
 
 enum {
     KEPT_CALLS = 24,
@@ -172,6 +173,17 @@ static bool is_on_native_stack(const struct walk *walk, uint64_t op)
            op < walk->native[walk->native_count - 1].sp;
 }
 
+static void add_op(struct pass *pass, uint64_t op, uint32_t type, uint32_t at)
+{
+    const struct perl_view *view = pass->view;
+    enum perl_op kind = view->facts->ops[type];
+    add_xsubs(pass, at);
+    if (kind >= PERL_OP_MATCH && !pass->in_xsub)
+        perl_add_pattern(view, op, kind, at);
+    if (kind != PERL_OP_MATCH_AGAIN)
+        add_at(pass, perl_key_of_op(view, type), 0, at);
+}
+
 /* What the innermost frame is doing: compiling, or running an op that is worth showing. */
 static void add_leaf(struct pass *pass, bool may_compile)
 {
@@ -186,9 +198,9 @@ static void add_leaf(struct pass *pass, bool may_compile)
     uint32_t place = run_place(pass), at = pass->op_frame < place ? pass->op_frame : place;
     if (may_compile && (!op || pass->cop == pass->compiling || pass->op_frame == PERL_NO_FRAME))
         add_at(pass, perl_key_of_marker(view, "[compile]"), 0, at);
-    else if (perl_read_op_type(view, op, &type) && view->facts->ops[type] == PERL_OP_SHOWN &&
+    else if (perl_read_op_type(view, op, &type) && view->facts->ops[type] >= PERL_OP_SHOWN &&
              !is_on_native_stack(view->walk, op))
-        add_at(pass, perl_key_of_op(view, type), 0, at);
+        add_op(pass, op, type, at);
 }
 
 /* A frame that is not a sub. With lines, it takes the file of its current statement. */

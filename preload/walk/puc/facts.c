@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+const char *const puc_matcher_names[PUC_MATCHERS] = {
+    [PUC_MATCHER_FIND] = "string.find",
+    [PUC_MATCHER_MATCH] = "string.match",
+    [PUC_MATCHER_GSUB] = "string.gsub",
+    [PUC_MATCHER_ITERATOR] = "string.gmatch iterator",
+};
+
 void puc_facts_give_role(struct puc_facts *facts, uint32_t function, unsigned role)
 {
     offsets_set(&facts->roles, function, (uint8_t)(offsets_get(&facts->roles, function) | role));
@@ -31,4 +38,7 @@ void puc_facts_give_name(struct puc_facts *facts, uint32_t function, const char 
     *functions = function;
     memcpy(text, name, strlen(name) + 1);
     facts->library_count++;
+    for (unsigned i = 0; i < PUC_MATCHERS; i++)
+        if (strcmp(name, puc_matcher_names[i]) == 0)
+            facts->matchers[i] = function;
 }

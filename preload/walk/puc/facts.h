@@ -36,6 +36,17 @@ enum puc_role {
     PUC_HOLDS_JUMP = 8, /* of one frame, in a build without sites */
 };
 
+/* The functions of the string library that match. */
+enum puc_matcher {
+    PUC_MATCHER_FIND,
+    PUC_MATCHER_MATCH,
+    PUC_MATCHER_GSUB,
+    PUC_MATCHER_ITERATOR,
+    PUC_MATCHERS
+};
+
+extern const char *const puc_matcher_names[PUC_MATCHERS];
+
 /* Where a native frame keeps the lua_State. */
 struct puc_places {
     uint32_t slots; /* a bit for each word from its sp up */
@@ -58,6 +69,8 @@ struct puc_facts {
     int32_t main_to_global;  /* the distance from a VM's main state to its global state */
     uint16_t global_objects; /* where the global state has its list of all objects; or 0 */
     uint16_t skynet_handle;  /* its offset in a skynet_context plus one; 0 outside skynet */
+
+    uint32_t matchers[PUC_MATCHERS]; /* 0 if unknown */
 
     uint32_t site_count, library_count;
     struct puc_site sites[PUC_MAX_SITES];

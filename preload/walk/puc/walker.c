@@ -13,6 +13,7 @@
 #include "preload/walk/puc/gc.h"
 #include "preload/walk/puc/labels.h"
 #include "preload/walk/puc/name.h"
+#include "preload/walk/puc/pattern.h"
 #include "preload/walk/puc/proof.h"
 #include "preload/walk/puc/search.h"
 
@@ -23,6 +24,7 @@ enum {
 
 struct pairing {
     struct puc vm;
+    const struct runtime *runtime;
     uint32_t placed; /* native frames below this have their script frames */
     uint32_t calls;  /* that were shown */
     uint8_t activity;
@@ -52,6 +54,8 @@ static void show(struct pairing *pairing, struct puc_cursor *cursor, uint32_t at
     const struct puc_call *call = &cursor->call;
     struct frame frame = {0};
     mark_collector(pairing, at);
+    if (!pairing->activity && !call->function.is_lua)
+        puc_add_pattern(&pairing->vm, pairing->runtime, cursor, at);
     if (walk->settings->frames != FRAMES_NATIVE)
         frame = puc_name_frame(&pairing->vm, cursor);
     if (!call->function.is_lua && at && walk->native[at - 1].function == call->function.target)
@@ -282,6 +286,7 @@ static void puc_walk(struct walk *walk, const struct runtime *runtime)
     struct pairing pairing;
     struct puc_anchors anchors;
     pairing.vm = puc_open(walk, runtime);
+    pairing.runtime = runtime;
     pairing.placed = pairing.calls = pairing.open_count = 0;
     pairing.activity = ACTIVITY_OUTSIDE;
     if (!pairing.vm.layout->version && !puc_proof_for_walk(&pairing.vm, runtime))
