@@ -112,12 +112,8 @@ static __attribute__((cold, noinline)) uint64_t key_of_others(struct walk *walk)
 /* What lies beneath an interrupted frame is a signal handler of the host's. */
 static void hide_engine(struct walk *walk, uint32_t at)
 {
-    uint32_t frame = at < walk->native_count ? at : walk->native_count;
-    while (frame--) {
-        walk->native[frame].flags |= NATIVE_DISPATCH;
-        if (walk->native[frame].flags & NATIVE_INTERRUPTED)
-            break;
-    }
+    for (; at && at < walk->native_count && !(walk->native[at].flags & NATIVE_INTERRUPTED); at--)
+        walk->native[at - 1].flags |= NATIVE_DISPATCH;
 }
 
 void pattern_add(struct walk *walk, struct pattern pattern, uint32_t at)

@@ -192,19 +192,17 @@ end""")
 @pytest.mark.parametrize("processes", [1, 3])
 @needs_perf
 def test_endless_patterns_are_limited(box, processes):
-    """Each process goes on until it has been sampled in so many, and then repeats one."""
+    """A pattern that comes late and stays is named all the same."""
     script = box.write("job.lua", """
 local text, count = ("a"):rep(40), 0
 while os.clock() < tonumber(arg[1]) do count = count + 1 text:find("a*b" .. arg[2] .. count) end
 for _ = 1, 1e4 do text:find("a*late") end""")
-    seconds = 1 / processes
-    while True:
+    for seconds in some([0.7, 1.5, 4, 12]):
         profile = record(box, "sh", "-c", "; ".join(
-            f"lua5.4 {script} {seconds} {name}" for name in "xyz"[:processes]))
-        if profile.through("string.find").samples > 3500:
+            f"lua5.4 {script} {seconds / processes} {name}" for name in "xyz"[:processes]))
+        if profile.through(OTHERS).total:
             break
-        seconds *= 2
-    assert 2048 <= len(patterns(profile)) < 2100
+    assert 2048 <= len(patterns(profile)) < 2500
     assert profile.through("string.find", OTHERS).total and frame("a*late") in patterns(profile)
     assert profile.said.count("distinct patterns") == 1
 

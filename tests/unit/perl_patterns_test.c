@@ -39,7 +39,8 @@ static void test_a_replacement_runs_the_same_op(void **unused)
                     "sub run { replace('aa', $a, \\&inner) } run(); probe(1); run(); probe(0)",
                     (const char *[]){"main::run;main::replace;CORE::subst;[regex a];",
                                      "main::run;main::replace;[regex a];",
-                                     "main::inner;main::replace;CORE::subst;[regex b];", NULL});
+                                     "main::inner;main::replace;CORE::subst;[regex b];",
+                                     "main::inner;main::replace;[regex b];", NULL});
 }
 
 /* After that the op has the inner pattern, while the outer one goes on. */

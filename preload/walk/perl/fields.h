@@ -18,6 +18,7 @@ FIELD(pl_compiling, PROBE_VARIABLE(Icompiling))
 FIELD(pl_runops, PROBE_VARIABLE(Irunops))
 FIELD(pl_origfilename, PROBE_VARIABLE(Iorigfilename))
 FIELD(pl_defgv, PROBE_VARIABLE(Idefgv))
+FIELD(pl_reg_curpm, PROBE_VARIABLE(Ireg_curpm))
 FIELD(pl_regex_pad, PROBE_REGEX_PAD)
 
 FIELD(si_size, sizeof(PERL_SI))

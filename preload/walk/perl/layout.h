@@ -34,6 +34,7 @@ enum perl_option {
     X(top_env)                                                                                     \
     X(compiling)                                                                                   \
     X(runops)                                                                                      \
+    X(reg_curpm)                                                                                   \
     X(origfilename)                                                                                \
     X(defgv)
 

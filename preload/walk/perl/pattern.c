@@ -15,7 +15,7 @@ enum {
     FIRST_WITH_TEXT_IN_HEAD = 28,  /* before, its address is where a string's capacity is */
     PREFIX_MAX_SIZE = 16,
     STANDARD_FLAGS = 5, /* a prefix that has them all needs no `^` */
-    MATCHER_WORDS = 96,
+    FRAME_WORDS = 96,
 };
 
 static __attribute__((cold)) uint32_t find_matcher(const struct perl_view *view, uint32_t at)
@@ -52,21 +52,34 @@ static bool read_compiled(const struct perl_view *view, uint64_t op, enum perl_o
             perl_read_pointer(view, array + *compiled * sizeof array, compiled));
 }
 
-/* Code within a pattern may have run the same op with another one. The matcher has its own. */
-static bool matcher_holds(const struct perl_view *view, uint32_t at, uint64_t compiled)
+/* Whether a native frame has the value, or its body, in a register or a slot. */
+static bool is_held(const struct perl_view *view, uint32_t at, uint64_t value, uint64_t body)
 {
     const struct native_frame *frame = &view->walk->native[at];
-    uint64_t words[MATCHER_WORDS], size = native_size(view->walk, frame);
-    for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (native_saved(frame, i) == compiled || (size && native_saved(frame + 1, i) == compiled))
-            return true;
-    size = size < sizeof words ? size : sizeof words;
-    if (!size || !memory_read(view->memory, frame->sp, words, size))
+    uint64_t words[SAVED_COUNT + FRAME_WORDS], size = native_size(view->walk, frame);
+    size_t count = size / sizeof *words < FRAME_WORDS ? size / sizeof *words : FRAME_WORDS;
+    if (!count || !memory_read(view->memory, frame->sp, words, count * sizeof *words))
         return false;
-    for (size_t i = 0; i < size / sizeof *words; i++)
-        if (words[i] == compiled)
+    for (unsigned i = 0; i < SAVED_COUNT; i++)
+        words[count++] = native_saved(frame, i);
+    while (count--)
+        if (words[count] == value || words[count] == body)
             return true;
     return false;
+}
+
+/* Code in a replacement or in a pattern may have run the same op with another pattern, while the
+ * first goes on. Perl sets PL_reg_curpm once it has run any pattern with code. */
+static bool is_running(const struct perl_view *view, enum perl_op kind, uint32_t at, uint64_t value,
+                       uint64_t body)
+{
+    uint32_t matcher = find_matcher(view, at);
+    uint64_t has_run_code;
+    if (kind != PERL_OP_MATCH_AGAIN && PERL_READ(view, reg_curpm, &has_run_code) && !has_run_code)
+        return true;
+    return (matcher != PERL_NO_FRAME && is_held(view, matcher, value, body)) ||
+           (kind != PERL_OP_MATCH_AGAIN && at < view->walk->native_count &&
+            is_held(view, at, value, body));
 }
 
 /* Perl keeps a pattern as it prints one: `(?^i:PATTERN)`. Another engine may not. */
@@ -94,14 +107,10 @@ static __attribute__((cold, noinline)) bool find_pattern(const struct perl_view 
     struct perl_sv head;
     struct perl_block body;
     uint64_t compiled;
-    uint32_t matcher = find_matcher(view, at);
-    /* The replacement may have run the same op with another pattern. */
-    if (kind == PERL_OP_MATCH_AGAIN && matcher == PERL_NO_FRAME)
-        return false;
     if (!read_compiled(view, op, kind, &compiled) || !perl_read_sv(view, compiled, &head) ||
         perl_sv_type(&head) != layout->sv_type_regexp ||
         !perl_block_read(view, head.body, layout->regexp_original + sizeof compiled, &body) ||
-        (matcher != PERL_NO_FRAME && !matcher_holds(view, matcher, compiled)))
+        !is_running(view, kind, at, compiled, head.body))
         return false;
     pattern->size = perl_block_u64(&body, layout->string_length);
     pattern->text = layout->version < FIRST_WITH_TEXT_IN_HEAD
@@ -115,6 +124,8 @@ static __attribute__((cold, noinline)) bool find_pattern(const struct perl_view 
 void perl_add_pattern(const struct perl_view *view, uint64_t op, enum perl_op kind, uint32_t at)
 {
     struct pattern pattern;
+    if (kind == PERL_OP_MATCH_AGAIN && find_matcher(view, at) == PERL_NO_FRAME)
+        return; /* it is putting the replacement in */
     if (pattern_is_wanted(view->walk) && find_pattern(view, op, kind, at, &pattern))
         pattern_add(view->walk, pattern, at);
 }

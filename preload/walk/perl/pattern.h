@@ -4,5 +4,5 @@
 
 #include "preload/walk/perl/view.h"
 
-/* For an op of a kind from PERL_OP_MATCH on, whose native frames are those before `at`. */
+/* For an op of a kind from PERL_OP_MATCH on, whose own function has the native frame `at`. */
 void perl_add_pattern(const struct perl_view *view, uint64_t op, enum perl_op kind, uint32_t at);
