@@ -39,14 +39,15 @@ void summary_patterns_print(const struct session *session, FILE *out)
     if (!totals->weight || settings->frames == FRAMES_NATIVE)
         return;
     double share = percent(totals, totals->matching);
-    if (!settings->patterns) {
+    uint64_t named = totals->matching ? weight_with_patterns(session->profiles[0]) : 0;
+    /* Beside another recording, the samples have what that one has asked for. */
+    if (!settings->patterns && !named) {
         if (share > WORTH_ADVICE)
             fprintf(out, "  Matching patterns takes %.0f%% of the time: --patterns shows which\n",
                     share);
         return;
     }
     fprintf(out, "  Matching patterns takes %.1f%% of the time", share);
-    uint64_t named = weight_with_patterns(session->profiles[0]);
     double unknown = named < period->matching
                          ? 100.0 * (double)(period->matching - named) / (double)period->matching
                          : 0;

@@ -6,8 +6,11 @@ enum {
     MATCHER_REACH = 4, /* native frames from the interpreter, through the FFI or a trace */
     KNOWN_MODULES = 32,
     POOL_HEAD_REACH = 256,
-    PCRE_MAGIC = 0x50435245, /* opens the code of PCRE, but not that of PCRE2 */
     NEAR_SLOTS = 32,
+
+    MAGIC = 0x50435245, /* opens PCRE's code, and comes later in PCRE2's */
+    PCRE2_MAGIC_AT = 80,
+    PCRE2_LATER_MAGIC_AT = 88, /* from 10.45 */
 };
 
 /* ngx_http_lua_regex_t, the first thing in a pool of its own. lua-resty-core declares it too, so
@@ -59,88 +62,98 @@ bool luajit_regex_is_running(const struct luajit *vm, uint32_t at, uint32_t *mat
     return false;
 }
 
-static __attribute__((cold)) bool read_compiled(const struct luajit *vm, uint64_t address,
-                                                struct compiled *compiled, bool *is_pcre2)
+enum library {
+    NO_LIBRARY, /* it is not a compiled pattern */
+    PCRE,
+    PCRE2,
+};
+
+static __attribute__((cold)) enum library read_compiled(const struct luajit *vm, uint64_t address,
+                                                        struct compiled *compiled)
 {
-    uint32_t magic;
+    uint8_t head[PCRE2_LATER_MAGIC_AT + sizeof(uint32_t)];
     if (!memory_is_pointer(address) ||
         !memory_read(vm->memory, address, compiled, sizeof *compiled) ||
         address - compiled->pool - 1 >= POOL_HEAD_REACH || !memory_is_pointer(compiled->captures) ||
         !memory_is_pointer(compiled->text) || !memory_is_pointer(compiled->code) ||
-        !memory_u32(vm->memory, compiled->code, &magic))
-        return false;
-    *is_pcre2 = magic != PCRE_MAGIC;
-    return true;
+        !memory_read(vm->memory, compiled->code, head, sizeof head))
+        return NO_LIBRARY;
+    if (bytes_u32(head, 0) == MAGIC)
+        return PCRE;
+    return bytes_u32(head, PCRE2_MAGIC_AT) == MAGIC ||
+                   bytes_u32(head, PCRE2_LATER_MAGIC_AT) == MAGIC
+               ? PCRE2
+               : NO_LIBRARY;
 }
 
-/* With PCRE2 the matcher copies the captures afterwards, so it keeps its argument in a register.
- * One that it does not use may still have an earlier pattern, as it has in the caller. */
-static __attribute__((cold)) uint64_t find_in_matcher(const struct luajit *vm,
-                                                      const struct native_frame *matcher)
-{
-    struct compiled compiled;
-    uint64_t found = 0;
-    bool is_pcre2;
-    for (unsigned i = 0; i < SAVED_COUNT; i++) {
-        uint64_t address = native_saved(matcher, i);
-        if (!(matcher->known & 1u << i))
-            return 0;
-        if (address == found || !read_compiled(vm, address, &compiled, &is_pcre2) || !is_pcre2)
-            continue;
-        if (found)
-            return 0;
-        found = address;
-    }
-    return found;
-}
-
+/* Registers and slots also have patterns that ran earlier, and that may have been freed. */
 struct search {
     const struct luajit *vm;
+    enum library library;
     uint64_t captures; /* the array that PCRE is filling */
+    uint64_t found;
+    bool is_ambiguous;
 };
 
-/* A word may be the address, or that of a cdata object with it, or a value with that object. */
-static __attribute__((cold)) uint64_t try_word(const struct search *search, uint64_t word)
+static __attribute__((cold)) void try_address(struct search *search, uint64_t address)
 {
     struct compiled compiled;
-    bool is_pcre2;
-    uint64_t object = luajit_unbox(word, (enum luajit_kind)LUAJIT_REGEX_CDATA);
-    const uint64_t addresses[] = {word, luajit_cdata_pointer(search->vm, object ? object : word)};
-    for (unsigned i = 0; i < sizeof addresses / sizeof *addresses; i++)
-        if (read_compiled(search->vm, addresses[i], &compiled, &is_pcre2) && !is_pcre2 &&
-            compiled.captures == search->captures)
-            return addresses[i];
-    return 0;
+    if (address == search->found ||
+        read_compiled(search->vm, address, &compiled) != search->library ||
+        (search->library == PCRE && compiled.captures != search->captures))
+        return;
+    search->is_ambiguous |= search->found != 0;
+    search->found = address;
 }
 
-static __attribute__((cold)) uint64_t try_slots(const struct search *search, uint64_t start,
-                                                uint64_t end)
+/* With PCRE2 the matcher copies the captures afterwards, so it keeps its argument in a register. */
+static __attribute__((cold)) void search_matcher(struct search *search,
+                                                 const struct native_frame *matcher)
 {
-    uint64_t words[NEAR_SLOTS], found = 0;
-    size_t size = end - start < sizeof words ? end - start : sizeof words;
-    if (!size || !memory_read(search->vm->memory, start, words, size))
-        return 0;
-    for (size_t i = 0; i < size / sizeof *words && !found; i++)
-        found = try_word(search, words[i]);
-    return found;
+    search->library = PCRE2;
+    for (unsigned i = 0; matcher->known == (1u << SAVED_COUNT) - 1 && i < SAVED_COUNT; i++)
+        try_address(search, matcher->saved[i]);
+}
+
+/* A trace has the address, or that of a cdata object with it. */
+static __attribute__((cold)) void search_trace(struct search *search,
+                                               const struct native_frame *trace)
+{
+    uint64_t words[NEAR_SLOTS + SAVED_COUNT];
+    size_t count = native_size(search->vm->walk, trace) / sizeof *words;
+    count = count < NEAR_SLOTS ? count : NEAR_SLOTS;
+    if (!count || !memory_read(search->vm->memory, trace->sp, words, count * sizeof *words))
+        count = 0;
+    for (unsigned i = 0; i < SAVED_COUNT; i++)
+        words[count++] = native_saved(trace, i);
+    while (count--) {
+        try_address(search, words[count]);
+        try_address(search, luajit_cdata_pointer(search->vm, words[count]));
+    }
+}
+
+static __attribute__((cold)) void search_frame(struct search *search,
+                                               const struct luajit_cursor *cursor)
+{
+    uint64_t slot = cursor->base, value;
+    for (unsigned i = 0; i < NEAR_SLOTS && slot < cursor->end && !search->found &&
+                         memory_u64(search->vm->memory, slot, &value);
+         i++, slot += LUAJIT_SLOT)
+        try_address(search, luajit_cdata_pointer(search->vm, luajit_unbox_cdata(value)));
 }
 
 /* With PCRE the matcher keeps nothing, but its caller needs the pattern afterwards. That one is
  * known by its array for captures, which is PCRE's seventh argument and so lies on the stack. */
-static __attribute__((cold)) uint64_t find_in_caller(const struct luajit *vm,
-                                                     const struct native_frame *matcher,
-                                                     const struct luajit_cursor *cursor)
+static __attribute__((cold)) void search_caller(struct search *search,
+                                                const struct native_frame *matcher,
+                                                const struct luajit_cursor *cursor)
 {
-    const struct native_frame *trace = matcher + 1;
-    struct search search = {.vm = vm};
-    uint64_t found = 0;
-    if (!memory_u64(vm->memory, matcher->sp, &search.captures))
-        return 0;
-    for (unsigned i = 0; !trace->module && i < SAVED_COUNT && !found; i++)
-        found = try_word(&search, native_saved(trace, i));
-    if (!trace->module && !found)
-        found = try_slots(&search, trace->sp, trace->sp + native_size(vm->walk, trace));
-    return found ? found : try_slots(&search, cursor->base, cursor->end);
+    search->library = PCRE;
+    if (!memory_u64(search->vm->memory, matcher->sp, &search->captures))
+        return;
+    if (!matcher[1].module)
+        search_trace(search, matcher + 1);
+    search_frame(search, cursor);
 }
 
 __attribute__((cold)) bool luajit_regex_pattern(const struct luajit *vm,
@@ -149,13 +162,14 @@ __attribute__((cold)) bool luajit_regex_pattern(const struct luajit *vm,
                                                 uint32_t matcher, struct pattern *pattern)
 {
     const struct native_frame *frame = &vm->walk->native[matcher];
+    struct search search = {.vm = vm};
     struct compiled compiled;
-    bool is_pcre2;
     if (frame->flags & NATIVE_INTERRUPTED || matcher + 1 >= vm->walk->native_count)
         return false;
-    uint64_t address = find_in_matcher(vm, frame);
-    address = address ? address : find_in_caller(vm, frame, cursor);
-    return read_compiled(vm, address, &compiled, &is_pcre2) &&
-           luajit_regex_text(vm, activation, cursor, address, compiled.text - LUAJIT_STRING_TEXT,
-                             pattern);
+    search_matcher(&search, frame);
+    if (!search.found)
+        search_caller(&search, frame, cursor);
+    return !search.is_ambiguous && read_compiled(vm, search.found, &compiled) != NO_LIBRARY &&
+           luajit_regex_text(vm, activation, cursor, search.found,
+                             compiled.text - LUAJIT_STRING_TEXT, pattern);
 }

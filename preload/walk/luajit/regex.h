@@ -28,6 +28,11 @@ static inline bool luajit_read_pattern(const struct luajit *vm, uint64_t string,
     return memory_u8(vm->memory, pattern->text + pattern->size, &end) && !end;
 }
 
+static inline uint64_t luajit_unbox_cdata(uint64_t value)
+{
+    return luajit_unbox(value, (enum luajit_kind)LUAJIT_REGEX_CDATA);
+}
+
 /* The pointer in a cdata object; or 0. */
 static inline uint64_t luajit_cdata_pointer(const struct luajit *vm, uint64_t object)
 {

@@ -72,9 +72,7 @@ static __attribute__((cold)) bool node_has_compiled(const struct search *search,
 {
     uint64_t value;
     return memory_u64(search->vm->memory, node + offsetof(struct luajit_node, value), &value) &&
-           luajit_cdata_pointer(search->vm,
-                                luajit_unbox(value, (enum luajit_kind)LUAJIT_REGEX_CDATA)) ==
-               search->compiled;
+           luajit_cdata_pointer(search->vm, luajit_unbox_cdata(value)) == search->compiled;
 }
 
 static __attribute__((cold)) void match_compiled(void *context, const struct heap_link *link)
