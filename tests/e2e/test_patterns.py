@@ -16,7 +16,7 @@ from harness import some
 from needs import needs_perf, needs_skynet
 from nginx import Nginx
 from profiles import Profile, function_of
-from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
+from shares import FAST, assert_at_least, assert_true_shares, gather, seconds_at, truths
 from test_lua_builds import debian
 
 OTHERS = "[other patterns]"
@@ -57,6 +57,18 @@ def record(box, *command, options=(), rate=FAST):
     return profile
 
 
+def pooled(run):
+    """So many samples that a way with a fiftieth of the time has some. `said` is the last run's."""
+    runs = []
+
+    def one():
+        runs.append(run())
+        return runs[-1], {}
+    profile, _ = gather(one, 1000)
+    profile.said = runs[-1].said
+    return profile
+
+
 def test_the_example_names_its_slow_rule(box):
     job = "perl", box.examples / "perl/rules.pl", 700
     plain = box.run(box.luasamp, "record", "-o", "plain.folded", "--", *job)
@@ -89,9 +101,9 @@ def assert_perl_ways(profile):
 
 @pytest.mark.full(but=["system"])
 @pytest.mark.parametrize("version", perls.ALL)
-@needs_perf
 def test_each_way_of_matching_in_perl(box, version):
-    assert_perl_ways(record(box, perls.find(version), box.scripts / "patterns/ways.pl", 0.4))
+    job = perls.find(version), box.scripts / "patterns/ways.pl", 0.4
+    assert_perl_ways(pooled(lambda: record(box, *job)))
 
 
 def assert_lua_ways(profile, names=LUA_WAYS):
@@ -105,34 +117,30 @@ def assert_lua_ways(profile, names=LUA_WAYS):
     assert calling.total and not patterns(calling)
 
 
-def lua_ways(box, lua, seconds=0.3, **how):
-    return record(box, lua, box.scripts / "patterns/ways.lua", seconds, **how)
+def lua_ways(box, lua):
+    return pooled(lambda: record(box, lua, box.scripts / "patterns/ways.lua", 0.3))
 
 
 @pytest.mark.full(but=["lua5.4"])
 @pytest.mark.parametrize("version", luas.DEBIAN + luas.CONDA)
-@needs_perf
 def test_each_string_function_of_lua(box, version):
     assert_lua_ways(lua_ways(box, luas.find(version)))
 
 
 @pytest.mark.full(but=["luajit2"])
 @pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
-@needs_perf
 def test_each_string_function_of_luajit(box, package):
     assert_lua_ways(lua_ways(box, luajits.find(box.stage, package)))
 
 
 @pytest.mark.full
 @needs_skynet
-@needs_perf
 def test_skynets_lua(box):
     assert_lua_ways(lua_ways(box, Path(os.environ["SKYNET_DIR"]) / "3rd/lua/lua"))
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("version, linking", [("5.1", "plain"), ("5.4", "stripped")])
-@needs_perf
 def test_a_lua_without_exports(box, version, linking):
     """Only a symbol tells gmatch's iterator."""
     assert_lua_ways(lua_ways(box, debian(box, version, linking)),
@@ -182,8 +190,8 @@ end""")
         assert patterns(Profile.parse(report("-f", name))) == shown
         table = report(name)
         assert all(f"  {pattern}\n" in table for pattern in some(shown)), table
-    frames = json.loads(report("--format", "speedscope", "-o", "-", "out.pb.gz"))["shared"]["frames"]
-    assert shown <= {entry["name"] for entry in frames}
+    speedscope = json.loads(report("--format", "speedscope", "-o", "-", "out.pb.gz"))
+    assert shown <= {entry["name"] for entry in speedscope["shared"]["frames"]}
     drawn = ElementTree.fromstring(report("--format", "svg", "-o", "-", "out.pb.gz"))
     assert all(pattern in "".join(drawn.itertext()) for pattern in some(shown))
 
@@ -231,9 +239,8 @@ def assert_ngx_ways(profile, names):
 @pytest.mark.full(but=["options=jo"])
 @pytest.mark.parametrize("query", ["options=jo", "options=o", "options=do", "options=jo&stack=1",
                                    "options=jo&interpreted=1"])
-@needs_perf
 def test_each_function_of_ngx_re(box, query):
-    profile, _ = serve(box, query, 0.4, ["--patterns", "--frames", "all"])
+    profile = pooled(lambda: serve(box, query, 0.4, ["--patterns", "--frames", "all"])[0])
     assert_ngx_ways(profile, NGX_WAYS)
     matching = profile.through("ngx_http_lua_ffi_exec_regex")
     assert_at_least(matching.where(lambda stack: any(map(is_pattern, stack))), matching, 98)
@@ -243,10 +250,9 @@ def test_each_function_of_ngx_re(box, query):
 @pytest.mark.full
 @pytest.mark.parametrize("query, unproved", [("options=j", {"gmatch", "split", "call"}),
                                              ("options=&interpreted=1", {"gmatch", "split"})])
-@needs_perf
 def test_ngx_re_without_its_cache(box, query, unproved):
     """A trace leaves some work to the interpreter, where a callback's pattern is known."""
-    profile, _ = serve(box, query, 0.4)
+    profile = pooled(lambda: serve(box, query, 0.4)[0])
     assert_ngx_ways(profile, set(NGX_WAYS) - unproved |
                     ({"call"} if ngx_frame("call") in patterns(profile) else set()))
     assert "the pattern is not known" in profile.said

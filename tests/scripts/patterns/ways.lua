@@ -29,4 +29,6 @@ while total < tonumber(arg[1]) do
     spent[name], total = (spent[name] or 0) + took, total + took
   end
 end
-for name, seconds in pairs(spent) do print(("TRUTH %s %.2f"):format(name, 100 * seconds / total)) end
+for name, seconds in pairs(spent) do
+  print(("TRUTH %s %.2f"):format(name, 100 * seconds / total))
+end
