@@ -46,7 +46,7 @@ GENERATED :=
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
-include $(sort $(shell find preload agent collapse examples docs -name '*.mk' 2>/dev/null))
+include $(sort $(shell find preload agent collapse modules examples docs -name '*.mk' 2>/dev/null))
 include tests/tests.mk tests/lint/lint.mk
 
 all: $(PRODUCTS)

@@ -2,6 +2,7 @@
 
 #include "agent/session/naming.h"
 #include "agent/session/samples.h"
+#include "agent/session/script_labels.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/model/columns.h"
@@ -39,6 +40,7 @@ static void begin_period(struct session *session)
         last ? session->period_began_ns + profile_header(last)->duration_ns : clock_now();
     uint64_t start_ns = clock_read(CLOCK_REALTIME) - (clock_now() - session->period_began_ns);
     session->period_totals = (struct totals){0};
+    script_labels_begin_period(session->script_labels);
     for (size_t i = 0; i == 0 || options->more_modes[i - 1]; i++) {
         profile_free(session->previous[i]);
         struct profile *previous = session->previous[i] = session->profiles[i];
@@ -74,6 +76,7 @@ struct session *session_new(const struct options *options, pid_t pid,
                                 .warn = warn,
                                 .stop_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     labels_by_add(&session->options.by, LABEL_SERVICE, &(struct error){""}); /* it always shows */
+    session->script_labels = script_labels_new(session);
     begin_period(session);
     return session;
 }
@@ -155,6 +158,7 @@ void session_free(struct session *session)
         profile_free(session->profiles[i]);
         profile_free(session->previous[i]);
     }
+    script_labels_free(session->script_labels);
     resolver_free(session->resolver);
     table_free(session->warnings);
     table_free(session->remarks);
@@ -187,6 +191,8 @@ static void hand_over(struct session *session, enum profile_moment moment, bool 
         if (stage->source->flush)
             stage->source->flush(stage->self);
     session->is_interim = false;
+    if (moment == PROFILE_LAST || (moment == PROFILE_OF_PERIOD && session->totals.weight))
+        script_labels_warn_of_missing(session->script_labels);
     uint64_t began_ns = session->period_began_ns,
              end_ns = moment == PROFILE_LAST ? session->totals.ended_ns : clock_now();
     for (struct profile **profile = session->profiles; *profile; profile++)

@@ -60,6 +60,7 @@ struct session {
     /* Private. */
     struct stage *sources, *filters, *sinks;
     struct naming *namings[MODES_AT_ONCE];
+    struct script_labels *script_labels;
     double object_fraction; /* carried from one sample of memory to the next */
     struct table *warnings;
     volatile sig_atomic_t is_stopping;

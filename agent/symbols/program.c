@@ -26,6 +26,7 @@ struct resolver {
     struct table *first_names; /* key of a Lua function from a file -> its name */
     struct table *differing;   /* warnings about source files */
     struct source_names sources;
+    struct resolver_labels labels;
     uint64_t programs;
 };
 
@@ -53,7 +54,13 @@ void resolver_free(struct resolver *resolver)
     table_free(resolver->first_names);
     table_free(resolver->differing);
     source_names_clear(&resolver->sources);
+    label_store_clear(&resolver->labels.store);
     free(resolver);
+}
+
+struct resolver_labels *resolver_labels(struct resolver *resolver)
+{
+    return &resolver->labels;
 }
 
 static void *find(const struct table *table, uint64_t key)
@@ -193,6 +200,11 @@ const char *program_define(struct program *program, const struct name *name)
         [LANGUAGE_NATIVE] = PROFILE_NATIVE, [LANGUAGE_KERNEL] = PROFILE_KERNEL,
         [LANGUAGE_MARKER] = PROFILE_MARKER,
     };
+    if (name->flags & DEFINITION_LABELS) {
+        label_store_add(&program->resolver->labels.store, name->key,
+                        (struct span){name->file, name->file_size});
+        return NULL;
+    }
     if ((unsigned)name->language >= LANGUAGE_COUNT || program_knows(program, name->key))
         return NULL;
     struct meaning *meaning = find_or_add(program->meanings, name->key);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/os/file_view.h"
+#include "agent/symbols/label_store.h"
 #include "collapse/model/profile.h"
 #include "preload/walk/names.h"
 
@@ -12,6 +13,14 @@ struct resolver;
 
 struct resolver *resolver_new(void);
 void resolver_free(struct resolver *resolver);
+
+/* The labels that programs have defined. */
+struct resolver_labels {
+    struct label_store store;
+    struct script_labels *rules; /* a session's, for whoever has only a program; or NULL */
+};
+
+struct resolver_labels *resolver_labels(struct resolver *resolver);
 
 struct program_identity {
     pid_t pid; /* in our pid namespace */
@@ -25,9 +34,9 @@ struct program_identity {
 struct program {
     struct program_identity identity;
     uint64_t serial; /* no other program of this resolver has had it; never 0 */
+    struct resolver *resolver;
 
     /* Private. */
-    struct resolver *resolver;
     struct file_view view;
     char name[THREAD_NAME_SIZE + 1];
     char *executable;

@@ -28,12 +28,15 @@ struct finder {
     const struct labels_where *where;
 };
 
-/* In a folded file `[route home]` looks like `[tail call]`, so markers may be labels too. */
+/* In a folded file `[route home]` looks like `[tail call]`, so markers may be labels too. And
+ * `[id 0x1f]` looks like an address. */
 static struct shown parse_frame(const struct profile_frame *frame, bool with_markers)
 {
     const char *name = frame->name;
-    if ((frame->kind != PROFILE_ROOT && (frame->kind != PROFILE_MARKER || !with_markers)) ||
-        name[0] != '[' || !text_ends_with(name, "]") || !strchr(name, ' '))
+    bool is_marker =
+        frame->kind == PROFILE_MARKER || (frame->kind == PROFILE_NATIVE && !strstr(name, "+0x"));
+    if ((frame->kind != PROFILE_ROOT && (!is_marker || !with_markers)) || name[0] != '[' ||
+        !text_ends_with(name, "]") || !strchr(name, ' '))
         return (struct shown){0};
     char *rest = alloc_format("%.*s", (int)strlen(name) - 2, name + 1);
     struct shown shown = {.key = strsep(&rest, " ")};

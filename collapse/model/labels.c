@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const labels_own_keys[] = {LABEL_PID,    LABEL_TID,      LABEL_THREAD, LABEL_SERVICE,
-                                       LABEL_HANDLE, LABEL_ACTIVITY, NULL};
+#define OWN_KEYS LABEL_PID, LABEL_TID, LABEL_THREAD, LABEL_SERVICE, LABEL_HANDLE, LABEL_ACTIVITY
+
+const char *const labels_own_keys[] = {OWN_KEYS, NULL};
+const char *const labels_known_keys[] = {OWN_KEYS, LABEL_URI, NULL};
 
 const char *labels_value(struct labels labels, const char *key)
 {

@@ -16,6 +16,11 @@
 /* Those keys, in the order of their root frames, and a NULL. */
 extern const char *const labels_own_keys[];
 
+#define LABEL_URI "uri" /* the path of nginx's request. A script may set it too */
+
+/* luasamp's own keys, then that one, and a NULL: for help and completions. */
+extern const char *const labels_known_keys[];
+
 struct label {
     const char *key;
     const char *value; /* NULL or "" is the same as no such label */

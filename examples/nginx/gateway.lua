@@ -98,4 +98,15 @@ function gateway.login()
   send_json({ token = open_session(fetch_orders()) })
 end
 
+-- Serves three routes, of which one is far dearer. Only its label tells it from the others.
+local days_in = { day = 1, week = 7, quarter = 91 }
+
+function gateway.report()
+  local cents = 0
+  for _ = 1, days_in[ngx.var.uri:match("%a*$")] or 0 do
+    for _, order in ipairs(fetch_orders()) do cents = cents + order.count * order.cents end
+  end
+  send_json({ cents = cents })
+end
+
 return gateway

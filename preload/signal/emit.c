@@ -4,7 +4,9 @@
 #include "preload/signal/subscribers.h"
 #include "preload/walk/hash.h"
 #include "preload/walk/names.h"
+#include "preload/wire/clock.h"
 #include "preload/wire/evidence.h"
+#include "preload/wire/labels.h"
 
 #include <sched.h>
 #include <string.h>
@@ -15,6 +17,7 @@ enum {
     SENT_WAYS = 4,
     SENT_PROBES = 2 * SENT_WAYS,
     WARNING_MAX_SIZE = 512,
+    RECENT_LABELS = 256,
 };
 
 /* Keys whose text the agent has. Mixing in the audience empties the set for a forked child, and
@@ -185,9 +188,35 @@ bool names_known(struct walk *walk, uint64_t key)
     return *known == mark;
 }
 
-void names_define(struct walk *walk, const struct name *name)
+/* The labels that were sent in this second, apart from `sent` since there may be no end to them.
+ * The agent keeps them for longer than that. Release and acquire as for `sent`. */
+static _Atomic uint64_t recent_labels[RECENT_LABELS];
+
+static __attribute__((noinline)) bool send_labels(const struct name *name)
 {
-    (void)walk;
+    struct {
+        struct definition head;
+        char text[LABELS_TEXT_SIZE + 8];
+    } out;
+    out.head = (struct definition){.record.type = RECORD_DEFINITION,
+                                   .key = name->key,
+                                   .flags = DEFINITION_LABELS,
+                                   .file_size = (uint16_t)name->file_size};
+    out.head.record.size = end_with(&out, out.text, name->file, name->file_size);
+    return emit_record(&out.head.record);
+}
+
+static void define_labels(const struct name *name)
+{
+    uint64_t second = clock_read(CLOCK_MONOTONIC_COARSE) / SECOND;
+    uint64_t mark = hash_word(process_audience() + second, name->key);
+    _Atomic uint64_t *slot = &recent_labels[(name->key >> 32) % RECENT_LABELS];
+    if (atomic_load_explicit(slot, memory_order_acquire) != mark && send_labels(name))
+        atomic_store_explicit(slot, mark, memory_order_release);
+}
+
+static __attribute__((noinline)) void define_frame(const struct name *name)
+{
     struct {
         struct definition head;
         char text[NAME_MAX_SIZE + FILE_MAX_SIZE + EVIDENCE_MAX_SIZE + 8];
@@ -210,6 +239,12 @@ void names_define(struct walk *walk, const struct name *name)
     out.head.record.size = end_with(&out, out.text + out.head.name_size + out.head.file_size,
                                     name->evidence ? name->evidence : "", out.head.evidence_size);
     send_once(&out.head.record, name->key);
+}
+
+void names_define(struct walk *walk, const struct name *name)
+{
+    (void)walk;
+    (name->flags & DEFINITION_LABELS ? define_labels : define_frame)(name);
 }
 
 void names_warn(struct walk *walk, const char *text)

@@ -27,7 +27,8 @@ static inline struct name name_with_text(uint64_t key, enum language language, c
         .key = key, .language = language, .text = text, .text_size = __builtin_strlen(text)};
 }
 
-/* Cheap. If false, the walker works the name out and defines it. */
+/* Cheap. If false, the walker works the name out and defines it. Labels are not kept for good, and
+ * so are defined at each use, without asking. */
 bool names_known(struct walk *walk, uint64_t key);
 void names_define(struct walk *walk, const struct name *name);
 

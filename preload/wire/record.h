@@ -156,6 +156,8 @@ enum definition_flag {
     DEFINITION_LUA_FILE = 1,
     /* `name` is only a guess from a call site: the symbol of `native` is better, if it has one. */
     DEFINITION_PREFER_SYMBOL = 2,
+    /* The key is no frame's, but a WIRE_LABEL_TEXTS: see preload/wire/labels.h. */
+    DEFINITION_LABELS = 128,
 };
 
 /* In the key of a Lua function, so many low bits tell apart the copies that a VM has loaded. */

@@ -18,7 +18,7 @@ PATIENCE = 180  # seconds after which a program counts as hung
 def fill_stage(root):
     for program in [*BUILD.glob("luasamp*"), *BUILD.glob("*.so")]:
         shutil.copy(program, root)
-    for folder in (BUILD / "hosts", REPO / "tests/scripts", REPO / "examples"):
+    for folder in (BUILD / "hosts", REPO / "tests/scripts", REPO / "examples", REPO / "modules"):
         if folder.exists():
             shutil.copytree(folder, root / folder.name)
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
@@ -47,6 +47,7 @@ class Box:
         self.hosts = stage / "hosts"
         self.scripts = stage / "scripts"
         self.examples = stage / "examples"
+        self.modules = stage / "modules"
         self.dir = Path(tempfile.mkdtemp(dir=stage, prefix="box-"))
         self.dir.chmod(0o755)
         if IS_ROOT:

@@ -2,7 +2,10 @@
 
 #include "collapse/model/copy.h"
 #include "preload/wire/clock.h"
+#include "preload/wire/labels.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +32,39 @@ static void shorten(struct profile *into, const struct profile_stack *stack,
     memcpy(frames + root + 1, stack->frames + stack->depth - leaf, leaf * sizeof *frames);
 }
 
+struct fitted_labels {
+    struct label items[2 + LABELS_MOST_SENT];
+    char keys[2 + LABELS_MOST_SENT][LABELS_KEY_SIZE];
+};
+
+/* The server takes only words for keys, and has its own uses for some. */
+static const char *fit_key(const char *key, char out[LABELS_KEY_SIZE])
+{
+    bool is_taken = isdigit((unsigned char)*key) || strcmp(key, "service_name") == 0 ||
+                    strcmp(key, "pyroscope_spy") == 0 ||
+                    (!isalnum((unsigned char)key[0]) && key[1] && !isalnum((unsigned char)key[1]));
+    snprintf(out, LABELS_KEY_SIZE, "%s%s", is_taken ? "sample_" : "", key);
+    for (char *at = out; *at; at++)
+        *at = isalnum((unsigned char)*at) ? *at : '_';
+    return out;
+}
+
 /* Each value of a label is a series on the server, and ids keep changing. */
+static struct labels fit_labels(struct labels labels, struct fitted_labels *room)
+{
+    struct labels kept = {.items = room->items};
+    for (const struct label *label = labels.items;
+         label < labels.items + labels.count && kept.count < sizeof room->keys / sizeof *room->keys;
+         label++) {
+        const char *key = fit_key(label->key, room->keys[kept.count]);
+        if ((labels_rank(key) == LABELS_OTHER_RANK || strcmp(key, LABEL_THREAD) == 0 ||
+             strcmp(key, LABEL_SERVICE) == 0) &&
+            !*labels_value(kept, key))
+            room->items[kept.count++] = (struct label){.key = key, .value = label->value};
+    }
+    return kept;
+}
+
 static struct profile *fit_stacks(const struct profile *profile)
 {
     struct profile *fitted = profile_new();
@@ -40,10 +75,8 @@ static struct profile *fit_stacks(const struct profile *profile)
     for (uint32_t i = 0; i < profile_stack_count(profile); i++) {
         uint32_t frames[MAX_DEPTH];
         struct profile_stack stack = profile_stack(profile, i);
-        const struct label kept[] = {
-            {.key = LABEL_THREAD, .value = labels_value(stack.labels, LABEL_THREAD)},
-            {.key = LABEL_SERVICE, .value = labels_value(stack.labels, LABEL_SERVICE)}};
-        stack.labels = (struct labels){.items = kept, .count = sizeof kept / sizeof *kept};
+        struct fitted_labels room;
+        stack.labels = fit_labels(stack.labels, &room);
         if (stack.depth > MAX_DEPTH) {
             shorten(fitted, &stack, frames);
             stack.frames = frames;

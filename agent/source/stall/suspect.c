@@ -60,11 +60,27 @@ static void take_labels(struct suspect *suspect, const struct program *program,
     suspect->handle = labels.of[WIRE_LABEL_HANDLE];
 }
 
+/* Boyer and Moore's vote: time with other labels cancels as much of the leader's. */
+static void vote(struct suspect *suspect, const struct sample *sample, uint64_t time_ns)
+{
+    uint64_t texts = sample->labels.of[WIRE_LABEL_TEXTS];
+    if (texts == suspect->texts) {
+        suspect->texts_lead_ns += time_ns;
+    } else if (time_ns < suspect->texts_lead_ns) {
+        suspect->texts_lead_ns -= time_ns;
+    } else {
+        suspect->texts = texts;
+        suspect->texts_lead_ns = time_ns - suspect->texts_lead_ns;
+    }
+}
+
 void suspect_add_sample(struct suspect *suspect, struct program *program,
-                        const struct sample *sample, bool lines)
+                        const struct sample *sample, const struct settings *settings)
 {
     take_labels(suspect, program, sample->labels);
-    sightings_add(&suspect->sightings, program, sample, lines, STALL_RUNNING, sample->weight);
+    vote(suspect, sample, settings->frequency ? sample->weight * SECOND / settings->frequency : 0);
+    sightings_add(&suspect->sightings, program, sample, settings->lines, STALL_RUNNING,
+                  sample->weight);
 }
 
 static bool is_still_open(const struct suspect *suspect)
@@ -97,6 +113,7 @@ static void take_block(struct suspect *suspect, struct process *process, const s
         return;
     suspect->is_over |= block.registers.value[CPU_SP] > suspect->sp;
     take_labels(suspect, process->program, buffer.sample.labels);
+    vote(suspect, &buffer.sample, asleep_since(suspect, look));
     sightings_add(&suspect->sightings, process->program, &buffer.sample,
                   process->observer.settings->lines, STALL_BLOCKED,
                   asleep_since(suspect, look) / MICROSECOND + 1);
@@ -164,17 +181,21 @@ static bool tell(struct suspect *suspect, struct session *session, const struct 
     snprintf(tid, sizeof tid, "%d", suspect->thread->tid);
     if (suspect->handle)
         snprintf(handle, sizeof handle, SAMPLE_LABELS_HANDLE_FORMAT, suspect->handle);
-    const struct label labels[] = {{.key = LABEL_PID, .value = pid},
-                                   {.key = LABEL_TID, .value = tid},
-                                   {.key = LABEL_THREAD, .value = suspect->thread_name},
-                                   {.key = LABEL_SERVICE, .value = suspect->service},
-                                   {.key = LABEL_HANDLE, .value = handle}};
+    struct label labels[SAMPLE_LABELS] = {{.key = LABEL_PID, .value = pid},
+                                          {.key = LABEL_TID, .value = tid},
+                                          {.key = LABEL_THREAD, .value = suspect->thread_name},
+                                          {.key = LABEL_SERVICE, .value = suspect->service},
+                                          {.key = LABEL_HANDLE, .value = handle}};
+    size_t count = 0;
+    while (labels[count].key)
+        count++;
+    count = script_labels_append(session->resolver, suspect->texts, labels, count);
     struct stall stall = {.start_ns = suspect->start_ns,
                           .duration_ns = facts->duration_ns,
                           .end = end,
                           .program = suspect->program_name,
                           .entry = entry_names[suspect->kind],
-                          .labels = {labels, sizeof labels / sizeof *labels}};
+                          .labels = {labels, count}};
     split_stall(facts, stall.in_state_ns);
     void *stacks = sightings_share(&suspect->sightings, &stall);
     bool is_told = samples_add_stall(session, &stall, suspect->sightings.frames, is_news);

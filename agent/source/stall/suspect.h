@@ -28,6 +28,7 @@ struct suspect {
     char program_name[THREAD_NAME_SIZE + 1], thread_name[THREAD_NAME_SIZE + 1];
     char *service;
     uint64_t handle;
+    uint64_t texts, texts_lead_ns; /* the WIRE_LABEL_TEXTS of most of its time, if any has that */
     struct sightings sightings;
     struct look {
         uint64_t time_ns; /* 0 for none */
@@ -43,7 +44,7 @@ void suspect_release(void *suspect);
 void suspect_begin(struct suspect *suspect, enum entry_kind kind, uint64_t began_ns);
 
 void suspect_add_sample(struct suspect *suspect, struct program *program,
-                        const struct sample *sample, bool lines);
+                        const struct sample *sample, const struct settings *settings);
 
 /* Looks at the thread from outside, without disturbing it. `process` may be NULL, and then gives
  * no stack. False if the thread is gone. */

@@ -51,7 +51,7 @@ void unnamed_add(struct id_map *threads, const struct sample *sample)
 }
 
 void unnamed_give(struct id_map *threads, struct suspect *suspect, struct program *program,
-                  bool lines)
+                  const struct settings *settings)
 {
     struct unnamed *unnamed = id_map_find(threads, (uint64_t)suspect->thread->tid);
     if (!unnamed || unnamed->program != suspect->program)
@@ -61,7 +61,7 @@ void unnamed_give(struct id_map *threads, struct suspect *suspect, struct progra
         return;
     for (size_t at = 0; at < unnamed->samples.size;) {
         const struct sample *sample = (const void *)(unnamed->samples.bytes + at);
-        suspect_add_sample(suspect, program, sample, lines);
+        suspect_add_sample(suspect, program, sample, settings);
         at += stack_size(sample);
     }
     unnamed->samples.size = 0;

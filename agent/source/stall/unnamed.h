@@ -14,7 +14,7 @@ void unnamed_add(struct id_map *threads, const struct sample *sample);
 
 /* Moves to the suspect those that are its own. */
 void unnamed_give(struct id_map *threads, struct suspect *suspect, struct program *program,
-                  bool lines);
+                  const struct settings *settings);
 
 /* Whether the latest samples of its thread were its own. */
 bool unnamed_is_in(const struct id_map *threads, const struct suspect *suspect);

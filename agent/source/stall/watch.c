@@ -66,7 +66,7 @@ static void name_samples(struct stall_watch *watch, struct suspect *suspect)
 {
     struct program *program = programs_find(&watch->programs, suspect->program);
     if (program)
-        unnamed_give(&watch->unnamed, suspect, program, watch->session->options.settings.lines);
+        unnamed_give(&watch->unnamed, suspect, program, &watch->session->options.settings);
 }
 
 /* An entry that has filled its buffer is a suspect, even if it has no slot. */

@@ -1,6 +1,130 @@
 #include "preload/walk/luajit/labels.h"
 
+#include "preload/walk/lua/labels.h"
+#include "preload/walk/luajit/heap.h"
+
+enum {
+    STRING_SIZE = 20,
+    /* OpenResty's states end in a word for the host, in which nginx keeps the request. */
+    STATE_HOST_DATA = sizeof(struct luajit_state),
+};
+
+/* The start of a set's array, in nginx. */
+struct tie {
+    uint64_t unused, request, place, context, contexts;
+};
+
+static uint32_t rotate(uint32_t word, unsigned bits)
+{
+    return word << bits | word >> (32 - bits);
+}
+
+static uint32_t hash_halves(uint32_t low, uint32_t high)
+{
+    low = (low ^ high) - rotate(high, 14);
+    return (low ^ rotate(high, 19)) - rotate(low, 13);
+}
+
+static bool read_table(const struct luajit *vm, uint64_t value, struct luajit_table *table)
+{
+    return luajit_read(vm, luajit_unbox(value, LUAJIT_TABLE), LUAJIT_TABLE, table, sizeof *table);
+}
+
+static uint64_t look_up(const struct luajit *vm, const struct luajit_table *table, uint64_t key,
+                        uint32_t hash)
+{
+    struct luajit_node node = {.next = table->nodes + (hash & table->node_mask) * sizeof node};
+    for (unsigned i = 0; i < LABELS_LONGEST_CHAIN && memory_is_pointer(node.next) &&
+                         memory_read(vm->memory, node.next, &node, sizeof node);
+         i++)
+        if (node.key == key)
+            return node.value;
+    return LUAJIT_NIL;
+}
+
+/* These take and give values with their tags. */
+static uint64_t at_object(const struct luajit *vm, uint64_t table, uint64_t key)
+{
+    struct luajit_table parts;
+    return read_table(vm, table, &parts)
+               ? look_up(vm, &parts, key, hash_halves((uint32_t)key, (uint32_t)(key >> 32)))
+               : LUAJIT_NIL;
+}
+
+static uint64_t at_number(const struct luajit *vm, uint64_t table, uint64_t key)
+{
+    struct luajit_table parts;
+    double number;
+    uint64_t value;
+    __builtin_memcpy(&number, &key, sizeof number);
+    if (!read_table(vm, table, &parts))
+        return LUAJIT_NIL;
+    if (number >= 0 && number < parts.array_count)
+        return memory_u64(vm->memory, parts.array + (uint64_t)number * LUAJIT_SLOT, &value)
+                   ? value
+                   : LUAJIT_NIL;
+    return look_up(vm, &parts, key, hash_halves((uint32_t)key, (uint32_t)(key >> 32) << 1));
+}
+
+static uint64_t number_of(uint64_t address)
+{
+    return bytes_u64(&(double){(double)address}, 0);
+}
+
+/* Whether it is a set, and not that of another request. */
+static bool holds(const struct luajit *vm, uint64_t set, uint64_t request)
+{
+    struct luajit_table table;
+    struct tie tie;
+    if (!read_table(vm, set, &table))
+        return false;
+    if (!table.array_count)
+        return true;
+    return table.array_count >= sizeof tie / LUAJIT_SLOT &&
+           memory_read(vm->memory, table.array, &tie, sizeof tie) &&
+           tie.request == number_of(request) &&
+           (!request ||
+            (tie.context != LUAJIT_NIL && at_number(vm, tie.contexts, tie.place) == tie.context));
+}
+
+static struct label_text read_string(const struct heap *heap, uint64_t text)
+{
+    uint8_t head[LUAJIT_STRING_TEXT];
+    return luajit_read(heap->vm, text - sizeof head, LUAJIT_STRING, head, sizeof head)
+               ? (struct label_text){text, bytes_u32(head, STRING_SIZE)}
+               : (struct label_text){0};
+}
+
+/* The global state lies right behind the main state, and so tells the size of one. */
+static uint64_t request_of(const struct luajit *vm, uint64_t main_state)
+{
+    uint64_t size = vm->walk->global - main_state, request;
+    return size > STATE_HOST_DATA &&
+                   memory_u64(vm->memory, vm->walk->state + STATE_HOST_DATA, &request)
+               ? request
+               : 0;
+}
+
 void luajit_read_labels(struct walk *walk, const struct runtime *runtime, struct label_texts *texts)
 {
-    (void)walk, (void)runtime, (void)texts;
+    struct luajit vm = luajit_open(walk, runtime);
+    struct luajit_object header;
+    uint64_t main_state, registry;
+    if (!luajit_read(&vm, walk->state, LUAJIT_STATE, &header, sizeof header) ||
+        !memory_u64(vm.memory, walk->global + vm.facts->mode + LUAJIT_MODE_TO_MAIN, &main_state))
+        return;
+    uint64_t request = texts->request = request_of(&vm, main_state);
+    if (!vm.facts->registry || !memory_u64(vm.memory, walk->global + vm.facts->registry, &registry))
+        return;
+    uint64_t sets = at_object(&vm, registry, registry), earlier = at_object(&vm, sets, sets);
+    if (!luajit_unbox(earlier, LUAJIT_TABLE))
+        return;
+    uint64_t set = at_object(&vm, sets, luajit_box(walk->state, LUAJIT_STATE));
+    if (set == LUAJIT_NIL && walk->state == main_state)
+        set = at_object(&vm, sets, registry);
+    if (!holds(&vm, set, request) &&
+        !holds(&vm, set = at_number(&vm, earlier, number_of(request)), request))
+        return;
+    struct heap heap = {.reader = &luajit_reader, .memory = vm.memory, .vm = &vm};
+    labels_add_set(walk, texts, &heap, luajit_unbox(set, LUAJIT_TABLE), read_string);
 }

@@ -33,8 +33,9 @@ static bool can_name(const struct feed_reader *reader, const struct program *pro
                       table_find(reader->modules, &key, sizeof key) == TABLE_ABSENT)
             return false;
     }
-    uint64_t service = labels.of[WIRE_LABEL_SERVICE];
-    return !service || program_knows(program, service);
+    uint64_t service = labels.of[WIRE_LABEL_SERVICE], texts = labels.of[WIRE_LABEL_TEXTS];
+    return (!service || program_knows(program, service)) &&
+           (!texts || label_store_find(&resolver_labels(program->resolver)->store, texts).bytes);
 }
 
 static void take_sample(const struct feed_reader *reader, struct member *member, uint64_t number,

@@ -1,5 +1,6 @@
 #include "agent/source/signal/feed/terms.h"
 
+#include "agent/session/sample_labels.h"
 #include "collapse/model/columns.h"
 #include "preload/walk/hash.h"
 
@@ -7,7 +8,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_DIFFERENCES = 12
+    MAX_DIFFERENCES = 16
 };
 
 struct differences {
@@ -95,6 +96,10 @@ static void compare(const struct options *options, const struct port_recording *
         add(list, nearly_if(ours->frequency != usual.settings.frequency),
             "there are no more samples than that, each with a greater weight", "samples at %u Hz",
             theirs->frequency);
+    if (ours->uri && !theirs->uri)
+        add(list, TERMS_UNMET, NULL, "has no --by uri");
+    else if (!theirs->script_labels && sample_labels_of_scripts_asked_for(options))
+        add(list, TERMS_UNMET, NULL, "reads no labels from scripts");
     compare_stacks(ours, theirs, &usual.settings, list);
 }
 
