@@ -121,17 +121,19 @@ end
 
 -- nginx uses a coroutine for one request after another, and a request's memory too. So a set there
 -- begins with its request's address, and with the place where that request's ngx.ctx is kept until
--- it ends. It holds for as long as both are the same.
-local REQUEST, PLACE, CONTEXT = 1, 2, 3 -- and then `contexts`
+-- it ends. It holds for as long as both are the same. Only its writer changes it, and only in one
+-- phase, after which that coroutine may be given other work.
+local REQUEST, PLACE, CONTEXT, WRITER, PHASE = 1, 2, 3, 5, 6 -- and 4 is `contexts`
 local ngx, contexts = ffi and rawget(_G, "ngx"), rawget(registry, "ngx_lua_ctx_tables")
 local exdata = ngx and contexts and built_in("thread.exdata")
 local weak_values = { __mode = "v" }
 
+---@param phase string
 ---@return table? context
 ---@return integer? place
-local function find_context()
+local function find_context(phase)
   -- That of a handshake outlives its request.
-  if ngx.get_phase():sub(1, 4) == "ssl_" then return nil end
+  if phase:sub(1, 4) == "ssl_" then return nil end
   local context, library = ngx.ctx, ffi.C
   if ngx.config.subsystem == "stream" then
     return context, library.ngx_stream_lua_ffi_get_ctx_ref(exdata(), nil, nil)
@@ -147,25 +149,36 @@ local function belongs_to(set, request)
     and (request == 0 or set[CONTEXT] ~= nil and contexts[set[PLACE]] == set[CONTEXT])
 end
 
----The first set of a request is what its other coroutines and phases start from.
+local last_depth = 1
+
+---A phase begins with a chunk, where a light thread or a script's coroutine begins with a function.
+---@return boolean
+local function is_in_phase()
+  local bottom = debug.getinfo(last_depth, "S")
+  if not bottom then last_depth = 1 end
+  while debug.getinfo(last_depth + 1, "") do bottom, last_depth = nil, last_depth + 1 end
+  return (bottom or debug.getinfo(last_depth, "S")).what == "main"
+end
+
+---The phases of a request share one set. Any other coroutine starts with a copy of that.
 ---@param this thread|table
 ---@param request number
+---@param phase string
 ---@return luasamp.Set
-local function new_request_set(this, request)
-  local set = setmetatable({ request, 0, contexts, contexts, [true] = nil }, weak_values)
-  local first = earlier[request]
-  if request == 0 then
-    sets[this] = set
-  elseif belongs_to(first, request) then
-    for key, value in pairs(first) do set[key] = value end
-    sets[this] = set
-  else
-    local is_found, context, place = pcall(find_context)
-    if is_found and context and contexts[place] == context then
-      set[PLACE], set[CONTEXT] = place, context
-      sets[this], sets[context], earlier[request] = set, set, set
-    end
+local function take_request_set(this, request, phase)
+  local shared = belongs_to(earlier[request], request) and earlier[request]
+  local shares = request ~= 0 and (this == registry or is_in_phase())
+  local set = shares and shared
+    or setmetatable({ request, 0, contexts, contexts, this, phase, [true] = nil }, weak_values)
+  if shared and not shares then
+    for key, value in pairs(shared) do set[key] = value end
+  elseif not shared and request ~= 0 then
+    local is_found, context, place = pcall(find_context, phase)
+    if not (is_found and context and contexts[place] == context) then return set end
+    set[PLACE], set[CONTEXT] = place, context
+    if shares then sets[context], earlier[request] = set, set end
   end
+  sets[this], set[WRITER], set[PHASE] = set, this, phase
   return set
 end
 
@@ -176,6 +189,10 @@ local function check(key)
   end
 end
 
+-- The first values that are strings. Looking one up takes a third of the time of asking its type.
+---@type table<string, true>
+local is_string, room = {}, 64
+
 local luasamp = {}
 
 ---Gives the running coroutine's samples a label, until it is changed.
@@ -185,7 +202,13 @@ function luasamp.label(key, value)
   local this = running() or registry
   local set = sets[this] or new_set(this)
   if not set[key] then check(key) end
-  if type(value) ~= "string" and value ~= nil then value = tostring(value) end
+  if not is_string[value] and value ~= nil then
+    if type(value) ~= "string" then
+      value = tostring(value)
+    elseif room > 0 and #value <= 200 then
+      is_string[value], room = true, room - 1
+    end
+  end
   set[key] = value
 end
 
@@ -195,8 +218,10 @@ if exdata then
   function luasamp.label(key, value)
     check(key)
     local this, request = running() or registry, tonumber(ffi.cast(address_type, exdata()))
-    local set = sets[this]
-    if not belongs_to(set, request) then set = new_request_set(this, request) end
+    local set, _, phase = sets[this], pcall(ngx.get_phase)
+    if not (belongs_to(set, request) and set[WRITER] == this and set[PHASE] == phase) then
+      set = take_request_set(this, request, phase)
+    end
     set[key] = value ~= nil and tostring(value) or nil
   end
 end

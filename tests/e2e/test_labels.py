@@ -122,8 +122,8 @@ def test_beside_a_recording_that_shows_no_labels(box):
 @pytest.mark.parametrize("mode", ["cpu", "alloc"])
 def test_skynet_s_next_message_does_not_inherit_a_label(box, mode):
     skynet = Path(os.environ["SKYNET_DIR"]).resolve()
-    config = box.write("config", (box.examples / "skynet/config").read_text()
-                       .replace('"game"', '"main"').replace('lua_path = "', 'lua_path = "$MODULES;'))
+    text = (box.examples / "skynet/config").read_text().replace('"game"', '"main"')
+    config = box.write("config", text.replace('lua_path = "', 'lua_path = "$MODULES;'))
     env = {"SKYNET_DIR": skynet, "GAME_DIR": box.scripts / "labels/skynet", "GAME_SECONDS": 0.3,
            "MODULES": box.modules / "?.lua"}
     until_every_route(lambda: luas.record(box, skynet / "skynet", config, env=env,
@@ -217,8 +217,8 @@ def test_too_many_labels_and_a_missing_one_are_told(box):
 @pytest.mark.parametrize("interpreter", ["lua5.4", "luajit", "perl"])
 def test_a_label_is_never_seen_half_written(box, interpreter):
     words = job(box, """while os.clock() < 0.5 do for i = 1, 1000 do
-        label("id", i % 3 > 0 and (i % 2 == 0 and "a" or "b"):rep(30 + i % 3 * 9) or nil) end end""",
-                interpreter)
+        label("id", i % 3 > 0 and (i % 2 == 0 and "a" or "b"):rep(30 + i % 3 * 9) or nil) end
+        end""", interpreter)
     if interpreter == "perl":
         words = "perl", "-MLuasamp", "-e", """while (times < 0.5) {
             Luasamp::label(id => $_ % 3 ? scalar(($_ % 2 ? 'b' : 'a') x (30 + $_ % 3 * 9)) : undef)
@@ -266,7 +266,8 @@ def test_the_module_in_a_sandbox_and_loaded_twice(box, interpreter):
         bare.coroutine = coroutine
         setfenv(assert(loadfile(arg[1])), bare)().label("third", "3")
         while os.clock() < 0.1 do spin(1e4) end""", interpreter)
-    profile = record(box, *words, box.modules / "luasamp.lua", options=["--by", "first,second,third"])
+    profile = record(box, *words, box.modules / "luasamp.lua",
+                     options=["--by", "first,second,third"])
     assert {stack[1:3] for stack in profile.through("spin").stacks} == {("[first 1]", "[second 2]")}
 
 

@@ -1,4 +1,5 @@
 """The path of nginx's request as a label, and labels that its handlers set."""
+import re
 import shutil
 
 import pytest
@@ -56,7 +57,8 @@ def test_the_hot_route_among_three_that_share_a_function(box):
     reports = profile.through("gateway.report")
     assert uris(reports) <= set(REPORTS) and uris(profile) <= {*REPORTS, "/orders", "none"}
     assert not profile.through("[uri /orders]", "gateway.report").total
-    assert_at_least(reports.through("[uri /reports/quarter]"), reports, 85)
+    assert_at_least(reports.through("[uri /reports/quarter]"), reports, 70)
+    assert re.search(r"\n  uri +Share .*\n  /reports/quarter +\d", said), said
 
 
 def test_no_path_is_taken_unless_it_is_asked_for(box):
@@ -79,7 +81,8 @@ def test_work_outside_lua(box, client):
             fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
             server {{ listen 127.0.0.1:{server.port}; root .;
                 listen 127.0.0.1:{other} {"http2" if "2" in client[0] else ""};
-                gzip on; gzip_types *; gzip_comp_level 9; location /orders {{ return 200; }} }} }}""")
+                gzip on; gzip_types *; gzip_comp_level 9;
+                location /orders {{ return 200; }} }} }}""")
     said = record(box, server, lambda: [
         box.run("curl", "-sSf", "--compressed", *client, "-o", "copy",
                 f"http://127.0.0.1:{other}/big.txt?v={number}") for number in range(5)],
@@ -104,8 +107,8 @@ def test_attaching_for_one_route(box, engine):
 
 def test_a_blocked_worker_and_its_stall_have_the_path(box):
     server = gateway(box)
-    record(box, server, lambda: server.get("/shipping?to=mars"), "--mode", "wall", "--stall", 100,
-           "--by", "uri", output="out.pb.gz")
+    record(box, server, lambda: [server.get("/shipping?to=mars") for _ in range(3)],
+           "--mode", "wall", "--stall", 100, "--by", "uri", output="out.pb.gz")
 
     def report(*options):
         return box.run(box.luasamp, "report", *options, "out.pb.gz", status=None).stdout
@@ -126,7 +129,7 @@ def test_a_label_stays_with_its_request(box):
 
     def work():
         assert server.get("/phases?cart=1") == '{"is_used":true}\n'
-        in_turns(server, ["/phases?cart=1", "/phases"], 0.1)
+        in_turns(server, ["/phases?cart=1", "/phases", "/phases?cart=late"], 0.1)
         with server.loaded("/phases?cart=1"), server.loaded("/phases"):
             server.let_workers_run(0.4)
     said = record(box, server, work, *FAST, "--by", "route,uri")

@@ -5,10 +5,10 @@
  *     sets[coroutine]   its set: a table from strings to strings
  *     sets[registry]    the same for the main coroutine, where Lua code cannot get at that
  *     sets[sets]        earlier sets: in skynet that of a coroutine's last piece of work, and in
- *                       nginx the first of each request, by the request's address
+ *                       nginx the one of each request's phases, by the request's address
  *
- * In nginx a set is also an array: the request's address or 0, a number n, the request's ngx.ctx,
- * and the table that has this at n until the request ends. */
+ * In nginx a set is also an array, which begins with the request's address or 0, a number n, the
+ * request's ngx.ctx, and the table that has this at n until the request ends. */
 #pragma once
 
 #include "preload/walk/labels.h"

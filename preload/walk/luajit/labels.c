@@ -96,9 +96,9 @@ static struct label_text read_string(const struct heap *heap, uint64_t text)
 }
 
 /* The global state lies right behind the main state, and so tells the size of one. */
-static uint64_t request_of(const struct luajit *vm, uint64_t main_state)
+static uint64_t request_of(const struct luajit *vm, uint64_t global, uint64_t main_state)
 {
-    uint64_t size = vm->walk->global - main_state, request;
+    uint64_t size = global - main_state, request;
     return size > STATE_HOST_DATA &&
                    memory_u64(vm->memory, vm->walk->state + STATE_HOST_DATA, &request)
                ? request
@@ -108,13 +108,13 @@ static uint64_t request_of(const struct luajit *vm, uint64_t main_state)
 void luajit_read_labels(struct walk *walk, const struct runtime *runtime, struct label_texts *texts)
 {
     struct luajit vm = luajit_open(walk, runtime);
-    struct luajit_object header;
+    struct luajit_state state;
     uint64_t main_state, registry;
-    if (!luajit_read(&vm, walk->state, LUAJIT_STATE, &header, sizeof header) ||
-        !memory_u64(vm.memory, walk->global + vm.facts->mode + LUAJIT_MODE_TO_MAIN, &main_state))
+    if (!luajit_read_state(&vm, walk->state, &state) ||
+        !memory_u64(vm.memory, state.global + vm.facts->mode + LUAJIT_MODE_TO_MAIN, &main_state))
         return;
-    uint64_t request = texts->request = request_of(&vm, main_state);
-    if (!vm.facts->registry || !memory_u64(vm.memory, walk->global + vm.facts->registry, &registry))
+    uint64_t request = texts->request = request_of(&vm, state.global, main_state);
+    if (!vm.facts->registry || !memory_u64(vm.memory, state.global + vm.facts->registry, &registry))
         return;
     uint64_t sets = at_object(&vm, registry, registry), earlier = at_object(&vm, sets, sets);
     if (!luajit_unbox(earlier, LUAJIT_TABLE))

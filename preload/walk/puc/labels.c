@@ -63,17 +63,19 @@ void puc_read_labels(struct walk *walk, const struct runtime *runtime, struct la
         return;
     struct puc vm = puc_open(walk, runtime);
     struct puc_value registry;
+    struct puc_state state;
     if ((!vm.layout->version && !puc_proof_recall(&vm, runtime) &&
          !puc_proof_by_state(&vm, walk->state)) ||
-        !puc_value_read(&vm, walk->global + vm.layout->global_registry, &registry) ||
+        !puc_state_read(&vm, walk->state, &state) ||
+        !puc_value_read(&vm, state.global + vm.layout->global_registry, &registry) ||
         !puc_value_is(registry, PUC_TYPE_TABLE))
         return;
-    struct heap heap = puc_heap_of_tables(&vm, walk->global);
+    struct heap heap = puc_heap_of_tables(&vm, state.global);
     uint64_t sets = table_at(&heap, registry.bits, registry.bits, PUC_TYPE_TABLE);
     uint64_t earlier = table_at(&heap, sets, sets, PUC_TYPE_TABLE);
     if (!earlier)
         return;
-    uint64_t set = vm.layout->version == 501 && walk->global - walk->state < MAIN_BEFORE_GLOBAL
+    uint64_t set = vm.layout->version == 501 && state.global - walk->state < MAIN_BEFORE_GLOBAL
                        ? table_at(&heap, sets, registry.bits, PUC_TYPE_TABLE)
                        : table_at(&heap, sets, walk->state, PUC_TYPE_THREAD);
     if (!set && walk->has_ended_work)

@@ -17,7 +17,7 @@ local phases = {}
 
 function phases.access()
   ngx.ctx.is_used = true
-  if ngx.var.arg_cart then label("route", "cart") end
+  if ngx.var.arg_cart then label("route", ngx.var.arg_cart == "late" and "early" or "cart") end
   ngx.sleep(0.001)
 end
 
@@ -32,10 +32,11 @@ function phases.log()
 end
 
 function phases.content()
-  local thread = ngx.var.arg_cart and ngx.thread.spawn(helper)
+  if ngx.var.arg_cart == "late" then label("route", "cart") end
+  local thread = ngx.thread.spawn(helper)
   ngx.sleep(0.001)
   phases.log()
-  if thread then ngx.thread.wait(thread) end
+  ngx.thread.wait(thread)
   ngx.say(require("cjson").encode(ngx.ctx))
 end
 

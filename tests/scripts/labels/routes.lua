@@ -10,7 +10,7 @@ local function work()
     x = (x + i * 3) % 1001
     if habit == "grow" and i % 10 == 0 then kept[#kept + 1] = { x } end
   end
-  return x
+  return x, kept
 end
 
 local function as_main() return (work()) end
