@@ -91,18 +91,18 @@ const struct option_row option_rows[] = {
      .help = "only this skynet service",
      .manual = "Keep only this skynet service, as --where service=NAME does."},
     {"where", "KEY=VALUE", 0, FOR_SAMPLING | FOR_READING,
-     VALUE(where, where, .words = labels_own_keys), .separator = ",", .completion = "key",
+     VALUE(where, where, .words = labels_known_keys), .separator = ",", .completion = "key",
      .help = "only samples with that label; may be repeated",
      .manual = "Keep only the samples whose label KEY has this value, or with no VALUE those that "
                "lack it. If it is repeated, each must hold. The keys are those of --by."},
-    {"by", "KEY", 0, FOR_SAMPLING | FOR_READING, VALUE(by, by, .words = labels_own_keys),
+    {"by", "KEY", 0, FOR_SAMPLING | FOR_READING, VALUE(by, by, .words = labels_known_keys),
      .unlisted = FOR_TOP, .completion = "list", .help = "root frames for {words}",
      .other_help = {{FOR_LATENCY, "split the rows by {words}"},
                     {FOR_READING, "a root frame for each value of that label; or a list"}},
      .manual = "Add a root frame [KEY VALUE] for this label; latency splits its rows instead. "
-               "It may be a list with commas, or be repeated. A recording's key is one of {words}. "
-               "Report and "
-               "diff take any key that their files have."},
+               "It may be a list with commas, or be repeated. The key is one of {words}, or one "
+               "that a script sets with luasamp.lua or Luasamp.pm. uri is the path of nginx's "
+               "request, and is taken only if --by or --where names it."},
     {"mode", "M", 0, FOR_SAMPLING, MODE, .refused = FOR_LATENCY, .completion = "list",
      .help = "{words}; or several, with commas [cpu]", .other_help = {{FOR_TOP, "{words} [cpu]"}},
      .manual = "What to measure: {modes}. The first is the default. For pprof, HTML and --push it "

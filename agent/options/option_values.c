@@ -241,30 +241,16 @@ bool option_read_label(const struct option_use *use, struct error *error)
     return true;
 }
 
-/* A file may have any label, but a recording only luasamp's own. */
-static bool check_key(const struct option_use *use, const char *key, struct error *error)
-{
-    size_t place;
-    return use->taker & FOR_READING || find_word(use, key, &place, error);
-}
-
 bool option_read_by(const struct option_use *use, struct error *error)
 {
-    struct labels_by *by = &use->options->by;
-    if (!labels_by_add(by, use->text, error))
-        return error_set(error, "%s %s", use->spelling, error->text);
-    for (size_t i = 0; i < by->count; i++)
-        if (!check_key(use, by->keys[i], error))
-            return false;
-    return true;
+    return labels_by_add(&use->options->by, use->text, error) ||
+           error_set(error, "%s %s", use->spelling, error->text);
 }
 
 bool option_read_where(const struct option_use *use, struct error *error)
 {
-    struct labels_where *where = &use->options->where;
-    if (!labels_where_add(where, use->text, error))
-        return error_set(error, "%s %s", use->spelling, error->text);
-    return check_key(use, where->conditions[where->count - 1].key, error);
+    return labels_where_add(&use->options->where, use->text, error) ||
+           error_set(error, "%s %s", use->spelling, error->text);
 }
 
 bool option_read_focus(const struct option_use *use, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "agent/observe/stack.h"
 #include "agent/session/naming.h"
+#include "agent/session/pattern_limit.h"
 #include "agent/session/sample_labels.h"
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
@@ -92,6 +93,7 @@ void samples_add(struct session *session, struct program *program, struct sample
         filter_cpu_sample(session, program, sample);
     if (!sample->weight)
         return;
+    pattern_limit_apply(session, program, sample);
     if (sample->kind == SAMPLE_ALLOCATED) {
         add_allocation(session, program, sample);
         return;

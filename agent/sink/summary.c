@@ -120,6 +120,7 @@ void summary_print_functions(const struct session *session, const struct profile
     print_rows(profile, tally, rows, out);
     fputc('\n', out);
     services_print(whole, rows, "  ", out);
+    services_print_labels(whole, &session->options.by, rows, "  ", out);
     tally_free(tally);
     profile_free(cut);
 }

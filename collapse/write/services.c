@@ -28,7 +28,7 @@ struct group {
 struct sheet {
     const struct profile *profile;
     struct margin margin;
-    const char *indent;
+    const char *title, *indent;
     int width; /* of the names */
     FILE *out;
 };
@@ -79,7 +79,7 @@ static size_t put_heading(struct sheet *sheet, const struct group *services, siz
     for (size_t i = 0; i < shown; i++)
         if (strlen(services[i].name) <= MOST_WIDTH && (int)strlen(services[i].name) > sheet->width)
             sheet->width = (int)strlen(services[i].name);
-    put_name(sheet, "Service");
+    put_name(sheet, sheet->title);
     fprintf(sheet->out, " Share%*s  Hottest function\n", sheet->margin.observations > 0 ? 15 : 10,
             heading_unit(sheet->profile));
     return shown;
@@ -102,13 +102,16 @@ static void put_table(struct sheet *sheet, struct group *services, size_t count,
     free(rest.stacks);
 }
 
-void services_print(const struct profile *profile, size_t most_rows, const char *indent, FILE *out)
+static void print_values(const struct profile *profile, const char *key, size_t most_rows,
+                         const char *indent, FILE *out)
 {
+    char without[LABELS_KEY_SIZE + sizeof "[no ]"];
+    snprintf(without, sizeof without, "[no %s]", key);
     struct table *names = table_new(0);
-    uint32_t *of_stack = by_label_numbers(profile, LABEL_SERVICE, names);
+    uint32_t *of_stack = by_label_numbers(profile, key, names);
     uint32_t count = table_count(names);
     struct group *services = alloc_zeroed(count + 1, sizeof *services);
-    struct group outside = {.name = "[no service]"}, unsampled = {.name = PROFILE_NOT_SAMPLED};
+    struct group outside = {.name = without}, unsampled = {.name = PROFILE_NOT_SAMPLED};
     for (uint32_t i = 0; i < count; i++)
         services[i].name = table_key(names, i, NULL);
     for (uint32_t i = 0; count && i < profile_stack_count(profile); i++) {
@@ -122,7 +125,8 @@ void services_print(const struct profile *profile, size_t most_rows, const char 
                                          .weight = stack.weight});
     }
     if (count) {
-        struct sheet sheet = {profile, margin_of(profile), indent, LEAST_WIDTH, out};
+        const char *title = strcmp(key, LABEL_SERVICE) == 0 ? "Service" : key;
+        struct sheet sheet = {profile, margin_of(profile), title, indent, LEAST_WIDTH, out};
         put_table(&sheet, services, count, most_rows);
         put_row(&sheet, &outside);
         put_row(&sheet, &unsampled);
@@ -134,4 +138,17 @@ void services_print(const struct profile *profile, size_t most_rows, const char 
     free(services);
     free(of_stack);
     table_free(names);
+}
+
+void services_print(const struct profile *profile, size_t most_rows, const char *indent, FILE *out)
+{
+    print_values(profile, LABEL_SERVICE, most_rows, indent, out);
+}
+
+void services_print_labels(const struct profile *profile, const struct labels_by *by,
+                           size_t most_rows, const char *indent, FILE *out)
+{
+    for (size_t i = 0; by && i < by->count; i++)
+        if (labels_rank(by->keys[i]) == LABELS_OTHER_RANK)
+            print_values(profile, by->keys[i], most_rows, indent, out);
 }

@@ -97,5 +97,6 @@ void text_table(const struct profile *profile, const struct text_options *option
     compiled_print(profile, options->top, "", out);
     if (shows_services(profile, options->by))
         services_print(profile, options->top, "", out);
+    services_print_labels(profile, options->by, options->top, "", out);
     put_notes(profile, options, out);
 }

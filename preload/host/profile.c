@@ -13,6 +13,7 @@
 #include "preload/threads/masks.h"
 #include "preload/threads/threads.h"
 #include "preload/walk/native/learn.h"
+#include "preload/walk/pattern.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
@@ -134,6 +135,7 @@ const char *profile_start(const struct membership *membership, loaded_visitor *b
     if (!region)
         return "the shared memory cannot be mapped";
     process.settings = region->settings;
+    pattern_forget_all();
     process.period_ns = SECOND / (process.settings.frequency ? process.settings.frequency : 1);
     process.tick_ns = rate_tick_ns();
     process.unit_ns = process.period_ns > process.tick_ns ? process.period_ns : process.tick_ns;

@@ -59,6 +59,8 @@ static void take_sample(struct thread *thread, void *context)
     if (owner.is_counted_elsewhere)
         return;
     uint32_t vm = owner.is_known ? vms_notice(walk->memory, &owner.heap, owner.labels) : 0;
+    if (owner.is_known && owner.heap.global == walk->global)
+        owner.labels.of[WIRE_LABEL_TEXTS] = walk->labels.of[WIRE_LABEL_TEXTS];
     if (owner.labels.of[WIRE_LABEL_SERVICE])
         walk->labels = owner.labels;
     if (allocation->wrapper)

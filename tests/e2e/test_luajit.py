@@ -206,7 +206,8 @@ end
 local function route() for i = 1, 1000 do match(i) end end
 busy(0.6, route)
 """, flag)
-    assert_at_least(profile.through("main", "<main>", "route", "match", "[truncated]"), profile, 90)
+    whole = profile.where(is_whole)
+    assert_at_least(whole.through("main", "<main>", "route", "match", "pcre2_match_8"), profile, 90)
 
 
 STUCK = """

@@ -26,7 +26,6 @@ def test_labels_may_be_listed_and_repeated(box, words, expected):
 
 @pytest.mark.parametrize("words, message", [
     (["--where", "service"], "--where takes KEY=VALUE"),
-    (["--where", "colour=red"], "--where needs one of pid, tid, thread, service, handle"),
     (["--by", "pid,"], "--by takes keys of labels"),
     (["--signal", "USR1"], "--signal needs one of PROF, URG; not 'USR1'"),
 ])

@@ -114,7 +114,6 @@ def test_the_exit_status_is_the_commands(box, script, status):
     (["-F", "0", "touch", "ran"], 2, "-F needs a whole number from 1 to 10000, not '0'"),
     (["-t", "1x", "touch", "ran"], 2, "-t needs a number of seconds"),
     (["--frames", "some", "touch", "ran"], 2, "needs one of mixed, all, script, native"),
-    (["--by", "pid,colour", "touch", "ran"], 2, "not 'colour'"),
     (["--lines=1", "touch", "ran"], 2, "takes no value"),
     (["-o"], 2, "-o needs a value"),
     (["-p", "1", "touch", "ran"], 2, "not both"),

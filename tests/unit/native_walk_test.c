@@ -1,6 +1,7 @@
 /* The native walk against libgcc's unwinder, at every instruction that some code runs; and the
  * reading of loaded modules against the loader's answers. */
 #include "preload/arch/arch.h"
+#include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"
 #include "preload/walk/walk.h"
 
@@ -50,6 +51,19 @@ const struct module *module_find(struct memory *memory, uint64_t address)
         !module_describe(memory, (uint64_t)info.dli_fbase, &modules[count]))
         return NULL;
     return &modules[count++];
+}
+
+/* A native walk names nothing. */
+void names_define(struct walk *walk, const struct name *name)
+{
+    (void)walk, (void)name;
+    fail();
+}
+
+void names_warn(struct walk *walk, const char *text)
+{
+    (void)walk;
+    fail_msg("%s", text);
 }
 
 static struct settings settings = {.max_depth = SAMPLE_MAX_DEPTH};
