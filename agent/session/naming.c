@@ -120,7 +120,8 @@ uint32_t naming_add(struct naming *naming, struct program *program, const struct
     };
     if (profile_header(profile)->keep_order)
         place(naming, sample, &stack);
-    stack.labels =
-        sample_labels_kept(&room, session->keeps_labels, !profile_is_unsampled(profile, &stack));
+    stack.labels = sample_labels_kept(&room, session->keeps_labels,
+                                      sample->kind != SAMPLE_SUSPENDED &&
+                                          !profile_is_unsampled(profile, &stack));
     return profile_add(profile, &stack);
 }

@@ -24,7 +24,7 @@ struct labels sample_labels_of(struct sample_labels *room, const struct program 
                                const struct sample *sample);
 
 /* Those of the set last made that a profile keeps. Without `all`, only the activity, which
- * time that no sample saw does not have. */
+ * time that no sample saw on a thread does not have. */
 struct labels sample_labels_kept(struct sample_labels *room, bool all, bool was_seen);
 
 /* Once the sinks are added: has the samplers take the labels that are wanted. */

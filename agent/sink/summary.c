@@ -6,6 +6,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
 #include "collapse/model/activity.h"
+#include "collapse/model/awaited.h"
 #include "collapse/model/copy.h"
 #include "collapse/model/filter.h"
 #include "collapse/model/heap_sizes.h"
@@ -13,7 +14,9 @@
 #include "collapse/model/syntax.h"
 #include "collapse/model/tally.h"
 #include "collapse/model/weight.h"
+#include "collapse/write/compiled.h"
 #include "collapse/write/services.h"
+#include "collapse/write/waits.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -107,9 +110,8 @@ static void print_rows(const struct profile *profile, const struct tally *tally,
     }
 }
 
-void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out)
+static void print_hottest(const struct profile *whole, size_t rows, FILE *out)
 {
-    size_t rows = session->options.verbose ? VERBOSE_TOP_ROWS : TOP_ROWS;
     struct profile *cut = weight_unit(whole) != UNIT_SAMPLES
                               ? copy_profile(whole, end_at_script, (void *)whole)
                               : NULL;
@@ -118,11 +120,21 @@ void summary_print_functions(const struct session *session, const struct profile
     if (tally->count)
         fprintf(out, "\n    self   total  function\n");
     print_rows(profile, tally, rows, out);
-    fputc('\n', out);
-    services_print(whole, rows, "  ", out);
-    services_print_labels(whole, &session->options.by, rows, "  ", out);
     tally_free(tally);
     profile_free(cut);
+}
+
+void summary_print_functions(const struct session *session, const struct profile *whole, FILE *out)
+{
+    size_t rows = session->options.verbose ? VERBOSE_TOP_ROWS : TOP_ROWS;
+    if (awaited_applies(whole))
+        waits_print(whole, rows / 2, "  ", out);
+    else
+        print_hottest(whole, rows, out);
+    fputc('\n', out);
+    compiled_print(whole, rows, "  ", out);
+    services_print(whole, rows, "  ", out);
+    services_print_labels(whole, &session->options.by, rows, "  ", out);
 }
 
 static void print_remarks(const struct session *session, FILE *out)

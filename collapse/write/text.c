@@ -9,6 +9,7 @@
 #include "collapse/write/compiled.h"
 #include "collapse/write/heading.h"
 #include "collapse/write/services.h"
+#include "collapse/write/waits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +92,7 @@ void text_table(const struct profile *profile, const struct text_options *option
     heading_describe(profile, "", out);
     if (!profile_total(profile))
         return;
+    waits_print(profile, options->top, "", out);
     put_functions(profile, options, out);
     heap_sizes_print(profile, options->top, out);
     fputc('\n', out);

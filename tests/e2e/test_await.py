@@ -3,11 +3,13 @@ import gzip
 import json
 import re
 import signal
+import subprocess
 
 import pytest
 
 from awaiting import EVERY_LUA, Checkout, start_case, start_queue, stop_case
 from harness import PATIENCE, some, wait_until
+from labelled import environment
 from needs import needs_skynet
 from profiles import Profile, function_of
 from shares import assert_at_least, margin
@@ -154,9 +156,9 @@ def test_the_slow_upstream_call_is_named(box):
     with Checkout(box) as server:
         server.start()
         load = server.start_load(PATIENCE, "/quote")
-        profile = attach(box, server.master, "--max", 200)
+        profile = attach(box, server.master, "--by", "uri", "--max", 200)
         load.kill()
-    assert_at_least(profile.through("checkout.quote", "ask_price", "tcpsock:receive"), profile, 90)
+    assert_at_least(profile.through("[uri /quote]", "ask_price", "tcpsock:receive"), profile, 90)
     assert re.search(r"%.* s  tcpsock:receive\n +from get .*\n +from ask_price ", profile.said)
 
 
@@ -219,3 +221,20 @@ def test_a_callee_is_named_however_it_is_addressed(box):
     merged = r"3 coroutines in service caller\n    \[call to stuck\]\n"
     wait_until(lambda: re.search(merged, box.run(box.luasamp, "dump", "--coroutines",
                                                  skynet.pid).stdout), "three equal waits")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["lua5.1", "lua5.4", "luajit"])
+def test_waits_have_their_coroutines_labels(box, name):
+    box.write("job.lua", """local label, kept = require("luasamp").label, {}
+        local function wait(route) label("route", route); coroutine.yield() end
+        for i = 1, 4 do
+          kept[i] = coroutine.create(wait)
+          coroutine.resume(kept[i], i == 1 and "home" or "cart")
+        end
+        print("ready"); io.stdout:flush(); io.read()""")
+    process = box.start(name, "job.lua", env=environment(box), stdin=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    profile = attach(box, process.pid, "--by", "route", "-F", 999, "--max", 2000)
+    assert {stack[1] for stack in profile.stacks} == {"[route home]", "[route cart]"}
+    assert abs(profile.share("[route cart]") - 75) <= margin(75, profile.samples)

@@ -1,5 +1,6 @@
 """`luasamp latency --coroutines`."""
 import re
+import shutil
 import signal
 
 import pytest
@@ -7,9 +8,10 @@ import pytest
 from attaching import have_timers
 from awaiting import Checkout, start_queue
 from harness import PATIENCE, wait_until
+from labelled import environment
 from needs import needs_skynet
 from profiles import function_of
-from test_latency import AMOUNT, LIBRARIES, ROUNDING, seconds
+from test_latency import AMOUNT, LIBRARIES, ROUNDING, Report, seconds
 
 WORK = ("latency", "--coroutines")
 
@@ -78,7 +80,7 @@ def test_requests_are_timed_across_their_upstream_calls(box, cached):
         loads = [box.start("wrk", "-t1", f"-c{count}", f"-d{PATIENCE}s", "--timeout", "60s",
                            f"http://127.0.0.1:{server.port}{path}")
                  for count, path in ((4, "/quote"), (1, "/in_stock"))]
-        agent = box.start(box.luasamp, *WORK, "-p", server.master)
+        agent = box.start(box.luasamp, *WORK, "--by", "uri", "-p", server.master)
         wait_until(lambda: have_timers(server.workers()), "the injection")
         for _ in range(3):
             server.get("/quote")
@@ -88,8 +90,9 @@ def test_requests_are_timed_across_their_upstream_calls(box, cached):
         for load in loads:
             load.kill()
     found = rows(text)
-    assert found["checkout.quote"][1] >= 0.04 and found["checkout.quote"][2] > 90, text
-    assert found["checkout.in_stock"][0], text
+    _, longest, suspended = found["[uri /quote] checkout.quote"]
+    assert longest >= 0.04 and suspended > 50, text
+    assert found["[uri /in_stock] checkout.in_stock"][0], text
     assert re.search(r"at   tcpsock:receive, .*\n +from get .*\n +from ask_price ",
                      entry(text, "The slowest pieces:", "checkout.quote"))
 
@@ -99,3 +102,40 @@ def test_messages_are_timed_by_their_real_handlers(box):
     skynet = start_queue(box)
     text = box.run(box.luasamp, *WORK, "--max", 200, "-p", skynet.pid).stdout
     assert set(rows(text)) == {"[service scene] handlers.move", "[service chat] handlers.say"}, text
+
+
+@pytest.mark.full
+@needs_skynet
+def test_a_message_keeps_the_label_that_its_handler_set(box):
+    shutil.copy(box.modules / "luasamp.lua", box.dir)
+    box.write("shop.lua", """local skynet, label = require "skynet", require("luasamp").label
+        local handlers = {}
+        function handlers.buy() label("kind", "paid") end
+        function handlers.look() end
+        skynet.start(function()
+          skynet.dispatch("lua", function(_, _, name) skynet.retpack(handlers[name]()) end)
+          skynet.fork(function()
+            while true do
+              skynet.call(skynet.self(), "lua", "buy")
+              skynet.call(skynet.self(), "lua", "look")
+              skynet.sleep(1)
+            end
+          end)
+        end)""")
+    skynet = start_queue(box, start="shop")
+    text = box.run(box.luasamp, *WORK, "--by", "kind", "--max", 20, "-p", skynet.pid).stdout
+    assert set(rows(text)) == {"[service shop] [kind paid] handlers.buy",
+                               "[service shop] handlers.look"}, text
+
+
+@pytest.mark.full
+def test_single_calls_have_labels_too(box):
+    box.write("job.lua", """local host, label = ..., require("luasamp").label
+        local function handle(route) label("route", route) end
+        for _, route in ipairs({ "cart", "home", "cart" }) do
+          host.resume(coroutine.create(handle), route)
+        end""")
+    text = box.run(box.luasamp, "latency", "--by", "route", "--", box.hosts / "latency/luajit-5.1",
+                   "job.lua", "", env=environment(box)).stdout
+    assert {name: row.count for (_, name), row in Report(text).rows.items()} == \
+        {"[route cart] handle": 2, "[route home] handle": 1}

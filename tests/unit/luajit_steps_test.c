@@ -85,7 +85,7 @@ static void on_step(const ucontext_t *context)
 
     char text[RIG_TEXT_SIZE];
     const struct sample *sample = rig_sample(context, CPU_ALL_KNOWN);
-    uint8_t flags = sample->flags;
+    uint16_t flags = sample->flags;
     rig_describe(sample, text);
     tally.steps++;
     tally.activities[sample->activity]++;

@@ -21,6 +21,7 @@ enum {
     MOST_PEEKS = 1024,
     FEWEST_LOOKS = 1,
     MOST_TRIES = 3,
+    FEW_BIRTHS = 16,
     PEEK_SHARE = 3, /* peeks take one part in so many of a poll */
     MEMORY = 8,     /* polls, over which costs are averaged */
 };
@@ -198,6 +199,19 @@ static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chose
     return kept;
 }
 
+/* Taking in many takes a while, in which there are more. Gives the moment of the last reading. */
+static uint64_t read_births(struct coroutine_waits *waits)
+{
+    struct roster *roster = &waits->roster;
+    uint64_t read_ns = clock_now(), known = 0;
+    for (unsigned i = 0; i < MOST_TRIES && roster->births > known + (i ? FEW_BIRTHS : 0); i++) {
+        read_ns = clock_now();
+        known = roster->births;
+        roster_read_log(roster, waits->process);
+    }
+    return read_ns;
+}
+
 /* The poll stands for the moment at which the log was read. A coroutine that has since been made in
  * the place of an old one would get the weight of the old. If we were held up, the young may have
  * ended, and we begin again. */
@@ -208,9 +222,7 @@ static uint32_t find_waiting(struct coroutine_waits *waits, uint32_t most, uint6
     uint64_t idle_ns = waits->totals->idle_ns, births;
     uint32_t found, kept = 0;
     for (unsigned tries = 1;; tries++) {
-        uint64_t began_ns = clock_now();
-        if (roster->births)
-            roster_read_log(roster, waits->process);
+        uint64_t began_ns = read_births(waits);
         births = roster->births;
         uint32_t peeks = choice_from_roster(roster, most, chosen);
         found = keep_waiting(waits, chosen, peeks, span_ns, sites);

@@ -1,18 +1,14 @@
 #include "agent/source/offcpu/offcpu_source.h"
 
-#include "agent/os/seccomp.h"
 #include "agent/session/id_map.h"
+#include "agent/session/polling.h"
 #include "agent/source/offcpu/process_waits.h"
 #include "preload/wire/clock.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define FLUSH_INTERVAL SECOND
-#define SHORTEST_SLICE (100 * MICROSECOND)
 
 struct poller {
     struct wakeup wakeup;
@@ -79,25 +75,6 @@ static void close_poller(void *state)
     wait_summary_remark(poller->wakeup.session, &poller->shared);
 }
 
-/* A poll that queues for a CPU behind the threads it watches finds them all just gone to sleep,
- * which favours short blocks. From Linux 6.12 a task with short slices runs sooner, but no more. */
-static void ask_for_short_slices(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } attributes = {0};
-    if (!seccomp_allows(SYS_sched_setattr) ||
-        syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-        attributes.policy != SCHED_OTHER)
-        return;
-    attributes.slice_ns = SHORTEST_SLICE;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 void offcpu_source_add(struct session *session)
 {
     static const struct source_calls calls = {.poll = poll_all,
@@ -115,5 +92,5 @@ void offcpu_source_add(struct session *session)
     memcpy(poller->random, &poller->flushed_ns, sizeof poller->random);
     /* The ptrace engine may hold a thread stopped, and must not be preempted sooner meanwhile. */
     if (!(options->mode->counts & MODE_COUNTS_CPU))
-        ask_for_short_slices();
+        polling_ask_for_short_slices();
 }

@@ -1,15 +1,10 @@
 #include "agent/source/offcpu/thread_waits.h"
 
+#include "agent/session/polling.h"
 #include "collapse/model/weight.h"
 #include "preload/wire/clock.h"
 
 #include <inttypes.h>
-
-#define MUCH_LATENESS MILLISECOND
-
-enum {
-    ENOUGH_POLLS = 100
-};
 
 static struct weight_text time_text(struct session *session, uint64_t microseconds)
 {
@@ -53,16 +48,6 @@ static void remark_method(struct session *session, const struct waits_shared *sh
                        time_text(session, shared->interval_ns / MICROSECOND).text);
 }
 
-static void remark_lateness(struct session *session, const struct waits_shared *shared)
-{
-    uint64_t mean_ns = shared->lateness_ns / (shared->polls + 1);
-    if (shared->polls >= ENOUGH_POLLS && mean_ns >= MUCH_LATENESS)
-        session_remark(session,
-                       "polls came %s late on average: on a machine so busy the shares of blocks "
-                       "of a few milliseconds are rough",
-                       time_text(session, mean_ns / MICROSECOND).text);
-}
-
 /* Says nothing of less than a hundredth of the profile. */
 static void remark_time(struct session *session, uint64_t time_ns, const char *what)
 {
@@ -76,7 +61,7 @@ void wait_summary_remark(struct session *session, const struct waits_shared *sha
     if (shared->options->mode->shows_state)
         remark_states(session);
     remark_method(session, shared);
-    remark_lateness(session, shared);
+    polling_remark_lateness(session, shared->polls, shared->lateness_ns, "blocks");
     if (!(shared->options->mode->counts & MODE_COUNTS_CPU))
         remark_time(session, shared->preempted_ns,
                     "that threads spent preempted is left out: --mode wall shows it");

@@ -4,6 +4,7 @@
 #include "preload/walk/luajit/running.h"
 
 #include "preload/walk/luajit/cframe.h"
+#include "preload/walk/luajit/jit.h"
 #include "preload/walk/luajit/name.h"
 #include "preload/walk/luajit/pattern.h"
 #include "preload/walk/luajit/top.h"
@@ -146,6 +147,8 @@ static enum luajit_move find_top(struct pass *pass, struct luajit_activation *ac
     set_activity(pass, activation, in_trace, in_c);
     if (is_innermost && move == LUAJIT_MOVED && vm->walk->activity == ACTIVITY_C)
         luajit_add_pattern(vm, activation, cursor);
+    if (vm->walk->settings->watches_jit && move == LUAJIT_MOVED)
+        luajit_jit_look(&pass->vm, cursor);
     return move;
 }
 

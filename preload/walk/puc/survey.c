@@ -51,7 +51,8 @@ static const struct known {
     {"luaC_step", .role = PUC_COLLECTS},
     {"luaC_forcestep", .role = PUC_COLLECTS},
     {"luaC_fullgc", .role = PUC_COLLECTS},
-    /* package.loaded names the rest of the standard library. */
+    /* package.loaded names the rest of the standard library. A pool is known by this one. */
+    {"luaB_yield", .name = "coroutine.yield"},
     {"luaB_auxwrap", .name = "coroutine.wrap function"},
     {"ipairsaux", .name = "ipairs iterator"},
     {"gmatch_aux", "lstrlib.", .name = "string.gmatch iterator"},

@@ -66,6 +66,19 @@ static void take_sample(const struct feed_reader *reader, struct member *member,
     samples_add(session, program, sample);
 }
 
+/* Only an addition to the calls, and so not missed if it is lost. */
+static void take_wait(const struct feed_reader *reader, struct member *member,
+                      const struct sample *taken)
+{
+    struct session *session = reader->members->session;
+    struct program *program = member->joined.program;
+    struct sample *sample = program && session->options.settings.time_work
+                                ? records_copy_sample(&member->joined, taken)
+                                : NULL;
+    if (sample && can_name(reader, program, sample->frames, sample->depth, sample->labels))
+        samples_add(session, program, sample);
+}
+
 static void take_call(const struct feed_reader *reader, struct member *member, uint64_t number,
                       struct call call)
 {
@@ -86,7 +99,9 @@ static void take_timed(const struct feed_reader *reader, const struct feed_entry
     const struct record *record = record_of(entry);
     struct session *session = reader->members->session;
     struct member *member = id_map_find(&reader->members->map, record->program);
-    if (record->type == RECORD_SAMPLE)
+    if (record->type == RECORD_SAMPLE && ((const struct sample *)record)->kind == SAMPLE_SUSPENDED)
+        take_wait(reader, member, (const void *)record);
+    else if (record->type == RECORD_SAMPLE)
         take_sample(reader, member, entry->number, (const void *)record);
     else if (record->type == RECORD_CALL)
         take_call(reader, member, entry->number, *(const struct call *)record);

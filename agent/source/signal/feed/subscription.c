@@ -225,6 +225,7 @@ static void start_reading(struct subscription *self)
     const struct settings *ours = &self->wakeup.session->options.settings;
     self->wants[FEED_SAMPLES] = true;
     self->wants[FEED_CALLS] = ours->time_calls;
+    self->wants[FEED_WORK] = ours->time_work;
     self->wants[FEED_HEAPS] = ours->heap_sizes;
     self->wants[FEED_ALLOCATIONS] = ours->alloc_interval != 0;
     renew(self);

@@ -87,6 +87,8 @@ static void compare(const struct options *options, const struct port_recording *
     if (ours->stall_ms)
         add(list, TERMS_UNMET, NULL, "%s",
             theirs->stall_ms ? "keeps its stalls to itself" : "has no --stall");
+    if (ours->watches_jit)
+        add(list, TERMS_UNMET, NULL, "shares nothing about the JIT");
     if (ours->alloc_interval)
         compare_memory(ours, theirs, list);
     if (options->mode->counts & MODE_COUNTS_CPU && !theirs->frequency)
