@@ -9,6 +9,7 @@
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 #include "collapse/base/table.h"
+#include "collapse/base/text.h"
 #include "preload/wire/clock.h"
 
 #include <stdlib.h>
@@ -87,6 +88,19 @@ static struct reading read_list(struct walk *walk, const struct runtime *runtime
     return reading;
 }
 
+/* skynet's pool calls a coroutine's first piece of work from one line, and all others from another.
+ */
+static void forget_pool_line(struct program *program, struct sample *stack)
+{
+    struct profile_frame named[PROGRAM_MAX_INLINED];
+    if (!stack->depth || !stack->labels.of[WIRE_LABEL_SERVICE])
+        return;
+    struct frame *root = &stack->frames[stack->depth - 1];
+    program_resolve(program, root, false, named);
+    if (named->file && text_ends_with(named->file, "skynet.lua"))
+        root->position = 0;
+}
+
 /* A list that has led in a circle has some twice. */
 static void count_states(struct census *census, const struct runtime *runtime,
                          const struct buffer *states, bool is_still)
@@ -102,6 +116,8 @@ static void count_states(struct census *census, const struct runtime *runtime,
                                                           state, is_still, &buffer.sample)
                                          : COROUTINE_GONE;
         buffer.sample.labels.of[WIRE_LABEL_HANDLE] = 0;
+        if (found == COROUTINE_WAITING)
+            forget_pool_line(census->program, &buffer.sample);
         if (found >= COROUTINE_WAITING)
             add_to_group(census, &buffer.sample, found != COROUTINE_WAITING);
     }

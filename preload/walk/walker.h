@@ -34,7 +34,7 @@ struct coroutine_reader {
                  void (*visit)(uint64_t state, void *context), void *context);
 
     /* In a few reads, and so it takes a pool's coroutine for waiting. It then gives the place in
-     * the code that has yielded, or 0. */
+     * the code that has yielded, or 0, unless `site` is NULL. */
     enum coroutine_state (*peek)(struct walk *walk, const struct runtime *runtime, uint64_t state,
                                  uint64_t *site);
 

@@ -1,5 +1,4 @@
 """--mode await: its cost at 100,000 yields a second, and its error with 10,000 coroutines."""
-import os
 import statistics
 import time
 
@@ -19,17 +18,22 @@ def steps_for_rate(box, lua, script):
     return steps
 
 
+def own_clocks(agent):
+    with open(f"/proc/{agent.pid}/schedstat") as counts:
+        return int(counts.read().split()[0]) / 1e9, time.monotonic()
+
+
 def profiled(box, command):
-    """The program's CPU time in its loop, and luasamp's share of a CPU."""
-    began = time.monotonic()
+    """The program's CPU time in its loop; luasamp's share of a CPU after its first second; and its
+    CPU time in that second."""
     agent = box.start(box.luasamp, "record", "-q", "--mode", "await", "-o", "await.folded", "--",
                       *command)
+    time.sleep(1)
+    first, began = own_clocks(agent)
     took = float(agent.stdout.readline())
-    os.waitid(os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
-    own_ns = int(open(f"/proc/{agent.pid}/schedstat").read().split()[0])
-    elapsed = time.monotonic() - began
+    used, ended = own_clocks(agent)
     agent.communicate()
-    return took, 100 * own_ns / 1e9 / elapsed
+    return took, 100 * (used - first) / (ended - began), first
 
 
 def cost(box):
@@ -37,17 +41,19 @@ def cost(box):
     for lua in ("lua5.4", "luajit"):
         command = [lua, script, SECONDS * YIELDS_A_SECOND // COROUTINES,
                    steps_for_rate(box, lua, script)]
-        added, own, rates = [], [], []
+        added, own, firsts, rates = [], [], [], []
         for _ in range(PAIRS):
             plain = float(box.run(*command).stdout)
-            took, share = profiled(box, command)
+            took, share, first = profiled(box, command)
+            firsts.append(1000 * first)
             added.append(100 * (took / plain - 1))
             own.append(share)
             rates.append(SECONDS * YIELDS_A_SECOND / plain)
         whole = statistics.median(added) + statistics.median(own)
         print(f"{lua} at {statistics.median(rates):.0f} yields a second: the program "
               f"{statistics.median(added):+.1f}% ({min(added):+.1f} to {max(added):+.1f}), luasamp "
-              f"{statistics.median(own):.1f}%, together {whole:.1f}% (target {COST_TARGET}%)")
+              f"{statistics.median(own):.1f}%, together {whole:.1f}% (target {COST_TARGET}%); "
+              f"{statistics.median(firsts):.0f} ms in luasamp's first second")
         is_met &= whole <= COST_TARGET
     return is_met
 

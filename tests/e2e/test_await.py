@@ -213,6 +213,8 @@ def test_a_callee_is_named_however_it_is_addressed(box):
         skynet.start(function()
           local stuck = skynet.newservice("stuck")
           skynet.name(".slow", stuck)
+          skynet.fork(function() end) -- the first caller gets this one from the pool
+          skynet.yield()
           for _, address in ipairs({ stuck, ".slow", skynet.address(stuck) }) do
             skynet.fork(function() skynet.call(address, "lua") end)
           end

@@ -88,7 +88,7 @@ def test_top_and_the_summary_show_each_service_s_heap(box, mode):
 
 @pytest.mark.parametrize("words, status, message", [
     (["--mode", "cpu,offcpu"], 2, "cannot have both cpu and offcpu: wall has"),
-    (["--mode", "alloc,"], 2, "--mode needs one of cpu, offcpu, wall, alloc, live; not ''"),
+    (["--mode", "alloc,"], 2, "--mode needs one of cpu, offcpu, wall, await, alloc, live; not ''"),
     (["--malloc"], 2, "--malloc and --alloc-interval go with --mode alloc or live"),
     (["--mode", "live", "--engine", "ptrace"], 2, "cannot be sampled with --engine ptrace"),
     (["--mode", "live", "--alloc-interval", "2G"], 2, "needs a size from 1 to 1.0 GB"),

@@ -13,7 +13,8 @@
 #define OVERRUN 1.25 /* of the allowance, which is borne */
 
 enum {
-    MEMORY = 64 /* polls, over which their cost is averaged */
+    MEMORY = 64, /* polls, over which their cost is averaged */
+    BATCH = 4,
 };
 
 struct poller {
@@ -21,7 +22,8 @@ struct poller {
     struct id_map processes; /* of struct coroutine_waits */
     struct await_totals totals;
     uint64_t flushed_ns, polls, lateness_ns;
-    double cost; /* of a poll lately, in allowances */
+    unsigned batch; /* a poll stands for so many periods */
+    double cost;    /* of a poll lately, in allowances */
 };
 
 static void flush(void *state)
@@ -38,9 +40,14 @@ static void flush(void *state)
  * depended on what the last poll had found would bend the shares. */
 static void schedule(struct poller *poller, uint64_t cost_ns)
 {
-    double cost = fmin((double)cost_ns / AWAIT_ALLOWANCE, 4 * fmax(1, poller->cost));
+    double cost = fmin((double)cost_ns / (double)(poller->batch * AWAIT_ALLOWANCE),
+                       4 * fmax(1, poller->cost));
     poller->cost += (cost - poller->cost) / MEMORY;
-    double period_ns = (double)SECOND / poller->wakeup.session->options.settings.frequency;
+    /* Among many coroutines, several polls in a row learn as much, and wake us only once. */
+    poller->batch = poller->totals.has_many ? BATCH : 1;
+    poller->totals.has_many = false;
+    double period_ns =
+        (double)(poller->batch * SECOND) / poller->wakeup.session->options.settings.frequency;
     poller->wakeup.due_ns =
         clock_now() + (uint64_t)((0.5 + drand48()) * period_ns * fmax(1, poller->cost / OVERRUN));
 }
@@ -49,7 +56,8 @@ static void poll_processes(void *state)
 {
     struct poller *poller = state;
     for (size_t i = poller->processes.count; i-- > 0;)
-        if (!coroutine_waits_poll(poller->processes.items[i].value, poller->processes.count))
+        if (!coroutine_waits_poll(poller->processes.items[i].value, poller->processes.count,
+                                  poller->batch))
             id_map_remove_at(&poller->processes, i);
 }
 
@@ -128,6 +136,7 @@ void await_source_add(struct session *session)
         .close = close_poller};
     struct poller *poller = session_add_source(session, &calls, sizeof *poller);
     poller->processes.release = coroutine_waits_close;
+    poller->batch = 1;
     poller->flushed_ns = clock_now();
     polling_ask_for_short_slices();
     srand48((long)poller->flushed_ns);

@@ -17,10 +17,11 @@
 
 enum {
     PATIENCE = 50, /* polls in a row that fail before we ask why */
-    FEWEST_PEEKS = 18,
+    FEWEST_PEEKS = 12,
     MOST_PEEKS = 1024,
     FEWEST_LOOKS = 1,
     MOST_TRIES = 3,
+    MOST_PARTS = 256,
     FEW_BIRTHS = 16,
     PEEK_SHARE = 3, /* peeks take one part in so many of a poll */
     MEMORY = 8,     /* polls, over which costs are averaged */
@@ -126,21 +127,26 @@ static enum coroutine_state peek(struct coroutine_waits *waits, const struct ros
                                  uint64_t *site)
 {
     const struct runtime *runtime = roster_runtime(entry, waits->process);
-    *site = 0;
     return runtime ? runtime->walker->coroutines->peek(process_walk_state(waits->process), runtime,
                                                        entry->state, site)
                    : COROUTINE_GONE;
 }
 
-static void note_idle(struct coroutine_waits *waits, uint64_t site)
+/* Whether a coroutine that is idle, or has exited, was so already when it was seen at that site.
+ * Sites cost more reads, and are taken only once such a one has been met. */
+static bool has_stayed(struct coroutine_waits *waits, const struct roster_entry *entry,
+                       uint64_t site, bool is_idle)
 {
+    uint64_t now = 0;
+    if (peek(waits, entry, &now) != COROUTINE_WAITING || (site && site != now))
+        return false;
     if (!waits->idle_sites)
         waits->idle_sites = table_new(0);
-    if (site)
-        table_add(waits->idle_sites, &site, sizeof site, NULL);
+    if (now && is_idle)
+        table_add(waits->idle_sites, &now, sizeof now, NULL);
+    return true;
 }
 
-/* `site` is where the coroutine was seen to wait a moment ago. */
 static void look(struct coroutine_waits *waits, const struct roster_entry *entry, uint64_t site,
                  double ns)
 {
@@ -149,15 +155,11 @@ static void look(struct coroutine_waits *waits, const struct roster_entry *entry
     enum coroutine_state found =
         suspended_read(waits->process, &waits->roster.skynet, roster_runtime(entry, waits->process),
                        entry->state, false, sample);
-    uint64_t site_now;
-    bool has_stayed = found != COROUTINE_WAITING && found >= COROUTINE_EXITED &&
-                      peek(waits, entry, &site_now) == COROUTINE_WAITING && site_now == site;
-    if (has_stayed && found != COROUTINE_EXITED) {
-        waits->totals->idle_ns += (uint64_t)ns;
-        note_idle(waits, site);
-    }
-    if (has_stayed)
+    bool is_idle = found > COROUTINE_WAITING;
+    if ((is_idle || found == COROUTINE_EXITED) && has_stayed(waits, entry, site, is_idle)) {
+        waits->totals->idle_ns += is_idle ? (uint64_t)ns : 0;
         return;
+    }
     if (found != COROUTINE_WAITING) {
         sample->depth = sample->flags = 0;
         stack_add_root(sample, stack_marker(waits->process->program, PROFILE_NOT_SAMPLED));
@@ -187,7 +189,9 @@ static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chose
 {
     uint32_t kept = 0;
     for (const struct choice *at = chosen; at < chosen + count; at++) {
-        enum coroutine_state state = peek(waits, at->entry, &sites[kept]);
+        sites[kept] = 0;
+        enum coroutine_state state =
+            peek(waits, at->entry, waits->idle_sites ? &sites[kept] : NULL);
         if (state == COROUTINE_GONE)
             roster_drop(&waits->roster, at->entry);
         else if (state == COROUTINE_WAITING && waits->idle_sites &&
@@ -247,10 +251,11 @@ static void sample_roster(struct coroutine_waits *waits, uint64_t span_ns, uint6
     static struct choice chosen[MOST_PEEKS];
     static uint64_t sites[MOST_PEEKS];
     uint64_t began_ns = clock_now();
-    uint32_t looks = 0, found = find_waiting(waits,
-                                             affordable(allowance_ns / PEEK_SHARE, waits->peek_ns,
-                                                        FEWEST_PEEKS, MOST_PEEKS),
-                                             span_ns, chosen, sites);
+    uint32_t peeks =
+        table_count(waits->roster.entries) <= AWAIT_FEW
+            ? AWAIT_FEW
+            : affordable(allowance_ns / PEEK_SHARE, waits->peek_ns, FEWEST_PEEKS, MOST_PEEKS);
+    uint32_t looks = 0, found = find_waiting(waits, peeks, span_ns, chosen, sites);
     uint64_t spent_ns = clock_now() - began_ns;
     choice_thin(chosen, found,
                 affordable(allowance_ns > spent_ns ? allowance_ns - spent_ns : 0, waits->look_ns,
@@ -293,7 +298,7 @@ static bool catch_up(struct coroutine_waits *waits)
     return process_update(waits->process);
 }
 
-bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers)
+bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, unsigned batch)
 {
     struct roster *roster = &waits->roster;
     if (!catch_up(waits))
@@ -310,10 +315,13 @@ bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers)
     waits->idle_round = roster->round;
     uint64_t now_ns = clock_now(), span_ns = now_ns - waits->polled_ns;
     uint64_t polls =
-        1 + (is_first ? span_ns * waits->session->options.settings.frequency / SECOND : 0);
+        batch + (is_first ? span_ns * waits->session->options.settings.frequency / SECOND : 0);
     waits->polled_ns = now_ns;
     /* The poll after the first search stands for all that it has held up. */
-    if (table_count(roster->entries))
-        sample_roster(waits, span_ns, AWAIT_ALLOWANCE * polls / sharers);
+    waits->totals->has_many |= table_count(roster->entries) > AWAIT_FEW;
+    /* In parts, so that a stack is read soon after the peek that has chosen it. */
+    polls = polls < MOST_PARTS ? polls : MOST_PARTS;
+    for (uint64_t part = 0; part < polls && table_count(roster->entries); part++)
+        sample_roster(waits, span_ns / polls, AWAIT_ALLOWANCE / sharers);
     return true;
 }

@@ -7,6 +7,10 @@
 
 #define AWAIT_ALLOWANCE (120 * MICROSECOND) /* for one poll of all processes */
 
+enum {
+    AWAIT_FEW = 32 /* coroutines, which a poll always peeks at */
+};
+
 /* What all processes add up, for the summary. */
 struct await_totals {
     uint64_t idle_ns;           /* of coroutines in pools */
@@ -14,6 +18,7 @@ struct await_totals {
     uint64_t missed, missed_ns; /* as in struct roster */
     uint64_t sightings;         /* that have not been flushed */
     bool has_lua;
+    bool has_many; /* in this poll, some roster had more than a few */
 };
 
 struct coroutine_waits {
@@ -36,8 +41,9 @@ struct coroutine_waits {
 void coroutine_waits_open(struct coroutine_waits *waits, struct session *session,
                           struct await_totals *totals, pid_t pid);
 
-/* So many processes share the allowance. False if this one has ended. */
-bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers);
+/* So many processes share the allowance, and it stands for `batch` polls. False if this one has
+ * ended. */
+bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, unsigned batch);
 
 /* The process has loaded the library, or called exec. */
 void coroutine_waits_renew(struct coroutine_waits *waits);

@@ -64,12 +64,11 @@ static uint64_t identify(const struct update *update, uint64_t block)
 {
     const struct process *process = update->process;
     struct walk *walk = process_walk_state(update->process);
-    uint64_t site;
     for (const struct runtime *at = walk->runtimes; at < walk->runtimes + walk->runtime_count;
          at++) {
         const struct coroutine_reader *reader = at->walker->coroutines;
         for (uint8_t space = 0; reader && space <= EXTRA_SPACE; space += EXTRA_SPACE) {
-            if (reader->peek(walk, at, block + space, &site) == COROUTINE_GONE)
+            if (reader->peek(walk, at, block + space, NULL) == COROUTINE_GONE)
                 continue;
             update->roster->extra_space = space;
             update->roster->only_module = process->runtime_count == 1 ? at->module.start : 0;
@@ -116,12 +115,11 @@ static void note_found(uint64_t state, void *context)
     const struct runtime *runtime = update->runtime;
     struct roster *roster = update->roster;
     struct roster_entry *entry = place_of(roster->entries, state);
-    uint64_t site;
     roster->found += !entry->module && roster->round && roster->round >= roster->settled_round;
     revive(roster, entry, runtime->module.start, state);
     entry->was_waiting =
         runtime->walker->coroutines->peek(process_walk_state(update->process), runtime, state,
-                                          &site) == COROUTINE_WAITING;
+                                          NULL) == COROUTINE_WAITING;
 }
 
 static void search_machine(const struct runtime *runtime, uint64_t main_state, void *context)

@@ -247,7 +247,6 @@ static uint64_t pause_of(const struct options *options)
 {
     const struct settings *settings = &options->settings;
     if (options->mode->counts & MODE_COUNTS_WAITS || settings->time_calls ||
-        settings->lists_coroutines ||
         (settings->alloc_interval && settings->alloc_interval < FINE_ALLOC_INTERVAL))
         return 2 * SHORTEST_PAUSE;
     return pause_for(settings->frequency);
@@ -287,7 +286,7 @@ struct join_server *signal_source_add(struct session *session,
         session_warn(session, "%s", drawback.text);
     self->pause_ns = pause_of(options);
     bool can_calm = self->pause_ns == LONGEST_PAUSE && !options->max_samples && !options->kernel &&
-                    !settings.alloc_interval;
+                    !settings_wrap_allocators(&settings);
     self->calm_from_ns = can_calm ? clock_now() + CALM_AFTER : UINT64_MAX;
     self->wakeup.due_ns = clock_now() + SHORTEST_PAUSE;
     self->wakeup.fd = watch(self);

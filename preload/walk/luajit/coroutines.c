@@ -76,8 +76,9 @@ static enum coroutine_state peek(struct walk *walk, const struct runtime *runtim
     struct luajit vm = luajit_open(walk, runtime);
     struct luajit_state state;
     enum coroutine_state found = open_state(&vm, address, &state);
-    if (found == COROUTINE_WAITING && (!memory_u64(vm.memory, state.base - LUAJIT_SLOT, site) ||
-                                       (*site & LUAJIT_LINK_KIND) != LUAJIT_LINK_LUA))
+    if (site && found == COROUTINE_WAITING &&
+        (!memory_u64(vm.memory, state.base - LUAJIT_SLOT, site) ||
+         (*site & LUAJIT_LINK_KIND) != LUAJIT_LINK_LUA))
         *site = 0;
     return found;
 }

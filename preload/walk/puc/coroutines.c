@@ -89,7 +89,7 @@ static enum coroutine_state peek(struct walk *walk, const struct runtime *runtim
     struct puc vm = puc_open(walk, runtime);
     struct puc_state state;
     enum coroutine_state found = open_state(&vm, runtime, address, &state);
-    if (found != COROUTINE_WAITING)
+    if (found != COROUTINE_WAITING || !site)
         return found;
     uint64_t caller = state.call - vm.layout->call.size;
     if ((vm.layout->call.previous &&
