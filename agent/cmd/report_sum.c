@@ -153,10 +153,9 @@ static void describe(struct sum *sum)
     remark(sum, sum->cuts & TIME_RANGE_HAS_GAPS,
            alloc_string(
                "The recording has gaps, so it is not known for how long it ran in this range."));
-    remark(sum,
-           files->has_range && header->mode && header->mode->counts & MODE_COUNTS_WAITS &&
-               header->duration_ns < TIME_RANGE_LONG_NS,
-           alloc_string(TIME_RANGE_OF_WAITS));
+    const char *caveat = time_range_caveat(header->mode);
+    remark(sum, files->has_range && caveat && header->duration_ns < TIME_RANGE_LONG_NS,
+           alloc_string(caveat ? caveat : ""));
     remark(sum, sum->has_left_levels, alloc_string("Live memory is as the last period left it."));
     remark(sum, files->unread,
            alloc_format("Left out: %zu file%s that could not be read.", files->unread,

@@ -266,7 +266,8 @@ bool attached_process_start(struct attached_process *attached, struct session *s
         return false;
     bool is_injected = inject(&attempt);
     /* Coroutines are read from outside in any case. */
-    if (!is_injected && !(options_counts(&session->options) & ~(unsigned)MODE_COUNTS_SUSPENDED)) {
+    if (!is_injected && session->options.engine == ENGINE_AUTO &&
+        !(options_counts(&session->options) & ~(unsigned)MODE_COUNTS_SUSPENDED)) {
         session_follow(session, pid);
         attached->state = ATTACHED_TRACED;
         return true;

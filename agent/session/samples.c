@@ -112,7 +112,7 @@ void samples_add(struct session *session, struct program *program, struct sample
     totals_add(&session->totals, sample, options->settings.frequency);
     totals_add(&session->period_totals, sample, options->settings.frequency);
     profile_header(session->profiles[0])->observations =
-        weight_is_time(session->profiles[0])
+        weight_is_time(session->profiles[0]) && sample->kind != SAMPLE_SUSPENDED
             ? session->period_totals.observations
             : totals_effective_observations(&session->period_totals);
     tell_sinks(session, program, sample);

@@ -24,7 +24,8 @@ void totals_add(struct totals *totals, const struct sample *sample, uint32_t fre
     totals->observations += sample->count;
     totals->of_kind[sample->kind] += weight;
     totals->weight += weight;
-    totals->squares += (double)weight * (double)(has_waited ? usual : weight);
+    double parts = sample->kind == SAMPLE_SUSPENDED && sample->count ? (double)sample->count : 1;
+    totals->squares += (double)weight * (double)(has_waited ? usual : weight) / parts;
     totals->activity[activity] += weight;
     totals->native_failed += sample->flags & SAMPLE_NATIVE_FAILED ? weight : 0;
     totals->script_failed += sample->flags & SAMPLE_SCRIPT_FAILED ? weight : 0;

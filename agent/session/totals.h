@@ -44,7 +44,7 @@ enum profile_activity activity_in_profile(unsigned activity);
 /* `frequency` is the rate that was asked for. */
 void totals_add(struct totals *totals, const struct sample *sample, uint32_t frequency);
 
-/* How many samples of equal weight would tell as much as a CPU profile's. */
+/* How many samples of equal weight would tell as much as a CPU or await profile's. */
 uint64_t totals_effective_observations(const struct totals *totals);
 
 /* What to tell the user if enough of the weight is SAMPLE_COARSE; else NULL. */

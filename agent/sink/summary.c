@@ -68,7 +68,7 @@ static void print_amount(struct session *session, FILE *out)
     }
     summary_print_health(session, totals, out);
     uint64_t effective = totals_effective_observations(totals);
-    if (options->mode->unit == UNIT_SAMPLES &&
+    if ((options->mode->unit == UNIT_SAMPLES || awaited_applies(session->profiles[0])) &&
         (double)effective < EVEN_WEIGHTS * (double)totals->observations)
         fprintf(out, "  The weights are uneven: these tell as much as %" PRIu64 " equal samples\n",
                 effective);

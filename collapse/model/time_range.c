@@ -228,3 +228,12 @@ unsigned time_range_cut(struct profile **profile, struct time_range range)
     return flags | (step_ns > EVENTS_STEP_NS ? TIME_RANGE_WIDENED : 0) |
            (cutter.has_left_out ? TIME_RANGE_PARTIAL : 0);
 }
+
+const char *time_range_caveat(const struct profile_mode *mode)
+{
+#define ROUGH " are placed only to about a second, so the figures of a short range are rough."
+    unsigned counts = mode ? mode->counts : 0;
+    return counts & MODE_COUNTS_WAITS       ? "Short blocks and waits for a CPU" ROUGH
+           : counts & MODE_COUNTS_SUSPENDED ? "Waits" ROUGH
+                                            : NULL;
+}

@@ -3,10 +3,8 @@
 
 #include "collapse/model/profile.h"
 
-/* Said of a range of waits that is not long. */
-#define TIME_RANGE_OF_WAITS                                                                        \
-    "Short blocks and waits for a CPU are placed only to about a second, so the figures of a "     \
-    "short range are rough."
+/* What to say of a short range of a profile in this mode, which may be NULL; or NULL. */
+const char *time_range_caveat(const struct profile_mode *mode);
 #define TIME_RANGE_LONG_NS UINT64_C(10000000000)
 
 /* In nanoseconds, and for a profile since the epoch. It includes the first and not the second. */

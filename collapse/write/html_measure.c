@@ -4,6 +4,7 @@
 
 #include "collapse/base/alloc.h"
 #include "collapse/base/table.h"
+#include "collapse/model/awaited.h"
 #include "collapse/model/events.h"
 #include "collapse/model/filter.h"
 #include "collapse/model/idle.h"
@@ -50,7 +51,7 @@ static void put_side(const char *name, const struct profile *profile, FILE *out)
                 : weight_unit(profile) == UNIT_BYTES ? "bytes"
                                                      : weight_word(profile),
                 out);
-    fputs("},\n", out);
+    fputs(awaited_applies(profile) ? ",\"ofCoroutines\":true},\n" : "},\n", out);
 }
 
 static void put_keys(const char *name, const struct graph_key *keys, size_t count, FILE *out)
@@ -261,10 +262,9 @@ static void put_events(const struct profile *profile, const struct listed_stack 
     }
     fputs("\",\n", out);
     free(timed);
-    if (header->mode && header->mode->counts & MODE_COUNTS_WAITS)
-        fprintf(out,
-                "\"shortRange\":{\"below\":%" PRIu64 ",\"note\":\"" TIME_RANGE_OF_WAITS "\"},\n",
-                TIME_RANGE_LONG_NS / MILLISECOND_NS);
+    if (time_range_caveat(header->mode))
+        fprintf(out, "\"shortRange\":{\"below\":%" PRIu64 ",\"note\":\"%s\"},\n",
+                TIME_RANGE_LONG_NS / MILLISECOND_NS, time_range_caveat(header->mode));
 }
 
 void html_put_measure(struct graph *graph, FILE *out)

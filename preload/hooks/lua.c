@@ -3,8 +3,8 @@
  *
  * Lua leaves a hook by longjmp, so a hook holds nothing: it notes a hint and ends in a tail call.
  * Only for --stall does it stay around a thread's outermost call, which no jump leaves.
- * `luasamp latency` may come at any time, so each asks whether to time its call. Memory profiles
- * bind other hooks. */
+ * `luasamp latency` may come at any time, so each asks whether to time its call. Memory and await
+ * profiles bind other hooks. */
 #include "preload/calibrate/puc/api.h"
 #include "preload/hooks/entering.h"
 #include "preload/hooks/hooks.h"
@@ -12,6 +12,7 @@
 #include "preload/hooks/lua_timing.h"
 #include "preload/loader/imports.h"
 #include "preload/loader/next.h"
+#include "preload/memory/births.h"
 #include "preload/memory/wrappers.h"
 #include "preload/signal/process.h"
 #include "preload/signal/thread.h"
@@ -125,7 +126,14 @@ TIMED_HOOK(hook_pcallk, untimed_pcallk, PCALLK)
         return plain(state, b, c, d, e, f);                                                        \
     }
 
-WATCHING_HOOK(watch_resume, hook_resume)
+static inline int note_resume(PARAMETERS)
+{
+    if (process.settings.lists_coroutines && process_region())
+        births_note_resume(state);
+    return hook_resume(ARGUMENTS);
+}
+
+WATCHING_HOOK(watch_resume, note_resume)
 WATCHING_HOOK(watch_pcall, hook_pcall)
 WATCHING_HOOK(watch_pcallk, hook_pcallk)
 

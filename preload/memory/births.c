@@ -1,11 +1,14 @@
 #include "preload/memory/births.h"
 
+#include "preload/walk/hash.h"
 #include "preload/walk/luajit/layout.h"
 #include "preload/walk/puc/layout.h"
 
 enum {
     LEAST_STACK = 320, /* Lua 5.1 makes its list of calls first */
     MOST_STACK = 768,
+    NEWEST = 64,
+    MARKS = 256,
     LUA_51_STATUS = 10,
     NEW_VM_SIZE = 16 << 10, /* at most, before it has its libraries */
 };
@@ -18,6 +21,19 @@ static void note(const void *block, unsigned flags)
     uint64_t number = atomic_fetch_add_explicit(&births.count, 1, memory_order_relaxed);
     atomic_store_explicit(&births.entries[number % BIRTHS_KEPT],
                           (uint64_t)block | flags | births_lap(number), memory_order_relaxed);
+}
+
+/* One that is among the newest entries already is left at that. */
+void births_note_resume(uint64_t state)
+{
+    static _Atomic uint64_t marks[MARKS]; /* relaxed, since they are only hints */
+    uint64_t count = atomic_load_explicit(&births.count, memory_order_relaxed);
+    uint64_t mark = hash_word(count / NEWEST, state);
+    _Atomic uint64_t *slot = &marks[(hash_word(0, state) >> 32) % MARKS];
+    if (atomic_load_explicit(slot, memory_order_relaxed) == mark)
+        return;
+    atomic_store_explicit(slot, mark, memory_order_relaxed);
+    note((void *)state, BIRTHS_RESUMED);
 }
 
 void births_note_vm(uint64_t bytes)

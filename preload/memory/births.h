@@ -35,6 +35,8 @@ static inline bool births_may_concern(const void *block, size_t old_size, size_t
                   : old_size == TYPE_THREAD || (!old_size && births_is_untyped_state(size)));
 }
 
+void births_note_resume(uint64_t state);
+
 /* For a VM of that size whose allocator has just been wrapped. */
 void births_note_vm(uint64_t bytes);
 

@@ -12,6 +12,10 @@ enum {
     BIRTHS_LAP_SHIFT = 56,
     /* In an entry: the coroutine was freed while suspended, which its memory may not show. */
     BIRTHS_FREED = 1,
+    /* The address is that of a state, which a host has resumed. One that has just run is the most
+     * likely to be waiting. */
+    BIRTHS_RESUMED = 2,
+    BIRTHS_FLAGS = BIRTHS_FREED | BIRTHS_RESUMED,
     /* In place of a block: a VM is watched from now on that may have coroutines already. */
     BIRTHS_LATE_VM = 0,
 };

@@ -1,4 +1,5 @@
 """--mode await, and what `dump` and `top` show of waits."""
+import collections
 import gzip
 import json
 import re
@@ -7,6 +8,7 @@ import subprocess
 
 import pytest
 
+import pprofs
 from awaiting import EVERY_LUA, Checkout, start_case, start_queue, stop_case
 from harness import PATIENCE, some, wait_until
 from labelled import environment
@@ -15,6 +17,7 @@ from profiles import Profile, function_of
 from shares import assert_at_least, margin
 
 AWAIT = ("--mode", "await")
+DURATION = 10  # the field of a pprof file
 SPLIT = {"slow_query": 75, "quick_cache": 24, "never_woken": 1}
 
 
@@ -28,15 +31,17 @@ def periods(box):
 
 
 def read_periods(box, files):
-    """The profile with [not sampled] in it, and the seconds that it covers."""
-    heading = box.run(box.luasamp, "report", *files).stdout
-    profile = Profile.parse(box.run(box.luasamp, "report", "-f", *files).stdout,
-                            "off the CPU, from")
-    profile.samples_per_count = sum(
-        int(count) for file in files
-        for count in re.findall(rb"observations=(\d+)", gzip.decompress(file.read_bytes()))
-    ) / max(1, profile.total)
-    return profile, float(re.search(r"over ([\d.]+) s\b", heading)[1])
+    """The profile with [not sampled] in it, and the seconds that it covers. Periods are pooled by
+    Kish's formula."""
+    stacks, seconds, squares = collections.Counter(), 0, 0
+    for file in files:
+        data = gzip.decompress(file.read_bytes())
+        seconds += pprofs.fields(data)[DURATION][0] / 1e9
+        for count in re.findall(rb"observations=(\d+)", data):
+            part = Profile.parse(box.run(box.luasamp, "report", "-f", file).stdout).as_written
+            stacks.update(part)
+            squares += sum(part.values()) ** 2 / int(count)
+    return Profile(dict(stacks), sum(stacks.values()) / squares if squares else 0), seconds
 
 
 def record_steady(box, name, case, engine, samples):
@@ -69,7 +74,7 @@ def assert_true_waits(profile, seconds, shares, count):
         0.01 + 4.5 / profile.samples ** 0.5, (profile.total, seconds)
 
 
-@pytest.mark.full(but=["lua5.4-preloaded"])
+@pytest.mark.full(but=["luajit-preloaded"])
 @pytest.mark.parametrize("engine", ["preloaded", "attached"])
 @pytest.mark.parametrize("name", EVERY_LUA)
 def test_ten_thousand_waits_have_their_shares_and_their_total(box, name, engine):
@@ -86,6 +91,13 @@ def test_coroutines_that_live_for_milliseconds_count(box, name, engine):
     profile, seconds = record_steady(box, name, "churn", engine, 1500)
     assert_true_waits(profile, seconds, {"slow_query": 75, "quick_cache": 25}, 200)
     assert "found only by searching" not in profile.said
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["lua5.4", "luajit"])
+def test_a_few_waits_are_found_among_thousands_of_idle_ones(box, name):
+    profile, seconds = record_steady(box, name, "rare", "preloaded", 300)
+    assert_true_waits(profile, seconds, {"slow_query": 75, "quick_cache": 25}, 4)
 
 
 @pytest.mark.full

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from attaching import has_library
+from attaching import A_HUNDRED, has_library
 from gos import BUILDS, SOURCE, program
 from harness import wait_until
 from offcpu import kernel_frames, record, start_ready
@@ -35,7 +35,12 @@ def test_parked_goroutines_show_their_split(box, build):
     assert shares == pytest.approx([30, 70, 1], abs=0.5), profile
 
 
-@pytest.mark.full(but=["debian"])
+def test_a_running_goroutine_has_its_stack(box):
+    profile = record(box, *A_HUNDRED, "--", program(box, "debian"), "busy", 0.6)
+    assert_at_least(profile.through("runtime.main", "main.main", "main.busy"), profile, 90)
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("build", BUILDS)
 def test_cpu_profile_is_taken_from_outside(box, build):
     def record_busy():

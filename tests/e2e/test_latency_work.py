@@ -50,7 +50,7 @@ def test_pooled_work_is_timed_by_its_handler(box, library):
     took = float(re.search(r"TOOK (\S+)", text)[1])
     found = rows(text)
     assert {name: row[0] for name, row in found.items()} == \
-        {"handlers.quick": 101, "handlers.slow": 1, "handlers.broken": 1}, text
+        {"handlers.quick": 101, "handlers.slow": 1, "handlers.broken": 1, "forked": 1}, text
     assert found["handlers.quick"][2] == 0
     assert 0.17 / ROUNDING <= found["handlers.slow"][1] <= took * ROUNDING
     assert assert_slow_piece(text) <= took * ROUNDING

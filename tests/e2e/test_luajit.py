@@ -28,7 +28,7 @@ def assert_true_split(box, luajit, flag, case, rate):
     assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
 
 
-@pytest.mark.full(but=["loops-on-luajit", "sort-off-luajit"])
+@pytest.mark.full(but=["loops-on-luajit"])
 @pytest.mark.parametrize("package", luajits.DEBIAN)
 @pytest.mark.parametrize("jit", JIT)
 @pytest.mark.parametrize("case", ["loops", "calls", "gsub", "sort", "coroutine"])

@@ -42,6 +42,7 @@ def assert_split(box, rate, *case, options=()):
         lambda: split(*record(box, *case, milliseconds, options=("-F", rate, *options))))
 
 
+@pytest.mark.full
 @needs_perf
 def test_a_game_loop_at_the_default_rate(box):
     """Ticks alone give 50/50, 100/0 or nothing here, which few samples can tell from 75/25."""

@@ -35,7 +35,7 @@ def whole(profile):
     return profile.where(lambda stack: "[unwind failed]" not in stack)
 
 
-@pytest.mark.full(but=["perl-split.pl-loops"])
+@pytest.mark.full
 @pytest.mark.alone
 @pytest.mark.parametrize("interpreter, script, case", [
     ("lua5.4", "split.lua", "loops"), ("lua5.4", "split.lua", "coroutine"),

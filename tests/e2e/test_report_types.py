@@ -67,8 +67,8 @@ def test_a_type_that_the_file_lacks(box, heap, mode):
 
 
 def test_a_mode_that_no_file_explains(box):
-    assert "--mode takes cpu, offcpu, wall, await, alloc or live, not 'alloc_space'; see `luasamp " \
-        "report --help`" \
+    assert "--mode takes cpu, offcpu, wall, await, alloc or live, not 'alloc_space'; see " \
+        "`luasamp report --help`" \
         in report(box, "--mode", "alloc_space", box.write("game", GAME), status=2).stderr
     cpu = convert(box, GAME, "cpu.pb.gz", "--mode", "cpu")
     result = report(box, "--mode", "wall", cpu)

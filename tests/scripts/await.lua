@@ -70,6 +70,21 @@ function cases.churn()
   run(step)
 end
 
+-- 4 at any time, 75% and 25%, among thousands that are idle.
+function cases.rare()
+  for _ = 1, 3000 do start(plain_pool) end
+  local first = 0
+  local function step()
+    for i = 1, first > 0 and 4 or 0 do resume(kept[first + i]) end
+    first = math.random(5) * 4
+    for i = 1, 4 do resume(kept[first + i], i == 1 and quick_cache or slow_query) end
+    local began = os.clock()
+    repeat until os.clock() > began + 0.02
+  end
+  step()
+  run(step)
+end
+
 function cases.shapes()
   start(plain_pool); start(job_pool); start(primed_pool, never_woken); start(tail_pool)
   start(ticker, {}, 1); start(connection); start(reader); start(sleeper); start(loader)

@@ -62,6 +62,8 @@ end
 round()
 while case == "forever" do round() end
 host.resume(send("broken"))
+local function forked(a, b) return a, b end
+host.resume(take(function() forked(1, pool) end))
 local stuck = send("stuck")
 host.sleep(0.7)
 assert(stuck)

@@ -10,7 +10,8 @@ from harness import BUILD, PATIENCE, REPO
 UNITS = [*sorted(path.stem for path in (REPO / "tests/unit").glob("*_test.c")),
          *(f"{part}_lua5.{minor}" for part in ("puc", "heap") for minor in range(1, 5)),
          "heap_luajit"]
-SLOW = {"luajit_steps_test", "puc_lua5.1", "puc_lua5.2", "heap_lua5.2", "heap_lua5.3"}
+SLOW = {"luajit_steps_test", "perl_steps_test", "puc_lua5.1", "puc_lua5.2", "puc_lua5.3",
+        "heap_lua5.2", "heap_lua5.3"}
 
 
 @pytest.mark.full(but=[unit for unit in UNITS if unit not in SLOW])

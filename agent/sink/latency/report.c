@@ -172,6 +172,8 @@ static void print_piece(const struct slow_call *slow, FILE *out)
     if (slow->split.unended_ns)
         fprintf(out, "; then held its thread for %s", amount_of(slow->split.unended_ns).text);
     fputc('\n', out);
+    if (slow->split.blocked_ns > slow->call.duration_ns / 2)
+        fprintf(out, "%10s  `luasamp record --mode wall` shows where it blocks\n", "");
     for (uint32_t i = 0; i < wait->depth; i++) {
         fprintf(out, "%10s  %-4s %s", "", i ? "from" : "at", wait->stack[i]);
         if (!i)

@@ -4,7 +4,7 @@
 #include "preload/wire/births.h"
 #include "wire_version.h"
 
-#define BLOCK_BITS ((UINT64_C(1) << BIRTHS_LAP_SHIFT) - 1 - BIRTHS_FREED)
+#define BLOCK_BITS ((UINT64_C(1) << BIRTHS_LAP_SHIFT) - 1 - BIRTHS_FLAGS)
 
 enum {
     BATCH = 512
@@ -23,7 +23,7 @@ static uint64_t find(struct process *process)
 
 /* An entry that is numbered but not yet stored is waited for once. */
 void birth_log_read(struct birth_log *log, struct process *process,
-                    void (*take)(uint64_t block, bool is_freed, void *context), void *context)
+                    void (*take)(uint64_t block, unsigned flags, void *context), void *context)
 {
     uint64_t count, entries[BATCH];
     if (!log->address && process->library)
@@ -42,7 +42,7 @@ void birth_log_read(struct birth_log *log, struct process *process,
             return;
         for (uint64_t i = 0; i < size; i++, log->next++) {
             if (!((entries[i] ^ births_lap(log->next)) >> BIRTHS_LAP_SHIFT))
-                take(entries[i] & BLOCK_BITS, entries[i] & BIRTHS_FREED, context);
+                take(entries[i] & BLOCK_BITS, entries[i] & BIRTHS_FLAGS, context);
             else if ((log->was_stuck = !log->was_stuck))
                 return;
         }

@@ -13,4 +13,4 @@ struct birth_log {
 /* Gives the block of each new entry, or BIRTHS_LATE_VM, and whether that was freed rather than
  * made. */
 void birth_log_read(struct birth_log *log, struct process *process,
-                    void (*take)(uint64_t block, bool is_freed, void *context), void *context);
+                    void (*take)(uint64_t block, unsigned flags, void *context), void *context);

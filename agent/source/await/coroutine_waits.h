@@ -21,6 +21,11 @@ struct await_totals {
     bool has_many; /* in this poll, some roster had more than a few */
 };
 
+/* The sum of a stack's sightings, and of their squares. */
+struct await_owed {
+    double ns, squares;
+};
+
 struct coroutine_waits {
     struct session *session;
     struct await_totals *totals;
@@ -29,12 +34,13 @@ struct coroutine_waits {
     /* Private. */
     struct process *process;
     struct roster roster;
-    struct table *stacks;     /* struct sample -> what it is owed; or NULL */
+    struct table *stacks;     /* struct sample -> struct await_owed; or NULL */
     struct table *idle_sites; /* or NULL */
     uint32_t idle_round;      /* the search after which those were met */
     uint64_t polled_ns, paid_ns;
     uint64_t peek_ns, look_ns; /* what one has cost lately */
     uint64_t maps_due_ns, opened_ns;
+    double hit_rate; /* the part of peeks that has lately found a wait */
     unsigned failures;
 };
 

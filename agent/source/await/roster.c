@@ -21,6 +21,7 @@ struct update {
     struct roster *roster;
     struct process *process;
     const struct runtime *runtime; /* that is being searched */
+    struct table *sites;           /* of that search -> whether a coroutine there waits */
 };
 
 static struct roster_entry *place_of(struct table *entries, uint64_t state)
@@ -41,6 +42,13 @@ static void revive(struct roster *roster, struct roster_entry *entry, uint64_t m
     entry->state = state;
     entry->module = module;
     entry->round = roster->round;
+}
+
+void roster_make_young(struct roster *roster, struct roster_entry *entry)
+{
+    entry->birth = ++roster->births;
+    entry->was_waiting = false;
+    roster->young[entry->birth % ROSTER_YOUNG] = entry->state;
 }
 
 void roster_drop(struct roster *roster, struct roster_entry *entry)
@@ -79,7 +87,7 @@ static uint64_t identify(const struct update *update, uint64_t block)
 }
 
 /* With one runtime, a poll finds out soon enough what is at the address. */
-static void take_birth(uint64_t block, bool is_freed, void *context)
+static void take_birth(uint64_t block, unsigned flags, void *context)
 {
     const struct update *update = context;
     const struct process *process = update->process;
@@ -90,7 +98,13 @@ static void take_birth(uint64_t block, bool is_freed, void *context)
         roster->due_ns = due_ns < roster->due_ns ? due_ns : roster->due_ns;
         return;
     }
-    if (is_freed) {
+    if (flags & BIRTHS_RESUMED) {
+        struct roster_entry *known = roster_find(roster, block);
+        if (known && known->module)
+            roster_make_young(roster, known);
+        return;
+    }
+    if (flags & BIRTHS_FREED) {
         if (roster_find(roster, block))
             roster_drop(roster, roster_find(roster, block));
         return;
@@ -104,9 +118,25 @@ static void take_birth(uint64_t block, bool is_freed, void *context)
         return;
     struct roster_entry *entry = place_of(roster->entries, state);
     revive(roster, entry, module, state);
-    entry->birth = ++roster->births;
-    entry->was_waiting = false;
-    roster->young[entry->birth % ROSTER_YOUNG] = state;
+    roster_make_young(roster, entry);
+    entry->logged = ++roster->logged;
+}
+
+/* Not idle. Those that have yielded at one site are alike in that. */
+static bool is_waiting(const struct update *update, uint64_t state)
+{
+    const struct runtime *runtime = update->runtime;
+    const struct coroutine_reader *reader = runtime->walker->coroutines;
+    struct walk *walk = process_walk_state(update->process);
+    uint64_t site;
+    bool is_new;
+    if (reader->peek(walk, runtime, state, &site) != COROUTINE_WAITING)
+        return false;
+    bool *verdict =
+        table_value(update->sites, table_add(update->sites, &site, sizeof site, &is_new));
+    if (is_new)
+        *verdict = reader->look(walk, runtime, state, false) == COROUTINE_WAITING;
+    return *verdict;
 }
 
 static void note_found(uint64_t state, void *context)
@@ -117,9 +147,7 @@ static void note_found(uint64_t state, void *context)
     struct roster_entry *entry = place_of(roster->entries, state);
     roster->found += !entry->module && roster->round && roster->round >= roster->settled_round;
     revive(roster, entry, runtime->module.start, state);
-    entry->was_waiting =
-        runtime->walker->coroutines->peek(process_walk_state(update->process), runtime, state,
-                                          NULL) == COROUTINE_WAITING;
+    entry->was_waiting = is_waiting(update, state);
 }
 
 static void search_machine(const struct runtime *runtime, uint64_t main_state, void *context)
@@ -156,7 +184,7 @@ static void keep_since(struct roster *roster, uint32_t round)
 static void end_search(struct roster *roster, size_t sharers)
 {
     uint64_t now_ns = clock_now(),
-             missed = roster->births == roster->births_then ? roster->found : 0;
+             missed = roster->logged == roster->logged_then ? roster->found : 0;
     roster->missed += missed;
     roster->missed_ns += missed * (now_ns - roster->ended_ns);
     bool is_needed = !roster->log.address || missed || roster->has_gaps ||
@@ -172,7 +200,7 @@ static void end_search(struct roster *roster, size_t sharers)
     keep_since(roster, roster->has_gaps ? 0 : roster->round);
     roster->round++;
     roster->has_gaps = false;
-    roster->births_then = roster->births;
+    roster->logged_then = roster->logged;
     roster->ended_ns = now_ns;
     roster->cost_ns = roster->found = 0;
 }
@@ -183,7 +211,7 @@ void roster_read_log(struct roster *roster, struct process *process)
                    &(struct update){.roster = roster, .process = process});
 }
 
-void roster_update(struct roster *roster, struct process *process, size_t sharers)
+bool roster_update(struct roster *roster, struct process *process, size_t sharers)
 {
     struct update update = {.roster = roster, .process = process};
     uint64_t now_ns = clock_now();
@@ -191,13 +219,16 @@ void roster_update(struct roster *roster, struct process *process, size_t sharer
     if (!roster->entries)
         roster->entries = table_new(sizeof(struct roster_entry));
     if (!machines_are_possible(process))
-        return;
+        return false;
     skynet_find(&roster->skynet, process);
-    if (now_ns >= roster->due_ns) {
+    bool is_due = now_ns >= roster->due_ns;
+    if (is_due) {
         uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        update.sites = table_new(sizeof(bool));
         is_through = machines_search(&roster->search, &roster->skynet, process,
                                      now_ns + (roster->round ? SLICE : FIRST_SLICE), search_machine,
                                      &update);
+        table_free(update.sites);
         roster->cost_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
     }
     roster_read_log(roster, process);
@@ -205,6 +236,7 @@ void roster_update(struct roster *roster, struct process *process, size_t sharer
         end_search(roster, sharers);
     else if (roster->gone > table_count(roster->entries) / 2)
         keep_since(roster, 0);
+    return is_due;
 }
 
 void roster_clear(struct roster *roster)

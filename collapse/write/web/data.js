@@ -7,6 +7,7 @@
  *
  * @typedef {object} Scale what weights mean, and what their sampling error rests on
  * @property {string} unit
+ * @property {boolean} [ofCoroutines] the time is that of suspended coroutines, not of threads
  * @property {number} one the weight of one unit
  * @property {number} hertz 0 if unknown
  * @property {number} observations 0 if unknown

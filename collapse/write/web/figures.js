@@ -54,6 +54,7 @@ function formatRate(weight, length, scale) {
         return fixed(exact, exact > 0 && exact < 1 ? 2 : 0);
     };
     if (scale.unit === "samples" && scale.hertz) return `${percent(scale.hertz)}% of a CPU`;
+    if (scale.ofCoroutines) return `${fixed(perSecond / scale.one / 1e6, 1)} coroutines waiting`;
     if (scale.unit === "microseconds") return `${percent(1e6)}% of a thread`;
     return `${formatWeight(Math.round(perSecond), scale)} a second`;
 }

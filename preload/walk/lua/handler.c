@@ -1,15 +1,17 @@
-/* Three ways to pass work on are followed, in this order:
+/* These ways to pass work on are followed, in this order:
  *
  *     require("shop").checkout()                          all of a block in nginx.conf
  *     function(...) f(...) ... end                        a pool's new coroutine
  *     function(_, _, name, ...) handlers[name](...) end   skynet's usual dispatcher
+ *     function() f(a, b) end                              skynet.fork, with arguments
  */
 #include "preload/walk/lua/handler.h"
 
 enum {
     PROLOGUE = 1,     /* at most so many instructions come before the first statement */
     LOOK_AHEAD = 128, /* instructions of a dispatcher */
-    MODULE_CALL = 5,  /* instructions, before the return */
+    SHORT_BODY = 12,
+    MODULE_CALL = 5, /* instructions, before the return */
 };
 
 static struct heap_link constant(const struct heap *heap, const struct heap_function *function,
@@ -79,6 +81,26 @@ static struct heap_link dispatched_to(const struct heap *heap, const struct heap
     return found;
 }
 
+/* Its one statement calls an upvalue. Only the return comes after that. */
+static struct heap_link wrapped_by(const struct heap *heap, const struct heap_function *function)
+{
+    uint32_t count = (uint32_t)function->sizes, first = 0;
+    struct heap_instruction load = heap_decode(heap, function, first);
+    if (load.kind == HEAP_WRITES)
+        load = heap_decode(heap, function, ++first);
+    if (count > SHORT_BODY || load.kind != HEAP_LOADS || load.place != HEAP_UPVALUE || load.has_key)
+        return (struct heap_link){0};
+    for (uint32_t at = first + 1; at < count; at++) {
+        struct heap_instruction next = heap_decode(heap, function, at);
+        if (next.target != load.target || next.kind == HEAP_NO_TARGET)
+            continue;
+        if (next.kind != HEAP_CALLS || at + 2 < count)
+            break;
+        return heap->reader->read_value(heap, function, HEAP_UPVALUE, load.source);
+    }
+    return (struct heap_link){0};
+}
+
 static void follow(const struct heap *heap, struct heap_link link, struct heap_function *function)
 {
     struct heap_function next;
@@ -95,5 +117,7 @@ uint64_t handler_find(const struct heap *heap, const struct heap_function *funct
         return handler.closure;
     follow(heap, forwarded_to(heap, &handler), &handler);
     follow(heap, dispatched_to(heap, &handler, arguments), &handler);
+    if (!arguments->count)
+        follow(heap, wrapped_by(heap, &handler), &handler);
     return handler.closure;
 }
