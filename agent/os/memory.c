@@ -13,6 +13,7 @@ enum {
     STORE_SLOTS = 2 * STORE_BLOCKS,
     MAX_STACK_BLOCKS = 256,
     MAX_HABITS = 128,
+    MAX_PIECES = 1024, /* of one system call */
 };
 
 /* Copies of blocks, in the order they were read, with a hash index. */
@@ -34,8 +35,8 @@ struct range {
 struct memory {
     pid_t id;
     struct process *owner;
-    bool in_snapshot, is_sealed;
-    uint64_t reads;
+    bool in_snapshot, is_sealed, keeps_habits;
+    uint64_t reads, last_reads[MEMORY_LAST_READS];
     struct range stack;
     uint64_t
         habits[MAX_HABITS]; /* the blocks off the stack that the last snapshot used, in order */
@@ -148,6 +149,43 @@ static bool holds(struct range range, uint64_t address)
     return range.start <= address && address < range.end;
 }
 
+/* Copies whole blocks into the empty store, up to the first that fails. Returns how many. */
+static size_t store_fill(struct store *store, pid_t id, const struct iovec *theirs, size_t count,
+                         size_t blocks)
+{
+    struct iovec ours = {store->bytes, blocks * BLOCK};
+    ssize_t size = process_vm_readv(id, &ours, 1, theirs, count, 0);
+    size_t copied = size > 0 ? (size_t)size / BLOCK : 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0; at < theirs[i].iov_len && store->count < copied; at += BLOCK)
+            store_keep(store, (uint64_t)theirs[i].iov_base + at);
+    return copied;
+}
+
+void memory_begin_at(struct memory *memory, const uint64_t *addresses, size_t count)
+{
+    struct iovec theirs[MAX_PIECES];
+    size_t blocks = 0;
+    for (size_t i = 0; i < count && blocks < MAX_PIECES; i++) {
+        void *start = (void *)(addresses[i] / BLOCK * BLOCK);
+        size_t known = blocks > MEMORY_LAST_READS ? blocks - MEMORY_LAST_READS : 0;
+        while (known < blocks && theirs[known].iov_base != start)
+            known++;
+        if (start && known == blocks)
+            theirs[blocks++] = (struct iovec){start, BLOCK};
+    }
+    memory->in_snapshot = memory->keeps_habits = true;
+    store_clear(&memory->snapshot);
+    if (blocks)
+        store_fill(&memory->snapshot, memory->id, theirs, blocks, blocks);
+}
+
+void memory_take_last_reads(struct memory *memory, uint64_t addresses[MEMORY_LAST_READS])
+{
+    memcpy(addresses, memory->last_reads, sizeof memory->last_reads);
+    memset(memory->last_reads, 0, sizeof memory->last_reads);
+}
+
 bool memory_begin(struct memory *memory, uint64_t low, uint64_t high)
 {
     struct store *store = &memory->snapshot;
@@ -171,12 +209,7 @@ bool memory_begin(struct memory *memory, uint64_t low, uint64_t high)
         blocks++;
     }
     store_clear(store);
-    struct iovec ours = {store->bytes, blocks * BLOCK};
-    ssize_t size = process_vm_readv(memory->id, &ours, 1, theirs, count, 0);
-    size_t copied = size > 0 ? (size_t)size / BLOCK : 0;
-    for (size_t i = 0; i < count; i++)
-        for (size_t at = 0; at < theirs[i].iov_len && store->count < copied; at += BLOCK)
-            store_keep(store, (uint64_t)theirs[i].iov_base + at);
+    size_t copied = store_fill(store, memory->id, theirs, count, blocks);
     return wanted <= MAX_STACK_BLOCKS && copied >= wanted;
 }
 
@@ -192,9 +225,9 @@ uint64_t memory_reads(const struct memory *memory)
     return memory->reads;
 }
 
-void memory_end(struct memory *memory)
+static void note_habits(struct memory *memory)
 {
-    struct store *store = &memory->snapshot;
+    const struct store *store = &memory->snapshot;
     memory->habit_count = 0;
     for (uint32_t i = 0; i < store->count && memory->habit_count < MAX_HABITS; i++) {
         uint64_t address = store->blocks[i].address;
@@ -205,8 +238,14 @@ void memory_end(struct memory *memory)
             memory->habits[at] = memory->habits[at - 1];
         memory->habits[at] = address;
     }
-    store_clear(store);
-    memory->in_snapshot = memory->is_sealed = false;
+}
+
+void memory_end(struct memory *memory)
+{
+    if (!memory->keeps_habits)
+        note_habits(memory);
+    store_clear(&memory->snapshot);
+    memory->in_snapshot = memory->is_sealed = memory->keeps_habits = false;
 }
 
 static bool is_constant(const struct memory *memory, uint64_t address)
@@ -262,7 +301,7 @@ static bool read_blocks(struct memory *memory, uint64_t address, void *out, size
 
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
 {
-    memory->reads++;
+    memory->last_reads[memory->reads++ % MEMORY_LAST_READS] = address;
     uint64_t within = address - memory->overlay_address;
     if (within < memory->overlay.size && size <= memory->overlay.size - within) {
         memcpy(out, memory->overlay.bytes + within, size);

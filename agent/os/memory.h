@@ -10,6 +10,10 @@
 
 struct process;
 
+enum {
+    MEMORY_LAST_READS = 3
+};
+
 /* `id` is any thread of the process. `owner` answers module_find and names_ calls; it may be NULL
  * if nothing is walked. */
 struct memory *memory_open(pid_t id, struct process *owner);
@@ -43,6 +47,13 @@ bool memory_read_changing(struct memory *memory, uint64_t address, void *out, si
  * call copies a stack, from `low` to `high`, and whatever else the last snapshot was asked for.
  * Returns true if it got the whole stack. */
 bool memory_begin(struct memory *memory, uint64_t low, uint64_t high);
+
+/* Begins a snapshot with what lies at those addresses, of which 0 is none. It leaves alone what the
+ * next memory_begin will copy. */
+void memory_begin_at(struct memory *memory, const uint64_t *addresses, size_t count);
+
+/* Gives the addresses of the last reads since it was last called, and 0 for the rest. */
+void memory_take_last_reads(struct memory *memory, uint64_t addresses[MEMORY_LAST_READS]);
 
 /* The process runs again: memory_read now fails outside the copy and the constant ranges. Returns
  * whether it was sealed before. */

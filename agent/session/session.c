@@ -193,8 +193,11 @@ static void hand_over(struct session *session, enum profile_moment moment, bool 
     session->is_interim = false;
     if (moment == PROFILE_LAST || (moment == PROFILE_OF_PERIOD && session->totals.weight))
         script_labels_warn_of_missing(session->script_labels);
-    uint64_t began_ns = session->period_began_ns,
-             end_ns = moment == PROFILE_LAST ? session->totals.ended_ns : clock_now();
+    uint64_t began_ns = session->period_began_ns, end_ns = moment == PROFILE_LAST
+                                                               ? session->totals.ended_ns
+                                                           : session->cut_ns ? session->cut_ns
+                                                                             : clock_now();
+    session->cut_ns = 0;
     for (struct profile **profile = session->profiles; *profile; profile++)
         profile_header(*profile)->duration_ns = end_ns > began_ns ? end_ns - began_ns : 0;
     session->flush_due_ns = clock_now() + FLUSH_INTERVAL;

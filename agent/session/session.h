@@ -45,6 +45,7 @@ struct session {
     bool has_seen_vm;      /* whose heap could be followed */
     struct table *remarks; /* lines for the summary */
     bool is_interim;       /* during a flush: the program is expected to outlast it */
+    uint64_t cut_ns;       /* a source may set this in its flush: the profile then ends there */
     bool is_over;          /* session_run has returned */
     bool has_failed;       /* an earlier sink has refused the last profile */
 

@@ -33,6 +33,9 @@ struct coroutine_reader {
     bool (*each)(struct walk *walk, const struct runtime *runtime, uint64_t main_state,
                  void (*visit)(uint64_t state, void *context), void *context);
 
+    /* Where a state would begin in that block of the allocator's. */
+    uint64_t (*state_in)(struct walk *walk, const struct runtime *runtime, uint64_t block);
+
     /* In a few reads, and so it takes a pool's coroutine for waiting. It then gives the place in
      * the code that has yielded, or 0, unless `site` is NULL. */
     enum coroutine_state (*peek)(struct walk *walk, const struct runtime *runtime, uint64_t state,

@@ -1,4 +1,5 @@
 """--mode await: its cost at 100,000 yields a second, and its error with 10,000 coroutines."""
+import os
 import statistics
 import time
 
@@ -6,7 +7,7 @@ import benching
 from harness import REPO
 from test_await import SPLIT, record_steady
 
-COROUTINES, YIELDS_A_SECOND, SECONDS, PAIRS = 10000, 100000, 3, 5
+COROUTINES, YIELDS_A_SECOND, SECONDS, PAIRS = 10000, 100000, 2, 5
 COST_TARGET, SHARE_TARGET, TOTAL_TARGET = 3, 2, 5  # percent, points and percent
 
 
@@ -37,14 +38,17 @@ def profiled(box, command):
 
 
 def cost(box):
+    """The two of a pair take turns on one CPU, so that the machine's moods fall on both."""
     script, is_met = box.write("yields.lua", (REPO / "tests/bench/yields.lua").read_text()), True
     for lua in ("lua5.4", "luajit"):
-        command = [lua, script, SECONDS * YIELDS_A_SECOND // COROUTINES,
+        command = ["taskset", "-c", min(os.sched_getaffinity(0)), lua, script,
+                   SECONDS * YIELDS_A_SECOND // COROUTINES,
                    steps_for_rate(box, lua, script)]
         added, own, firsts, rates = [], [], [], []
         for _ in range(PAIRS):
-            plain = float(box.run(*command).stdout)
+            beside = box.start(*command)
             took, share, first = profiled(box, command)
+            plain = float(beside.communicate()[0])
             firsts.append(1000 * first)
             added.append(100 * (took / plain - 1))
             own.append(share)

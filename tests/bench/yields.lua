@@ -15,12 +15,8 @@ end
 local all = {}
 for i = 1, 10000 do all[i] = coroutine.wrap(serve) end
 for _, resume in ipairs(all) do resume() end
-local times = {}
-for round = 1, rounds do
-  local began = os.clock()
+local began = os.clock()
+for _ = 1, rounds do
   for _, resume in ipairs(all) do resume() end
-  times[round] = os.clock() - began
 end
--- The slower rounds have also paid for something else.
-table.sort(times)
-print(times[math.ceil(rounds / 4)] * rounds)
+print(os.clock() - began)

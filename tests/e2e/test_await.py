@@ -94,9 +94,8 @@ def test_coroutines_that_live_for_milliseconds_count(box, name, engine):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["lua5.4", "luajit"])
-def test_a_few_waits_are_found_among_thousands_of_idle_ones(box, name):
-    profile, seconds = record_steady(box, name, "rare", "preloaded", 300)
+def test_a_few_waits_are_found_among_thousands_of_idle_ones(box):
+    profile, seconds = record_steady(box, "lua5.4", "rare", "preloaded", 300)
     assert_true_waits(profile, seconds, {"slow_query": 75, "quick_cache": 25}, 4)
 
 

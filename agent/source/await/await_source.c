@@ -22,8 +22,8 @@ struct poller {
     struct id_map processes; /* of struct coroutine_waits */
     struct await_totals totals;
     uint64_t flushed_ns, polls, lateness_ns;
-    unsigned batch; /* a poll stands for so many periods */
-    double cost;    /* of a poll lately, in allowances */
+    uint64_t period_ns, polled_ns;
+    double cost; /* of a period lately, in allowances */
 };
 
 static void flush(void *state)
@@ -40,16 +40,17 @@ static void flush(void *state)
  * depended on what the last poll had found would bend the shares. */
 static void schedule(struct poller *poller, uint64_t cost_ns)
 {
-    double cost = fmin((double)cost_ns / (double)(poller->batch * AWAIT_ALLOWANCE),
-                       4 * fmax(1, poller->cost));
+    uint64_t now_ns = clock_now();
+    double periods = fmax(1, (double)(now_ns - poller->polled_ns) / (double)poller->period_ns);
+    double cost = fmin((double)cost_ns / periods / AWAIT_ALLOWANCE, 4 * fmax(1, poller->cost));
     poller->cost += (cost - poller->cost) / MEMORY;
+    poller->period_ns = (uint64_t)(SECOND * fmax(1, poller->cost / OVERRUN) /
+                                   poller->wakeup.session->options.settings.frequency);
     /* Among many coroutines, several polls in a row learn as much, and wake us only once. */
-    poller->batch = poller->totals.has_many ? BATCH : 1;
+    periods = (0.5 + drand48()) * (poller->totals.has_many ? BATCH : 1);
     poller->totals.has_many = false;
-    double period_ns =
-        (double)(poller->batch * SECOND) / poller->wakeup.session->options.settings.frequency;
-    poller->wakeup.due_ns =
-        clock_now() + (uint64_t)((0.5 + drand48()) * period_ns * fmax(1, poller->cost / OVERRUN));
+    poller->polled_ns = now_ns;
+    poller->wakeup.due_ns = now_ns + (uint64_t)(periods * (double)poller->period_ns);
 }
 
 static void poll_processes(void *state)
@@ -57,8 +58,23 @@ static void poll_processes(void *state)
     struct poller *poller = state;
     for (size_t i = poller->processes.count; i-- > 0;)
         if (!coroutine_waits_poll(poller->processes.items[i].value, poller->processes.count,
-                                  poller->batch))
+                                  poller->period_ns))
             id_map_remove_at(&poller->processes, i);
+}
+
+/* A period has the waits of just its own time, however long this takes. */
+static void catch_up(void *state)
+{
+    ((struct poller *)state)->wakeup.session->cut_ns = clock_now();
+    poll_processes(state);
+    flush(state);
+}
+
+static void finish(void *state)
+{
+    struct session *session = ((struct poller *)state)->wakeup.session;
+    if ((session->cut_ns = session->totals.ended_ns))
+        poll_processes(state);
 }
 
 static void poll_all(void *state)
@@ -127,17 +143,16 @@ static void close_poller(void *state)
 
 void await_source_add(struct session *session)
 {
-    static const struct source_calls calls = {
-        .poll = poll_all,
-        .follow = follow,
-        .prepare = poll_processes, /* so that a period has all of its time */
-        .flush = flush,
-        .is_live = is_live,
-        .close = close_poller};
+    static const struct source_calls calls = {.poll = poll_all,
+                                              .follow = follow,
+                                              .prepare = finish,
+                                              .flush = catch_up,
+                                              .is_live = is_live,
+                                              .close = close_poller};
     struct poller *poller = session_add_source(session, &calls, sizeof *poller);
     poller->processes.release = coroutine_waits_close;
-    poller->batch = 1;
-    poller->flushed_ns = clock_now();
+    poller->period_ns = SECOND / session->options.settings.frequency;
+    poller->flushed_ns = poller->polled_ns = clock_now();
     polling_ask_for_short_slices();
     srand48((long)poller->flushed_ns);
 }

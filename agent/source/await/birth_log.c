@@ -21,7 +21,8 @@ static uint64_t find(struct process *process)
                : 0;
 }
 
-/* An entry that is numbered but not yet stored is waited for once. */
+/* An entry that is numbered but not yet stored is waited for once. An old one that is not there
+ * has been written over. */
 void birth_log_read(struct birth_log *log, struct process *process,
                     void (*take)(uint64_t block, unsigned flags, void *context), void *context)
 {
@@ -43,7 +44,7 @@ void birth_log_read(struct birth_log *log, struct process *process,
         for (uint64_t i = 0; i < size; i++, log->next++) {
             if (!((entries[i] ^ births_lap(log->next)) >> BIRTHS_LAP_SHIFT))
                 take(entries[i] & BLOCK_BITS, entries[i] & BIRTHS_FLAGS, context);
-            else if ((log->was_stuck = !log->was_stuck))
+            else if (count - log->next <= BATCH && (log->was_stuck = !log->was_stuck))
                 return;
         }
     }

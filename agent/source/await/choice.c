@@ -1,6 +1,6 @@
 /* A server that makes a coroutine for each request has a few that wait among thousands that are
  * dead and not yet freed. Those few are the newest, or they have lasted. So the roster is split
- * into groups by age and by what the last search saw, and each group gets an equal part of the
+ * into groups by age and by what the last search saw, and each group gets a part of the
  * poll. That depends only on the past, and so bends no share. */
 #include "agent/source/await/choice.h"
 
@@ -59,6 +59,19 @@ static uint32_t choose_in(const struct roster *roster, const struct group *group
     return taken;
 }
 
+/* The first group's: half of what is left is shared equally, and half by size. */
+static uint32_t part_of(const struct group *groups, uint32_t count, uint32_t left)
+{
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < count; i++)
+        total += groups[i].size;
+    if (!groups->size)
+        return 0;
+    uint32_t part = (left / count + (uint32_t)(left * (uint64_t)groups->size / total) + 1) / 2;
+    part = part < left - (count - 1) ? part : left - (count - 1);
+    return part < groups->size ? part : groups->size;
+}
+
 uint32_t choice_from_roster(const struct roster *roster, uint32_t most, struct choice *chosen)
 {
     uint32_t total = table_count(roster->entries), count = 0, taken = 0;
@@ -76,7 +89,7 @@ uint32_t choice_from_roster(const struct roster *roster, uint32_t most, struct c
             age, (end < roster->births ? end : (uint32_t)roster->births) - age, true};
     qsort(groups, count, sizeof *groups, by_size);
     for (uint32_t i = 0, left = most; i < count; i++) {
-        uint32_t part = left / (count - i) < groups[i].size ? left / (count - i) : groups[i].size;
+        uint32_t part = part_of(groups + i, count - i, left);
         taken += part ? choose_in(roster, &groups[i], part, chosen + taken) : 0;
         left -= part;
     }

@@ -8,8 +8,8 @@ struct choice {
     double weight; /* how many it stands for */
 };
 
-/* Fills in at most `most`, and returns how many. Over many polls each entry's weights add up to the
- * number of polls. */
+/* Fills in at most `most`, which is 12 or more, and returns how many. Over many polls each entry's
+ * weights add up to the number of polls. */
 uint32_t choice_from_roster(const struct roster *roster, uint32_t most, struct choice *chosen);
 
 /* Gives at most `most` of them all the weight, and the others 0. */

@@ -13,7 +13,7 @@
 
 enum {
     PATIENCE = 50, /* polls in a row that fail before we ask why */
-    MOST_PARTS = 256,
+    MOST_IN_A_ROW = 256,
 };
 
 static void warn(void *context, const char *text)
@@ -111,13 +111,16 @@ static bool catch_up(struct coroutine_waits *waits)
     return process_update(waits->process);
 }
 
-bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, unsigned batch)
+bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, uint64_t period_ns)
 {
     struct roster *roster = &waits->roster;
     if (!catch_up(waits))
         return note_failure(waits);
     waits->failures = 0;
-    bool has_searched = roster_update(roster, waits->process, sharers);
+    /* The first poll stands for the time of the first search, but not for an earlier period's. */
+    if (!roster->round && waits->polled_ns < waits->session->period_began_ns)
+        waits->polled_ns = waits->paid_ns = waits->session->period_began_ns;
+    roster_update(roster, waits->process, sharers);
     waits->totals->has_lua |= roster->round != 0;
     if (!roster->round && machines_are_possible(waits->process))
         return true;
@@ -125,16 +128,14 @@ bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, unsigne
     if (waits->idle_round != roster->round)
         forget_idle_sites(waits);
     waits->idle_round = roster->round;
-    uint64_t now_ns = clock_now(), span_ns = now_ns - waits->polled_ns;
-    /* The poll after a long search stands for all that it has held up. */
-    uint64_t polls =
-        has_searched ? span_ns * waits->session->options.settings.frequency / SECOND : 0;
-    polls = polls > 2 * (uint64_t)batch ? polls : batch;
+    uint64_t now_ns = waits->session->cut_ns ? waits->session->cut_ns : clock_now();
+    uint64_t span_ns = now_ns > waits->polled_ns ? now_ns - waits->polled_ns : 0;
     waits->polled_ns = now_ns;
     waits->totals->has_many |= table_count(roster->entries) > AWAIT_FEW;
-    /* In parts, so that a stack is read soon after the peek that has chosen it. */
-    polls = polls < MOST_PARTS ? polls : MOST_PARTS;
-    for (uint64_t part = 0; part < polls && table_count(roster->entries); part++)
+    /* One for each period that has passed, so that a late poll gives no stack a great weight. */
+    uint64_t polls = (span_ns + period_ns / 2) / period_ns;
+    polls = !polls ? 1 : polls < MOST_IN_A_ROW ? polls : MOST_IN_A_ROW;
+    for (uint64_t i = 0; i < polls && table_count(roster->entries); i++)
         poll_roster(waits, span_ns / polls, AWAIT_ALLOWANCE / sharers);
     return true;
 }

@@ -47,9 +47,8 @@ struct coroutine_waits {
 void coroutine_waits_open(struct coroutine_waits *waits, struct session *session,
                           struct await_totals *totals, pid_t pid);
 
-/* So many processes share the allowance, and it stands for `batch` polls. False if this one has
- * ended. */
-bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, unsigned batch);
+/* So many processes share the allowance of each period. False if this one has ended. */
+bool coroutine_waits_poll(struct coroutine_waits *waits, size_t sharers, uint64_t period_ns);
 
 /* The process has loaded the library, or called exec. */
 void coroutine_waits_renew(struct coroutine_waits *waits);

@@ -9,11 +9,12 @@
 
 #define HOLDUP (50 * MICROSECOND)
 #define RARE 0.25 /* of peeks */
-#define HEAVY 32  /* coroutines, that one stands for */
+#define VERY_RARE 0.01
+#define HEAVY 32 /* coroutines, that one stands for */
 
 enum {
     FEWEST_PEEKS = 12,
-    MOST_PEEKS = 1024,
+    MOST_PEEKS = 256,
     FEWEST_LOOKS = 1,
     MOST_TRIES = 3,
     LONG_MEMORY = 32,
@@ -95,15 +96,33 @@ static void note_cost(uint64_t *mean_ns, uint64_t began_ns, uint32_t count)
     *mean_ns = (*mean_ns * (MEMORY - 1) + cost_ns) / MEMORY + 1;
 }
 
+/* A peek's reads depend on each other, but are mostly those of the last. So one system call can
+ * make them for all. */
+static void copy_for_peeks(struct memory *memory, const struct choice *chosen, uint32_t count)
+{
+    static uint64_t addresses[MOST_PEEKS * (1 + MEMORY_LAST_READS)];
+    uint64_t *next = addresses;
+    for (const struct choice *at = chosen; at < chosen + count; at++) {
+        *next++ = at->entry->module ? at->entry->state : 0;
+        for (unsigned i = 0; i < MEMORY_LAST_READS; i++)
+            *next++ = at->entry->module ? at->entry->reads[i] : 0;
+    }
+    memory_begin_at(memory, addresses, (size_t)(next - addresses));
+    memory_take_last_reads(memory, addresses);
+}
+
 /* Keeps those that wait, with their sites, and returns how many. */
 static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chosen, uint32_t count,
                              uint64_t span_ns, uint64_t *sites)
 {
+    struct memory *memory = waits->process->memory;
     uint32_t kept = 0;
+    copy_for_peeks(memory, chosen, count);
     for (const struct choice *at = chosen; at < chosen + count; at++) {
         sites[kept] = 0;
         enum coroutine_state state =
             peek(waits, at->entry, waits->idle_sites ? &sites[kept] : NULL);
+        memory_take_last_reads(memory, at->entry->reads);
         if (state == COROUTINE_GONE)
             roster_drop(&waits->roster, at->entry);
         else if (state == COROUTINE_WAITING && waits->idle_sites &&
@@ -112,6 +131,7 @@ static uint32_t keep_waiting(struct coroutine_waits *waits, struct choice *chose
         else if (state == COROUTINE_WAITING)
             chosen[kept++] = *at;
     }
+    memory_end(memory);
     return kept;
 }
 
@@ -167,7 +187,8 @@ void poll_roster(struct coroutine_waits *waits, uint64_t span_ns, uint64_t allow
     uint32_t peeks =
         table_count(waits->roster.entries) <= AWAIT_FEW
             ? AWAIT_FEW
-            : affordable(allowance_ns / PEEK_SHARE, waits->peek_ns, FEWEST_PEEKS, MOST_PEEKS);
+            : affordable(waits->hit_rate < VERY_RARE ? allowance_ns : allowance_ns / PEEK_SHARE,
+                         waits->peek_ns, FEWEST_PEEKS, MOST_PEEKS);
     uint32_t looks = 0, found = find_waiting(waits, peeks, span_ns, chosen, sites);
     uint64_t spent_ns = clock_now() - began_ns;
     choice_thin(chosen, found,

@@ -14,7 +14,6 @@ enum {
     REST_FACTOR = 500,       /* searches take one part in so many of the time */
     EAGER_REST_FACTOR = 100, /* while they are all that finds new coroutines */
     LIST_TRIES = 3,
-    EXTRA_SPACE = 8, /* from 5.3, a state's block begins with a word for the host */
 };
 
 struct update {
@@ -67,30 +66,26 @@ const struct runtime *roster_runtime(const struct roster_entry *entry,
     return NULL;
 }
 
-/* Gives the start of the module whose state is in the block, or 0. */
-static uint64_t identify(const struct update *update, uint64_t block)
+/* Gives the runtime whose state is in the block, or NULL. If there is only one, a poll finds out
+ * soon enough what is there. */
+static const struct runtime *identify(struct process *process, uint64_t block, uint64_t *state)
 {
-    const struct process *process = update->process;
-    struct walk *walk = process_walk_state(update->process);
+    struct walk *walk = process_walk_state(process);
     for (const struct runtime *at = walk->runtimes; at < walk->runtimes + walk->runtime_count;
          at++) {
         const struct coroutine_reader *reader = at->walker->coroutines;
-        for (uint8_t space = 0; reader && space <= EXTRA_SPACE; space += EXTRA_SPACE) {
-            if (reader->peek(walk, at, block + space, NULL) == COROUTINE_GONE)
-                continue;
-            update->roster->extra_space = space;
-            update->roster->only_module = process->runtime_count == 1 ? at->module.start : 0;
-            return at->module.start;
-        }
+        if (!reader)
+            continue;
+        *state = reader->state_in(walk, at, block);
+        if (walk->runtime_count == 1 || reader->peek(walk, at, *state, NULL) != COROUTINE_GONE)
+            return at;
     }
-    return 0;
+    return NULL;
 }
 
-/* With one runtime, a poll finds out soon enough what is at the address. */
 static void take_birth(uint64_t block, unsigned flags, void *context)
 {
     const struct update *update = context;
-    const struct process *process = update->process;
     struct roster *roster = update->roster;
     if (block == BIRTHS_LATE_VM) {
         roster->settled_round = roster->round + 1 + roster->search.is_begun;
@@ -109,15 +104,12 @@ static void take_birth(uint64_t block, unsigned flags, void *context)
             roster_drop(roster, roster_find(roster, block));
         return;
     }
-    uint64_t module =
-        process->runtime_count == 1 && roster->only_module == process->runtimes->module.start
-            ? roster->only_module
-            : identify(update, block);
-    uint64_t state = block + roster->extra_space;
-    if (!module)
+    uint64_t state;
+    const struct runtime *runtime = identify(update->process, block, &state);
+    if (!runtime)
         return;
     struct roster_entry *entry = place_of(roster->entries, state);
-    revive(roster, entry, module, state);
+    revive(roster, entry, runtime->module.start, state);
     roster_make_young(roster, entry);
     entry->logged = ++roster->logged;
 }
@@ -211,7 +203,7 @@ void roster_read_log(struct roster *roster, struct process *process)
                    &(struct update){.roster = roster, .process = process});
 }
 
-bool roster_update(struct roster *roster, struct process *process, size_t sharers)
+void roster_update(struct roster *roster, struct process *process, size_t sharers)
 {
     struct update update = {.roster = roster, .process = process};
     uint64_t now_ns = clock_now();
@@ -219,10 +211,9 @@ bool roster_update(struct roster *roster, struct process *process, size_t sharer
     if (!roster->entries)
         roster->entries = table_new(sizeof(struct roster_entry));
     if (!machines_are_possible(process))
-        return false;
+        return;
     skynet_find(&roster->skynet, process);
-    bool is_due = now_ns >= roster->due_ns;
-    if (is_due) {
+    if (now_ns >= roster->due_ns) {
         uint64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
         update.sites = table_new(sizeof(bool));
         is_through = machines_search(&roster->search, &roster->skynet, process,
@@ -236,7 +227,6 @@ bool roster_update(struct roster *roster, struct process *process, size_t sharer
         end_search(roster, sharers);
     else if (roster->gone > table_count(roster->entries) / 2)
         keep_since(roster, 0);
-    return is_due;
 }
 
 void roster_clear(struct roster *roster)

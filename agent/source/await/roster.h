@@ -13,11 +13,12 @@ enum {
 
 struct roster_entry {
     uint64_t state;
-    uint64_t module;  /* the start of its runtime's; 0 once it is gone */
-    uint64_t birth;   /* its number among the young, from 1; or 0 */
-    uint64_t logged;  /* its number among those that the log saw made; or 0 */
-    uint32_t round;   /* the search in which it was last heard of */
-    bool was_waiting; /* when a search last met it */
+    uint64_t module;                   /* the start of its runtime's; 0 once it is gone */
+    uint64_t birth;                    /* its number among the young, from 1; or 0 */
+    uint64_t logged;                   /* its number among those that the log saw made; or 0 */
+    uint32_t round;                    /* the search in which it was last heard of */
+    uint64_t reads[MEMORY_LAST_READS]; /* that its last peek made; 0 for none */
+    bool was_waiting;                  /* when a search last met it */
 };
 
 /* Zeroed, it is empty. */
@@ -41,13 +42,10 @@ struct roster {
     uint32_t settled_round; /* earlier searches may find what is older than the log */
     struct birth_log log;
     uint64_t logged_then; /* when the last search ended */
-    uint64_t only_module; /* of the one runtime, once a birth has shown where its states begin */
-    uint8_t extra_space;
 };
 
-/* Before each poll, after process_update. So many rosters share the budget. True if it has
- * searched. */
-bool roster_update(struct roster *roster, struct process *process, size_t sharers);
+/* Before each poll, after process_update. So many rosters share the budget. */
+void roster_update(struct roster *roster, struct process *process, size_t sharers);
 
 /* The part of that which is quick, and moves no entry. */
 void roster_read_log(struct roster *roster, struct process *process);

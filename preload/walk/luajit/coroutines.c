@@ -61,6 +61,12 @@ static bool each(struct walk *walk, const struct runtime *runtime, uint64_t main
     return address == main_state;
 }
 
+static uint64_t state_in(struct walk *walk, const struct runtime *runtime, uint64_t block)
+{
+    (void)walk, (void)runtime;
+    return block;
+}
+
 static enum coroutine_state open_state(const struct luajit *vm, uint64_t address,
                                        struct luajit_state *state)
 {
@@ -202,4 +208,5 @@ static bool name_call(struct walk *walk, const struct runtime *runtime, uint64_t
     return true;
 }
 
-const struct coroutine_reader luajit_coroutines = {is_main_state, each, peek, look, name_call};
+const struct coroutine_reader luajit_coroutines = {is_main_state, each, state_in,
+                                                   peek,          look, name_call};

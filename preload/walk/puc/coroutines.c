@@ -12,6 +12,7 @@
 enum {
     MAIN_BEFORE_GLOBAL = 256, /* less than two states */
     MAIN_IN_GLOBAL = 1500,    /* less than a global state */
+    EXTRA_SPACE = 8,          /* from 5.3, a state's block begins with a word for the host */
 };
 
 /* Up to 5.4 the global state follows the main state, and from 5.5 it holds it. */
@@ -67,6 +68,15 @@ static bool each(struct walk *walk, const struct runtime *runtime, uint64_t main
         object = bytes_u64(head, PUC_OBJECT_NEXT);
     }
     return is_whole;
+}
+
+static uint64_t state_in(struct walk *walk, const struct runtime *runtime, uint64_t block)
+{
+    struct puc vm = puc_open(walk, runtime);
+    unsigned version = vm.layout->version ? vm.layout->version : vm.facts->version;
+    if (version)
+        return block + (version >= 503 ? EXTRA_SPACE : 0);
+    return puc_proof_by_state(&vm, block) ? block : block + EXTRA_SPACE;
 }
 
 /* Of a Lua that was not calibrated, only a state with calls shows the whole layout. From 5.2, one
@@ -224,4 +234,5 @@ static bool name_call(struct walk *walk, const struct runtime *runtime, uint64_t
     return true;
 }
 
-const struct coroutine_reader puc_coroutines = {is_main_state, each, peek, look, name_call};
+const struct coroutine_reader puc_coroutines = {is_main_state, each, state_in,
+                                                peek,          look, name_call};
