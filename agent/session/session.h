@@ -42,10 +42,10 @@ struct session {
     struct profile *previous[MODES_AT_ONCE];     /* of the last whole one, or NULL */
     struct totals totals, period_totals;         /* of time, and of the recording as a whole */
     struct totals allocations;
-    bool has_seen_vm;      /* whose heap could be followed */
     struct table *remarks; /* lines for the summary */
-    bool is_interim;       /* during a flush: the program is expected to outlast it */
     uint64_t cut_ns;       /* a source may set this in its flush: the profile then ends there */
+    bool has_seen_vm;      /* whose heap could be followed */
+    bool is_interim;       /* during a flush: the program is expected to outlast it */
     bool is_over;          /* session_run has returned */
     bool has_failed;       /* an earlier sink has refused the last profile */
 

@@ -7,7 +7,7 @@ local function serve()
   while true do
     local reply, x = {}, 0
     for i = 1, steps do x = (x + i * 3) % 1001 end
-    reply.x = x
+    reply[#reply + 1] = x
     wait_for_reply()
   end
 end

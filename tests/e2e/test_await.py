@@ -251,3 +251,11 @@ def test_waits_have_their_coroutines_labels(box, name):
     profile = attach(box, process.pid, "--by", "route", "-F", 999, "--max", 2000)
     assert {stack[1] for stack in profile.stacks} == {"[route home]", "[route cart]"}
     assert abs(profile.share("[route cart]") - 75) <= margin(75, profile.samples)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("profile", ["docker", "systemd"])
+def test_a_confined_program_is_read_from_outside(box, profile):
+    process = start_case(box, "lua5.4", "shapes", box.hosts / "hazards/confine", profile)
+    assert attach(box, process.pid, "--max", 50).through("ticker").total
+    stop_case(box, process)

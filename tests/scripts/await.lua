@@ -52,7 +52,7 @@ function cases.split()
   run(function() for i = 1, #busy do resume(busy[i]) end end)
 end
 
--- 200 at any time, 75% and 25%, each living for some milliseconds in a heap that takes long to search.
+-- 200 at any time, 75% and 25%, each living for milliseconds in a heap that is slow to search.
 function cases.churn()
   local function query() slow_query() end
   local function cache() quick_cache() end

@@ -147,6 +147,8 @@ static void look(void *state)
 {
     struct latency_sink *self = state;
     unfinished_look(self->unfinished);
+    if (self->work)
+        work_settle(self->work);
     self->wakeup.due_ns = clock_now() + LOOK_PERIOD;
     /* So that nobody waits for an hour to learn it. A module that is loaded later may yet be
      * hooked. */

@@ -45,7 +45,7 @@ struct piece *pieces_begin(struct pieces *pieces, const struct program *program,
     *piece = (struct piece){.slow = {.call = *call, .pid = (uint32_t)program->identity.pid},
                             .program = program->serial,
                             .began_ns = call->time_ns - call->duration_ns,
-                            .lost = pieces->session->totals.lost,
+                            .lost = pieces->settled_lost,
                             .is_open = true};
     piece->slow.call.function = call->handler;
     pieces->open_count++;

@@ -8,7 +8,7 @@ struct piece {
     uint64_t program;              /* its serial */
     uint64_t began_ns, resumed_ns; /* the second is 0 while it is suspended */
     uint64_t longest_run_ns;       /* that has been inspected */
-    uint64_t lost;                 /* the session's count when it began */
+    uint64_t lost;                 /* settled_lost when it began */
     uint64_t check_due_ns;
     bool is_open;
 
@@ -24,6 +24,7 @@ struct pieces {
     struct table *table;
     uint32_t open_count;
     uint64_t broken;
+    uint64_t settled_lost; /* the session's count, from before the records that are being read */
 };
 
 /* NULL unless it is open. */

@@ -154,6 +154,11 @@ void work_take_sample(struct work *work, struct program *program, const struct s
         inspect_run(work, piece, program, &run);
 }
 
+void work_settle(struct work *work)
+{
+    work->pieces.settled_lost = work->pieces.session->totals.lost;
+}
+
 void work_take_silence(struct work *work, const struct program *program, const struct call *call)
 {
     for (uint32_t i = 0; i < table_count(work->pieces.table); i++) {

@@ -25,6 +25,9 @@ void work_take_wait(struct work *work, struct program *program, const struct sam
 /* For a sample of CPU time, once `inspect` can find it. */
 void work_take_sample(struct work *work, struct program *program, const struct sample *sample);
 
+/* Often, between batches of records. */
+void work_settle(struct work *work);
+
 /* For CALL_MISSED and CALL_UNHEARD. */
 void work_take_silence(struct work *work, const struct program *program, const struct call *call);
 

@@ -238,13 +238,13 @@ void record_reader_take(struct record_reader *reader)
             take_program(reader, record);
         at += record->size;
     }
-    consume(reader, &reader->names, names);
-    consume(reader, &reader->samples, samples);
-
+    /* First, so that sinks know of a gap among the records that they get. */
     uint64_t lost = reader->server->region->lost;
     if (lost - reader->lost < UINT32_MAX)
         reader->session->totals.lost += lost - reader->lost;
     reader->lost = lost;
+    consume(reader, &reader->names, names);
+    consume(reader, &reader->samples, samples);
     reader->session->totals.lost_releases = reader->server->region->lost_releases;
 }
 
