@@ -1,14 +1,13 @@
 -- yields.lua ROUNDS STEPS: 10,000 coroutines, each of which works so many steps between yields.
 local rounds, steps = tonumber(arg[1]), tonumber(arg[2])
 
-local function wait_for_reply() coroutine.yield() end
+local function wait_for_reply(request) coroutine.yield(request) end
 
 local function serve()
   while true do
-    local reply, x = {}, 0
+    local x = 0
     for i = 1, steps do x = (x + i * 3) % 1001 end
-    reply[#reply + 1] = x
-    wait_for_reply()
+    wait_for_reply({ x })
   end
 end
 
