@@ -48,6 +48,13 @@ void id_map_remove_at(struct id_map *map, size_t place)
     memmove(item, item + 1, (--map->count - place) * sizeof *item);
 }
 
+void *id_map_replace(struct id_map *map, uint64_t id, size_t size)
+{
+    if (id_map_find(map, id))
+        id_map_remove_at(map, id_map_place(map, id));
+    return id_map_add(map, id, size);
+}
+
 void id_map_remove_if(struct id_map *map, bool (*is_unwanted)(struct id_item *item, void *context),
                       void *context)
 {

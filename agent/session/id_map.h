@@ -24,6 +24,9 @@ void *id_map_find(const struct id_map *map, uint64_t id);
 /* For a new id. Returns a zeroed value of that size, which keeps its address. */
 void *id_map_add(struct id_map *map, uint64_t id, size_t size);
 
+/* The same for any id. An earlier value is released. */
+void *id_map_replace(struct id_map *map, uint64_t id, size_t size);
+
 void id_map_remove_at(struct id_map *map, size_t place);
 void id_map_remove_if(struct id_map *map, bool (*is_unwanted)(struct id_item *item, void *context),
                       void *context);

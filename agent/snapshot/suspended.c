@@ -15,7 +15,7 @@ static enum coroutine_state read_once(struct process *process, const struct runt
     struct walk *walk = process_walk_state(process);
     memory_begin(walk->memory, 0, 0);
     enum coroutine_state found = runtime->walker->coroutines->look(walk, runtime, state, true);
-    if (found == COROUTINE_WAITING && (walk->settings->script_labels || walk->settings->uri))
+    if (found == COROUTINE_WAITING && settings_want_labels(walk->settings))
         walk_labels(walk);
     memory_end(walk->memory);
     memset(sample, 0, sizeof *sample);

@@ -124,18 +124,13 @@ static void leave(struct thread *thread)
     thread->busy = false;
 }
 
-static bool wants_labels(void)
-{
-    return process.settings.script_labels || process.settings.uri;
-}
-
 static enum coroutine_state look(struct walk *walk, const struct runtime *runtime,
                                  struct call *call, bool has_ended)
 {
     enum coroutine_state state =
         runtime->walker->coroutines->look(walk, runtime, call->state, false);
     walk->has_ended_work = has_ended && state > COROUTINE_WAITING;
-    if (wants_labels())
+    if (settings_want_labels(&process.settings))
         walk_labels(walk);
     call->labels = walk->labels;
     return state;
@@ -153,7 +148,7 @@ static void name(struct thread *thread, const struct call_site *site, struct cal
         runtime->walker->coroutines->name_call(walk, runtime, site->state, site->kind,
                                                site->arguments, &call->function);
     call->labels = walk->labels;
-    if (runtime && wants_labels())
+    if (runtime && settings_want_labels(&process.settings))
         look(walk, runtime, call, false);
     leave(thread);
 }
@@ -162,7 +157,8 @@ static void name(struct thread *thread, const struct call_site *site, struct cal
 static void look_again(struct thread *thread, struct open_call *open, uint64_t now_ns)
 {
     struct call *call = &open->call;
-    if (thread->busy || (!call->work && !wants_labels()) || !process_is_profiled())
+    if (thread->busy || (!call->work && !settings_want_labels(&process.settings)) ||
+        !process_is_profiled())
         return;
     int saved_errno = errno;
     const struct runtime *runtime = enter(thread, open->provider);

@@ -196,7 +196,7 @@ void walk_scripts(struct walk *walk)
 {
     for (unsigned i = 0; i < walk->runtime_count; i++)
         walk->runtimes[i].walker->walk(walk, &walk->runtimes[i]);
-    if (walk->settings->script_labels || walk->settings->uri)
+    if (settings_want_labels(walk->settings))
         walk_labels(walk);
 }
 

@@ -39,6 +39,11 @@ struct settings {
     uint8_t watches_jit;      /* for `luasamp jit` */
 };
 
+static inline bool settings_want_labels(const struct settings *settings)
+{
+    return settings->script_labels || settings->uri;
+}
+
 /* Whether each VM's allocator gets a wrapper. */
 static inline bool settings_wrap_allocators(const struct settings *settings)
 {

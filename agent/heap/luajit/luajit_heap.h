@@ -11,7 +11,6 @@
 /* More of enum luajit_kind. */
 enum {
     LUAJIT_UPVALUE = 5,
-    LUAJIT_CDATA = 10,
     LUAJIT_USERDATA = 12,
 };
 
@@ -35,7 +34,6 @@ enum {
     LUAJIT_BUFFER_READS_SOURCE = 2,
     LUAJIT_BUFFER_BORROWS = 4,
     LUAJIT_UPVALUE_SIZE = 48,
-    LUAJIT_STRING_LENGTH = 20,
     LUAJIT_STRINGS_BEFORE_MODE = 32,  /* the string table, in the global state */
     LUAJIT_RUNNING_TO_TRACE_BASE = 8, /* in the global state */
     LUAJIT_RUNNING_TO_TYPES = 16,

@@ -2,8 +2,6 @@
 #include "agent/heap/puc/puc_heap.h"
 
 enum {
-    STRING_SHORT_LENGTH = 11,
-    STRING_OLD_LENGTH = 16, /* before 5.3.1 */
     TABLE_FLAGS = 10,
     TABLE_COUNT = 12,
     TABLE_LATE_COUNT = 56,
@@ -60,23 +58,13 @@ const uint8_t *puc_object_at(const struct puc_heap *heap, uint64_t address, enum
     return image_at(heap->script.image, address, size);
 }
 
-uint64_t puc_string_length(const struct puc_heap *heap, const uint8_t *string)
-{
-    const struct puc_layout *layout = heap->vm.layout;
-    if (heap->version < 503 || (heap->version == 503 && !layout->is_skynet && !layout->last_patch))
-        return bytes_u64(string, STRING_OLD_LENGTH);
-    return string[PUC_OBJECT_TAG] == PUC_TAG_LONG_STRING
-               ? bytes_u64(string, layout->string_text - sizeof(uint64_t))
-               : string[STRING_SHORT_LENGTH];
-}
-
 static struct span string_at(const struct script_heap *script, uint64_t address)
 {
     const struct puc_heap *heap = puc_of(script);
     const uint8_t *string = puc_object_at(heap, address, SCRIPT_STRING), *bytes;
     if (!string || (string[PUC_OBJECT_TAG] & PUC_TYPE_MASK) != PUC_TYPE_STRING)
         return (struct span){"", 0};
-    uint64_t length = puc_string_length(heap, string),
+    uint64_t length = puc_string_length(heap->vm.layout, string),
              text = address + heap->vm.layout->string_text;
     if (heap->version >= 505 && string[PUC_OBJECT_TAG] == PUC_TAG_LONG_STRING)
         text = image_u64(script->image, text);

@@ -72,7 +72,6 @@ struct puc_array {
     uint64_t count, size;
 };
 
-uint64_t puc_string_length(const struct puc_heap *heap, const uint8_t *string);
 struct puc_array puc_array_of(const struct puc_heap *heap, const uint8_t *table);
 struct script_value puc_array_item(const struct puc_heap *heap, struct puc_array array,
                                    uint64_t index);

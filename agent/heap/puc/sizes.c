@@ -23,7 +23,8 @@ enum {
 
 static uint64_t string_size(struct puc_heap *heap, const struct puc_vm *vm, const uint8_t *string)
 {
-    uint64_t head = heap->vm.layout->string_text, text = puc_string_length(heap, string) + 1;
+    uint64_t head = heap->vm.layout->string_text,
+             text = puc_string_length(heap->vm.layout, string) + 1;
     if (heap->version < 505 || string[PUC_OBJECT_TAG] != PUC_TAG_LONG_STRING)
         return head + text;
     head += sizeof(uint64_t);

@@ -2,12 +2,11 @@
 
 #include "agent/session/samples.h"
 #include "agent/sink/jit/report.h"
+#include "agent/sink/report_file.h"
 #include "preload/walk/luajit/jit.h"
 #include "preload/wire/clock.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 struct jit_sink {
     struct wakeup wakeup;
@@ -34,7 +33,6 @@ static void take_jit(void *self, struct program *program, const struct jit_recor
     findings_add_record(&((struct jit_sink *)self)->findings, program, record);
 }
 
-/* A file is emptied only now, so that a run that fails leaves an earlier report alone. */
 static bool report(void *state, enum profile_moment moment, struct error *error)
 {
     struct jit_sink *self = state;
@@ -48,19 +46,17 @@ static bool report(void *state, enum profile_moment moment, struct error *error)
                          "its time goes",
                          activity[PROFILE_INTERPRETED] ? "runs another interpreter"
                                                        : "has none that can be read, or was idle");
-    if (self->out != stdout && ftruncate(fileno(self->out), 0) != 0 && errno != EINVAL)
-        return error_set(error, "cannot write the report: %s", strerror(errno));
+    if (!report_file_begin(self->out, error))
+        return false;
     jit_report_print(&self->findings, session, self->out);
-    return (fflush(self->out) == 0 && !ferror(self->out)) ||
-           error_set(error, "cannot write the report: %s", strerror(errno));
+    return report_file_end(self->out, error);
 }
 
 static void release(void *state)
 {
     struct jit_sink *self = state;
     luajit_jit_listener = NULL;
-    if (self->out != stdout)
-        fclose(self->out);
+    report_file_close(self->out);
     findings_free(&self->findings);
 }
 
@@ -95,10 +91,9 @@ bool jit_sink_add(struct session *session, struct error *error)
     struct options *options = &session->options;
     if (options->pid && !options->all_children && !may_have_luajit(session, error))
         return false;
-    bool is_file = options->output && strcmp(options->output, "-") != 0;
-    FILE *out = is_file ? fopen(options->output, "ae") : stdout;
+    FILE *out = report_file_open(options, error);
     if (!out)
-        return error_set(error, "cannot write %s: %s", options->output, strerror(errno));
+        return false;
     struct jit_sink *self = session_add_sink(session, &calls, sizeof *self);
     self->out = out;
     findings_init(&self->findings);

@@ -4,13 +4,11 @@
 #include "agent/session/sample_labels.h"
 #include "agent/sink/latency/report.h"
 #include "agent/sink/latency/work.h"
+#include "agent/sink/report_file.h"
 #include "preload/wire/clock.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define HOOK_PATIENCE (2 * SECOND)
 #define LOOK_PERIOD (20 * MILLISECOND)
@@ -184,12 +182,10 @@ static bool explain_emptiness(const struct timings *timings, struct error *error
                "call from before attaching; `luasamp dump PID` shows which");
 }
 
-/* A file is emptied only now, so that a run that fails leaves an earlier report alone. */
 static bool report(void *state, enum profile_moment moment, struct error *error)
 {
     struct latency_sink *self = state;
     const struct session *session = self->wakeup.session;
-    FILE *out = self->out;
     if (moment != PROFILE_LAST)
         return true;
     if (self->work)
@@ -198,11 +194,10 @@ static bool report(void *state, enum profile_moment moment, struct error *error)
     self->unfinished = NULL;
     if (!self->timings.microseconds.count && !self->timings.unfinished.count)
         return explain_emptiness(&self->timings, error);
-    if (out != stdout && ftruncate(fileno(out), 0) != 0 && errno != EINVAL)
-        return error_set(error, "cannot write the report: %s", strerror(errno));
-    latency_print(&self->timings, &session->options, session->totals.lost, out);
-    return (fflush(out) == 0 && !ferror(out)) ||
-           error_set(error, "cannot write the report: %s", strerror(errno));
+    if (!report_file_begin(self->out, error))
+        return false;
+    latency_print(&self->timings, &session->options, session->totals.lost, self->out);
+    return report_file_end(self->out, error);
 }
 
 static void release(void *state)
@@ -210,8 +205,7 @@ static void release(void *state)
     struct latency_sink *self = state;
     if (self->unfinished)
         unfinished_close(self->unfinished);
-    if (self->out != stdout)
-        fclose(self->out);
+    report_file_close(self->out);
     work_free(self->work);
     rows_free(&self->timings.rows);
     free(self->recent);
@@ -230,10 +224,9 @@ bool latency_sink_add(struct session *session, struct error *error)
         sample_labels_asked_for(&conditions, LABEL_THREAD))
         return error_set(error,
                          "a timed call has no activity and no thread name; -L chooses a thread");
-    bool is_file = options->output && strcmp(options->output, "-") != 0;
-    FILE *out = is_file ? fopen(options->output, "ae") : stdout;
+    FILE *out = report_file_open(options, error);
     if (!out)
-        return error_set(error, "cannot write %s: %s", options->output, strerror(errno));
+        return false;
     struct latency_sink *self = session_add_sink(session, &calls, sizeof *self);
     self->wakeup.due_ns = clock_now();
     self->out = out;

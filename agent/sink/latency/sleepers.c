@@ -32,12 +32,8 @@ static void release_host(void *host)
 static void follow(void *state, pid_t pid)
 {
     struct sleepers *self = state;
-    struct host *host = id_map_find(&self->hosts, (uint64_t)pid);
-    if (host)
-        release_host(host);
-    else
-        host = id_map_add(&self->hosts, (uint64_t)pid, sizeof *host);
-    *host = (struct host){.alive_ns = clock_now()};
+    struct host *host = id_map_replace(&self->hosts, (uint64_t)pid, sizeof *host);
+    host->alive_ns = clock_now();
 }
 
 static bool open_host(struct sleepers *self, struct host *host, pid_t pid)

@@ -33,12 +33,7 @@ static void release_host(void *host)
 static void follow(void *state, pid_t pid)
 {
     struct mailboxes *self = state;
-    struct host *host = id_map_find(&self->hosts, (uint64_t)pid);
-    if (host)
-        release_host(host);
-    else
-        host = id_map_add(&self->hosts, (uint64_t)pid, sizeof *host);
-    *host = (struct host){0};
+    id_map_replace(&self->hosts, (uint64_t)pid, sizeof(struct host));
 }
 
 /* Opening a process means examining its runtimes, which the others can be spared. */

@@ -100,8 +100,9 @@ static void take_birth(uint64_t block, unsigned flags, void *context)
         return;
     }
     if (flags & BIRTHS_FREED) {
-        if (roster_find(roster, block))
-            roster_drop(roster, roster_find(roster, block));
+        struct roster_entry *known = roster_find(roster, block);
+        if (known)
+            roster_drop(roster, known);
         return;
     }
     uint64_t state;

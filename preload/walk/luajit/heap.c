@@ -4,12 +4,10 @@ enum {
     NAMES_PIECE = 64,
     NAMES_BUDGET = 16384,
     FIRST_NAME_BYTE = 7, /* lower ones stand for the hidden variables of loops; 0 ends the list */
-    JUMP_BIAS = 0x8000,
 
     OP_STRING = 39,
     OP_SET_UPVALUE = 46,
     OP_GET_INDEX = 56,
-    OP_SPREAD = 71,
 };
 
 struct heap_link luajit_heap_link(uint64_t value)
@@ -185,11 +183,11 @@ static struct heap_instruction decode(const struct heap *heap, const struct heap
     case OP_GET_INDEX:
         return (struct heap_instruction){HEAP_INDEXES, bits.a, HEAP_REGISTER, bits.b,
                                          .key = bits.c};
-    case OP_SPREAD:
+    case LUAJIT_OP_VARARGS:
         return (struct heap_instruction){HEAP_SPREADS, .target = bits.a};
     case LUAJIT_OP_JUMP:
     case LUAJIT_OP_CLOSE:
-        return (struct heap_instruction){HEAP_JUMPS, .distance = (int)d - JUMP_BIAS};
+        return (struct heap_instruction){HEAP_JUMPS, .distance = (int)d - LUAJIT_JUMP_BIAS};
     default:
         return (struct heap_instruction){
             bits.opcode >= LUAJIT_OP_FIRST_CALL && bits.opcode <= LUAJIT_OP_LAST_CALL ? HEAP_CALLS

@@ -4,7 +4,6 @@
 #include "preload/walk/luajit/heap.h"
 
 enum {
-    STRING_SIZE = 20,
     /* OpenResty's states end in a word for the host, in which nginx keeps the request. */
     STATE_HOST_DATA = sizeof(struct luajit_state),
 };
@@ -91,7 +90,7 @@ static struct label_text read_string(const struct heap *heap, uint64_t text)
 {
     uint8_t head[LUAJIT_STRING_TEXT];
     return luajit_read(heap->vm, text - sizeof head, LUAJIT_STRING, head, sizeof head)
-               ? (struct label_text){text, bytes_u32(head, STRING_SIZE)}
+               ? (struct label_text){text, bytes_u32(head, LUAJIT_STRING_LENGTH)}
                : (struct label_text){0};
 }
 

@@ -23,6 +23,7 @@ enum luajit_kind {
     LUAJIT_PROTO = 7,
     LUAJIT_FUNCTION = 8,
     LUAJIT_TRACE = 9,
+    LUAJIT_CDATA = 10,
     LUAJIT_TABLE = 11,
 };
 
@@ -32,7 +33,9 @@ enum {
     LUAJIT_FRAME_HEAD = 2 * LUAJIT_SLOT,
     LUAJIT_INSTRUCTION = 4,
     LUAJIT_STRING_ID = 12, /* and then its hash: both are drawn anew in each VM */
+    LUAJIT_STRING_LENGTH = 20,
     LUAJIT_STRING_TEXT = 24,
+    LUAJIT_CDATA_VALUE = 16,
     LUAJIT_UPVALUE_POINTER = 32,
     LUAJIT_MODE_TO_MAIN = 8, /* in the global state: from the mode to the main state's address */
     LUAJIT_YIELDED = 1,      /* a state's status */

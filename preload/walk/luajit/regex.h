@@ -9,12 +9,6 @@
 #include "preload/walk/luajit/top.h"
 #include "preload/walk/pattern.h"
 
-enum {
-    LUAJIT_REGEX_CDATA = 10, /* as enum luajit_kind */
-    LUAJIT_REGEX_CDATA_VALUE = 16,
-    LUAJIT_REGEX_STRING_SIZE = 20,
-};
-
 /* The text of a string object. Builds that begin their global state otherwise are from before 2020,
  * and keep its size elsewhere. */
 static inline bool luajit_read_pattern(const struct luajit *vm, uint64_t string,
@@ -24,21 +18,21 @@ static inline bool luajit_read_pattern(const struct luajit *vm, uint64_t string,
     if (vm->facts->objects != LUAJIT_GC_OBJECTS ||
         !luajit_read(vm, string, LUAJIT_STRING, head, sizeof head))
         return false;
-    *pattern = (struct pattern){string + sizeof head, bytes_u32(head, LUAJIT_REGEX_STRING_SIZE)};
+    *pattern = (struct pattern){string + sizeof head, bytes_u32(head, LUAJIT_STRING_LENGTH)};
     return memory_u8(vm->memory, pattern->text + pattern->size, &end) && !end;
 }
 
 static inline uint64_t luajit_unbox_cdata(uint64_t value)
 {
-    return luajit_unbox(value, (enum luajit_kind)LUAJIT_REGEX_CDATA);
+    return luajit_unbox(value, LUAJIT_CDATA);
 }
 
 /* The pointer in a cdata object; or 0. */
 static inline uint64_t luajit_cdata_pointer(const struct luajit *vm, uint64_t object)
 {
-    uint8_t bytes[LUAJIT_REGEX_CDATA_VALUE + sizeof object];
-    return luajit_read(vm, object, (enum luajit_kind)LUAJIT_REGEX_CDATA, bytes, sizeof bytes)
-               ? bytes_u64(bytes, LUAJIT_REGEX_CDATA_VALUE)
+    uint8_t bytes[LUAJIT_CDATA_VALUE + sizeof object];
+    return luajit_read(vm, object, LUAJIT_CDATA, bytes, sizeof bytes)
+               ? bytes_u64(bytes, LUAJIT_CDATA_VALUE)
                : 0;
 }
 

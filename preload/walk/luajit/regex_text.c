@@ -5,13 +5,11 @@
 #include "preload/walk/luajit/heap.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 enum {
     NEAR_FRAMES = 4,
     MAX_CONSTANTS = 256,
     PATTERN_PARAMETER = 1,
-    NAME_SIZE = 24,
     MAX_OPTIONS_SIZE = 16,
     MAX_TABLES = 16, /* in one search of a cache for substitutions */
     NODE_HINTS = 512,
@@ -22,43 +20,24 @@ struct search {
     struct heap heap;
     uint64_t compiled, string;
 
-    const char *name; /* of the field that is wanted */
+    const char *name; /* of the upvalue that is wanted */
     struct heap_link found;
     unsigned tables;
     bool is_incomplete; /* a cache could not be searched to its end */
 };
 
-static __attribute__((cold)) bool is_named(const struct search *search, uint64_t text,
-                                           const char *name)
-{
-    char bytes[NAME_SIZE];
-    size_t size = strlen(name) + 1;
-    return text && memory_read(search->vm->memory, text, bytes, size) &&
-           memcmp(bytes, name, size) == 0;
-}
-
 static __attribute__((cold)) void match_name(void *context, const struct heap_link *link)
 {
     struct search *search = context;
-    if (!search->found.name && is_named(search, link->name, search->name))
+    if (!search->found.name && heap_name_is(&search->heap, link->name, search->name))
         search->found = *link;
-}
-
-static __attribute__((cold)) struct heap_link field(struct search *search, struct heap_link table,
-                                                    const char *name)
-{
-    search->name = name;
-    search->found = (struct heap_link){0};
-    if (table.type == HEAP_TABLE)
-        heap_each_field(&search->heap, table.object, match_name, search);
-    return search->found;
 }
 
 /* An upvalue of one of the functions that lua-resty-core exports. */
 static __attribute__((cold)) struct heap_link
 upvalue(struct search *search, struct heap_link module, const char *function_name, const char *name)
 {
-    struct heap_link closure = field(search, module, function_name);
+    struct heap_link closure = heap_field(&search->heap, module, function_name);
     struct heap_function function;
     search->name = name;
     search->found = (struct heap_link){0};
@@ -111,7 +90,7 @@ find_in_match_cache(struct search *search, struct heap_link module, struct patte
     struct heap_link cache = upvalue(search, module, "re_match_compile", "regex_match_cache");
     if (cache.name && cache.type != HEAP_TABLE) /* none has been made */
         return false;
-    cache = field(search, cache, "hasht");
+    cache = heap_field(&search->heap, cache, "hasht");
     struct heap_table table;
     if (cache.type != HEAP_TABLE ||
         !search->heap.reader->read_table(&search->heap, cache.object, &table)) {
@@ -214,10 +193,10 @@ static __attribute__((cold)) bool is_just_compiled(const struct search *search,
     struct heap_function function = luajit_heap_function(&caller, NULL);
     struct heap_variables variables = heap_variables(&search->heap, &function, HEAP_REGISTER);
     for (unsigned i = 0; heap_next_variable(&search->heap, &variables); i++) {
-        if (i == PATTERN_PARAMETER && !is_named(search, variables.name, "regex"))
+        if (i == PATTERN_PARAMETER && !heap_name_is(&search->heap, variables.name, "regex"))
             break;
-        if (i > PATTERN_PARAMETER && (is_named(search, variables.name, "want_caps") ||
-                                      is_named(search, variables.name, "cv")))
+        if (i > PATTERN_PARAMETER && (heap_name_is(&search->heap, variables.name, "want_caps") ||
+                                      heap_name_is(&search->heap, variables.name, "cv")))
             return true;
     }
     return false;
@@ -233,7 +212,8 @@ __attribute__((cold)) bool luajit_regex_text(const struct luajit *vm,
     if (is_parameter(&search, *cursor))
         return luajit_read_pattern(vm, string, pattern);
     /* A cached pattern may be older than any function, so the caches come before the rest. */
-    struct heap_link module = field(&search, heap_loaded(&search.heap), "resty.core.regex");
+    struct heap_link module =
+        heap_field(&search.heap, heap_loaded(&search.heap), "resty.core.regex");
     if (find_in_match_cache(&search, module, pattern))
         return true;
     return (is_in_cache(&search, module, "regex_sub_str_cache") ||

@@ -10,16 +10,15 @@
 #include <string.h>
 
 enum {
-    MAIN_BEFORE_GLOBAL = 256, /* less than two states */
-    MAIN_IN_GLOBAL = 1500,    /* less than a global state */
-    EXTRA_SPACE = 8,          /* from 5.3, a state's block begins with a word for the host */
+    MAIN_IN_GLOBAL = 1500, /* less than a global state */
+    EXTRA_SPACE = 8,       /* from 5.3, a state's block begins with a word for the host */
 };
 
 /* Up to 5.4 the global state follows the main state, and from 5.5 it holds it. */
 static bool is_allocated_with(const struct puc *vm, const struct puc_state *state)
 {
     return vm->layout->version >= 505 ? state->address - state->global < MAIN_IN_GLOBAL
-                                      : state->global - state->address < MAIN_BEFORE_GLOBAL;
+                                      : state->global - state->address < PUC_MAIN_BEFORE_GLOBAL;
 }
 
 static bool is_main_state(struct walk *walk, const struct runtime *runtime, uint64_t address,

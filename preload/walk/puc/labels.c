@@ -5,13 +5,10 @@
 #include "preload/walk/puc/proof.h"
 
 enum {
-    MAIN_BEFORE_GLOBAL = 256, /* less than two states */
     LONGEST_NODE = 40,
     NODE_NEXT_POINTER = 32, /* up to 5.2; then it is a distance */
     NODE_NEXT_53 = 28,
     NODE_NEXT_54 = 12,
-    STRING_OLD_SIZE = 16, /* up to 5.3.0; then a long string's lies just before its text */
-    STRING_SHORT_SIZE = 11,
 };
 
 static uint64_t next_node(const struct puc_layout *layout, uint64_t address, const uint8_t *node)
@@ -48,12 +45,7 @@ static struct label_text read_string(const struct heap *heap, uint64_t string)
     struct label_text text = {.address = heap_text(heap, string)};
     if (!text.address || !memory_read(heap->memory, string, head, layout->string_text))
         return (struct label_text){0};
-    bool is_old = layout->version < 503 ||
-                  (layout->version == 503 && !layout->is_skynet && !layout->last_patch);
-    text.size = is_old ? bytes_u64(head, STRING_OLD_SIZE)
-                : head[PUC_OBJECT_TAG] == PUC_TAG_LONG_STRING
-                    ? bytes_u64(head, layout->string_text - sizeof text.size)
-                    : head[STRING_SHORT_SIZE];
+    text.size = puc_string_length(layout, head);
     return text;
 }
 
@@ -75,7 +67,7 @@ void puc_read_labels(struct walk *walk, const struct runtime *runtime, struct la
     uint64_t earlier = table_at(&heap, sets, sets, PUC_TYPE_TABLE);
     if (!earlier)
         return;
-    uint64_t set = vm.layout->version == 501 && state.global - walk->state < MAIN_BEFORE_GLOBAL
+    uint64_t set = vm.layout->version == 501 && state.global - walk->state < PUC_MAIN_BEFORE_GLOBAL
                        ? table_at(&heap, sets, registry.bits, PUC_TYPE_TABLE)
                        : table_at(&heap, sets, walk->state, PUC_TYPE_THREAD);
     if (!set && walk->has_ended_work)

@@ -18,6 +18,7 @@ enum {
     PUC_TABLE_LOG_SIZE = 11,
     PUC_NODE_KEY = 16,
     PUC_STATUS_YIELDED = 1,
+    PUC_MAIN_BEFORE_GLOBAL = 256, /* up to 5.4: less than two states */
 
     PUC_TYPE_MASK = 0x0f,
     PUC_TYPE_STRING = 4,

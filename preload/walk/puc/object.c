@@ -49,6 +49,20 @@ uint64_t puc_string_text(const struct puc *vm, uint64_t string)
     return !is_behind_pointer || memory_u64(vm->memory, text, &text) ? text : 0;
 }
 
+uint64_t puc_string_length(const struct puc_layout *layout, const uint8_t *head)
+{
+    enum {
+        SHORT_LENGTH = 11,
+        OLD_LENGTH = 16, /* before 5.3.1; then a long string's lies just before its text */
+    };
+    if (layout->version < 503 ||
+        (layout->version == 503 && !layout->is_skynet && !layout->last_patch))
+        return bytes_u64(head, OLD_LENGTH);
+    return head[PUC_OBJECT_TAG] == PUC_TAG_LONG_STRING
+               ? bytes_u64(head, layout->string_text - sizeof(uint64_t))
+               : head[SHORT_LENGTH];
+}
+
 static bool read_proto(const struct puc *vm, struct puc_function *function)
 {
     const struct puc_layout *layout = vm->layout;

@@ -43,6 +43,9 @@ static inline bool puc_value_is(struct puc_value value, unsigned type)
 /* The address of a string's bytes; 0 if there is no string. */
 uint64_t puc_string_text(const struct puc *vm, uint64_t string);
 
+/* From a copy of the string's head. */
+uint64_t puc_string_length(const struct puc_layout *layout, const uint8_t *head);
+
 struct puc_function {
     uint64_t value;  /* the closure, or a C function that has none */
     uint64_t target; /* the prototype or the C function */

@@ -7,8 +7,6 @@
 
 enum {
     PATTERN_PLACE = 2, /* among the arguments, and among the iterator's upvalues; from 1 */
-    STRING_SHORT_SIZE = 11,
-    STRING_OLD_SIZE = 16, /* before 5.3.1, of any string */
     MAX_SEARCHES = 16,
     NOTES_AT = 26, /* behind those of proof.c */
 };
@@ -61,13 +59,7 @@ static bool read_string(const struct puc *vm, uint64_t slot, struct pattern *pat
         !(pattern->text = puc_string_text(vm, value.bits)) ||
         !memory_read(vm->memory, value.bits, head, layout->string_text))
         return false;
-    if (layout->version < 503 ||
-        (layout->version == 503 && !layout->is_skynet && !layout->last_patch))
-        pattern->size = bytes_u64(head, STRING_OLD_SIZE);
-    else if (head[PUC_OBJECT_TAG] == PUC_TAG_LONG_STRING)
-        pattern->size = bytes_u64(head, (uint8_t)(layout->string_text - sizeof pattern->size));
-    else
-        pattern->size = head[STRING_SHORT_SIZE];
+    pattern->size = puc_string_length(layout, head);
     return memory_u8(vm->memory, pattern->text + pattern->size, &end) && !end;
 }
 
