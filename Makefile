@@ -66,7 +66,7 @@ $(BUILD)/libluasamp.so: $(call objects,$(LIBRARY_SOURCES)) preload/exports.map p
 $(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES))
 	$(call step,link $@)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=luasamp_is_agent,$(TRIM) \
-		-Wl,--export-dynamic-symbol=mincore -o $@ $^ $(AGENT_LIBS)
+		-o $@ $^ $(AGENT_LIBS)
 
 install: all $(INSTALL_EXTRAS)
 	$(call step,install in $(DESTDIR)$(PREFIX))

@@ -9,7 +9,6 @@
 #include "preload/walk/native/learn.h"
 #include "preload/walk/walker.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,12 +48,9 @@ static void check_installation(void)
     struct error error;
     const char *library = library_path(&error);
     report(library ? GOOD : PROBLEM, "library", "%s", library ? library : error.text);
-    if (dlopen(LEARN_LIBRARY, RTLD_NOW | RTLD_LOCAL))
-        report(GOOD, "unwinder", LEARN_LIBRARY);
-    else
-        report(PROBLEM, "unwinder",
-               "cannot load " LEARN_LIBRARY ", so native stacks end at their first frame: "
-               "install libunwind");
+    bool unwinds = learn_start();
+    report(unwinds ? GOOD : PROBLEM, "unwinder", "%s",
+           unwinds ? "libunwind, built in" : LEARN_FAILURE);
 }
 
 static void check_rate(void)

@@ -132,11 +132,7 @@ static bool start_library(struct job *job)
         !remote_defer(thread,
                       (struct remote_call){job->entry, {ATTACH_FINISH, job->request_address}}))
         return error_set(job->reason, "its stack cannot be written to");
-    if (!take_step(job, ATTACH_CONNECT) || !greet(job))
-        return false;
-    if (!job->request.has_unwinder)
-        load_unwinder(job->host, thread);
-    if (!take_step(job, ATTACH_START))
+    if (!take_step(job, ATTACH_CONNECT) || !greet(job) || !take_step(job, ATTACH_START))
         return false;
     thread->mask = job->request.mask;
     return true;

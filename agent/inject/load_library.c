@@ -2,12 +2,10 @@
 
 #include "agent/os/proc.h"
 #include "collapse/base/text.h"
-#include "preload/walk/native/learn.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +13,6 @@
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum {
-    MAX_NESTING = 4
-};
 
 static bool open_library(const struct inject_host *host, struct remote_thread *thread,
                          const char *path, struct module *loaded, struct error *reason)
@@ -92,34 +86,4 @@ bool load_library(const struct inject_host *host, struct remote_thread *thread, 
     return (sees_same_file(thread->found.tid, path) &&
             open_library(host, thread, path, loaded, reason)) ||
            open_copy(host, thread, path, loaded, reason);
-}
-
-/* The loader finds a copy again by the name inside it. */
-static bool lend(const struct inject_host *host, struct remote_thread *thread, const char *name,
-                 unsigned nesting)
-{
-    struct module loaded;
-    struct error ignored;
-    const struct link_map *ours;
-    void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (open_library(host, thread, name, &loaded, &ignored))
-        return true;
-    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&ours) != 0 || nesting == MAX_NESTING)
-        return false;
-    /* Some loaders relocate the entry in place. */
-    const char *strings = NULL;
-    for (const ElfW(Dyn) *entry = ours->l_ld; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = (const char *)entry->d_un.d_ptr +
-                      (entry->d_un.d_ptr < ours->l_addr ? ours->l_addr : 0);
-    for (const ElfW(Dyn) *entry = ours->l_ld; strings && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED &&
-            !lend(host, thread, strings + entry->d_un.d_val, nesting + 1))
-            return false;
-    return open_copy(host, thread, ours->l_name, &loaded, &ignored);
-}
-
-void load_unwinder(const struct inject_host *host, struct remote_thread *thread)
-{
-    lend(host, thread, LEARN_LIBRARY, 0);
 }

@@ -7,6 +7,3 @@
 /* `path` is ours. A process that does not see the same file there is given a copy in memory. */
 bool load_library(const struct inject_host *host, struct remote_thread *thread, const char *path,
                   struct module *loaded, struct error *reason);
-
-/* For a process that has no libunwind, as in most containers: loads ours, and what that needs. */
-void load_unwinder(const struct inject_host *host, struct remote_thread *thread);

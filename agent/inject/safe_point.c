@@ -251,7 +251,7 @@ static bool find(const struct inject_host *host, bool takes_locks, struct thread
     struct search search = {host, takes_locks, table_new(0), stopped};
     enum verdict worst = UNREACHED, verdict = UNREACHED;
     uint64_t deadline = clock_now() + SEARCH_TIME;
-    process_walk_state(host->process); /* loads libunwind before any thread is kept waiting */
+    process_walk_state(host->process); /* starts libunwind before any thread is kept waiting */
     for (size_t tries = 0; tries < MIN_TRIES || clock_now() < deadline; tries += threads->count) {
         if (!process_update(host->process) || !inject_host_is_current(host))
             break;

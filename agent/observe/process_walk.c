@@ -6,7 +6,6 @@
 #include "preload/walk/native/learn.h"
 #include "preload/wire/clock.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 /* A walk that has gone astray must not have the maps read over and over. */
@@ -62,10 +61,8 @@ struct walk *process_walk_state(struct process *process)
     if (!walk) {
         walk = alloc_zeroed(1, sizeof *walk);
         walk->guess_frame_pointer = cpu_find_frame_pointer;
-        void *library = dlopen(LEARN_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-        if (!library || !learn_start(library, dlsym))
-            process_warn(process, "cannot load " LEARN_LIBRARY
-                                  ", so native stacks end at their first frame: install libunwind");
+        if (!learn_start())
+            process_warn(process, LEARN_FAILURE);
     }
     if (walk->memory != process->memory || !process->has_notes)
         memset(walk->notes, 0, sizeof walk->notes);

@@ -136,8 +136,7 @@ static const char *our_file(const void *address)
     return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
 }
 
-/* Our C library suits libluasamp.so and libunwind. A runtime built for a newer one needs its own.
- */
+/* Our C library suits libluasamp.so. A runtime built for a newer one needs its own. */
 static enum calibration_outcome try_loaders(const struct process *process,
                                             struct calibration *calibration, struct error *error)
 {

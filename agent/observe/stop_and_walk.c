@@ -170,7 +170,7 @@ enum stop_outcome stop_and_walk(struct process *process, struct thread *thread, 
                                 struct error *error)
 {
     struct visit visit = {process, thread, cpu, sample, report, error, .outcome = STOP_LATE};
-    process_walk_state(process); /* its first call loads libunwind */
+    process_walk_state(process); /* its first call starts libunwind */
     if (!stop_release_late(0))
         return STOP_LATE;
     if (!trace_in_helper(visit_as_helper, &visit)) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -42,13 +41,4 @@ bool seccomp_allows(long call)
     if (verdicts[call] == UNTRIED)
         verdicts[call] = try_call(call);
     return verdicts[call] == ALLOWED;
-}
-
-/* libunwind before 1.8 tries this as it starts, and does without if it fails. systemd's filters
- * kill for it. The program exports this in place of the C library's. */
-__attribute__((visibility("default"))) int mincore(void *start, size_t size, unsigned char *pages)
-{
-    (void)start, (void)size, (void)pages;
-    errno = ENOSYS;
-    return -1;
 }

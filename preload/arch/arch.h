@@ -9,7 +9,6 @@
  *                         them. Portable code may name SAVED_FP
  *   saved_set             an integer with a bit for each of those
  *   CPU_NAME              for messages
- *   CPU_UNWIND_NAME       in the names of libunwind's file and functions
  *   CPU_ELF_MACHINE       the e_machine of programs that can be profiled
  *   CPU_ADDRESS_BITS      the widest addresses that any kernel hands out unasked
  *   CPU_MIN_PAGE          every page size is a multiple. For the real one, ask arch_page_size

@@ -39,7 +39,6 @@ enum saved_register {
 typedef uint8_t saved_set;
 
 #define CPU_NAME "x86-64"
-#define CPU_UNWIND_NAME "x86_64"
 #define CPU_SIGNAL_RETURN                                                                          \
     "\x48\xc7\xc0\x0f\0\0\0\x0f\x05" /* mov $SYS_rt_sigreturn, %rax; syscall */
 

@@ -173,8 +173,7 @@ const char *profile_start(const struct membership *membership, loaded_visitor *b
     admit_watcher(region);
     emit_program();
     if (!unwinder_start())
-        emit_warning("cannot load " LEARN_LIBRARY ", so native stacks show only their leaf; "
-                     "install libunwind8");
+        emit_warning(LEARN_FAILURE);
     loaded_start(bind);
     threads_declined = false;
     threads_arm_all();

@@ -2,7 +2,6 @@
 #include "preload/wire/attach.h"
 #include "preload/hooks/hooks.h"
 #include "preload/loader/next.h"
-#include "preload/loader/unwinder.h"
 #include "preload/memory/births.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
@@ -78,7 +77,6 @@ static enum attach_result connect_to_agent(struct attach_request *request)
     socklen_t size = invitation_address(&request->invitation, &address);
     if (!take_claim(request))
         return ATTACH_TAKEN;
-    request->has_unwinder = unwinder_open() != NULL;
 
     request->own_end = socket(AF_UNIX, kind, 0);
     if (request->own_end >= 0 && connect(request->own_end, (struct sockaddr *)&address, size) == 0)

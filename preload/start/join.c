@@ -1,6 +1,5 @@
 #include "preload/start/join.h"
 
-#include "preload/loader/unwinder.h"
 #include "preload/wire/region.h"
 
 #include <dlfcn.h>
@@ -82,17 +81,6 @@ enum join_result join_receive(int socket, int patience_ms, struct greeting *gree
     return JOIN_OTHER_VERSION;
 }
 
-/* Loading libunwind takes longer than the agent does to wake up and answer. */
-static enum join_result receive_meanwhile(int socket, struct greeting *greeting,
-                                          struct membership *membership)
-{
-    void *unwinder = unwinder_open();
-    enum join_result result = join_receive(socket, JOIN_PATIENCE_MS, greeting, membership);
-    if (unwinder && result != JOIN_DONE)
-        dlclose(unwinder);
-    return result;
-}
-
 enum join_result join_session(const char *value, struct membership *membership)
 {
     struct invitation invitation;
@@ -112,7 +100,7 @@ enum join_result join_session(const char *value, struct membership *membership)
     if (connect(fd, (struct sockaddr *)&address, size) == 0) {
         join_ask_sender(fd);
         if (send(fd, &knock, sizeof knock, MSG_NOSIGNAL) == sizeof knock)
-            result = receive_meanwhile(fd, &greeting, membership);
+            result = join_receive(fd, JOIN_PATIENCE_MS, &greeting, membership);
     }
     close(fd);
     if (result == JOIN_DONE && memcmp(&greeting.invitation, &invitation, sizeof invitation) != 0) {

@@ -52,6 +52,6 @@ struct attach_request {
     /* Changed by the library. */
     uint64_t mask;              /* the signals that the thread blocks when it goes on */
     int32_t own_end, other_end; /* descriptors; -1 at first */
-    uint8_t has_claim, has_unwinder;
+    uint8_t has_claim;
     char problem[128]; /* with ATTACH_FAILED */
 };

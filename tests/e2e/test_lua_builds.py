@@ -151,17 +151,24 @@ def test_a_blocked_thread_and_its_coroutines(box, version):
     assert [group["count"] for group in taken["coroutines"]] == [30, 7]
 
 
-@pytest.mark.full(but=["preloaded"])
+@pytest.mark.full(but=["global-preloaded"])
 @pytest.mark.parametrize("engine", ENGINES)
-def test_script_frames_go_on_without_libunwind(box, engine):
+@pytest.mark.parametrize("theirs", ["none", "global"])
+def test_stacks_need_no_libunwind_of_the_target_s(box, engine, theirs):
+    """A global one, whose functions all fail, would take the place of one that the loader knew."""
     need_namespaces(box)
+    box.write("other.c", "".join(f"int _Ux86_64_{name}(void) {{ return -1; }}\n" for name in (
+        "init_remote", "get_reg", "get_accessors", "dwarf_search_unwind_table")))
+    box.run("cc", "-shared", "-fPIC", "-o", "other.so", "other.c")
     hiding = ("unshare", "--map-root-user", "--mount", "sh", "-ec",
-              "mount --bind /dev/null $(realpath /usr/lib/*/libunwind-x86_64.so.8); "
+              'for file in /usr/lib/*/libunwind*.so.8; do mount --bind /dev/null "$file"; done; '
               'exec "$@"', "sh")
     result = box.run(*hiding, box.luasamp, "record", "-F", 499, *ENGINES[engine], "-o", "o.folded",
-                     "--", "lua5.4", box.scripts / "lua/shapes.lua", 0.1, *CHAINS)
-    assert "install libunwind" in result.stderr
-    assert_chains(Profile.read(box.dir / "o.folded", result.stderr))
+                     "--", "lua5.4", box.scripts / "lua/shapes.lua", 0.1, *CHAINS,
+                     env={"LD_PRELOAD": box.dir / "other.so"} if theirs == "global" else {})
+    profile = Profile.read(box.dir / "o.folded", result.stderr)
+    assert_chains(profile)
+    assert_at_least(profile.through("__libc_start_main", "<main>"), profile, 95)
 
 
 def assert_told(box, process, cause):

@@ -303,8 +303,7 @@ static void learns_nothing_while_any_thread_forks(void **state)
 
 int main(void)
 {
-    void *library = dlopen(LEARN_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library || !learn_start(library, dlsym))
+    if (!learn_start())
         return EXIT_FAILURE;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_libraries_stubs_and_the_vdso),

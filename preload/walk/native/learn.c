@@ -2,6 +2,8 @@
  * tags instead of values. What comes out says where each of the caller's registers is kept. */
 #include "preload/walk/native/learn.h"
 
+#include "preload/walk/native/embedded.h"
+
 #include <libunwind.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -44,17 +46,15 @@ static bool tag_unpack(uint64_t value, struct tag *tag)
     return value >> 63 && tag->loads <= 2;
 }
 
-static struct {
-    unw_addr_space_t space;
-    __typeof__(unw_init_remote) *init_remote;
-    __typeof__(unw_reg_states_iterate) *iterate;
-    __typeof__(unw_apply_reg_state) *apply;
-    __typeof__(unw_get_reg) *get_register;
-    int (*search)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
-} libunwind;
+static unw_addr_space_t address_space;
 
-/* libunwind's memory pool has a mutex, so one thread at a time goes in. Acquire pairs with the
- * release at the end of learn_rules. */
+/* Exported, but in no header. */
+#define search_table UNW_OBJ(dwarf_search_unwind_table)
+int search_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                 unw_proc_info_t *info, int need_rules, void *argument);
+
+/* libunwind has a pool of memory, so one thread at a time goes in. Acquire pairs with the release
+ * at the end of learn_rules. */
 enum {
     GATE_LESSON = 1,
     GATE_PAUSE = 2, /* for each thread that is about to fork */
@@ -87,7 +87,7 @@ static int find_table(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *in
                   .table_data = module->eh_frame_hdr + SEARCH_TABLE,
                   .table_len = module_function_count(lesson->memory, module)},
     };
-    if (!table.u.rti.table_len || libunwind.search(space, ip, &table, info, need_rules, lesson) < 0)
+    if (!table.u.rti.table_len || search_table(space, ip, &table, info, need_rules, lesson) < 0)
         return -UNW_EINVAL;
     lesson->function = info->start_ip;
     return 0;
@@ -135,7 +135,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 static bool read_tag(unw_cursor_t *cursor, int number, struct tag *tag)
 {
     unw_word_t value;
-    return libunwind.get_register(cursor, number, &value) == 0 && tag_unpack(value, tag);
+    return unw_get_reg(cursor, number, &value) == 0 && tag_unpack(value, tag);
 }
 
 static int8_t slot_of(int32_t offset)
@@ -188,7 +188,7 @@ static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
     struct tag frame, caller;
     unw_word_t ip;
     int32_t offset;
-    if (libunwind.get_register(cursor, UNW_REG_IP, &ip) != 0 || !ip)
+    if (unw_get_reg(cursor, UNW_REG_IP, &ip) != 0 || !ip)
         return RULE_ROOT;
     if (!read_tag(cursor, UNW_REG_SP, &frame) || !tag_unpack(ip, &caller) || frame.loads > 1 ||
         (frame.loads && frame.added))
@@ -221,9 +221,9 @@ static uint64_t caller_sp_at(struct lesson *lesson, void *row, uint64_t ip)
     unw_cursor_t cursor;
     unw_word_t sp = 0;
     lesson->shown_ip = ip;
-    if (libunwind.init_remote(&cursor, libunwind.space, lesson) == 0 &&
-        libunwind.apply(&cursor, row) >= 0)
-        libunwind.get_register(&cursor, UNW_REG_SP, &sp);
+    if (unw_init_remote(&cursor, address_space, lesson) == 0 &&
+        unw_apply_reg_state(&cursor, row) >= 0)
+        unw_get_reg(&cursor, UNW_REG_SP, &sp);
     lesson->shown_ip = lesson->address;
     return sp;
 }
@@ -246,7 +246,7 @@ static int learn_row(void *argument, void *row, size_t size, unw_word_t start, u
     struct rule rule = {.function = (uint32_t)(lesson->function - lesson->module->start)};
     unw_cursor_t cursor = lesson->cursor;
     lesson->read_table = false;
-    int status = libunwind.apply(&cursor, row);
+    int status = unw_apply_reg_state(&cursor, row);
     /* Only a row with an expression goes back to the table. */
     if (lesson->read_table && depends_on_ip(lesson, row)) {
         if (!is_asked)
@@ -277,7 +277,7 @@ static bool begin_lesson(void)
 void learn_rules(struct memory *memory, const struct module *module, uint64_t address,
                  rule_keeper *keep, void *context)
 {
-    if (!libunwind.space || !begin_lesson())
+    if (!address_space || !begin_lesson())
         return;
     struct lesson lesson = {.memory = memory,
                             .module = module,
@@ -285,9 +285,9 @@ void learn_rules(struct memory *memory, const struct module *module, uint64_t ad
                             .shown_ip = address,
                             .keep = keep,
                             .context = context};
-    if (libunwind.init_remote(&lesson.cursor, libunwind.space, &lesson) == 0) {
+    if (unw_init_remote(&lesson.cursor, address_space, &lesson) == 0) {
         unw_cursor_t cursor = lesson.cursor;
-        libunwind.iterate(&cursor, learn_row, &lesson);
+        unw_reg_states_iterate(&cursor, learn_row, &lesson);
     }
     if (!lesson.answered)
         keep(&(struct rule){.kind = RULE_NONE}, address, address + 1, context);
@@ -311,16 +311,14 @@ void learn_resume(void)
 
 bool learn_after_fork(void)
 {
-    /* A thread that is gone may hold libunwind's own mutex too: then make do with the cache. */
+    /* A thread that is gone may have left libunwind's pool half changed: make do with the cache. */
     bool was_idle = !(atomic_exchange_explicit(&gate, 0, memory_order_relaxed) & GATE_LESSON);
     if (!was_idle)
-        libunwind.space = NULL;
+        address_space = NULL;
     return was_idle;
 }
 
-#define UNWIND(name) "_U" CPU_UNWIND_NAME "_" name
-
-bool learn_start(void *library, void *(*lookup)(void *library, const char *name))
+bool learn_start(void)
 {
     static unw_accessors_t accessors = {
         .find_proc_info = find_table,
@@ -329,20 +327,13 @@ bool learn_start(void *library, void *(*lookup)(void *library, const char *name)
         .access_mem = access_memory,
         .access_reg = access_register,
     };
-    __typeof__(unw_create_addr_space) *create = lookup(library, UNWIND("create_addr_space"));
-    __typeof__(unw_set_caching_policy) *set_caching = lookup(library, UNWIND("set_caching_policy"));
-    libunwind.init_remote = lookup(library, UNWIND("init_remote"));
-    libunwind.iterate = lookup(library, UNWIND("reg_states_iterate"));
-    libunwind.apply = lookup(library, UNWIND("apply_reg_state"));
-    libunwind.get_register = lookup(library, UNWIND("get_reg"));
-    libunwind.search = lookup(library, UNWIND("dwarf_search_unwind_table"));
-    if (!create || !set_caching || !libunwind.init_remote || !libunwind.iterate ||
-        !libunwind.apply || !libunwind.get_register || !libunwind.search)
-        return false;
-    unw_addr_space_t space = create(&accessors, 0);
-    if (!space)
-        return false;
-    set_caching(space, UNW_CACHE_NONE);
-    libunwind.space = space;
-    return true;
+    static bool was_tried;
+    unw_addr_space_t space =
+        !was_tried && embedded_link() ? unw_create_addr_space(&accessors, 0) : NULL;
+    was_tried = true;
+    if (space) {
+        unw_set_caching_policy(space, UNW_CACHE_NONE);
+        address_space = space;
+    }
+    return address_space;
 }

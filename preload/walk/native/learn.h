@@ -4,12 +4,13 @@
 #include "preload/walk/module.h"
 #include "preload/walk/rule.h"
 
-#define LEARN_LIBRARY "libunwind-" CPU_UNWIND_NAME ".so.8"
+/* Before any walk, by one thread. Later calls only repeat the answer. Without a successful one,
+ * native walks stop at their first frame or follow frame pointers. */
+bool learn_start(void);
 
-/* Not async-signal-safe; once, before any walk. `library` is LEARN_LIBRARY opened with RTLD_LOCAL
- * and `lookup` is dlsym. libunwind opens a pipe in this call that it will never use. Without a
- * successful call, native walks stop at their first frame or follow frame pointers. */
-bool learn_start(void *library, void *(*lookup)(void *library, const char *name));
+#define LEARN_FAILURE                                                                              \
+    "libunwind could not be given memory, so native stacks show only their leaf; a limit on "      \
+    "memory may be too low"
 
 /* Around a fork, which must not copy a half-finished lesson. After learn_pause no new one begins,
  * until the parent calls learn_resume. The child calls learn_after_fork instead, which returns

@@ -205,7 +205,7 @@ void rig_reset(void)
 void rig_calibrate(const struct walker *walker, uint64_t function)
 {
     rig_reset();
-    assert_true(learn_start(dlopen(LEARN_LIBRARY, RTLD_NOW | RTLD_LOCAL), dlsym));
+    assert_true(learn_start());
     dl_iterate_phdr(add_module, NULL);
     rig.walk.settings = &rig.settings;
     __asm__("mov %%fs:0, %0" : "=r"(rig.walk.thread_pointer));

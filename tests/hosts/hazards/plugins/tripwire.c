@@ -86,22 +86,8 @@ NEXT_WIRE(int, pthread_setspecific, (pthread_key_t key, const void *value), (key
 NEXT_WIRE(int, pthread_rwlock_rdlock, (pthread_rwlock_t *lock), (lock))
 NEXT_WIRE(int, pthread_rwlock_wrlock, (pthread_rwlock_t *lock), (lock))
 NEXT_WIRE(int, pthread_spin_lock, (pthread_spinlock_t *lock), (lock))
+NEXT_WIRE(int, pthread_mutex_lock, (pthread_mutex_t *mutex), (mutex))
 // clang-format on
-
-/* libunwind holds the mutex of its memory pool only with every signal blocked. */
-static bool is_libunwinds(pthread_mutex_t *mutex)
-{
-    struct dl_find_object found;
-    return _dl_find_object(mutex, &found) == 0 &&
-           strstr(found.dlfo_link_map->l_name, "/libunwind-x86_64.so");
-}
-
-int pthread_mutex_lock(pthread_mutex_t *mutex)
-{
-    if (!is_libunwinds(mutex))
-        trip("pthread_mutex_lock");
-    return NEXT(pthread_mutex_lock)(mutex);
-}
 
 static int stop_at_once(struct dl_phdr_info *info, size_t size, void *context)
 {
