@@ -17,6 +17,7 @@ struct return_path {
     /* __fentry__, the -pg hook, which does nothing but save registers for a moment. It leaves the
      * function's result on the stack, so far below its stack pointer. */
     uint64_t keeper, result_depth;
+    uint64_t result; /* if not 0: the keeper is code that stores at rdi, and this is that word */
     uint64_t set_argument; /* pop %rdi; ret */
     uint64_t raise;        /* RETURN_SIGNAL */
     uint64_t restorer;     /* calls rt_sigreturn */

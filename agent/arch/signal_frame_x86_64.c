@@ -21,7 +21,7 @@ enum {
 
 struct signal_frame {
     uint64_t alignment; /* a function is entered with rsp at the next */
-    uint64_t keeper;
+    uint64_t set_argument, result, keeper;
     /* Repeated, to lift the stack that raise uses clear of the result. */
     struct {
         uint64_t set_argument, signal;
@@ -87,6 +87,8 @@ void cpu_signal_frame(const struct cpu_state *state, uint64_t vectors, uint64_t 
 {
     const struct user_regs_struct *raw = &state->raw.general;
     struct signal_frame frame = {
+        .set_argument = path->set_argument,
+        .result = path->result,
         .keeper = path->keeper,
         .raise = path->raise,
         .restorer = path->restorer,
@@ -112,7 +114,7 @@ void cpu_enter_function(struct cpu_state *state, struct remote_call call, uint64
 {
     struct user_regs_struct raw = state->raw.general;
     raw.rip = call.function;
-    raw.rsp = frame + offsetof(struct signal_frame, keeper);
+    raw.rsp = frame + offsetof(struct signal_frame, set_argument);
     raw.rdi = call.arguments[0];
     raw.rsi = call.arguments[1];
     raw.rdx = call.arguments[2];
@@ -134,7 +136,7 @@ void cpu_enter_sigreturn(struct cpu_state *state, const struct return_path *path
 
 static uint64_t frame_of(const struct cpu_state *entry)
 {
-    return entry->raw.general.rsp - offsetof(struct signal_frame, keeper);
+    return entry->raw.general.rsp - offsetof(struct signal_frame, set_argument);
 }
 
 bool cpu_has_returned(const struct cpu_state *entry, const struct cpu_state *now)
@@ -146,5 +148,7 @@ bool cpu_has_returned(const struct cpu_state *entry, const struct cpu_state *now
 
 uint64_t cpu_result_address(const struct cpu_state *entry, const struct return_path *path)
 {
-    return frame_of(entry) + offsetof(struct signal_frame, steps) - path->result_depth;
+    return path->result
+               ? path->result
+               : frame_of(entry) + offsetof(struct signal_frame, steps) - path->result_depth;
 }

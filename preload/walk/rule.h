@@ -11,6 +11,7 @@ enum rule_kind {
     RULE_INDIRECT, /* the caller's sp is stored at a register plus an offset */
     RULE_SIGNAL,   /* the kernel's signal frame */
     RULE_ROOT,
+    RULE_INFERRED, /* like RULE_OFFSET, but worked out from the code: its result is checked */
 };
 
 enum {
