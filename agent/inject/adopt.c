@@ -78,9 +78,9 @@ static bool adopt(struct job *job, pid_t tid, struct adoption *adoption)
     static struct remote_thread thread;
     const struct inject_host *host = job->host;
     struct stopped stopped;
-    if (!safe_stop(tid, &stopped))
+    if (!safe_point_stop(host, tid, &stopped))
         return false;
-    adoption->was_woken |= cpu_is_restarting(&stopped.state);
+    adoption->was_woken |= stopped.was_waiting;
     enum position position = inject_host_is_current(host) && port_is_ours(host)
                                  ? safe_point_position(host, &stopped)
                                  : POSITION_UNSETTLED;

@@ -52,11 +52,15 @@ static bool waits_under_wider_mask(pid_t tid)
            proc_status(tid, &status) && status.blocked_signals & ~lasting;
 }
 
+static long first_call_of(struct memory *memory, const struct stopped *stopped)
+{
+    return stopped->named_call ? stopped->named_call : cpu_first_call(memory, &stopped->state);
+}
+
 bool remote_can_resume(struct memory *memory, const struct stopped *stopped)
 {
     if (cpu_is_restarting(&stopped->state))
-        return cpu_first_call(memory, &stopped->state) != -1 &&
-               !waits_under_wider_mask(stopped->tid);
+        return first_call_of(memory, stopped) != -1 && !waits_under_wider_mask(stopped->tid);
     return !is_in_restartable_sequence(memory, stopped);
 }
 
@@ -72,7 +76,7 @@ uint64_t remote_push(struct remote_thread *thread, const void *bytes, size_t siz
 bool remote_begin(struct remote_thread *thread, const struct stopped *stopped,
                   struct memory *memory, const struct host_libc *libc, uint64_t stack)
 {
-    long first_call = cpu_first_call(memory, &stopped->state);
+    long first_call = first_call_of(memory, stopped);
     *thread = (struct remote_thread){
         .found = *stopped,
         .first_call = first_call,

@@ -2,6 +2,7 @@
 
 #include "agent/inject/remote_call.h"
 #include "collapse/base/table.h"
+#include "preload/arch/self.h"
 #include "preload/walk/walk.h"
 #include "preload/wire/clock.h"
 
@@ -65,7 +66,7 @@ static enum verdict judge_leaf(const struct inject_host *host, const struct stop
 {
     const struct cpu_state *state = &stopped->state;
     uint64_t ip = state->registers.value[CPU_IP];
-    if (module_contains(&host->libc.library, ip) && cpu_is_restarting(state) &&
+    if (module_contains(&host->libc.library, ip) && stopped->was_waiting &&
         is_idle_wait(stopped->tid, state->call, state->arguments))
         return SAFE;
     if (is_in_libc(host, ip) || module_contains(&host->library, ip))
@@ -79,6 +80,38 @@ static const struct walk *walk_of(const struct inject_host *host, const struct s
     process_walk(host->process, stopped->tid, &stopped->state.registers,
                  stopped->state.thread_pointer, &buffer.sample);
     return process_walk_state(host->process);
+}
+
+/* From glibc 2.41 all these share one system call instruction, which says nothing. */
+static long call_of_function(const struct inject_host *host, uint64_t function)
+{
+    static const struct {
+        const char *name;
+        long call;
+    } sleepers[] = {{"clock_nanosleep", SYS_clock_nanosleep},
+                    {"poll", CPU_CALL_POLL},
+                    {"pthread_cond_timedwait", SYS_futex},
+                    {"pthread_cond_clockwait", SYS_futex},
+                    {"sem_timedwait", SYS_futex},
+                    {"sem_clockwait", SYS_futex}};
+    for (size_t i = 0; function && i < sizeof sleepers / sizeof *sleepers; i++)
+        if (function == module_export(host->process->memory, &host->libc.library, sleepers[i].name))
+            return sleepers[i].call;
+    return 0;
+}
+
+bool safe_point_stop(const struct inject_host *host, pid_t tid, struct stopped *stopped)
+{
+    if (!safe_stop(tid, stopped))
+        return false;
+    if (stopped->state.call != SYS_restart_syscall || !inject_host_is_current(host))
+        return true;
+    const struct walk *walk = walk_of(host, stopped);
+    for (uint32_t at = 0;
+         !stopped->named_call && at < walk->native_count && is_in_libc(host, walk->native[at].ip);
+         at++)
+        stopped->named_call = call_of_function(host, walk->native[at].function);
+    return true;
 }
 
 static enum verdict judge_callers(const struct inject_host *host, const struct walk *walk)
@@ -213,14 +246,15 @@ static enum verdict try_thread(struct search *search, struct thread *thread, boo
     struct thread_state state = {0};
     if (!thread_state(thread, &state) || state.state != (wants_blocked ? 'S' : 'R'))
         return state.state == 'T' ? JOB_STOPPED : UNREACHED;
-    if (!may_stop(search, thread, wants_blocked) || !safe_stop(thread->tid, search->stopped))
+    if (!may_stop(search, thread, wants_blocked) ||
+        !safe_point_stop(search->host, thread->tid, search->stopped))
         return UNREACHED;
     enum verdict verdict =
         (search->takes_locks ? judge : judge_for_system_calls)(search->host, search->stopped);
     if (verdict == SAFE)
         return SAFE;
     /* A wait that was over before the stop came deserves another try. */
-    if (cpu_is_restarting(&search->stopped->state))
+    if (search->stopped->was_waiting)
         spare(search, thread->tid, search->stopped->state.registers.value[CPU_SP]);
     trace_detach(thread->tid, 0);
     return verdict;

@@ -27,3 +27,6 @@ enum position {
 
 /* Where a stopped thread is, as far as its stack can be walked. */
 enum position safe_point_position(const struct inject_host *host, const struct stopped *stopped);
+
+/* As safe_stop, and also fills in `named_call`. */
+bool safe_point_stop(const struct inject_host *host, pid_t tid, struct stopped *stopped);

@@ -10,6 +10,12 @@
 
 #define STOP_PATIENCE (2 * SECOND)
 
+enum {
+    URING_GETS_EVENTS = 1
+};
+
+static bool has_ended_waits;
+
 static bool is_pipe(pid_t tid, int fd)
 {
     struct stat status;
@@ -18,22 +24,12 @@ static bool is_pipe(pid_t tid, int fd)
 
 bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
 {
-    static const long waits[] = {SYS_read,
-                                 SYS_readv,
-                                 SYS_accept,
-                                 SYS_accept4,
-                                 SYS_ppoll,
-                                 SYS_pselect6,
-                                 SYS_epoll_pwait,
-                                 SYS_nanosleep,
-                                 SYS_clock_nanosleep,
-                                 SYS_restart_syscall,
-                                 SYS_futex,
-                                 SYS_flock,
-                                 SYS_wait4,
-                                 SYS_waitid,
-                                 SYS_rt_sigsuspend,
-                                 SYS_rt_sigtimedwait,
+    static const long waits[] = {SYS_read,         SYS_readv,           SYS_accept,
+                                 SYS_accept4,      SYS_ppoll,           SYS_pselect6,
+                                 SYS_epoll_pwait,  CALL_EPOLL_PWAIT2,   CALL_IO_URING_ENTER,
+                                 SYS_nanosleep,    SYS_clock_nanosleep, SYS_restart_syscall,
+                                 SYS_futex,        SYS_flock,           SYS_wait4,
+                                 SYS_waitid,       SYS_rt_sigsuspend,   SYS_rt_sigtimedwait,
                                  CPU_WAITING_CALLS};
     for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
         if (call == waits[i])
@@ -43,12 +39,27 @@ bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
            (call == SYS_recvmsg && !(arguments[2] & MSG_WAITALL));
 }
 
+static bool has_submitted_and_waited(const struct cpu_state *state)
+{
+    return state->call == CALL_IO_URING_ENTER && state->result > 0 &&
+           (uint32_t)state->arguments[2] && state->arguments[3] & URING_GETS_EVENTS;
+}
+
 static bool read_state(struct stopped *stopped)
 {
-    if (!cpu_state_get(stopped->tid, &stopped->state))
+    struct cpu_state *state = &stopped->state;
+    if (!cpu_state_get(stopped->tid, state) ||
+        (trace_undo_interruption(state) && !cpu_state_set(stopped->tid, state)))
         return false;
-    return !trace_undo_interruption(&stopped->state) ||
-           cpu_state_set(stopped->tid, &stopped->state);
+    has_ended_waits |= has_submitted_and_waited(state);
+    stopped->was_waiting = cpu_is_restarting(state) || has_submitted_and_waited(state);
+    stopped->named_call = 0;
+    return true;
+}
+
+bool safe_stop_has_ended_waits(void)
+{
+    return has_ended_waits;
 }
 
 /* A thread that was killed in our hands, or has not stopped in time, is still ours. */

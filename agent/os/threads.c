@@ -5,6 +5,7 @@
 #include "collapse/base/alloc.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ enum file {
 enum {
     MAX_KEPT_FD = 512, /* half of the usual limit */
     TEXT_SIZE = 1024,
+    FLAG_IO_WORKER = 0x10,
 };
 
 static struct thread *thread_new(const struct threads *threads, pid_t tid)
@@ -46,23 +48,34 @@ static void thread_free(const struct threads *threads, struct thread *thread)
     thread_close(thread);
 }
 
+static bool thread_is_kernel_worker(pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/stat", tid);
+    char *text = proc_read(pid, name).bytes;
+    bool is_worker = text && proc_stat_field(text, STAT_FLAGS) & FLAG_IO_WORKER;
+    free(text);
+    return is_worker;
+}
+
 void threads_update(struct threads *threads)
 {
     struct pid_list list = {0};
     proc_threads(threads->pid, &list);
     struct thread **items = alloc_zeroed(list.count + 1, sizeof(struct thread *));
-    size_t old = 0;
+    size_t old = 0, count = 0;
     for (size_t i = 0; i < list.count; i++) {
         while (old < threads->count && threads->items[old]->tid < list.ids[i])
             thread_free(threads, threads->items[old++]);
         bool is_known = old < threads->count && threads->items[old]->tid == list.ids[i];
-        items[i] = is_known ? threads->items[old++] : thread_new(threads, list.ids[i]);
+        if (is_known || !thread_is_kernel_worker(threads->pid, list.ids[i]))
+            items[count++] = is_known ? threads->items[old++] : thread_new(threads, list.ids[i]);
     }
     while (old < threads->count)
         thread_free(threads, threads->items[old++]);
     free(threads->items);
     threads->items = items;
-    threads->count = list.count;
+    threads->count = count;
     free(list.ids);
 }
 
@@ -127,4 +140,21 @@ bool thread_block(struct thread *thread, struct thread_block *block)
     uint64_t sp = strtoull(at, &at, 16);
     block->registers = cpu_registers_at(sp, strtoull(at, &at, 16));
     return sp != 0;
+}
+
+uint64_t threads_kernel_workers_time(pid_t pid)
+{
+    struct pid_list list = {0};
+    uint64_t sum_ns = 0;
+    proc_threads(pid, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.ids[i] == pid || !thread_is_kernel_worker(pid, list.ids[i]))
+            continue;
+        struct thread *thread = thread_open(pid, list.ids[i]);
+        struct thread_times times;
+        sum_ns += thread_times(thread, &times) ? times.running_ns : 0;
+        thread_close(thread);
+    }
+    free(list.ids);
+    return sum_ns;
 }

@@ -27,9 +27,13 @@ struct threads {
     size_t count;
 };
 
-/* Adds the threads that have begun and drops those that have ended. */
+/* Adds the threads that have begun and drops those that have ended. It leaves out the kernel's
+ * workers for io_uring, which /proc lists among them but which never run the program's code. */
 void threads_update(struct threads *threads);
 void threads_free(struct threads *threads);
+
+/* The CPU time of those workers that the process has now. */
+uint64_t threads_kernel_workers_time(pid_t pid);
 
 /* One thread by itself, in no list. */
 struct thread *thread_open(pid_t pid, pid_t tid);

@@ -100,10 +100,6 @@ struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns)
 
 bool trace_undo_interruption(struct cpu_state *state)
 {
-    enum {
-        CALL_IO_URING_ENTER = 426, /* new calls have one number on every CPU */
-        CALL_EPOLL_PWAIT2 = 441,
-    };
     /* Those that signal(7) lists as failing after a stop. Each has done nothing when it does. */
     static const long calls[] = {
         SYS_epoll_pwait,  CALL_EPOLL_PWAIT2,   SYS_rt_sigtimedwait,  SYS_semop,   SYS_semtimedop,
@@ -141,18 +137,25 @@ static int run_job(void *argument)
 bool trace_in_helper(void (*work)(void *context), void *context)
 {
     static _Alignas(16) char stack[1024 * 1024];
+    static bool is_helper;
     struct job job = {work, context};
+    if (is_helper) {
+        work(context);
+        return true;
+    }
     sigset_t all, before;
     seccomp_allows(SYS_ptrace); /* not while a thread is held */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     int status = -1;
+    is_helper = true;
     pid_t helper = clone(run_job, stack + sizeof stack, CLONE_VM | CLONE_FILES, &job);
     /* It has our thread's own variables meanwhile, so we only make plain system calls. A stop of
      * our group may reach it just as it leaves, and then no SIGCONT would. */
     while (helper > 0 && syscall(SYS_wait4, helper, &status, __WALL | WUNTRACED, NULL) == helper &&
            WIFSTOPPED(status))
         kill(helper, SIGCONT);
+    is_helper = false;
     sigprocmask(SIG_SETMASK, &before, NULL);
     return status == 0;
 }

@@ -144,6 +144,8 @@ void samples_add_unsampled(struct session *session, pid_t pid, const char *name,
     stack_add_root(&buffer.sample, stack_marker(program, PROFILE_NOT_SAMPLED));
     if (cause == UNSAMPLED_CHILDREN)
         stack_add_root(&buffer.sample, stack_marker(program, "[child processes]"));
+    if (cause == UNSAMPLED_IO_URING)
+        stack_add_root(&buffer.sample, stack_marker(program, "[io_uring]"));
     naming_add(session->namings[0], program, &buffer.sample);
     session->totals.unsampled_shown += weight;
     program_free(program);

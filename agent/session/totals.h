@@ -12,6 +12,7 @@ enum unsampled_cause {
     UNSAMPLED_THREADS,  /* in a process that was sampled */
     UNSAMPLED_PROCESS,  /* in one that was not */
     UNSAMPLED_CHILDREN, /* in processes that have ended, as their parent's figures show */
+    UNSAMPLED_IO_URING, /* in the kernel's workers, which count as threads of a process */
     UNSAMPLED_CAUSES
 };
 

@@ -71,8 +71,11 @@ void unsampled_print_causes(struct session *session, FILE *out)
     const struct totals *totals = &session->totals;
     uint64_t period_ns = SECOND / session->options.settings.frequency;
     uint64_t threads = totals->unsampled[UNSAMPLED_THREADS];
+    uint64_t in_workers = totals->unsampled[UNSAMPLED_IO_URING];
+    print_cause(session, in_workers,
+                "in the kernel's threads for io_uring, which run none of the program's code", out);
     if (!totals->has_library) {
-        print_cause(session, unsampled_weight(totals),
+        print_cause(session, unsampled_weight(totals) - in_workers,
                     "in threads and processes that ended, or slept, before ptrace could stop them",
                     out);
         return;

@@ -1,5 +1,7 @@
 """All that a test may be skipped for. Each reason says what is lacking and how to get it, and the
 run's closing lines repeat it."""
+import ctypes
+import errno
 import os
 import shutil
 import time
@@ -23,6 +25,8 @@ REASONS = {
     "slow tick": "Rates above the tick: use a kernel with HZ below 1000.",
     "namespaces": "Containers, Yama and a full disk: allow unprivileged user namespaces, and run "
                   "the tests outside a chroot.",
+    "filters": "Reading seccomp filters: run the tests as root, outside any container.",
+    "io_uring": "io_uring: allow it, with kernel.io_uring_disabled at 0 and no seccomp filter.",
     "32 bits": "A 32-bit target: use a kernel with IA32 emulation.",
     "speedscope": "speedscope: install npm.",
     "micromamba": "The interpreters of conda-forge: install micromamba.",
@@ -41,10 +45,20 @@ def _unless(condition, lack):
     return pytest.mark.skipif(not condition, reason=REASONS[lack])
 
 
+def _is_unfiltered():
+    return "Seccomp:\t0" in Path("/proc/self/status").read_text()
+
+
 def _allows_perf():
     """A container's filter refuses the call, whatever the setting is."""
-    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2 and \
-        "Seccomp:\t0" in Path("/proc/self/status").read_text()
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2 and _is_unfiltered()
+
+
+def _allows_io_uring():
+    """Where io_uring_setup is allowed, it gets as far as its missing argument."""
+    setting = Path("/proc/sys/kernel/io_uring_disabled")
+    ctypes.CDLL(None, use_errno=True).syscall(425, 1, None)
+    return ctypes.get_errno() == errno.EFAULT and not (setting.exists() and int(setting.read_text()))
 
 
 def _sees_kernel():
@@ -57,6 +71,8 @@ HAS_PERF = _allows_perf()
 needs_root = _unless(IS_ROOT, "root")
 needs_kernel = _unless(_sees_kernel(), "kernel")
 needs_perf = _unless(HAS_PERF, "perf")
+needs_to_read_filters = _unless(IS_ROOT and _is_unfiltered(), "filters")
+needs_io_uring = _unless(_allows_io_uring(), "io_uring")
 needs_slow_tick = _unless(TICK_HZ < 999, "slow tick")
 needs_skynet = _unless(os.environ.get("SKYNET_DIR"), "skynet")
 needs_speedscope = _unless(SPEEDSCOPE.exists(), "speedscope")

@@ -93,7 +93,8 @@ def test_registers_vectors_and_the_red_zone_are_restored(box):
 
 
 @pytest.mark.full(but=["epoll_wait"])
-@pytest.mark.parametrize("call", ["sleep", "poll", "epoll_wait", "read", "recv", "condition"])
+@pytest.mark.parametrize("call", ["sleep", "poll", "epoll_wait", "epoll_pwait2", "read", "recv",
+                                  "condition"])
 def test_a_blocked_call_neither_fails_nor_returns_early(box, call):
     host = start_host(box, "blocked", call, 500)
     for _ in range(5):

@@ -4,15 +4,19 @@
 
 #include "agent/os/cpu_clocks.h"
 #include "agent/os/proc.h"
+#include "agent/os/threads.h"
 #include "agent/session/samples.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define READING_INTERVAL (2 * SECOND)
+/* At first, and while io_uring has workers, whose time is known only while they live. */
+#define SHORT_INTERVAL (100 * MILLISECOND)
 
 enum {
     /* A gap of less than one part in so many is left for later: it may be only rounding. */
@@ -28,6 +32,8 @@ struct account {
     uint64_t own_covered_ns, children_covered_ns;
     uint64_t seen_ns;            /* when it was last read, on the clock of clock_now */
     uint64_t earlier_gaps_ns[2]; /* its own and its children's, as the last settlement left them */
+    uint64_t workers_ns,
+        workers_open_ns;               /* io_uring's: the last reading, and their part of the gap */
     char sampled_as[THREAD_NAME_SIZE]; /* its name when the library last spoke in it; or empty */
     bool is_gone;
 };
@@ -63,6 +69,7 @@ static void follow(void *state, pid_t pid)
     if (!self->wakeup.session->options.command && account.clocks.began_ns < self->began_ns) {
         account.own_covered_ns = account.clocks.used_ns;
         account.children_covered_ns = account.clocks.children_ns;
+        account.workers_ns = threads_kernel_workers_time(pid);
     }
     self->items = alloc_grow(self->items, &self->capacity, self->count + 1, sizeof *self->items);
     self->items[self->count++] = account;
@@ -93,6 +100,11 @@ static void find_children(struct accounts *self, pid_t parent)
     free(children.ids);
 }
 
+static uint64_t less(uint64_t amount, uint64_t part)
+{
+    return amount > part ? amount - part : 0;
+}
+
 static void read_one(struct account *account)
 {
     struct cpu_clocks now;
@@ -102,6 +114,9 @@ static void read_one(struct account *account)
         return;
     account->clocks = now;
     account->seen_ns = clock_now();
+    uint64_t workers_ns = threads_kernel_workers_time(account->pid);
+    account->workers_open_ns += less(workers_ns, account->workers_ns);
+    account->workers_ns = workers_ns;
 }
 
 /* If the first process is killed, its parent may wait for it before we can look again. */
@@ -110,7 +125,10 @@ static void read_first(void *state)
     struct accounts *self = state;
     if (self->count)
         read_one(self->items);
-    self->wakeup.due_ns = clock_now() + READING_INTERVAL;
+    uint64_t age_ns = clock_read(CLOCK_BOOTTIME) - self->began_ns;
+    bool has_workers = self->count && self->items->workers_ns;
+    self->wakeup.due_ns =
+        clock_now() + (has_workers ? SHORT_INTERVAL : MIN(age_ns, READING_INTERVAL));
 }
 
 /* In this order, a child that is waited for meanwhile is never counted twice. */
@@ -122,11 +140,6 @@ static void read_all(void *state)
         if (self->counts_children && !self->items[i].is_gone)
             find_children(self, self->items[i].pid);
     }
-}
-
-static uint64_t less(uint64_t amount, uint64_t part)
-{
-    return amount > part ? amount - part : 0;
 }
 
 /* Takes what samples in its late children have covered off a process's figure for those. */
@@ -192,6 +205,9 @@ static uint64_t book_all(struct accounts *self)
         if (!is_open(self, account))
             continue;
         bool has_library = strcmp(account->sampled_as, account->clocks.name) == 0;
+        book(self, account, UNSAMPLED_IO_URING,
+             MIN(account->workers_open_ns, own_gap(self, account)), &sum_ns);
+        account->workers_open_ns = 0;
         book(self, account, has_library ? UNSAMPLED_THREADS : UNSAMPLED_PROCESS,
              own_gap(self, account), &sum_ns);
         book(self, account, UNSAMPLED_CHILDREN, children_gap(self, account), &sum_ns);
@@ -276,7 +292,7 @@ void cpu_account_add(struct session *session)
                                               .flush = settle,
                                               .close = close_accounts};
     struct accounts *self = session_add_source(session, &calls, sizeof *self);
-    self->wakeup.due_ns = clock_now() + READING_INTERVAL;
+    self->wakeup.due_ns = clock_now() + SHORT_INTERVAL;
     self->period_ns = SECOND / options->settings.frequency;
     self->began_ns = clock_read(CLOCK_BOOTTIME);
     self->counts_children = options->settings.children && (!options->pid || options->all_children);

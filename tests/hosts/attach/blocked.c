@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -29,6 +30,15 @@ static bool in_epoll_wait(void)
 {
     struct epoll_event event;
     int epoll = epoll_create1(0), count = epoll_wait(epoll, &event, 1, milliseconds);
+    return close(epoll) == 0 && count == 0;
+}
+
+static bool in_epoll_pwait2(void)
+{
+    struct epoll_event event;
+    struct timespec timeout = clock_timespec((uint64_t)milliseconds * MILLISECOND);
+    int epoll = epoll_create1(0);
+    long count = syscall(SYS_epoll_pwait2, epoll, &event, 1, &timeout, NULL, 0L);
     return close(epoll) == 0 && count == 0;
 }
 
@@ -130,6 +140,7 @@ int main(int argc, char **argv)
     } calls[] = {{"sleep", in_sleep},
                  {"poll", in_poll},
                  {"epoll_wait", in_epoll_wait},
+                 {"epoll_pwait2", in_epoll_pwait2},
                  {"recv", in_recv},
                  {"read", in_read},
                  {"condition", in_condition},
