@@ -1,5 +1,6 @@
 /* `luasamp doctor [PID]`: what works here, and the fix for what does not. */
 #include "agent/cmd/command.h"
+#include "agent/inject/filters.h"
 #include "agent/inject/port.h"
 #include "agent/os/access.h"
 #include "agent/os/library_path.h"
@@ -158,7 +159,7 @@ static void check_engine(struct process *process)
     bool is_fit = inject_survey(process, &host, &reason);
     if (port_is_taken(&host, &recording))
         check_recording(&recording);
-    else if (!is_fit)
+    else if (!is_fit || filters_judge(&host, CALLS_INJECTING, &reason) != FILTERS_PERMIT)
         report(NOTE, "engine", "ptrace, because %s", reason.text);
     else
         report(GOOD, "engine", "signal: the library can be injected, given a safe point");
@@ -171,7 +172,9 @@ static void check_process(const struct options *options)
     bool may_trace = access_may_trace(pid, &error);
     report(may_trace ? GOOD : PROBLEM, "attach", "%s", may_trace ? "allowed" : error.text);
 
-    const struct observer observer = {.resolver = resolver_new(), .settings = &options->settings};
+    const struct observer observer = {.resolver = resolver_new(),
+                                      .settings = &options->settings,
+                                      .trusts_seccomp = options->trusts_seccomp};
     struct process *process = process_open(pid, &observer, &error);
     if (process && process_update(process)) {
         report(GOOD, "process", "%s, pid %d", process->program->identity.name, pid);
@@ -206,7 +209,7 @@ COMMAND(
     .syntax = {FOR_DOCTOR, OPERANDS_PID}, .usage = "luasamp doctor [PID]\n",
     .description =
         "Checks what luasamp needs on this machine and, given a PID, of that process, which it\n"
-        "only reads. A Lua that exports no API is checked as `dump` would, by stopping running\n"
-        "threads for some microseconds. Each problem comes with its fix. The exit status is 1\n"
-        "if there is one.\n",
+        "only reads. To check a seccomp filter, or a Lua that exports no API, it stops threads\n"
+        "for some microseconds. Each problem comes with its fix. The exit status is 1 if there\n"
+        "is one.\n",
     .complaint = "doctor takes one process id or nothing", .execute = doctor);

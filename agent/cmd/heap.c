@@ -61,7 +61,9 @@ static bool check(const struct options *options, struct error *error)
 static int execute(const struct options *options)
 {
     struct error error;
-    struct observer observer = {.resolver = resolver_new(), .settings = &options->settings};
+    struct observer observer = {.resolver = resolver_new(),
+                                .settings = &options->settings,
+                                .trusts_seccomp = options->trusts_seccomp};
     struct process *process = process_open(options->pid, &observer, &error);
     bool is_done = process && take(options, process, &error);
     process_close(process);

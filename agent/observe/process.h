@@ -16,6 +16,7 @@ struct observer {
     void (*warn)(void *context, const char *text); /* optional; a text may come more than once */
     void *context;
     void (*leaving)(void *context); /* optional; after exec, before the old program is freed */
+    bool trusts_seccomp;            /* that filters which cannot be read would allow injection */
 };
 
 /* What the public fields point to holds until the next process_update. */

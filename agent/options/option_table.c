@@ -83,8 +83,8 @@ const struct option_row option_rows[] = {
      .help = "deeper stacks keep their root and leaf [256]",
      .manual = "Deeper stacks keep their root and leaf, around [truncated]: 3 to 1024, and 256 by "
                "default."},
-    {"tid", "TID", 'L', FOR_SAMPLING, NUMBER(tid, 1, INT32_MAX), .help = "only this thread",
-     .manual = "Keep only the thread with this id."},
+    {"tid", "TID", 'L', FOR_SAMPLING, NUMBER(tid, 1, INT32_MAX), ABBREVIATIONS("t"),
+     .help = "only this thread", .manual = "Keep only the thread with this id."},
     {"cpu", "N", 'C', FOR_SAMPLING, NUMBER(cpu, 0, INT32_MAX), .refused = FOR_LATENCY,
      .help = "only this CPU", .manual = "Keep only the samples taken on this CPU."},
     {"service", "NAME", 0, FOR_SAMPLING | FOR_READING | FOR_HEAP | FOR_DUMP, TEXT(service),
@@ -150,6 +150,12 @@ const struct option_row option_rows[] = {
      .help = "signal, or ptrace to sample from outside [auto]",
      .manual = "Sample from inside the process (signal), or from outside (ptrace). The default, "
                "auto, uses ptrace where nothing can be injected."},
+    {"trust-seccomp", NULL, 0, FOR_SESSIONS | FOR_HEAP | FOR_DOCTOR, SETS(trusts_seccomp, true),
+     .unlisted = FOR_SIDECAR, .help = "inject under a seccomp filter that cannot be read",
+     .other_help = {{FOR_HEAP, "make it fork under a seccomp filter that cannot be read"}},
+     .manual = "Inject into a process whose seccomp filter cannot be read. That is safe under "
+               "Docker's and Kubernetes' default filters and systemd's @system-service. A "
+               "stricter filter may kill the process."},
     {"signal", "S", 0, FOR_SESSIONS, WORDS(signal, settings.signal, "PROF", "URG"),
      .help = "sample on PROF or URG [URG with perf events or -p, else PROF]",
      .manual = "The signal to sample on: {words}. A program that resets its handlers survives URG. "

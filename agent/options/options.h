@@ -28,6 +28,7 @@ struct options {
     const struct profile_mode *mode; /* the one that measures time, or else the first */
     const struct profile_mode *more_modes[MODES_AT_ONCE]; /* up to a NULL */
     enum engine engine;
+    bool trusts_seccomp;
 
     pid_t pid;         /* -p, or 0 */
     char **command;    /* after --, or NULL */

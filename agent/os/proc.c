@@ -124,6 +124,7 @@ bool proc_status(pid_t id, struct proc_status *status)
         .preemptions = status_number(text, "\nnonvoluntary_ctxt_switches:", 0, 10),
         .queued_signals = status_number(text, "\nSigQ:", 0, 10),
         .seccomp = (unsigned)status_number(text, "\nSeccomp:", 0, 10),
+        .capabilities = status_number(text, "\nCapEff:", 0, 16),
         .blocked_signals = status_number(text, "\nSigBlk:", 0, 16),
         .caught_signals = status_number(text, "\nSigCgt:", 0, 16),
     };

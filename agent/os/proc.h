@@ -48,6 +48,7 @@ struct proc_status {
     uint64_t preemptions;
     uint64_t queued_signals;                  /* of its user, against `ulimit -i` */
     unsigned seccomp;                         /* 0 for none, 1 for strict, 2 for a filter */
+    uint64_t capabilities;                    /* the effective ones */
     uint64_t blocked_signals, caught_signals; /* bit 0 is signal 1 */
 };
 

@@ -1,8 +1,10 @@
 #include "agent/record/attached_process.h"
 
 #include "agent/inject/adopt.h"
+#include "agent/inject/filters.h"
 #include "agent/inject/inject.h"
 #include "agent/inject/port.h"
+#include "agent/inject/safe_stop.h"
 #include "agent/os/access.h"
 #include "agent/os/library_path.h"
 #include "agent/os/proc.h"
@@ -59,6 +61,10 @@ void attached_process_close(struct attached_process *attached, struct session *s
                        "%zu busy thread%s of process %d could not be stopped safely and went "
                        "unsampled: try --engine ptrace",
                        missed, missed == 1 ? "" : "s", attached->process->pid);
+    if (safe_stop_has_ended_waits())
+        session_remark(session, "a wait in io_uring_enter returned early as luasamp attached, as "
+                                "it would after a signal: a call that also submits cannot be "
+                                "issued again");
     threads_free(&attached->threads);
     process_close(attached->process);
     free(attached);
@@ -88,8 +94,9 @@ struct attempt {
     struct attached_engines *engines;
     struct injection injection;
     struct port_recording recording; /* if `is_recorded` */
-    bool is_recorded;                /* by another luasamp */
-    struct error reason;             /* completes "cannot inject into process N: " */
+    enum filters_verdict filters;
+    bool is_recorded;    /* by another luasamp */
+    struct error reason; /* completes "cannot inject into process N: " */
 };
 
 /* A program that has only just begun may not have its libraries yet. */
@@ -130,6 +137,9 @@ static bool try_injection(struct attempt *attempt)
         attempt->injection.is_taken = is_held_by_luasamp(pid);
         return false;
     }
+    attempt->filters = filters_judge(&attached->host, CALLS_INJECTING, &attempt->reason);
+    if (attempt->filters != FILTERS_PERMIT)
+        return false;
     if (!(attempt->injection.library = library_path(&attempt->reason)))
         return false;
     publish_facts(attached->process, attempt->engines->server->region);
@@ -238,7 +248,7 @@ static bool start_outside(struct attempt *attempt, struct error *error)
             "cannot inject into process %d: %s. Start it with `luasamp record`, or see "
             "what holds its memory with `luasamp heap %d`",
             pid, reason, pid);
-    if (options->settings.time_calls && attempt->attached->host.has_seccomp)
+    if (options->settings.time_calls && attempt->filters != FILTERS_PERMIT)
         return error_set(error,
                          "cannot inject into process %d: %s. Start it with `luasamp latency -- "
                          "COMMAND`, or with a recording, beside which `latency -p` works",

@@ -21,6 +21,7 @@ static void pass_warning(void *session, const char *text)
 struct observer session_observer(struct session *session)
 {
     return (struct observer){.resolver = session->resolver,
+                             .trusts_seccomp = session->options.trusts_seccomp,
                              .settings = &session->options.settings,
                              .warn = pass_warning,
                              .context = session};

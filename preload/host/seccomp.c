@@ -1,9 +1,7 @@
 #include "preload/host/seccomp.h"
 
-#include "preload/arch/self.h"
 #include "preload/host/preloading.h"
 #include "preload/host/profile.h"
-#include "preload/host/seccomp_filter.h"
 #include "preload/host/session.h"
 #include "preload/signal/emit.h"
 #include "preload/signal/process.h"
@@ -11,57 +9,27 @@
 #include "preload/signal/signals.h"
 #include "preload/threads/threads.h"
 #include "preload/wire/clock.h"
+#include "preload/wire/system_calls.h"
 
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define HANDLER_PATIENCE SECOND
-#define END UINT32_MAX
 
-/* The library's system calls: those that must succeed, those that may fail, and those that only a
- * starting program makes. */
-static const uint32_t essential[] = {SYS_rt_sigreturn, SYS_rt_sigaction,  SYS_rt_sigprocmask,
-                                     SYS_sigaltstack,  SYS_getpid,        SYS_gettid,
-                                     SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
-                                     SYS_mmap,         SYS_clock_gettime, END};
-static const uint32_t optional[] = {SYS_process_vm_readv,
-                                    SYS_rt_tgsigqueueinfo,
-                                    SYS_rt_sigqueueinfo,
-                                    SYS_rt_sigtimedwait,
-                                    SYS_clock_getres,
-                                    SYS_getrusage,
-                                    SYS_clock_nanosleep,
-                                    SYS_prlimit64,
-                                    SYS_sched_yield,
-                                    SYS_mprotect,
-                                    SYS_getppid,
-                                    SYS_munmap,
-                                    SYS_getcpu,
-                                    SYS_tgkill,
-                                    SYS_prctl,
-                                    SYS_futex,
-                                    SYS_clone,
-                                    SYS_wait4,
-                                    CPU_CALL_ALARM,
-                                    SYS_kill,
-                                    END};
-static const uint32_t joining[] = {
-    SYS_socket,        SYS_connect, SYS_sendto,     SYS_recvmsg, SYS_getsockopt, CPU_CALL_POLL,
-    CPU_CALL_READLINK, SYS_getcwd,  SYS_setsockopt, SYS_madvise, SYS_newfstatat, CPU_CALL_ACCESS,
-    SYS_openat,        SYS_pread64, SYS_close,      END};
-
-static bool permits(struct memory *memory, uint64_t program, const uint32_t *calls, bool may_fail)
+static bool read_step(const struct filter_program *program, size_t at, struct sock_filter *step)
 {
-    for (; *calls != END; calls++) {
-        uint32_t action = seccomp_filter_action(memory, program, *calls);
-        if (action != SECCOMP_RET_ALLOW && (action != SECCOMP_RET_ERRNO || !may_fail))
-            return false;
-    }
-    return true;
+    return memory_read(program->context, program->address + at * sizeof *step, step, sizeof *step);
+}
+
+static bool permits(struct memory *memory, uint64_t address, enum call_purpose purpose)
+{
+    struct sock_fprog header;
+    return address && memory_read(memory, address, &header, sizeof header) &&
+           !system_call_barred(
+               &(struct filter_program){header.len, read_step, (uint64_t)header.filter, memory},
+               purpose);
 }
 
 /* The mask shows it from the signal's delivery to the last system call; `busy` only in between. */
@@ -111,9 +79,8 @@ void seccomp_expect(uint64_t program)
     if (!signals_sampling() || process.is_confined)
         return;
     memory.guarded = program && sampler_can_guard();
-    bool may_stay = program && permits(&memory, program, essential, false) &&
-                    permits(&memory, program, optional, true);
-    if (!may_stay || !permits(&memory, program, joining, true)) {
+    bool may_stay = permits(&memory, program, CALLS_SAMPLING);
+    if (!may_stay || !permits(&memory, program, CALLS_JOINING)) {
         session_renounce();
         preloading_is_forbidden = true;
     }

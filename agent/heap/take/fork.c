@@ -10,6 +10,7 @@
 #include "agent/heap/take/take.h"
 
 #include "agent/heap/image/pages.h"
+#include "agent/inject/filters.h"
 #include "agent/inject/remote_call.h"
 #include "agent/inject/safe_point.h"
 #include "agent/os/proc.h"
@@ -39,6 +40,12 @@ struct job {
     bool is_copied;
     struct remote_thread thread;
 };
+
+static bool survey(struct job *job, struct error *reason)
+{
+    return inject_survey(job->taking->process, &job->host, reason) &&
+           filters_judge(&job->host, CALLS_FORKING | CALLS_BORROWING, reason) == FILTERS_PERMIT;
+}
 
 static bool begin_calls(struct job *job, struct stopped *stopped, struct error *reason)
 {
@@ -115,8 +122,7 @@ static bool collect_child(struct job *job, pid_t inner)
         if (process_has_ended(job->host.process))
             return true;
         /* By now it may have called exec, or have entered seccomp. */
-        if (inject_survey(job->host.process, &job->host, &ignored) &&
-            begin_calls(job, &stopped, &ignored)) {
+        if (survey(job, &ignored) && begin_calls(job, &stopped, &ignored)) {
             struct remote_call call = {job->host.libc.syscall,
                                        {SYS_wait4, (uint64_t)inner, 0, __WCLONE | WNOHANG}};
             uint64_t result = 0;
@@ -152,7 +158,7 @@ static void work(void *context)
 bool take_by_fork(struct taking *taking, struct error *reason)
 {
     struct job job = {taking, reason, .threads.pid = taking->process->pid, .luasamp = getpid()};
-    if (!inject_survey(taking->process, &job.host, reason))
+    if (!survey(&job, reason))
         return false;
     if (!job.host.libc.clone)
         return error_set(reason, "its C library has no clone function");

@@ -99,7 +99,7 @@ static bool note_failure(struct coroutine_waits *waits)
 static bool catch_up(struct coroutine_waits *waits)
 {
     struct observer observer = {waits->session->resolver, &waits->session->options.settings, warn,
-                                waits, close_program};
+                                waits, .leaving = close_program};
     uint64_t now_ns = clock_now();
     if (!waits->process &&
         !(waits->process = process_open(waits->pid, &observer, &(struct error){""})))
