@@ -18,7 +18,8 @@ PATIENCE = 180  # seconds after which a program counts as hung
 def fill_stage(root):
     for program in [*BUILD.glob("luasamp*"), *BUILD.glob("*.so")]:
         shutil.copy(program, root)
-    for folder in (BUILD / "hosts", REPO / "tests/scripts", REPO / "examples", REPO / "modules"):
+    for folder in (BUILD / "hosts", REPO / "tests/scripts", REPO / "tests/acceptance",
+                   REPO / "examples", REPO / "modules"):
         if folder.exists():
             shutil.copytree(folder, root / folder.name)
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
