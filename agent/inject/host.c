@@ -31,19 +31,6 @@ static bool has_shadow_stack(pid_t id)
     return has_one;
 }
 
-/* Filters belong to threads, and each thread makes system calls of ours. */
-static bool has_seccomp(pid_t pid)
-{
-    struct pid_list threads = {0};
-    struct proc_status status;
-    bool has_filter = false;
-    proc_threads(pid, &threads);
-    for (size_t i = 0; i < threads.count && !has_filter; i++)
-        has_filter = proc_status(threads.ids[i], &status) && status.seccomp;
-    free(threads.ids);
-    return has_filter;
-}
-
 /* The version is first in the port of every library, and is there before relocation. */
 static bool has_other_version(const struct inject_host *host)
 {
@@ -85,8 +72,6 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
         return error_set(reason, HOST_OTHER_VERSION);
     if (go_is_program(proc_path(id, "exe").text))
         return error_set(reason, "it is a Go program, whose runtime keeps its signals to itself");
-    if ((host->has_seccomp = has_seccomp(pid)))
-        return error_set(reason, "it has a seccomp filter, which could kill it for our calls");
     if (has_shadow_stack(id))
         return error_set(reason, "it runs with a shadow stack");
     return true;

@@ -24,14 +24,14 @@ struct inject_host {
     struct module library;
     uint64_t port; /* its struct attach_port */
 
-    bool has_seccomp; /* the survey has failed for that */
     bool is_starting; /* the survey has failed, but may have come too soon after an exec */
 };
 
 /* Fills in only enough for inject_host_is_current. */
 bool inject_identify(struct process *process, struct inject_host *host);
 
-/* False if nothing may be injected. `reason` then completes "cannot inject into process N: ". */
+/* False if nothing may be injected. `reason` then completes "cannot inject into process N: ".
+ * Seccomp is left to filters.h. */
 bool inject_survey(struct process *process, struct inject_host *host, struct error *reason);
 
 /* False once the process has ended or called exec. */
