@@ -1,5 +1,6 @@
 /* The native walk: replays cached rules, or follows frame pointers, from the leaf to the root. */
 #include "preload/walk/native/code.h"
+#include "preload/walk/native/infer.h"
 #include "preload/walk/native/rules.h"
 #include "preload/walk/walker.h"
 
@@ -176,7 +177,11 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
     if (walk->settings->frame_pointer && !(frame->flags & NATIVE_INTERRUPTED) &&
         frame->known & 1 << SAVED_FP && step_frame_pointer(walk, frame, caller) == STEPPED)
         return STEPPED;
-    return step_rule(walk, &rule, frame, caller);
+    enum outcome outcome = step_rule(walk, &rule, frame, caller);
+    return rule.kind != RULE_INFERRED ||
+                   (outcome == STEPPED && infer_is_return_address(walk->memory, caller->ip))
+               ? outcome
+               : FAILED;
 }
 
 /* A return address of 0 ends the stack of a fiber. It is also what a wrong rule often finds, such
