@@ -64,10 +64,12 @@ bool inject_survey(struct process *process, struct inject_host *host, struct err
     if (!proc_auxiliary(id, AT_BASE) && !host->libc.loader.start)
         return error_set(reason, "it is statically linked");
     if (!host->libc.loader.start)
-        return error_set(reason, "it does not use " HOST_LIBC_KNOWN);
+        return error_set(reason, "it uses neither glibc nor musl");
+    if (host->libc.kind == LIBC_MUSL && !LIBC_HAS_MUSL_PORT)
+        return error_set(reason, LIBC_NO_MUSL_PORT CPU_NAME);
     host->is_starting = !host_libc_complete(&host->libc, process->memory);
     if (host->is_starting)
-        return error_set(reason, "its " HOST_LIBC_KNOWN " lacks a function that injection needs");
+        return error_set(reason, "its C library lacks a function that injection needs");
     if (has_other_version(host))
         return error_set(reason, HOST_OTHER_VERSION);
     if (go_is_program(proc_path(id, "exe").text))

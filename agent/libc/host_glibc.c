@@ -1,4 +1,4 @@
-#include "agent/libc/host_libc.h"
+#include "agent/libc/host_kinds.h"
 
 #include "agent/libc/return_path_glibc.h"
 #include "agent/os/memory.h"
@@ -8,14 +8,7 @@
 #include <link.h>
 #include <linux/futex.h>
 
-static void take_dlopen(struct host_libc *libc, struct memory *memory, const struct module *module)
-{
-    libc->dlopen = module_export(memory, module, "dlopen");
-    libc->dlerror = module_export(memory, module, "dlerror");
-}
-
-bool host_libc_take_module(struct host_libc *libc, struct memory *memory,
-                           const struct module *module)
+bool glibc_take_module(struct host_libc *libc, struct memory *memory, const struct module *module)
 {
     uint64_t loader_state = module_export(memory, module, LOADER_STATE);
     if (loader_state) {
@@ -27,30 +20,26 @@ bool host_libc_take_module(struct host_libc *libc, struct memory *memory,
     } else if (module_export(memory, module, "dlvsym") &&
                module_export(memory, module, "dladdr1") &&
                !module_export(memory, module, "malloc")) {
-        take_dlopen(libc, memory, module); /* libdl, before glibc 2.34 */
+        /* libdl, before glibc 2.34 */
+        libc->dlopen = module_export(memory, module, "dlopen");
+        libc->dlerror = module_export(memory, module, "dlerror");
     } else {
         return false;
     }
     return true;
 }
 
-bool host_libc_complete(struct host_libc *libc, struct memory *memory)
+bool glibc_complete(struct host_libc *libc, struct memory *memory)
 {
     const struct module *library = &libc->library;
-    if (module_export(memory, library, "dlopen"))
-        take_dlopen(libc, memory, library);
-    libc->errno_location = module_export(memory, library, "__errno_location");
-    libc->syscall = module_export(memory, library, "syscall");
-    libc->wmemcpy = module_export(memory, library, "wmemcpy");
     libc->clone = module_export(memory, library, "clone");
     libc->root_frames = 3; /* _start and two of libc's, or clone and start_thread */
     libc->internal_signal = UINT64_C(1) << (__SIGRTMIN - 1);
     libc->change_of_ids = libc->internal_signal << 1;
-    return libc->dlopen && libc->dlerror && libc->errno_location && libc->syscall &&
-           libc->wmemcpy && return_path_find(memory, library, &libc->path);
+    return return_path_find(memory, library, &libc->path);
 }
 
-bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *memory)
+bool glibc_loader_is_locked(const struct host_libc *libc, struct memory *memory)
 {
     uint8_t state[LOADER_STATE_SIZE];
     size_t size = loader_state_size(libc->loader_state, libc->loader.end);
@@ -59,7 +48,7 @@ bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *mem
 }
 
 /* The plain wait is how a thread queues for a lock, perhaps holding another of libc's. */
-bool host_libc_is_idle_futex(int operation)
+bool glibc_is_idle_futex(int operation)
 {
     return (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
 }
@@ -81,4 +70,9 @@ bool host_libc_library_base(struct memory *memory, uint64_t handle, uint64_t *ba
 const void *host_libc_own_address(void)
 {
     return gnu_get_libc_version();
+}
+
+bool host_libc_is_idle_futex(int operation)
+{
+    return glibc_is_idle_futex(operation);
 }

@@ -5,13 +5,14 @@
 
 #include "agent/arch/cpu.h"
 #include "agent/os/maps.h"
-
-#define HOST_LIBC_KNOWN "glibc" /* for messages */
+#include "preload/libc/kind.h"
 
 struct host_libc {
+    enum libc_kind kind;
     struct module library, loader;                              /* zeroed until they are found */
     uint64_t dlopen, dlerror, errno_location, syscall, wmemcpy; /* functions */
     uint64_t clone;                                             /* likewise; 0 if it has none */
+    uint64_t thread_exit; /* likewise: ends a thread without unwinding its stack */
     struct return_path path;
 
     unsigned root_frames; /* at the bottom of each stack, which hold no lock */
@@ -20,8 +21,11 @@ struct host_libc {
      * of a thread, and for a spawn. */
     uint64_t change_of_ids, internal_signal;
 
-    uint64_t loader_state; /* private */
+    uint64_t loader_state, cancellable_wait; /* private */
 };
+
+/* musl is loader and C library in one file. */
+bool host_libc_is_musl(struct memory *memory, const struct module *module);
 
 /* Is offered each module of the process, in order of address. Returns true if it is a part. */
 bool host_libc_take_module(struct host_libc *libc, struct memory *memory,
@@ -33,8 +37,13 @@ bool host_libc_complete(struct host_libc *libc, struct memory *memory);
 /* Whether any thread holds a lock of the loader's, or that cannot be told. */
 bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *memory);
 
-/* Whether a thread in this futex operation holds none of libc's locks. */
+/* Whether a thread in this futex operation, at that address, holds none of libc's locks. */
+bool host_libc_futex_is_idle(const struct host_libc *libc, int operation, uint64_t ip);
+
 bool host_libc_is_idle_futex(int operation);
+
+/* The path for one thread's calls. It may use `word`, which is an address in the process. */
+struct return_path host_libc_return_path(const struct host_libc *libc, uint64_t word);
 
 /* Whether a mapping is a stack that libc made for that thread, so that its end is known. */
 bool host_libc_made_stack(const struct maps *maps, const struct mapping *stack,

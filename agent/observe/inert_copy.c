@@ -4,6 +4,7 @@
 #include "agent/os/proc.h"
 #include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
+#include "preload/libc/musl.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +24,7 @@ enum {
 struct copy {
     const struct loaded_module *loaded;
     struct memory *memory;
+    struct inert_copy *traits;
     uint8_t *bytes;
     size_t size;
 };
@@ -116,13 +118,29 @@ static bool fill(const struct copy *copy, int original)
     return memory_read_now(copy->memory, loaded->module.start, copy->bytes, MODULE_HEAD_SIZE);
 }
 
+static bool divert_musl_start(const struct copy *copy)
+{
+    static const char import[] = "\0" MUSL_START;
+    const struct module *module = &copy->loaded->module;
+    uint64_t names, size;
+    uint8_t *place = module_dynamic(copy->memory, module, DT_STRTAB, &names) &&
+                             module_dynamic(copy->memory, module, DT_STRSZ, &size)
+                         ? place_of(copy, names - module->base, size)
+                         : NULL;
+    uint8_t *found = place ? memmem(place, size, import, sizeof import) : NULL;
+    if (found)
+        memcpy(found + 1, MUSL_TRIAL_NAME, sizeof MUSL_TRIAL_NAME);
+    return found;
+}
+
 /* The loader only warns if it cannot preload a library, and then starts the program. */
 static bool block_entry(const struct copy *copy)
 {
     static const uint8_t code[] = {CPU_EXIT_CODE(REACHED_ENTRY)};
     uint64_t entry = bytes_u64(copy->bytes, offsetof(Elf64_Ehdr, e_entry));
     uint8_t *place = place_of(copy, entry, sizeof code);
-    if (entry && place)
+    copy->traits->is_musl_program = copy->traits->is_for_musl && divert_musl_start(copy);
+    if (entry && place && !copy->traits->is_musl_program)
         memcpy(place, code, sizeof code);
     return (place || !entry) && module_fingerprint(copy->bytes) == copy->loaded->module.fingerprint;
 }
@@ -162,13 +180,13 @@ static bool write_copy(struct copy *copy, int original, int fd, struct error *er
 }
 
 int inert_copy_make(const struct process *process, const struct loaded_module *loaded,
-                    bool *is_from_memory, struct error *error)
+                    struct inert_copy *traits, struct error *error)
 {
-    struct copy copy = {loaded, process->memory, .size = loaded_size(loaded)};
+    struct copy copy = {loaded, process->memory, traits, .size = loaded_size(loaded)};
     int original = inert_copy_open_original(process, loaded);
     int fd = memfd_create("luasamp-copy", MFD_CLOEXEC);
     bool is_made = write_copy(&copy, original, fd, error);
-    *is_from_memory = original < 0;
+    traits->is_from_memory = original < 0;
     if (original >= 0)
         close(original);
     if (!is_made && fd >= 0)

@@ -1,5 +1,6 @@
 #include "agent/observe/modules.h"
 
+#include "agent/libc/host_libc.h"
 #include "agent/os/memory.h"
 #include "collapse/base/alloc.h"
 #include "preload/arch/arch.h"
@@ -57,6 +58,16 @@ static struct loaded_module *describe(struct memory *memory, const struct mappin
     return loaded;
 }
 
+/* A walk that has only a copy of the stack needs musl's exports, to find its functions. */
+static void add_constants(struct memory *memory, const struct loaded_module *loaded)
+{
+    const struct module *module = &loaded->module;
+    uint64_t page = module->dynamic / CPU_MIN_PAGE * CPU_MIN_PAGE;
+    memory_add_constant(memory, module->start, loaded->constant_end);
+    if (host_libc_is_musl(memory, module))
+        memory_add_constant(memory, page, page + CPU_MIN_PAGE);
+}
+
 /* Retires the modules that are gone. Returns true if there were any. */
 static bool retire(struct modules *modules, struct memory *memory)
 {
@@ -75,8 +86,7 @@ static bool retire(struct modules *modules, struct memory *memory)
         return false;
     memory_forget_constants(memory);
     for (size_t i = 0; i < kept; i++)
-        memory_add_constant(memory, modules->items[i]->module.start,
-                            modules->items[i]->constant_end);
+        add_constants(memory, modules->items[i]);
     return true;
 }
 
@@ -103,7 +113,7 @@ bool modules_update(struct modules *modules, pid_t id, struct memory *memory)
         struct loaded_module *loaded = modules_find(modules, mapping->start);
         if (!loaded && starts_module(&maps, i) && (loaded = describe(memory, mapping))) {
             insert(modules, loaded);
-            memory_add_constant(memory, mapping->start, loaded->constant_end);
+            add_constants(memory, loaded);
             changed = true;
         }
         if (loaded && loaded->module.start == mapping->start)

@@ -51,7 +51,7 @@ enum calibration_outcome {
 struct calibration {
     struct child child;
     const struct program_identity *owner;
-    bool binds_now;
+    struct inert_copy copy;
     char *loader;
     struct buffer search_path;
     uint64_t module;
@@ -81,8 +81,14 @@ static void run_loader(void *context)
     char *arguments[] = {calibration->loader, "--library-path", folders, copy, NULL};
     char *environment[] = {"LD_PRELOAD=" PATH_OF(CHILD_LIBRARY),
                            CALIBRATE_VARIABLE "=" NUMBER(CHILD_REPLY), NULL, NULL};
+    /* musl's loader runs no constructor before an entry point asks it to, and a library has none.
+     */
+    if (calibration->copy.is_for_musl && !calibration->copy.is_musl_program) {
+        arguments[3] = PATH_OF(CHILD_LIBRARY);
+        environment[0] = "LD_PRELOAD=" PATH_OF(CHILD_COPY);
+    }
     /* A copy made from memory has used import slots, which lazy binding would build on. */
-    if (calibration->binds_now)
+    if (calibration->copy.is_from_memory)
         environment[2] = "LD_BIND_NOW=1";
     if (chdir("/") == 0 && confine_self(calibration->owner->uid, calibration->owner->gid))
         execve(calibration->loader, arguments, environment);
@@ -136,16 +142,29 @@ static const char *our_file(const void *address)
     return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
 }
 
-/* Our C library suits libluasamp.so. A runtime built for a newer one needs its own. */
+static const struct loaded_module *find_musl(const struct process *process)
+{
+    for (size_t i = 0; i < process->modules.count; i++)
+        if (host_libc_is_musl(process->memory, &process->modules.items[i]->module))
+            return process->modules.items[i];
+    return NULL;
+}
+
+/* Our C library suits libluasamp.so, unless we are static. A runtime built for a newer one, or for
+ * musl, needs its own. */
 static enum calibration_outcome try_loaders(const struct process *process,
                                             struct calibration *calibration, struct error *error)
 {
     const struct modules *modules = &process->modules;
+    bool is_musl = calibration->copy.is_for_musl;
     const struct loaded_module *theirs =
-        modules_find(modules, proc_auxiliary(proc_live_thread(process->pid), AT_BASE));
+        is_musl ? find_musl(process)
+                : modules_find(modules, proc_auxiliary(proc_live_thread(process->pid), AT_BASE));
     enum calibration_outcome outcome = CALIBRATION_FAILED;
     struct error later;
-    for (int turn = 0; turn < (theirs ? 2 : 1) && outcome == CALIBRATION_FAILED; turn++) {
+    const int first = is_musl || !getauxval(AT_BASE);
+    error_set(error, "its loader cannot be found");
+    for (int turn = first; turn < (theirs ? 2 : 1) && outcome == CALIBRATION_FAILED; turn++) {
         calibration->loader = turn ? alloc_format(PATH_OF(CHILD_ROOT) "%s", theirs->path)
                                    : alloc_string(our_file((void *)getauxval(AT_BASE)));
         calibration->search_path = (struct buffer){0};
@@ -153,7 +172,7 @@ static enum calibration_outcome try_loaders(const struct process *process,
             add_folder(&calibration->search_path, "", our_file(host_libc_own_address()));
         for (size_t i = 0; i < modules->count; i++)
             add_folder(&calibration->search_path, PATH_OF(CHILD_ROOT), modules->items[i]->path);
-        outcome = try_loader(calibration, turn ? &later : error);
+        outcome = try_loader(calibration, turn > first ? &later : error);
         free(calibration->search_path.bytes);
         free(calibration->loader);
     }
@@ -164,10 +183,13 @@ static enum calibration_outcome calibrate(const struct process *process,
                                           const struct loaded_module *loaded, struct facts *facts,
                                           struct error *error)
 {
-    const char *library = library_path(error);
-    struct calibration calibration = {
-        .owner = &process->program->identity, .module = loaded->module.fingerprint, .facts = facts};
-    int copy = library ? inert_copy_make(process, loaded, &calibration.binds_now, error) : -1;
+    bool is_musl = find_musl(process);
+    const char *library = library_path_for(is_musl ? LIBC_MUSL : LIBC_GLIBC, error);
+    struct calibration calibration = {.owner = &process->program->identity,
+                                      .copy.is_for_musl = is_musl,
+                                      .module = loaded->module.fingerprint,
+                                      .facts = facts};
+    int copy = library ? inert_copy_make(process, loaded, &calibration.copy, error) : -1;
     if (copy < 0)
         return CALIBRATION_FAILED;
     calibration.child = (struct child){
@@ -212,9 +234,13 @@ static void explain_failure(const struct process *process, const struct error *e
                             struct facts *facts)
 {
     struct proc_path program = proc_path(proc_live_thread(process->pid), "exe");
-    const char *fix = executable_judge(AT_FDCWD, program.text) == EXECUTABLE_LOADS
-                          ? "start it with `luasamp record --engine signal -- COMMAND`"
-                          : "use a build that is linked dynamically with this machine's glibc";
+    enum executable_kind kind = executable_judge(AT_FDCWD, program.text);
+    const char *fix =
+        executable_loads(kind) && library_path_for((enum libc_kind)kind, &(struct error){0})
+            ? "start it with `luasamp record --engine signal -- COMMAND`"
+        : kind == EXECUTABLE_MUSL && LIBC_HAS_MUSL_PORT
+            ? "install " LIBC_MUSL_LIBRARY
+            : "use a build that is linked dynamically with this machine's glibc";
     snprintf(facts->problem, sizeof facts->problem,
              "its layout cannot be learnt from outside (%.140s): %s", error->text, fix);
 }

@@ -202,24 +202,32 @@ static bool add_engine(struct session *session, struct orders *orders, struct er
     if ((kind == EXECUTABLE_OTHER_LIBC || kind == EXECUTABLE_STATIC) &&
         session->options.settings.alloc_interval)
         return error_set(error,
-                         "%s is static, or has musl or an older glibc, and cannot load the library "
+                         "%s is static, or has an older glibc, and cannot load the library "
                          "that samples allocations; `luasamp heap PID` reads it from outside",
                          launch.name);
     if (kind == EXECUTABLE_OTHER_LIBC && engine == ENGINE_SIGNAL)
-        return error_set(error,
-                         "%s has musl or an older glibc, and cannot load libluasamp.so; use "
-                         "--engine ptrace",
-                         launch.name);
+        return error_set(
+            error,
+            "%s has an older glibc or another C library, and cannot load libluasamp.so; use "
+            "--engine ptrace",
+            launch.name);
     bool needs_ptrace =
         kind == EXECUTABLE_STATIC || kind == EXECUTABLE_OTHER_LIBC || go_is_program(path);
     if (engine == ENGINE_PTRACE || (engine == ENGINE_AUTO && needs_ptrace)) {
         add_ptrace(session, "");
         return true;
     }
-    const char *library = library_path(error);
+    const char *library = executable_loads(kind) ? library_path_for((enum libc_kind)kind, error)
+                                                 : library_path(error);
     if (library && invite(session, library, orders, error))
         return true;
-    if (!library || engine == ENGINE_SIGNAL)
+    bool lacks_musl = !library && kind == EXECUTABLE_MUSL;
+    if (lacks_musl && engine == ENGINE_SIGNAL && !session->options.settings.alloc_interval) {
+        struct error missing = *error;
+        return error_set(error, "%s; or use --engine ptrace", missing.text);
+    }
+    if ((!library && !lacks_musl) || engine == ENGINE_SIGNAL ||
+        (lacks_musl && session->options.settings.alloc_interval))
         return false;
     add_ptrace(session, error->text);
     return true;

@@ -36,6 +36,7 @@ struct job {
         struct facts facts;
         bool complete;
     } * result;
+    pid_t parent;
 };
 
 /* Present in a host that is built with AddressSanitizer. */
@@ -109,6 +110,7 @@ static void declare_stack(const char *bottom)
 static int in_copy(void *argument)
 {
     struct job *job = argument;
+    libc_after_clone(job->parent);
     declare_stack((char *)job->result - STACK_SIZE);
     isolate();
     scratch_walk = mmap(NULL, sizeof *scratch_walk, PROT_READ | PROT_WRITE,
@@ -125,6 +127,7 @@ static int in_copy(void *argument)
 static bool run_in_copy(struct job *job, char *stack)
 {
     uint64_t mask = signals_mask(SIG_SETMASK, ~UINT64_C(0));
+    job->parent = (pid_t)syscall(SYS_gettid);
     unwinder_pause();
     pid_t child = clone(in_copy, stack + STACK_SIZE, 0, job);
     learn_resume();
@@ -155,7 +158,7 @@ static void run(const struct calibrator *calibrator, const struct candidate *can
         memcpy(facts->problem, failed, sizeof failed);
         return;
     }
-    struct job job = {calibrator, candidate, (struct result *)(shared + STACK_SIZE)};
+    struct job job = {calibrator, candidate, .result = (struct result *)(shared + STACK_SIZE)};
     job.result->facts = *facts;
     if (run_in_copy(&job, shared))
         *facts = job.result->facts;

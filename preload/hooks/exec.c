@@ -29,7 +29,7 @@ static int start_program(const struct start *start, char *const variables[])
     int saved_errno = errno;
     enum preloading_change change = preloading_decide(&start->program, variables);
     /* On the stack: what a child of vfork maps would stay in its parent. */
-    char *changed[change == PRELOADING_KEEP ? 1 : preloading_room(variables)];
+    char *changed[change == PRELOADING_KEEP ? 1 : preloading_room(change, variables)];
     if (change != PRELOADING_KEEP)
         preloading_apply(change, variables, changed);
     struct inherited_signals inherited = inherited_signals_begin(true);

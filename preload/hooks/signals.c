@@ -48,9 +48,9 @@ static sighandler_t set_lasting(int number, sighandler_t handler)
 
 static sighandler_t set_once(int number, sighandler_t handler)
 {
-    return signals_owns(number)
-               ? set_handler(number, handler, SA_RESETHAND | SA_NODEFER)
-               : ((__typeof__(&signal))next_address(NEXT_sysv_signal))(number, handler);
+    __typeof__(&signal) next = next_address(NEXT_sysv_signal); /* musl has none */
+    return next && !signals_owns(number) ? next(number, handler)
+                                         : set_handler(number, handler, SA_RESETHAND | SA_NODEFER);
 }
 
 HOOK_ALIAS(signal, set_lasting);

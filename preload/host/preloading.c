@@ -20,6 +20,8 @@
 
 static char own_entry[sizeof PRELOAD + PATH_MAX] = PRELOAD;
 static char *const own_path = own_entry + sizeof PRELOAD - 1;
+static char sibling_path[PATH_MAX + sizeof LIBC_MUSL_LIBRARY];
+static const char *own_name = "";
 static char session_entry[sizeof SESSION + sizeof(struct invitation)];
 static struct stat own_file;
 _Atomic bool preloading_is_forbidden;
@@ -46,12 +48,17 @@ static bool is_named(const char *item, size_t size, const char *name)
            (size == name_size || item[size - name_size - 1] == '/');
 }
 
-/* The first item of the list that is this library, or NULL. */
+static bool is_own(const char *item, size_t size)
+{
+    return is_named(item, size, libc_library_name(LIBC_OWN)) || is_named(item, size, own_name);
+}
+
+/* The first item of the list that is this library or its sibling, or NULL. */
 static const char *find_item(const char *list, size_t *size)
 {
     for (; *(list += strspn(list, SEPARATORS)); list += *size) {
         *size = strcspn(list, SEPARATORS);
-        if (is_named(list, *size, "libluasamp.so") || is_named(list, *size, basename(own_path)))
+        if (is_own(list, *size) || is_named(list, *size, libc_library_name(LIBC_OTHER)))
             return list;
     }
     return NULL;
@@ -93,11 +100,14 @@ void preloading_start(void)
     else if (!realpath(library.dli_fname, own_path))
         *own_path = '\0';
     stat(own_path, &own_file);
+    own_name = *own_path ? strrchr(own_path, '/') + 1 : own_path;
+    stpcpy(mempcpy(sibling_path, own_path, (size_t)(own_name - own_path)),
+           libc_library_name(LIBC_OTHER));
     executable_note_loader();
     const char *list = session_variable("LD_PRELOAD");
     size_t size;
     const char *item = list ? find_item(list, &size) : NULL;
-    if (item && (*item != '/' || memchr(item, '$', size)) && *own_path &&
+    if (item && is_own(item, size) && (*item != '/' || memchr(item, '$', size)) && *own_path &&
         !strpbrk(own_path, SEPARATORS))
         rewrite_own(own_path);
 }
@@ -114,25 +124,39 @@ void preloading_remember_session(void)
 static bool can_read(const char *path)
 {
     struct stat file;
-    return access(path, R_OK) == 0 && (strcmp(path, own_path) != 0 || !has_name(path, "/proc/") ||
-                                       (stat(path, &file) == 0 && file.st_dev == own_file.st_dev &&
-                                        file.st_ino == own_file.st_ino));
+    bool is_ours = strcmp(path, own_path) == 0 || strcmp(path, sibling_path) == 0;
+    return access(path, R_OK) == 0 &&
+           (!is_ours || !has_name(path, "/proc/") ||
+            (stat(own_path, &file) == 0 && file.st_dev == own_file.st_dev &&
+             file.st_ino == own_file.st_ino));
 }
 
-/* NULL if there is none; empty if it is not worth a word. Leaves the program's path in `path`. */
+static const char *replacement_for(enum preloading_change change)
+{
+    return change == PRELOADING_OWN ? own_path : change == PRELOADING_SIBLING ? sibling_path : "";
+}
+
+/* NULL if there is none; empty if it is not worth a word. Leaves the program's path in `path`, and
+ * says in `change` if it needs the other library. */
 static const char *find_obstacle(const struct new_program *program, const char *item, size_t size,
-                                 char path[EXECUTABLE_PATH_SIZE])
+                                 char path[EXECUTABLE_PATH_SIZE], enum preloading_change *change)
 {
     bool is_path =
         size < EXECUTABLE_PATH_SIZE && memchr(item, '/', size) && !memchr(item, '$', size);
     if (is_path)
         *(char *)mempcpy(path, item, size) = '\0';
-    bool is_readable = can_read(is_path ? path : own_path);
+    bool has_own = is_own(item, size);
+    bool is_readable = can_read(is_path ? path : has_own ? own_path : sibling_path);
     if (program->is_searched)
         executable_find(program->path, session_variable("PATH"), path);
     else
         *stpncpy(path, program->path, EXECUTABLE_PATH_SIZE - 1) = '\0';
-    switch (executable_judge(program->folder, path)) {
+    enum executable_kind kind = executable_judge(program->folder, path);
+    if (executable_loads(kind) && ((enum libc_kind)kind == LIBC_OWN) != has_own) {
+        *change = has_own ? PRELOADING_SIBLING : PRELOADING_OWN;
+        is_readable = !strpbrk(own_path, SEPARATORS) && can_read(replacement_for(*change));
+    }
+    switch (kind) {
     case EXECUTABLE_MISSING:
         return "";
     case EXECUTABLE_UNREADABLE:
@@ -140,7 +164,12 @@ static const char *find_obstacle(const struct new_program *program, const char *
     case EXECUTABLE_OTHER_MACHINE:
         return "it is no " CPU_NAME " program";
     case EXECUTABLE_OTHER_LIBC:
-        return "it has musl or an older glibc, and cannot load libluasamp.so" TRY_PTRACE;
+        return "it has an older glibc or another C library, and cannot load "
+               "libluasamp.so" TRY_PTRACE;
+    case EXECUTABLE_MUSL:
+        return is_readable ? NULL
+                           : "it has musl, and " LIBC_MUSL_LIBRARY " is missing, or cannot be read "
+                             "by its user or in its root" TRY_PTRACE;
     default:
         return is_readable ? NULL : "libluasamp.so cannot be read by its user, or in its root";
     }
@@ -175,10 +204,11 @@ enum preloading_change preloading_decide(const struct new_program *program, char
     if (!*own_path || !program->path || (!item && !restores))
         return PRELOADING_KEEP;
     char path[EXECUTABLE_PATH_SIZE];
-    const char *obstacle =
-        find_obstacle(program, item ? item : own_path, item ? size : strlen(own_path), path);
+    enum preloading_change change = restores ? PRELOADING_RESTORE : PRELOADING_KEEP;
+    const char *obstacle = find_obstacle(program, item ? item : own_path,
+                                         item ? size : strlen(own_path), path, &change);
     if (!obstacle)
-        return restores ? PRELOADING_RESTORE : PRELOADING_KEEP;
+        return change;
     if (*obstacle)
         warn(path, obstacle);
     return PRELOADING_REMOVE;
@@ -193,10 +223,11 @@ static size_t pointers_for(char *const *variables)
     return count + 3;
 }
 
-size_t preloading_room(char *const *variables)
+size_t preloading_room(enum preloading_change change, char *const *variables)
 {
     char *const *preload = find(variables, PRELOAD);
-    return pointers_for(variables) + (preload ? strlen(*preload) / sizeof(char *) + 1 : 0);
+    size_t text_size = preload ? strlen(*preload) + strlen(replacement_for(change)) : 0;
+    return pointers_for(variables) + text_size / sizeof(char *) + 1;
 }
 
 void preloading_apply(enum preloading_change change, char *const *variables, char **changed)
@@ -206,7 +237,7 @@ void preloading_apply(enum preloading_change change, char *const *variables, cha
     for (char *const *at = variables; *at; at++)
         if (change == PRELOADING_RESTORE || !has_name(*at, PRELOAD))
             *changed++ = *at;
-        else if (at == preload && rewrite(text, *at, "")[strlen(PRELOAD)])
+        else if (at == preload && rewrite(text, *at, replacement_for(change))[strlen(PRELOAD)])
             *changed++ = text;
     if (change == PRELOADING_RESTORE && !preload)
         *changed++ = own_entry;
@@ -218,6 +249,8 @@ void preloading_apply(enum preloading_change change, char *const *variables, cha
 void preloading_suit_shell(void)
 {
     static const struct new_program shell = {AT_FDCWD, "/bin/sh", false};
-    if (!process.is_confined && preloading_decide(&shell, environ) == PRELOADING_REMOVE)
-        rewrite_own("");
+    enum preloading_change change =
+        process.is_confined ? PRELOADING_KEEP : preloading_decide(&shell, environ);
+    if (change != PRELOADING_KEEP && change != PRELOADING_RESTORE)
+        rewrite_own(replacement_for(change));
 }

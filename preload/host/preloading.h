@@ -24,15 +24,16 @@ enum preloading_change {
     PRELOADING_KEEP,
     PRELOADING_REMOVE,
     PRELOADING_RESTORE,
+    PRELOADING_OWN,     /* in place of the sibling: the library for the other C library */
+    PRELOADING_SIBLING, /* the reverse */
 };
 
 /* What to do with that environment. Warns of a program that will go unsampled. */
 enum preloading_change preloading_decide(const struct new_program *program, char *const *variables);
 
 /* How many pointers' worth of room the changed environment needs. */
-size_t preloading_room(char *const *variables);
+size_t preloading_room(enum preloading_change change, char *const *variables);
 void preloading_apply(enum preloading_change change, char *const *variables, char **changed);
 
-/* For calls that hand the host's own environment to the shell: takes the library out of that if the
- * shell cannot load it. */
+/* For calls that hand the host's own environment to the shell: makes that suit the shell. */
 void preloading_suit_shell(void);

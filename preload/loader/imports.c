@@ -1,6 +1,7 @@
 #include "preload/loader/imports.h"
 
 #include "preload/arch/self.h"
+#include "preload/libc/libc.h"
 #include "preload/loader/next.h"
 
 #include <elf.h>
@@ -138,7 +139,7 @@ static void *choose_hook(const struct import *import, void *context)
     while (hook->name && (*hook->name != *import->name || strcmp(hook->name, import->name) != 0))
         hook++;
     if (hook->name && !hook->next) {
-        hook->next = NEXT(dlsym)(RTLD_NEXT, hook->name);
+        hook->next = NEXT(dlsym)(libc_next_handle(), hook->name);
         hook->is_default = next_global(hook->name) == hook->next;
     }
     bool leads_there = import->is_lazy ? hook->is_default : import->target == (uint64_t)hook->next;

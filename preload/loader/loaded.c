@@ -37,7 +37,11 @@ void *loaded_pin(struct memory *memory, const struct loaded_module *loaded)
     struct module module;
     if (!memory_string(memory, loaded->path, path, sizeof path, &size))
         return NULL;
-    void *pin = NEXT(dlopen)(size && !loaded->is_original ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+    bool may_go = size && !loaded->is_original;
+    /* A module that stays for good may still be on its way in, and dladdr waits for that. */
+    if (may_go && !LIBC_UNLOADS_MODULES && !dladdr((void *)loaded->module.start, &(Dl_info){0}))
+        return NULL;
+    void *pin = NEXT(dlopen)(may_go && LIBC_UNLOADS_MODULES ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     if (!pin)
         dlerror();
     if (pin && (!module_describe(memory, loaded->module.start, &module) ||

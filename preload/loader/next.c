@@ -22,7 +22,9 @@ void *next_address(enum next_function function)
     void *address = next_if_resolved(function);
     if (address)
         return address;
-    address = function == NEXT_dlsym ? libc_next_dlsym() : NEXT(dlsym)(RTLD_NEXT, names[function]);
+    address = function != NEXT_dlsym ? NEXT(dlsym)(libc_next_handle(), names[function])
+              : libc_is_foreign()    ? libc_find_dlsym()
+                                     : libc_next_dlsym();
     atomic_store_explicit(&addresses[function], address, memory_order_relaxed);
     return address;
 }

@@ -11,7 +11,7 @@ enum {
 
 static uint64_t executable_start(void)
 {
-    return getauxval(AT_PHDR) / CPU_MIN_PAGE * CPU_MIN_PAGE;
+    return libc_program_headers() / CPU_MIN_PAGE * CPU_MIN_PAGE;
 }
 
 /* The fields of a struct link_map that are read here are those that debuggers rely on. */

@@ -52,6 +52,16 @@ static bool await(int socket, int patience_ms)
     return false;
 }
 
+/* musl's macro mixes signs. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#pragma GCC diagnostic ignored "-Wsign-compare"
+static struct cmsghdr *next_part(struct msghdr *message, struct cmsghdr *part)
+{
+    return CMSG_NXTHDR(message, part);
+}
+#pragma GCC diagnostic pop
+
 enum join_result join_receive(int socket, int patience_ms, struct greeting *greeting,
                               struct membership *membership)
 {
@@ -68,7 +78,7 @@ enum join_result join_receive(int socket, int patience_ms, struct greeting *gree
         return JOIN_NO_ANSWER;
     *membership = (struct membership){
         .region = -1, .ticket = greeting->ticket, .waits_at_exit = greeting->waits_at_exit};
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = next_part(&message, part)) {
         if (part->cmsg_type == SCM_RIGHTS)
             memcpy(&membership->region, CMSG_DATA(part), sizeof(int));
         else if (part->cmsg_type == SCM_CREDENTIALS)

@@ -80,6 +80,12 @@ __attribute__((constructor)) static void on_load(void)
     /* A set-user-id program must not write where its caller's variables say. */
     bool is_wanted = !&luasamp_is_agent && !getauxval(AT_SECURE) &&
                      (report_to || !session_is_renounced(session)) && is_preloaded();
+    if (is_wanted && libc_is_foreign()) {
+        complain(LIBC_OWN == LIBC_GLIBC
+                     ? "this program uses musl, so preload " LIBC_MUSL_LIBRARY " instead"
+                     : "this program uses glibc, so preload " LIBC_GLIBC_LIBRARY " instead");
+        is_wanted = false;
+    }
     if (is_wanted && report_to) {
         unwinder_start();
         loaded_start(report_facts);

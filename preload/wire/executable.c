@@ -13,7 +13,7 @@
 enum {
     HEAD_SIZE = 256, /* as much of a script as the kernel reads */
     MAX_INTERPRETERS = 5,
-    LARGEST_LOADER = 4 << 20,
+    LARGEST_LOADER = 16 << 20, /* musl's is all of libc, perhaps with debug data */
 };
 
 static struct stat own_loader;
@@ -55,47 +55,46 @@ static bool read_at(int fd, void *out, size_t size, uint64_t offset)
     return syscall(SYS_pread64, fd, out, size, offset) == (long)size;
 }
 
-static bool has_suitable_version(int fd, size_t size)
+static enum libc_kind read_loader(int fd, size_t size)
 {
     const char *file =
         size > LARGEST_LOADER
             ? MAP_FAILED
             : (const char *)syscall(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, fd, 0L);
     if (file == MAP_FAILED)
-        return false;
-    bool suits = libc_loader_suits(file, size);
+        return LIBC_UNSUITED;
+    enum libc_kind kind = libc_of_loader(file, size);
     syscall(SYS_munmap, file, size);
-    return suits;
+    return kind;
 }
 
 static enum executable_kind judge_loader(int fd)
 {
     struct stat status;
-    bool suits = is_file(fd, "", &status) &&
-                 ((status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino) ||
-                  has_suitable_version(fd, (size_t)status.st_size));
-    return suits ? EXECUTABLE_LOADS : EXECUTABLE_OTHER_LIBC;
+    if (!is_file(fd, "", &status))
+        return EXECUTABLE_OTHER_LIBC;
+    bool is_own = status.st_dev == own_loader.st_dev && status.st_ino == own_loader.st_ino;
+    return (enum executable_kind)(is_own ? LIBC_OWN : read_loader(fd, (size_t)status.st_size));
 }
 
-/* Opening a device or a pipe would have an effect. */
-static enum executable_kind open_file(int folder, const char *path, int *fd)
+/* Returns -1 and sets `failure`, if it cannot. Opening a device or a pipe would have an effect. */
+static int open_file(int folder, const char *path, enum executable_kind *failure)
 {
     struct stat status;
-    if (!is_file(folder, path, &status))
-        return EXECUTABLE_MISSING;
-    *fd = (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return *fd < 0 ? EXECUTABLE_UNREADABLE : EXECUTABLE_LOADS;
+    bool exists = is_file(folder, path, &status);
+    *failure = exists ? EXECUTABLE_UNREADABLE : EXECUTABLE_MISSING;
+    return exists ? (int)syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 static enum executable_kind judge_loader_of(int program, const Elf64_Phdr *segment)
 {
     char path[2 * HEAD_SIZE] = {0};
-    int fd;
+    enum executable_kind kind;
     if (segment->p_filesz >= sizeof path ||
         !read_at(program, path, segment->p_filesz, segment->p_offset))
         return EXECUTABLE_UNREADABLE;
-    enum executable_kind kind = open_file(AT_FDCWD, path, &fd);
-    if (kind != EXECUTABLE_LOADS)
+    int fd = open_file(AT_FDCWD, path, &kind);
+    if (fd < 0)
         return kind;
     kind = judge_loader(fd);
     syscall(SYS_close, fd);
@@ -166,9 +165,9 @@ enum executable_kind executable_judge(int folder, const char *path)
     if (!*path && folder >= 0)
         path = name_descriptor(folder, head.text + sizeof head.text);
     for (unsigned depth = 0; depth <= MAX_INTERPRETERS; depth++, folder = AT_FDCWD) {
-        int fd;
-        enum executable_kind kind = open_file(folder, path, &fd);
-        if (kind != EXECUTABLE_LOADS)
+        enum executable_kind kind;
+        int fd = open_file(folder, path, &kind);
+        if (fd < 0)
             return kind;
         memset(&head, 0, sizeof head);
         syscall(SYS_pread64, fd, head.text, (size_t)HEAD_SIZE, 0L);

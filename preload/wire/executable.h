@@ -1,21 +1,29 @@
-/* Whether a program that is about to be run could load libluasamp.so. Another C library's loader
- * refuses to start it, or prints an error. All async-signal-safe, and no cancellation points. */
+/* Which of our libraries a program that is about to be run could load. An unsuited loader refuses
+ * to start it, or prints an error. All async-signal-safe, and no cancellation points. */
 #pragma once
 
-#include <stdbool.h>
+#include "preload/libc/kind.h"
 
 enum {
     EXECUTABLE_PATH_SIZE = 1024 /* less than PATH_MAX, since exec is called on small stacks */
 };
 
 enum executable_kind {
-    EXECUTABLE_LOADS,
+    /* These three are an enum libc_kind too. */
+    EXECUTABLE_GLIBC = LIBC_GLIBC,
+    EXECUTABLE_MUSL = LIBC_MUSL,
+    EXECUTABLE_OTHER_LIBC = LIBC_UNSUITED,
+
     EXECUTABLE_STATIC, /* ignores LD_PRELOAD, and hands it on */
     EXECUTABLE_MISSING,
     EXECUTABLE_UNREADABLE,
     EXECUTABLE_OTHER_MACHINE,
-    EXECUTABLE_OTHER_LIBC, /* musl, or a glibc that is older than ours */
 };
+
+static inline bool executable_loads(enum executable_kind kind)
+{
+    return kind == EXECUTABLE_GLIBC || kind == EXECUTABLE_MUSL;
+}
 
 /* Remembers which file this process's loader is. Before the root or the mounts can change. */
 void executable_note_loader(void);

@@ -9,6 +9,7 @@ import pytest
 from attaching import attach, finish_attached, start_attached
 from harness import wait_until
 from hazards import BUSY, FOREVER, OUTPUT, run_profiled
+from musls import leave_out_musl
 from needs import need_namespaces, needs_root
 from outside import start_ready, start_situation, threads_of
 from profiles import Profile
@@ -39,11 +40,13 @@ def test_a_death_by_sigprof_names_its_remedy(box):
 
 def test_a_musl_command_under_the_signal_engine(box):
     command = (box.hosts / "hazards/successor-musl", 300)
+    leave_out_musl(box)
     options = engine_in(refusal(box, "--engine", "signal", *command))
     assert run_profiled(box, "recorded", *command, options=options).profile.through("main").total
 
 
-def test_a_musl_interpreter_is_not_sent_to_record(box):
+def test_a_musl_interpreter_is_not_sent_to_record_without_its_library(box):
+    leave_out_musl(box)
     said = run_profiled(box, "recorded", box.hosts / "hazards/lookalike-musl", 300).profile.said
     assert "lookalike-musl gets native frames only" in said and "-- COMMAND" not in said
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import PATIENCE, some, wait_until
 from hazards import BUSY, OUTPUT, run_profiled
+from musls import leave_out_musl
 from needs import need_namespaces, needs_root
 from nginx import Nginx
 from profiles import Profile
@@ -29,10 +30,10 @@ def start(box, way, *command, **options):
 
 @pytest.mark.full(but=["execvp", "posix_spawn"])
 @every_way
-def test_a_musl_program_runs_and_is_named(box, way):
-    result = start(box, way, hazard(box, "successor-musl"), 1, "ran")
-    assert (result.stdout, result.stderr) == ("ran\n", "")
-    assert "and its children are not sampled: it has musl" in result.profile.said
+def test_a_musl_program_gets_its_own_library(box, way):
+    result = start(box, way, hazard(box, "successor-musl"), 200, "ran")
+    assert (result.stdout, result.stderr, result.profile.said) == ("ran\n", "", "")
+    assert result.profile.through("after_exec").total >= 10
 
 
 @pytest.mark.full
@@ -43,9 +44,11 @@ def test_a_glibc_program_is_still_sampled(box, way):
 
 
 @pytest.mark.full
-def test_the_advice_for_a_musl_child_works(box):
+def test_the_advice_for_a_musl_child_without_its_library_works(box):
     command = ("sh", "-c", '"$0" 500; true', hazard(box, "successor-musl"))
+    leave_out_musl(box)
     said = run_profiled(box, "recorded", *command).profile.said
+    assert "and its children are not sampled: it has musl" in said
     advice = re.search(r"`luasamp record (.*)`", said)
     result = run_profiled(box, "recorded", *command, options=advice[1].split())
     assert result.profile.through("after_exec").total
@@ -54,7 +57,7 @@ def test_the_advice_for_a_musl_child_works(box):
 @pytest.mark.full
 @pytest.mark.parametrize("how", ["as a child", "as the command"])
 @pytest.mark.parametrize("program", ["script", "loader", "32 bits"])
-def test_other_programs_that_cannot_load_the_library(box, program, how):
+def test_programs_whose_loader_is_not_plain_to_see(box, program, how):
     script = box.write("script", f"#!{hazard(box, 'successor-musl')} 1\n")
     script.chmod(0o755)
     command = {"script": [script], "32 bits": [hazard(box, "exit-32")],

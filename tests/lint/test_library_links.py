@@ -1,10 +1,7 @@
-"""What includes cannot show: the library's calls run down its layers, and it needs no glibc."""
+"""What includes cannot show: the library's calls run down its layers."""
 import re
 import subprocess
-import sysconfig
 from pathlib import Path
-
-import pytest
 
 from harness import BUILD, REPO, some
 from layers import may_include, read_orders
@@ -33,16 +30,3 @@ def test_no_folder_calls_one_above_it():
                  if name in homes and name not in GIVEN_TO_THE_WALK)
     assert [f"{source} uses {name} of {homes[name]}" for source, name in calls
             if not may_include(source, homes[name], orders)] == []
-
-
-@pytest.mark.full
-def test_all_but_the_files_for_glibc_compile_against_musl(tmp_path):
-    system = Path("/usr/include")
-    own = system / sysconfig.get_config_var("MULTIARCH")
-    for header in (system / "linux", system / "asm-generic", own / "asm", *own.glob("libunwind*")):
-        (tmp_path / header.name).symlink_to(header)
-    subprocess.run(["musl-gcc", "-fsyntax-only", "-D_GNU_SOURCE", '-DLUASAMP_VERSION=""', "-I.",
-                    f"-I{BUILD}/generated", f"-idirafter{tmp_path}",
-                    "-Werror=implicit-function-declaration",
-                    *some(source for source in SOURCES if "glibc" not in source.name)],
-                   cwd=REPO, check=True)

@@ -1,0 +1,10 @@
+"""What the tests of musl programs share."""
+import shutil
+
+
+def leave_out_musl(box):
+    """From now on the box's luasamp is one that was built without musl-gcc."""
+    folder = box.dir / "glibc-only"
+    folder.mkdir()
+    box.luasamp, box.library = (folder / shutil.copy(file, folder)
+                                for file in (box.luasamp, box.library))
