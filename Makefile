@@ -22,10 +22,13 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DLUASAMP_VERSION='"$(VERSION)"' -I. -I
 	$(WARNINGS) $(CPPFLAGS)
 COMPILE = $(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP
 # Walkers and calibrators are reached only through their sections' bounds, which lld would not count.
-TRIM := --as-needed,--gc-sections,-z,nostart-stop-gc
+# GNU ld before 2.37 does count them, and does not know the option.
+KEEP_BOUNDED = $(shell $(CC) $(LDFLAGS) -Wl,--fatal-warnings,-z,nostart-stop-gc -shared -nostdlib \
+	-x c /dev/null -o $@.trial 2>/dev/null && echo ,-z,nostart-stop-gc; rm -f $@.trial)
+LINK = compat/link $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--gc-sections$(KEEP_BOUNDED)
 # The library is never unloaded: timers and import slots point into it.
-LINK_LIBRARY = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libluasamp.so,-z,now,-z,nodelete,-z,defs \
-	-Wl,--version-script=preload/exports.map,--script=preload/signal/warm.ld,$(TRIM) \
+LINK_LIBRARY = $(LINK) -shared -Wl,-soname,libluasamp.so,-z,now,-z,nodelete,-z,defs \
+	-Wl,--version-script=preload/exports.map,--script=preload/signal/warm.ld \
 	-o $@ $(filter %.o,$^) -ldl -pthread
 
 include preload/arch/arch.mk
@@ -46,7 +49,7 @@ GENERATED :=
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
-include $(sort $(shell find preload agent collapse modules examples docs -name '*.mk' 2>/dev/null))
+include $(sort $(shell find preload agent collapse compat dist modules examples docs -name '*.mk' 2>/dev/null))
 include tests/tests.mk tests/lint/lint.mk
 
 all: $(PRODUCTS)
@@ -63,10 +66,9 @@ $(BUILD)/libluasamp.so: $(call objects,$(LIBRARY_SOURCES)) preload/exports.map p
 	$(call step,link $@)
 	$(LINK_LIBRARY)
 
-$(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES))
+$(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES)) agent/cmd/exports.list
 	$(call step,link $@)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--export-dynamic-symbol=luasamp_is_agent,$(TRIM) \
-		-o $@ $^ $(AGENT_LIBS)
+	$(LINK) -Wl,--dynamic-list=agent/cmd/exports.list -o $@ $(filter %.o,$^) $(AGENT_LIBS)
 
 install: all $(INSTALL_EXTRAS)
 	$(call step,install in $(DESTDIR)$(PREFIX))

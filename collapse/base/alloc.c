@@ -1,6 +1,7 @@
 #include "collapse/base/alloc.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,9 @@ void *alloc_grow(void *items, size_t *capacity, size_t needed, size_t size)
         return items;
     size_t wanted = *capacity < 8 ? 8 : *capacity + *capacity / 2;
     *capacity = wanted < needed ? needed : wanted;
-    return checked(reallocarray(items, *capacity, size ? size : 1));
+    size_t bytes;
+    bool is_too_much = __builtin_mul_overflow(*capacity, size ? size : 1, &bytes);
+    return checked(is_too_much ? NULL : realloc(items, bytes));
 }
 
 FILE *alloc_stream(char **text, size_t *size)

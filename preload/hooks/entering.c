@@ -77,13 +77,13 @@ static void find_script(struct thread *thread, void *context)
     *(bool *)context = thread->walk.activity != ACTIVITY_OUTSIDE;
 }
 
-static bool is_firm(struct wait wait)
+static bool is_firm(struct noted_wait wait)
 {
     return wait.kind == ENTRY_AFTER_EPOLL || wait.kind == ENTRY_AFTER_ACCEPT;
 }
 
 /* A wait in a call is a blocking one, unless the script is the program and runs the loop itself. */
-static bool call_holds_loop(struct entry_habits *habits, struct wait wait)
+static bool call_holds_loop(struct entry_habits *habits, struct noted_wait wait)
 {
     habits->waits_in_call += wait.rank == WAIT_FOR_MANY ? PROOF_IN_CALL / 2 : 1;
     return wait.rank == WAIT_EPOLL ||
@@ -91,7 +91,7 @@ static bool call_holds_loop(struct entry_habits *habits, struct wait wait)
 }
 
 /* Turns count in a thread whose calls no hook sees, and in a loop that is a script's. */
-static bool counts_turns(struct thread *thread, struct wait wait)
+static bool counts_turns(struct thread *thread, struct noted_wait wait)
 {
     struct entry_habits *habits = &thread->entries.habits;
     if (habits->is_in_script_loop)
@@ -108,7 +108,7 @@ static bool counts_turns(struct thread *thread, struct wait wait)
 
 /* The loop's wait is that of the highest rank, once it has recurred. Lower ones are then blocking
  * calls in its turns. */
-static bool is_loops_own(struct entries *entries, struct wait wait)
+static bool is_loops_own(struct entries *entries, struct noted_wait wait)
 {
     struct entry_habits *habits = &entries->habits;
     bool is_same = wait.rank == habits->loop_rank || (wait.site && wait.site == habits->loop_site);
@@ -125,7 +125,7 @@ static bool is_loops_own(struct entries *entries, struct wait wait)
     return true;
 }
 
-bool entering_wait(struct wait wait)
+bool entering_wait(struct noted_wait wait)
 {
     if (!process.settings.stall_ms || !process_is_profiled())
         return false;

@@ -26,12 +26,12 @@ enum wait_rank {
     WAIT_EPOLL,
 };
 
-struct wait {
+struct noted_wait {
     enum entry_kind kind;
     enum wait_rank rank;
     uint64_t site; /* of a poll, whose rank changes with the loop's load; else 0 */
 };
 
 /* Before a wait. True if it is the loop's own: then entering_turn follows it. Both keep errno. */
-bool entering_wait(struct wait wait);
+bool entering_wait(struct noted_wait wait);
 void entering_turn(enum entry_kind kind);

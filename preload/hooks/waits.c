@@ -46,7 +46,7 @@ static struct import_hook hooks[PLACES + 1] = {WAITS(ROW)};
     static int hook_##name(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f) \
     {                                                                                              \
         wait_function *function = (wait_function *)hooks[PLACE_OF_##name].next;                    \
-        if (!entering_wait((struct wait){kind, rank, site}))                                       \
+        if (!entering_wait((struct noted_wait){kind, rank, site}))                                 \
             return function(a, b, c, d, e, f);                                                     \
         int result = function(a, b, c, d, e, f);                                                   \
         entering_turn(kind);                                                                       \

@@ -34,8 +34,8 @@ int event_pair_open_one(pid_t tid, uint64_t period_ns)
         .sample_period = period_ns,
         .disabled = 1,
         .exclude_kernel = 1,
-        .remove_on_exec = 1,
     };
+    perf_event_remove_on_exec(&attributes);
     return perf_open_event(attributes, tid);
 }
 
