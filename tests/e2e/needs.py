@@ -58,7 +58,8 @@ def _allows_io_uring():
     """Where io_uring_setup is allowed, it gets as far as its missing argument."""
     setting = Path("/proc/sys/kernel/io_uring_disabled")
     ctypes.CDLL(None, use_errno=True).syscall(425, 1, None)
-    return ctypes.get_errno() == errno.EFAULT and not (setting.exists() and int(setting.read_text()))
+    return ctypes.get_errno() == errno.EFAULT and \
+        not (setting.exists() and int(setting.read_text()))
 
 
 def _sees_kernel():
