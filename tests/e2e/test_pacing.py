@@ -87,8 +87,12 @@ def test_a_game_loop_in_the_other_ways(box, way):
 
     def preloaded():
         run = box.run_preloaded(*command, env={
-            "LD_PRELOAD": box.library, "LUASAMP_FREQUENCY": 1000, "LUASAMP_OUTPUT": "out.folded"})
-        return split(Profile.read(box.dir / "out.folded"), run.stdout)
+            "LD_PRELOAD": box.library, "LUASAMP_FREQUENCY": 1000, "LUASAMP_OUTPUT": "out.folded",
+            "LUASAMP_VERBOSE": 1})
+        log = box.dir / "out.folded.log"
+        profile = Profile.read(box.dir / "out.folded", log.read_text())
+        log.unlink()
+        return split(profile, run.stdout)
     assert_true_shares(attached if way == "attached" else preloaded)
 
 

@@ -31,6 +31,7 @@ struct watched {
     bool has_had_window, is_in_doubt;
     struct sample *at_clock; /* the last event in a call that reads the clock, or NULL */
     uint64_t at_clock_program, lent_weight;
+    uint64_t unlent_weight; /* of doubtful ticks in such calls, for which there was no event */
 };
 
 enum role {
@@ -158,8 +159,8 @@ static struct watched *find_or_add(struct lockstep_check *self, pid_t pid)
 }
 
 /* Returns the sample whose stack this one should take, if any. */
-static struct sample *note_clock_call(struct watched *watched, const struct program *program,
-                                      const struct sample *sample)
+static struct sample *note_clock_call(struct session *session, struct watched *watched,
+                                      const struct program *program, const struct sample *sample)
 {
     if (!(sample->flags & SAMPLE_AT_TICK)) {
         free(watched->at_clock);
@@ -167,9 +168,16 @@ static struct sample *note_clock_call(struct watched *watched, const struct prog
         watched->at_clock_program = program->serial;
         return NULL;
     }
-    if (!watched->is_in_doubt || watched->at_clock_program != program->serial ||
-        watched->at_clock->tid != sample->tid)
+    if (!watched->is_in_doubt)
         return NULL;
+    /* They may all have met one point of a round, and then tell no more than one sample. */
+    if (!watched->at_clock || watched->at_clock_program != program->serial ||
+        watched->at_clock->tid != sample->tid) {
+        if (!watched->at_clock)
+            samples_note_repeat(session, sample->weight, watched->unlent_weight);
+        watched->unlent_weight += sample->weight;
+        return NULL;
+    }
     watched->lent_weight += sample->weight;
     return watched->at_clock;
 }
@@ -202,13 +210,15 @@ void lockstep_check_see(struct lockstep_check *self, struct program *program, st
     watched->has_had_event |= !described.is_at_tick;
     if (described.is_at_tick)
         watched->last_tid = (pid_t)sample->tid;
-    struct sample *lender =
-        described.is_reading_clock && is_in_call ? note_clock_call(watched, program, sample) : NULL;
+    struct sample *lender = described.is_reading_clock && is_in_call
+                                ? note_clock_call(session, watched, program, sample)
+                                : NULL;
     if (lender)
         lend_stack(session, lender, sample);
     bool is_full = lockstep_add(watched->window, &described);
     /* The first window decides as it fills, and later ones when they are full. */
-    if (watched->at_clock && (is_full || (!watched->has_had_window && described.is_at_tick)))
+    if ((watched->at_clock || (described.is_reading_clock && is_in_call)) &&
+        (is_full || (!watched->has_had_window && described.is_at_tick)))
         watched->is_in_doubt =
             lockstep_is_in_doubt(watched->window, rate_of_tick(), sleeps(watched));
     watched->has_had_window |= is_full;
