@@ -81,6 +81,10 @@ void unsampled_print_causes(struct session *session, FILE *out)
         return;
     }
     print_cause(session, take(&threads, totals->lost), "its samples were lost on their way", out);
+    print_cause(session, take(&threads, totals->silent_ns / period_ns),
+                "in long stretches that no signal broke: a hypervisor paused the machine, the "
+                "sampling signal was blocked, or no tick met the thread",
+                out);
     print_cause(session, take(&threads, totals->unplaced_kernel_ns / period_ns),
                 "in the kernel, where only a tick can take a sample, and none came; "
                 "--engine ptrace needs no tick",

@@ -8,6 +8,7 @@
 
 enum {
     LONGEST_SILENCE = 12,
+    SHORTEST_STRETCH = 3, /* in ticks or periods, of CPU time without a signal */
     LONGEST_GAP =
         8, /* in ticks or periods: what chance may put between two of the timer's signals */
 };
@@ -127,6 +128,19 @@ static uint64_t weigh_tick(struct schedule *schedule, const ucontext_t *context)
     return 0;
 }
 
+static uint64_t weigh_timer(struct thread *thread, struct region *region, const ucontext_t *context)
+{
+    struct schedule *schedule = &thread->schedule;
+    uint64_t now = schedule->seen_ns;
+    uint64_t weight =
+        schedule->has_ticked ? weigh_tick(schedule, context) : weigh_first_tick(schedule, region);
+    if (process.period_ns > process.tick_ns) {
+        uint64_t due = schedule->counted_ns + roll(schedule) % process.period_ns;
+        timer_postpone(thread, due > now ? due - now : 1);
+    }
+    return weight;
+}
+
 uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
 {
     struct schedule *schedule = &thread->schedule;
@@ -134,21 +148,19 @@ uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucon
     if (!region || !process.settings.frequency || thread->is_paused)
         return 0;
     start_if_armed(schedule);
-    uint64_t now = used(schedule);
+    uint64_t now = used(schedule), stretch_ns = now - schedule->seen_ns;
     if (now < schedule->seen_ns)
         return 0;
     if (schedule->silence)
-        write_off(region, backlog_add(&schedule->kernel, (int64_t)(now - schedule->seen_ns)));
+        write_off(region, backlog_add(&schedule->kernel, (int64_t)stretch_ns));
     schedule->seen_ns = now;
     schedule->is_at_tick = info->si_code == SI_TIMER;
-    if (!schedule->is_at_tick)
-        return weigh_event(schedule, context);
-    uint64_t weight =
-        schedule->has_ticked ? weigh_tick(schedule, context) : weigh_first_tick(schedule, region);
-    if (process.period_ns > process.tick_ns) {
-        uint64_t due = schedule->counted_ns + roll(schedule) % process.period_ns;
-        timer_postpone(thread, due > now ? due - now : 1);
-    }
+    uint64_t weight = schedule->is_at_tick ? weigh_timer(thread, region, context)
+                                           : weigh_event(schedule, context);
+    /* A hypervisor that pauses the machine unnoticed leaves that time on the thread's clock. */
+    if (stretch_ns > weight * process.period_ns + SHORTEST_STRETCH * process.unit_ns)
+        atomic_fetch_add_explicit(&region->schedule.silent_ns,
+                                  stretch_ns - weight * process.period_ns, memory_order_relaxed);
     return weight;
 }
 

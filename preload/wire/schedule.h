@@ -46,6 +46,7 @@ struct shared_schedule {
      * the kernel's figure. */
     _Atomic int32_t queued_signals;
     _Atomic uint64_t unplaced_kernel_ns; /* time in the kernel that no tick met */
+    _Atomic uint64_t silent_ns;          /* time in long stretches that no signal broke */
     /* Of the starts and ends of threads, by their program and function. */
     struct backlog short_lived[THREAD_KINDS];
 };

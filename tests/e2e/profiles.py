@@ -22,13 +22,19 @@ def _stacks_taken(said):
     return found and int(found[1])
 
 
+def _silent_share(said):
+    found = re.search(r"([\d.]+)% not sampled \([\d.]+ s\): in long stretches", said)
+    return float(found[1]) / 100 if found else 0
+
+
 class Profile:
     """Stacks, as tuples of frames from the root, with their counts. A sample that came late counts
     for several, so `samples` tells how many stacks were really taken. CPU time that was not sampled
-    is kept apart, in `unsampled`."""
+    is kept apart, in `unsampled`. Of that, `silent` went by in long stretches, as when the
+    machine stood still."""
 
-    def __init__(self, stacks, samples_per_count=1):
-        self.stacks, self.samples_per_count = stacks, samples_per_count
+    def __init__(self, stacks, samples_per_count=1, silent=0):
+        self.stacks, self.samples_per_count, self.silent = stacks, samples_per_count, silent
         self.total = sum(stacks.values())
         self.unsampled = 0
 
@@ -46,6 +52,7 @@ class Profile:
         profile.as_written = stacks
         profile.unsampled = sum(stacks.values()) - profile.total
         profile.said = said
+        profile.silent = _silent_share(said) * sum(stacks.values())
         if profile.total and (taken := _stacks_taken(said)):
             profile.samples_per_count = taken / profile.total
         return profile
@@ -60,7 +67,7 @@ class Profile:
 
     def where(self, test):
         return Profile({stack: count for stack, count in self.stacks.items() if test(stack)},
-                       self.samples_per_count)
+                       self.samples_per_count, self.silent)
 
     def through(self, *names):
         """The stacks that hold these frames or functions in this order, adjacent or not."""

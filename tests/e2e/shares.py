@@ -37,26 +37,31 @@ def gather(record, enough=ENOUGH):
     machine or without perf events. Each gives a profile and its true shares; so does this.
     Runs are pooled by Kish's formula: one with few heavy samples makes the sum less certain."""
     stacks, true_counts, samples, squares = collections.Counter(), collections.Counter(), 0, 0
+    silent = 0
     while samples < enough:
         profile, shares = record()
         assert profile.total, "a run gave no samples"
         stacks.update(profile.stacks)
         true_counts.update({name: share * profile.total for name, share in shares.items()})
         total = sum(stacks.values())
+        silent += profile.silent
         squares += profile.total ** 2 / profile.samples
         samples = total ** 2 / squares
-    return (Profile(dict(stacks), samples / total),
+    return (Profile(dict(stacks), samples / total, silent),
             {name: count / total for name, count in true_counts.items()})
 
 
 def assert_shares(profile, shares):
-    """`shares` has the true percentage of each frame, or tuple of frames."""
+    """`shares` has the true percentage of each frame, or tuple of frames. A workload takes it from
+    its CPU clock, which runs on while the machine stands still, in whichever function it is."""
     for names, percent in some(shares.items()):
         found = profile.share(*[names] if isinstance(names, str) else names)
         allowed = margin(percent, profile.samples)
         assert allowed <= WIDEST, f"{profile.samples:.0f} samples are too few to judge {names}"
-        assert abs(found - percent) <= allowed, \
-            f"{names}: {found:.1f}%, not {percent:.1f} +- {allowed:.1f}\n{profile}"
+        silent = profile.silent / profile.total
+        least, most = percent - (100 - percent) * silent, percent + percent * silent
+        assert least - allowed <= found <= most + allowed, \
+            f"{names}: {found:.1f}%, not {least:.1f} to {most:.1f} +- {allowed:.1f}\n{profile}"
 
 
 def assert_true_shares(record):
@@ -82,7 +87,8 @@ def assert_mostly_sampled(profile):
     """Of a thread that computes. A signal is lost if it falls due in the kernel, which happens by
     chance to about one in a hundred. Each of two events leaves part of a period at either end."""
     whole = profile.total + profile.unsampled
-    assert profile.unsampled <= 4 + whole * (1 + margin(1, whole)) / 100, profile
+    assert profile.unsampled - profile.silent <= 4 + whole * (1 + margin(1, whole)) / 100, \
+        profile
 
 
 def assert_alike(record_one, record_other):

@@ -64,8 +64,8 @@ def assert_true_split(box, perl, case, rate):
     def record_split():
         profile = record(box, perl, box.scripts / "split.pl", case, seconds_at(rate), options=rate)
         assert_at_least(profile.where(is_clean), profile, 99)
-        return profile.through("<main>"), {f"main::{name}": share
-                                           for name, share in truths(profile.run.stdout).items()}
+        shares = {f"main::{name}": share for name, share in truths(profile.run.stdout).items()}
+        return profile.where(lambda stack: shares.keys() & map(function_of, stack)), shares
     assert_true_shares(record_split)
 
 

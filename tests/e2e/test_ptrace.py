@@ -13,7 +13,7 @@ from attaching import assert_unharmed, has_library, let_run, start_host
 from harness import PATIENCE, some, wait_until
 from nginx import Nginx
 from outside import start_ready, start_situation, status_of, threads_of, wait_for_states
-from profiles import Profile
+from profiles import Profile, function_of
 from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
 
 RECORD = ["record", "--engine", "ptrace", "-o", "out.folded"]
@@ -47,7 +47,8 @@ def test_script_shares_are_true(box, interpreter, script, case):
         profile = record(box, *FAST, "--", interpreter, box.scripts / script, case,
                          1.5 * seconds_at(FAST))
         prefix = "main::" if interpreter == "perl" else ""
-        return profile, {prefix + name: share for name, share in truths(profile.output).items()}
+        shares = {prefix + name: share for name, share in truths(profile.output).items()}
+        return profile.where(lambda stack: shares.keys() & map(function_of, stack)), shares
     profile = assert_true_shares(record_split)
     assert_at_least(whole(profile), profile, 99)
 

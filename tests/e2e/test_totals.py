@@ -71,7 +71,7 @@ def test_time_behind_a_mask_is_not_charged_to_what_follows(box):
                   "masked", 1000)
     profile = Profile.read(box.dir / "out.folded", run.stderr)
     assert_balanced(profile, float(re.search(r"CPU (\S+)", run.stdout)[1]))
-    assert profile.unsampled > 0.8 * RATE and "not sampled (" in run.stderr
+    assert profile.unsampled > 0.8 * RATE and profile.silent > 0.8 * RATE, run.stderr
 
 
 @pytest.mark.full

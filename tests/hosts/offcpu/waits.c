@@ -1,6 +1,7 @@
 /* waits CASE [THREADS [ROUNDS]]: a native program that is mostly off the CPU. The main thread only
  * waits for the others. Each of those starts when the input ends, and prints "ELAPSED tid
- * elapsed_us cpu_us". */
+ * elapsed_us cpu_us paused_us". The last is the part of its CPU time in which the machine stood
+ * still. */
 #include "preload/wire/clock.h"
 #include "tests/hosts/offcpu/nap.h"
 
@@ -19,6 +20,9 @@ enum {
     MAX_THREADS = 2000
 };
 
+#define LONGEST_STEP (5 * MILLISECOND)
+
+static _Thread_local uint64_t paused_ns;
 static long rounds;
 static void (*round_of_case)(void);
 
@@ -34,10 +38,14 @@ PART lengthy(long microseconds)
 
 PART compute(uint64_t microseconds)
 {
-    uint64_t end_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) + microseconds * MICROSECOND;
-    while (clock_read(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+    uint64_t now_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    for (uint64_t end_ns = now_ns + microseconds * MICROSECOND; now_ns < end_ns;) {
         for (volatile int i = 0; i < 50000; i++)
             continue;
+        uint64_t step_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - now_ns;
+        paused_ns += step_ns > LONGEST_STEP ? step_ns : 0;
+        now_ns += step_ns;
+    }
 }
 
 PART read_zeros(void)
@@ -104,9 +112,9 @@ static void *run(void *unused)
         continue;
     for (long i = 0; i < rounds; i++)
         round_of_case();
-    printf("ELAPSED %ld %" PRIu64 " %" PRIu64 "\n", syscall(SYS_gettid),
+    printf("ELAPSED %ld %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", syscall(SYS_gettid),
            (clock_now() - began_ns) / MICROSECOND,
-           clock_read(CLOCK_THREAD_CPUTIME_ID) / MICROSECOND);
+           clock_read(CLOCK_THREAD_CPUTIME_ID) / MICROSECOND, paused_ns / MICROSECOND);
     return unused;
 }
 
