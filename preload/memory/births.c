@@ -1,7 +1,7 @@
 #include "preload/memory/births.h"
 
 #include "preload/walk/hash.h"
-#include "preload/walk/luajit/layout.h"
+#include "preload/walk/luajit/width.h"
 #include "preload/walk/puc/layout.h"
 
 enum {
@@ -14,6 +14,7 @@ enum {
 };
 
 struct births births;
+_Atomic size_t births_luajit_size = sizeof(struct luajit_state);
 LIBC_THREAD_LOCAL void *births_candidate;
 
 static void note(const void *block, unsigned flags)
@@ -36,16 +37,19 @@ void births_note_resume(uint64_t state)
     note((void *)state, BIRTHS_RESUMED);
 }
 
-void births_note_vm(uint64_t bytes)
+void births_note_vm(const struct vm_heap *heap)
 {
-    if (bytes > NEW_VM_SIZE)
+    if (heap->layout.address_bits == GC_NARROW_BITS)
+        atomic_store_explicit(&births_luajit_size, luajit_narrow.state_size, memory_order_relaxed);
+    if (heap->status.bytes > NEW_VM_SIZE)
         note((void *)BIRTHS_LATE_VM, 0);
 }
 
-static bool is_suspended(const uint8_t *block)
+static bool is_suspended(const uint8_t *block, size_t size)
 {
-    const struct luajit_state *state = (const void *)block;
-    return (state->kind == LUAJIT_STATE && state->status == LUAJIT_YIELDED) ||
+    const struct luajit_width *width =
+        size < luajit_wide.state_size ? &luajit_narrow : &luajit_wide;
+    return (block[width->kind] == LUAJIT_STATE && block[width->state_status] == LUAJIT_YIELDED) ||
            (block[PUC_OBJECT_TAG] == PUC_TYPE_THREAD && block[LUA_51_STATUS] == PUC_STATUS_YIELDED);
 }
 
@@ -55,7 +59,7 @@ void *births_allocate(void *data, void *block, size_t old_size, size_t size,
     if (births_candidate && !block && size - LEAST_STACK <= MOST_STACK - LEAST_STACK)
         note(births_candidate, 0);
     births_candidate = NULL;
-    if (block && !size && births_is_untyped_state(old_size) && is_suspended(block))
+    if (block && !size && births_is_untyped_state(old_size) && is_suspended(block, old_size))
         note(block, BIRTHS_FREED);
     if (block || !births_may_concern(block, old_size, size))
         return allocator(data, block, old_size, size);

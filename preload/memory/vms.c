@@ -60,9 +60,9 @@ static struct vm *with_registry(uint64_t registry, uint64_t global)
 
 struct vm *vms_of_state(const struct gc_layout *layout, uint64_t state)
 {
-    const void *global = (void *)bytes_u64((void *)state, layout->state_global);
+    const void *global = (void *)gc_address(layout, bytes_u64((void *)state, layout->state_global));
     struct vm *vm =
-        with_registry(gc_registry(layout, bytes_u64(global, layout->registry)), (uint64_t)global);
+        with_registry(gc_address(layout, bytes_u64(global, layout->registry)), (uint64_t)global);
     return vm && vm->wrapper == bytes_u64(global, layout->allocator) ? vm : NULL;
 }
 
@@ -196,7 +196,7 @@ static struct vm *open_vm(struct memory *memory, const struct vm_heap *heap)
                          (struct block){serial, (uint32_t)(vm - vms), BLOCK_REGISTRY})) {
         swap_allocator(vm, original, wrapper);
         if (process.settings.lists_coroutines)
-            births_note_vm(heap->status.bytes);
+            births_note_vm(heap);
         return vm;
     }
     if (vm)

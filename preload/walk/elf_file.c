@@ -165,9 +165,9 @@ bool elf_file_function_at(const struct elf_file *file, uint64_t address,
     return false;
 }
 
-void elf_file_each_function(const struct elf_file *file, uint32_t type,
-                            void (*visit)(const struct elf_symbol *symbol, void *context),
-                            void *context)
+static void each_symbol(const struct elf_file *file, uint32_t type, unsigned symbol_type,
+                        void (*visit)(const struct elf_symbol *symbol, void *context),
+                        void *context)
 {
     Elf64_Shdr section;
     unsigned index = 0;
@@ -184,10 +184,31 @@ void elf_file_each_function(const struct elf_file *file, uint32_t type,
         const char *name = string_in(names, entry.st_name);
         if (ELF64_ST_TYPE(entry.st_info) == STT_FILE)
             source = name;
-        if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx != SHN_UNDEF)
+        if (ELF64_ST_TYPE(entry.st_info) == symbol_type && entry.st_shndx != SHN_UNDEF)
             visit(&(struct elf_symbol){name,
                                        ELF64_ST_BIND(entry.st_info) == STB_LOCAL ? source : "",
                                        entry.st_value, entry.st_size},
                   context);
     }
+}
+
+void elf_file_each_function(const struct elf_file *file, uint32_t type,
+                            void (*visit)(const struct elf_symbol *symbol, void *context),
+                            void *context)
+{
+    each_symbol(file, type, STT_FUNC, visit, context);
+}
+
+static void match_variable(const struct elf_symbol *symbol, void *context)
+{
+    struct elf_symbol *wanted = context;
+    if (module_symbol_is(symbol->name, wanted->name))
+        wanted->address = symbol->address;
+}
+
+uint64_t elf_file_variable(const struct elf_file *file, const char *name)
+{
+    struct elf_symbol wanted = {.name = name};
+    each_symbol(file, SHT_SYMTAB, STT_OBJECT, match_variable, &wanted);
+    return wanted.address;
 }

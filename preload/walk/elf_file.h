@@ -38,3 +38,6 @@ struct elf_symbol {
 void elf_file_each_function(const struct elf_file *file, uint32_t type,
                             void (*visit)(const struct elf_symbol *symbol, void *context),
                             void *context);
+
+/* The address of a variable, by the symbol table. */
+uint64_t elf_file_variable(const struct elf_file *file, const char *name);

@@ -10,6 +10,12 @@ static uint64_t word_at(const uint8_t *head, unsigned offset)
     return offset <= HEAD_SIZE - sizeof(uint64_t) ? bytes_u64(head, offset) : 0;
 }
 
+static uint64_t counter_at(const struct gc_layout *layout, const uint8_t *head, unsigned offset)
+{
+    uint64_t word = word_at(head, offset);
+    return layout->address_bits == GC_NARROW_BITS ? (uint32_t)word : word;
+}
+
 static enum gc_phase phase_of(const struct gc_layout *layout, uint8_t state)
 {
     if (state >= layout->first_sweeping && state <= layout->last_sweeping)
@@ -32,10 +38,10 @@ bool gc_read(struct memory *memory, struct vm_heap *heap)
     heap->status = (struct gc_status){
         .allocator = word_at(head, layout->allocator),
         .data = word_at(head, layout->allocator + (unsigned)sizeof(uint64_t)),
-        .registry = gc_registry(layout, registry),
-        .bytes = word_at(head, layout->bytes) +
+        .registry = gc_address(layout, registry),
+        .bytes = counter_at(layout, head, layout->bytes) +
                  (uint64_t)layout->debt_sign * word_at(head, layout->debt),
-        .estimate = word_at(head, layout->estimate),
+        .estimate = counter_at(layout, head, layout->estimate),
         .major_estimate = word_at(head, layout->major_estimate),
         .white = white == layout->white_bits ? 0 : white,
         .phase = (uint8_t)phase_of(layout, state),

@@ -167,15 +167,15 @@ busy(0.4, package.loaded.shop.sell)
 
 
 def test_an_unknown_interpreter_gets_native_frames_and_a_warning(box):
-    """`add r14, N` becomes `sub r14, -N`: the same program, but not the code of a GC64 build."""
+    """`add r14, N` becomes `sub r14, -N`: the same program, but not the code of a known build."""
     code, count = re.subn(
-        rb"\x49\x81\xc6(..\0\0)(?=\x48\x89)",
+        rb"\x49\x81\xc6(..\0\0)",
         lambda found: b"\x49\x81\xee" + (2**32 - int.from_bytes(found[1], "little")).to_bytes(
             4, "little"), Path(shutil.which("luajit")).read_bytes(), flags=re.S)
     assert count
     box.write("odd", code).chmod(0o755)
     profile = record(box, "./odd", "-joff", box.scripts / "split.lua", "gsub", 0.5)
-    assert "version 2.0 or was built without GC64" in profile.run.stderr
+    assert "a fork with another interpreter; use LuaJIT 2.1" in profile.run.stderr
     assert not any(map(calls, some(profile.stacks)))
     assert profile.through("main", "lua_pcall").total > 20, profile
     # The loader runs the libraries' constructors before _start.

@@ -73,7 +73,8 @@ struct script_heap {
     const struct script_decoder *decoder;
     struct objects *objects;
     struct image *image;
-    struct heap names; /* the walker's view, for the names of variables */
+    bool has_short_references; /* a closure points at its upvalues with 32 bits */
+    struct heap names;         /* the walker's view, for the names of variables */
 
     /* Private. */
     struct table *words;      /* the strings that are constants in some function */

@@ -16,10 +16,13 @@ void script_closure_edges(struct script_heap *heap, uint64_t closure, uint64_t p
 {
     heap->closure = closure;
     script_edge(heap, proto, "[code]");
-    for (unsigned i = 0; i < count; i++)
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t upvalue = heap->has_short_references
+                               ? image_u32(heap->image, upvalues + i * sizeof(uint32_t))
+                               : image_u64(heap->image, upvalues + i * sizeof(uint64_t));
         objects_edge(heap->objects,
-                     &(struct edge){image_u64(heap->image, upvalues + i * sizeof(uint64_t)),
-                                    .step = {STEP_LAZY, .token = {proto, i}}});
+                     &(struct edge){upvalue, .step = {STEP_LAZY, .token = {proto, i}}});
+    }
 }
 
 void script_c_closure_edges(const struct script_heap *heap, uint64_t upvalues, unsigned count)

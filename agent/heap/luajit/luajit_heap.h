@@ -8,35 +8,17 @@
 #include "agent/heap/lua/script_heap.h"
 #include "preload/walk/luajit/object.h"
 
-/* More of enum luajit_kind. */
-enum {
-    LUAJIT_UPVALUE = 5,
-    LUAJIT_USERDATA = 12,
-};
-
-struct luajit_userdata {
-    uint64_t next;
-    uint8_t marked, kind, type;
-    uint64_t environment;
-    uint32_t size;
-    uint64_t metatable, unused;
-};
-
-/* The data of a userdata of type LUAJIT_BUFFER. Its first three words are also the VM's own. */
+/* The data of a userdata of type LUAJIT_BUFFER. */
 struct luajit_buffer {
-    uint64_t next, end, start;
+    uint64_t size;
     uint64_t state; /* with flags */
-    uint64_t source, unread, strings, metatables;
+    uint64_t source, strings, metatables;
 };
 
 enum {
     LUAJIT_BUFFER = 3,
     LUAJIT_BUFFER_READS_SOURCE = 2,
     LUAJIT_BUFFER_BORROWS = 4,
-    LUAJIT_UPVALUE_SIZE = 48,
-    LUAJIT_STRINGS_BEFORE_MODE = 32,  /* the string table, in the global state */
-    LUAJIT_RUNNING_TO_TRACE_BASE = 8, /* in the global state */
-    LUAJIT_RUNNING_TO_TYPES = 16,
 };
 
 struct luajit_vm {
@@ -62,6 +44,31 @@ static inline bool luajit_heap_read(const struct luajit_heap *heap, uint64_t add
     return bytes != NULL;
 }
 
+/* The same as luajit_read_as, and faster. */
+static inline bool luajit_heap_object(const struct luajit_heap *heap, uint64_t address,
+                                      enum luajit_kind kind, void *out, size_t size)
+{
+    if (!heap->vm.is_narrow)
+        return luajit_heap_read(heap, address, out, size);
+    const uint8_t *bytes = image_at(heap->script.image, address, luajit_narrow_size(kind, size));
+    if (bytes)
+        luajit_widen(kind, bytes, out, size);
+    return bytes != NULL;
+}
+
+/* 0 where there is no copy. */
+static inline uint64_t luajit_heap_reference(const struct luajit_heap *heap, uint64_t address)
+{
+    struct image *image = heap->script.image;
+    return heap->vm.is_narrow ? image_u32(image, address) : image_u64(image, address);
+}
+
+/* Where the global state has the FFI's state, and then the VM's own roots. */
+static inline uint64_t luajit_heap_types(const struct luajit_heap *heap, uint64_t global)
+{
+    return global + heap->vm.facts->trace_base + LUAJIT_WIDTH(&heap->vm, reference);
+}
+
 /* SCRIPT_KINDS if it is no object's. */
 static inline enum script_kind luajit_script_kind(uint64_t kind)
 {
@@ -73,6 +80,10 @@ static inline enum script_kind luajit_script_kind(uint64_t kind)
 
 /* sizes.c: declares the objects of a VM. */
 void luajit_list_objects(struct luajit_heap *heap, const struct luajit_vm *vm);
+
+/* False unless that userdata is one. */
+bool luajit_read_buffer(const struct luajit_heap *heap, uint64_t address,
+                        const struct luajit_userdata *userdata, struct luajit_buffer *buffer);
 
 /* edges.c */
 extern const struct script_decoder luajit_decoder;

@@ -9,10 +9,10 @@
 
 enum {
     STATE_HEAD = 64,
-    STRINGS_IN_USE = 12, /* within the string table */
-    IS_FIXED = 0x20,     /* among an object's marks */
-    ROOT_WORDS = 48,     /* from the running state to past the VM's own roots */
-    TYPES_WORDS = 6,     /* of the FFI's state, with its tables */
+    STRINGS_IN_USE = 12,  /* within the string table */
+    IS_FIXED = 0x20,      /* among an object's marks */
+    ROOT_REFERENCES = 56, /* from the FFI's state to past the VM's own roots */
+    TYPES_SIZE = 48,      /* the start of the FFI's state, with its tables */
 };
 
 /* An allocator may leave a closed VM as it was, but for the count of its strings. */
@@ -24,9 +24,8 @@ static void try_main_state(struct luajit_heap *heap, const struct heap_input *in
     uint32_t strings;
     if (!walker->coroutines->is_main_state(input->walk, input->runtime, address, head) ||
         !walker->find_heap(input->walk, input->runtime, address, &found) ||
-        !luajit_heap_read(
-            heap, found.global + heap->vm.facts->mode - LUAJIT_STRINGS_BEFORE_MODE + STRINGS_IN_USE,
-            &strings, sizeof strings) ||
+        !luajit_heap_read(heap, found.global + heap->vm.facts->strings + STRINGS_IN_USE, &strings,
+                          sizeof strings) ||
         !strings)
         return;
     struct luajit_vm vm = {address, found.global, found.status.registry,
@@ -41,20 +40,22 @@ static void try_main_state(struct luajit_heap *heap, const struct heap_input *in
 static void *open_heap(struct objects *objects, const struct heap_input *input, struct error *error)
 {
     struct luajit vm = luajit_open_memory(input->walk->memory, input->runtime);
-    if (vm.facts->objects != LUAJIT_GC_OBJECTS || !vm.facts->registry) {
-        error_set(error, "its LuaJIT keeps its objects in an unknown way: heap snapshots need 2.1 "
-                         "of mid-2020 or later");
+    if (!vm.facts->registry) {
+        error_set(error, "its LuaJIT keeps its objects in an unknown way: link the program with "
+                         "-Wl,-E, so that it exports the Lua API");
         return NULL;
     }
     struct luajit_heap *heap = alloc_zeroed(1, sizeof *heap);
     heap->vm = vm;
     heap->script = (struct script_heap){&luajit_decoder, objects, input->image,
-                                        .names = {&luajit_reader, vm.memory, .vm = &heap->vm}};
+                                        .has_short_references = vm.is_narrow,
+                                        .names = {luajit_reader(&vm), vm.memory, .vm = &heap->vm}};
     script_open(&heap->script);
+    const uint64_t kind = LUAJIT_WIDTH(&vm, kind);
     for (size_t i = 0; i < input->image->count; i++) {
         const struct segment *segment = &input->image->segments[i];
         for (uint64_t at = 0; at + STATE_HEAD <= segment->size; at += sizeof at)
-            if (segment->bytes[at + offsetof(struct luajit_state, kind)] == LUAJIT_STATE)
+            if (segment->bytes[at + kind] == LUAJIT_STATE)
                 try_main_state(heap, input, segment->start + at, segment->bytes + at);
     }
     return heap;
@@ -69,19 +70,21 @@ static void add_roots(void *self)
         if (object.kind == SCRIPT_PROTO)
             luajit_note_constants(heap, object.address);
     }
-    for (const struct luajit_vm *vm = heap->vms; vm < heap->vms + heap->vm_count; vm++)
-        script_roots(
-            script,
-            image_u64(script->image, vm->main_state + offsetof(struct luajit_state, environment)),
-            vm->registry, vm->main_state);
+    for (const struct luajit_vm *vm = heap->vms; vm < heap->vms + heap->vm_count; vm++) {
+        struct luajit_state state;
+        if (luajit_heap_object(heap, vm->main_state, LUAJIT_STATE, &state, sizeof state))
+            script_roots(script, state.environment, vm->registry, vm->main_state);
+    }
 }
 
-static void add_words(const struct script_heap *script, uint64_t address, uint64_t count,
-                      const char *frame)
+static void add_references(const struct luajit_heap *heap, uint64_t address, uint64_t count,
+                           const char *frame)
 {
-    const uint8_t *words = image_array(script->image, address, count, sizeof address);
-    for (uint64_t i = 0; words && i < count; i++)
-        script_root(script, bytes_u64(words, i * sizeof address), frame);
+    uint64_t size = LUAJIT_WIDTH(&heap->vm, reference);
+    if (!image_array(heap->script.image, address, count, size))
+        return;
+    for (uint64_t i = 0; i < count; i++)
+        script_root(&heap->script, luajit_heap_reference(heap, address + i * size), frame);
 }
 
 /* What only the VM itself or its compiled code holds. Builds differ in where the VM's own roots
@@ -92,19 +95,21 @@ static void add_late_roots(void *self)
     const struct script_heap *script = &heap->script;
     const struct luajit_facts *facts = heap->vm.facts;
     for (const struct luajit_vm *vm = heap->vms; vm < heap->vms + heap->vm_count; vm++) {
-        uint64_t types = vm->global + facts->running + LUAJIT_RUNNING_TO_TYPES;
+        uint64_t types = luajit_heap_types(heap, vm->global);
         struct luajit_traces traces;
-        add_words(script, types, ROOT_WORDS, SCRIPT_VM);
-        add_words(script, image_u64(script->image, types), TYPES_WORDS, SCRIPT_VM);
+        add_references(heap, types, ROOT_REFERENCES, SCRIPT_VM);
+        add_references(heap, luajit_heap_reference(heap, types),
+                       TYPES_SIZE / LUAJIT_WIDTH(&heap->vm, reference), SCRIPT_VM);
         if (facts->traces &&
             luajit_heap_read(heap, vm->global + facts->traces, &traces, sizeof traces))
-            add_words(script, traces.array, traces.count, "[JIT]");
+            add_references(heap, traces.array, traces.count, "[JIT]");
     }
     for (uint32_t i = 0; i < objects_count(script->objects); i++) {
         struct object object = objects_get(script->objects, i);
         struct luajit_object head;
         if (!objects_is_reached(script->objects, i) && object.kind == SCRIPT_STRING &&
-            luajit_heap_read(heap, object.address, &head, sizeof head) && head.marked & IS_FIXED)
+            luajit_heap_object(heap, object.address, LUAJIT_STRING, &head, sizeof head) &&
+            head.marked & IS_FIXED)
             script_root(script, object.address, SCRIPT_VM);
     }
 }

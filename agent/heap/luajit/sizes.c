@@ -2,19 +2,13 @@
 #include "agent/heap/luajit/luajit_heap.h"
 
 #include "collapse/model/retained.h"
+#include "preload/walk/luajit/trace.h"
 
 enum {
-    OBJECT_HEAD = 16,
-    TABLE_INLINE_SLOTS = 11, /* negative once the array has moved out */
-    TABLE_SIZE = 64,
-    CDATA_TYPE = 10,
+    OBJECT_HEAD = 16,          /* what counts for an object that cannot be read */
     CDATA_HAS_OWN_SIZE = 0x80, /* among its marks */
-    RING_NEXT = 24,            /* of an open upvalue */
-
-    /* In the global state. */
-    GC_FINALIZABLE = 80,
-    MODE_TO_BUFFER = 16,
-    DISPATCH_SIZE = 2176, /* that table and the rest of the block */
+    BUFFER_POINTERS = 24,      /* what is written, the end and the start */
+    DISPATCH_SIZE = 2176,      /* that table and the rest of the global state's block */
 
     TYPES_SIZE = 472,
     TYPE_SHIFT = 28,
@@ -25,7 +19,7 @@ enum {
 
 struct c_type {
     uint32_t info, size;
-    uint64_t links, name;
+    /* Two references follow. */
 };
 
 struct c_types {
@@ -47,109 +41,152 @@ struct listing {
     struct c_types types;
 };
 
-static uint64_t table_size(const struct luajit_heap *heap, uint64_t address, const uint8_t *head)
+static uint64_t c_type_size(const struct luajit_heap *heap)
+{
+    return sizeof(struct c_type) + 2 * LUAJIT_WIDTH(&heap->vm, reference);
+}
+
+static uint64_t table_size(const struct luajit_heap *heap, uint64_t address)
 {
     struct luajit_table table;
-    uint8_t slots = head[TABLE_INLINE_SLOTS];
-    if (!luajit_heap_read(heap, address, &table, sizeof table))
+    if (!luajit_heap_object(heap, address, LUAJIT_TABLE, &table, sizeof table))
         return OBJECT_HEAD;
-    return TABLE_SIZE + (slots & INT8_MAX) * (uint64_t)LUAJIT_SLOT +
-           ((int8_t)slots <= 0 ? table.array_count * (uint64_t)LUAJIT_SLOT : 0) +
+    return LUAJIT_WIDTH(&heap->vm, table_size) +
+           (uint64_t)(table.inline_slots & INT8_MAX) * LUAJIT_SLOT +
+           (table.inline_slots <= 0 ? table.array_count * (uint64_t)LUAJIT_SLOT : 0) +
            (table.node_mask ? (table.node_mask + UINT64_C(1)) * sizeof(struct luajit_node) : 0);
 }
 
-static uint64_t cdata_size(const struct listing *listing, uint64_t address, const uint8_t *head)
+static uint64_t cdata_size(const struct listing *listing, uint64_t address,
+                           const struct luajit_object *head)
 {
     struct {
         uint16_t offset, extra;
         uint32_t size;
     } own;
     struct c_type type;
-    if (head[offsetof(struct luajit_object, marked)] & CDATA_HAS_OWN_SIZE)
+    if (head->marked & CDATA_HAS_OWN_SIZE)
         return luajit_heap_read(listing->heap, address - sizeof own, &own, sizeof own)
                    ? (uint64_t)own.size + own.extra
                    : OBJECT_HEAD;
-    uint16_t number = bytes_u16(head, CDATA_TYPE);
+    uint16_t number = head->c_type;
     for (unsigned i = 0;
          i < MAX_ATTRIBUTES &&
-         luajit_heap_read(listing->heap, listing->types.array + number * sizeof type, &type,
-                          sizeof type);
+         luajit_heap_read(listing->heap, listing->types.array + number * c_type_size(listing->heap),
+                          &type, sizeof type);
          i++) {
         if (type.info >> TYPE_SHIFT != TYPE_ATTRIBUTE)
-            return OBJECT_HEAD +
+            return LUAJIT_WIDTH(&listing->heap->vm, cdata_value) +
                    (type.info >> TYPE_SHIFT <= TYPE_LAST_WITH_SIZE ? type.size : sizeof(uint64_t));
         number = (uint16_t)type.info;
     }
     return OBJECT_HEAD;
 }
 
+bool luajit_read_buffer(const struct luajit_heap *heap, uint64_t address,
+                        const struct luajit_userdata *userdata, struct luajit_buffer *buffer)
+{
+    uint64_t pointers[BUFFER_POINTERS / sizeof(uint64_t)];
+    uint64_t size = LUAJIT_WIDTH(&heap->vm, reference);
+    uint64_t start = address + LUAJIT_WIDTH(&heap->vm, userdata_size);
+    uint64_t state = start + sizeof pointers, tables = state + 2 * size + sizeof(uint64_t);
+    if (userdata->type != LUAJIT_BUFFER ||
+        !luajit_heap_read(heap, start, pointers, sizeof pointers))
+        return false;
+    *buffer = (struct luajit_buffer){.size = pointers[1] - pointers[2],
+                                     .state = luajit_heap_reference(heap, state),
+                                     .source = luajit_heap_reference(heap, state + size),
+                                     .strings = luajit_heap_reference(heap, tables),
+                                     .metatables = luajit_heap_reference(heap, tables + size)};
+    return true;
+}
+
 static uint64_t userdata_size(const struct luajit_heap *heap, uint64_t address)
 {
     struct luajit_userdata userdata;
     struct luajit_buffer buffer;
-    if (!luajit_heap_read(heap, address, &userdata, sizeof userdata))
+    if (!luajit_heap_object(heap, address, LUAJIT_USERDATA, &userdata, sizeof userdata))
         return OBJECT_HEAD;
-    bool owns_buffer = userdata.type == LUAJIT_BUFFER &&
-                       luajit_heap_read(heap, address + sizeof userdata, &buffer, sizeof buffer) &&
+    bool owns_buffer = luajit_read_buffer(heap, address, &userdata, &buffer) &&
                        !(buffer.state & (LUAJIT_BUFFER_READS_SOURCE | LUAJIT_BUFFER_BORROWS));
-    return sizeof userdata + userdata.size + (owns_buffer ? buffer.end - buffer.start : 0);
+    return LUAJIT_WIDTH(&heap->vm, userdata_size) + userdata.size + (owns_buffer ? buffer.size : 0);
 }
 
 /* Its instructions, snapshots and their map follow it in one block. */
 static uint64_t trace_size(const struct luajit_heap *heap, uint64_t address)
 {
     struct luajit_trace trace;
-    return luajit_heap_read(heap, address, &trace, sizeof trace)
-               ? trace.map + trace.map_count * sizeof(uint32_t) - address
-               : OBJECT_HEAD;
+    if (!luajit_heap_object(heap, address, LUAJIT_TRACE, &trace, sizeof trace))
+        return OBJECT_HEAD;
+    luajit_mend_trace(&trace);
+    return trace.map + trace.map_count * sizeof(uint32_t) - address;
 }
 
-static uint64_t field_u32(const struct luajit_heap *heap, uint64_t address, size_t offset)
+static uint64_t string_size(const struct luajit_heap *heap, uint64_t address)
 {
-    return image_u32(heap->script.image, address + offset);
+    const struct luajit_facts *facts = heap->vm.facts;
+    uint64_t length = image_u32(heap->script.image, address + facts->string_length);
+    return facts->string_text + (luajit_has_new_strings(facts) ? length | 3 : length) + 1;
 }
 
-static uint64_t size_of(const struct listing *listing, struct object object, const uint8_t *head)
+static uint64_t closure_size(const struct luajit_heap *heap, uint64_t address)
+{
+    const struct luajit *vm = &heap->vm;
+    struct luajit_closure closure;
+    if (!luajit_heap_object(heap, address, LUAJIT_FUNCTION, &closure, sizeof closure))
+        return OBJECT_HEAD;
+    return closure.builtin == LUAJIT_LUA_FUNCTION
+               ? LUAJIT_WIDTH(vm, lua_upvalues) +
+                     closure.upvalue_count * LUAJIT_WIDTH(vm, reference)
+               : LUAJIT_WIDTH(vm, c_function) + (closure.upvalue_count + UINT64_C(1)) * LUAJIT_SLOT;
+}
+
+static uint64_t size_of(const struct listing *listing, struct object object,
+                        const struct luajit_object *head)
 {
     const struct luajit_heap *heap = listing->heap;
     uint64_t address = object.address;
+    struct luajit_state state;
+    struct luajit_proto proto;
     switch (object.kind) {
     case SCRIPT_STRING:
-        return LUAJIT_STRING_TEXT + (field_u32(heap, address, LUAJIT_STRING_LENGTH) / 4 + 1) * 4;
+        return string_size(heap, address);
     case SCRIPT_TABLE:
-        return table_size(heap, address, head);
+        return table_size(heap, address);
     case SCRIPT_FUNCTION:
-        return sizeof(struct luajit_closure) +
-               LUAJIT_SLOT *
-                   ((uint64_t)head[offsetof(struct luajit_closure, upvalue_count)] +
-                    (head[offsetof(struct luajit_closure, builtin)] != LUAJIT_LUA_FUNCTION));
+        return closure_size(heap, address);
     case SCRIPT_USERDATA:
         return userdata_size(heap, address);
     case SCRIPT_THREAD:
-        return listing->vm->global - listing->vm->main_state +
-               field_u32(heap, address, offsetof(struct luajit_state, stack_slots)) * LUAJIT_SLOT;
+        return luajit_heap_object(heap, address, LUAJIT_STATE, &state, sizeof state)
+                   ? listing->vm->global - listing->vm->main_state +
+                         state.stack_slots * (uint64_t)LUAJIT_SLOT
+                   : OBJECT_HEAD;
     case SCRIPT_PROTO:
-        return field_u32(heap, address, offsetof(struct luajit_proto, size));
+        return luajit_heap_object(heap, address, LUAJIT_PROTO, &proto, sizeof proto) ? proto.size
+                                                                                     : OBJECT_HEAD;
     case SCRIPT_CDATA:
         return cdata_size(listing, address, head);
     case SCRIPT_TRACE:
         return trace_size(heap, address);
     default:
-        return LUAJIT_UPVALUE_SIZE;
+        return LUAJIT_WIDTH(&heap->vm, upvalue_size);
     }
 }
 
 /* The newest object may be only half made. So a size that makes no sense does not end its list. */
-static void add_list(const struct listing *listing, uint64_t address, unsigned next)
+static void add_list(const struct listing *listing, uint64_t address, uint64_t next)
 {
-    const struct script_heap *script = &listing->heap->script;
-    for (const uint8_t *head; (head = image_at(script->image, address, OBJECT_HEAD));
-         address = image_u64(script->image, address + next)) {
-        enum script_kind kind = luajit_script_kind(head[offsetof(struct luajit_object, kind)]);
+    const struct luajit_heap *heap = listing->heap;
+    const struct script_heap *script = &heap->script;
+    for (struct luajit_object head;
+         luajit_heap_object(heap, address, LUAJIT_STRING, &head, sizeof head);
+         address = luajit_heap_reference(heap, address + next)) {
+        enum script_kind kind = luajit_script_kind(head.kind);
         if (kind == SCRIPT_KINDS)
             return;
         struct object object = {address, .vm = listing->vm->number, .kind = (uint8_t)kind};
-        object.size = size_of(listing, object, head);
+        object.size = size_of(listing, object, &head);
         object.size = object.size <= listing->vm->count ? object.size : OBJECT_HEAD;
         if (!objects_add(script->objects, object))
             return;
@@ -166,50 +203,66 @@ static void add_overhead(const struct listing *listing, const char *frame, uint6
 static void add_strings(const struct listing *listing)
 {
     const struct luajit_heap *heap = listing->heap;
-    uint64_t table = listing->vm->global + heap->vm.facts->mode - LUAJIT_STRINGS_BEFORE_MODE;
-    uint64_t count = field_u32(heap, table, sizeof(uint64_t)) + 1;
-    const uint8_t *chains =
-        image_array(heap->script.image, image_u64(heap->script.image, table), count, sizeof count);
-    for (uint64_t i = 0; chains && i < count; i++)
-        add_list(listing, bytes_u64(chains, i * sizeof count) & ~UINT64_C(1), 0);
-    add_overhead(listing, RETAINED_STRINGS, count * sizeof count);
+    struct image *image = heap->script.image;
+    uint64_t table = listing->vm->global + heap->vm.facts->strings;
+    uint64_t chains = image_u64(image, table), size = LUAJIT_WIDTH(&heap->vm, reference);
+    uint64_t count = image_u32(image, table + sizeof chains) + UINT64_C(1);
+    bool is_whole = image_array(image, chains, count, size) != NULL;
+    for (uint64_t i = 0; is_whole && i < count; i++)
+        add_list(listing, luajit_heap_reference(heap, chains + i * size) & ~UINT64_C(1), 0);
+    add_overhead(listing, RETAINED_STRINGS, count * size);
+}
+
+/* Its end and its start come just before its state. Until June 2021 they were references. */
+static uint64_t own_buffer_size(const struct listing *listing)
+{
+    const struct luajit_heap *heap = listing->heap;
+    const struct luajit_facts *facts = heap->vm.facts;
+    uint64_t state = listing->vm->global + facts->buffer_state;
+    uint64_t size = LUAJIT_WIDTH(&heap->vm, reference);
+    if (!facts->buffer_state)
+        return 0;
+    if (luajit_has_new_strings(facts) &&
+        facts->buffer_state == facts->main_state + size + BUFFER_POINTERS)
+        size = sizeof(uint64_t);
+    return luajit_heap_reference(heap, state - 2 * size) -
+           luajit_heap_reference(heap, state - size);
 }
 
 static void add_buffers(const struct listing *listing)
 {
     const struct luajit_facts *facts = listing->heap->vm.facts;
     uint64_t global = listing->vm->global;
-    struct luajit_buffer buffer;
     struct compiler compiler;
     add_overhead(listing, SCRIPT_VM, facts->dispatch + (uint64_t)DISPATCH_SIZE);
-    if (luajit_heap_read(listing->heap, global + facts->mode + MODE_TO_BUFFER, &buffer,
-                         sizeof buffer))
-        add_overhead(listing, SCRIPT_VM, buffer.end - buffer.start);
+    add_overhead(listing, SCRIPT_VM, own_buffer_size(listing));
     if (facts->traces &&
         luajit_heap_read(listing->heap, global + facts->traces - offsetof(struct compiler, traces),
                          &compiler, sizeof compiler))
-        add_overhead(
-            listing, "[JIT]",
-            (compiler.instruction_end - compiler.instruction_start) * sizeof(struct luajit_ir) +
-                compiler.snapshot_count * sizeof(struct luajit_snapshot) +
-                compiler.map_count * sizeof(uint32_t) + compiler.traces.count * sizeof(uint64_t));
+        add_overhead(listing, "[JIT]",
+                     (compiler.instruction_end - compiler.instruction_start) *
+                             sizeof(struct luajit_ir) +
+                         compiler.snapshot_count * sizeof(struct luajit_snapshot) +
+                         compiler.map_count * sizeof(uint32_t) +
+                         compiler.traces.count * LUAJIT_WIDTH(facts, reference));
     if (listing->types.array)
         add_overhead(listing, "[C types]",
-                     TYPES_SIZE + listing->types.capacity * sizeof(struct c_type));
+                     TYPES_SIZE + listing->types.capacity * c_type_size(listing->heap));
 }
 
 void luajit_list_objects(struct luajit_heap *heap, const struct luajit_vm *vm)
 {
-    struct image *image = heap->script.image;
     const struct luajit_facts *facts = heap->vm.facts;
     struct listing listing = {heap, .vm = vm};
-    luajit_heap_read(heap, image_u64(image, vm->global + facts->running + LUAJIT_RUNNING_TO_TYPES),
+    uint64_t collector = vm->global + facts->collector, next = LUAJIT_WIDTH(facts, upvalue_next);
+    luajit_heap_read(heap, luajit_heap_reference(heap, luajit_heap_types(heap, vm->global)),
                      &listing.types, sizeof listing.types);
-    add_list(&listing, image_u64(image, vm->global + facts->objects), 0);
-    add_list(&listing, image_u64(image, vm->global + GC_FINALIZABLE), 0);
-    /* The ring's head follows the registry, and has no kind. */
-    add_list(&listing, image_u64(image, vm->global + facts->registry + LUAJIT_SLOT + RING_NEXT),
-             RING_NEXT);
+    add_list(&listing, luajit_heap_reference(heap, collector + LUAJIT_WIDTH(facts, objects)), 0);
+    add_list(&listing, luajit_heap_reference(heap, collector + LUAJIT_WIDTH(facts, finalizable)),
+             0);
+    if (facts->open_upvalues) /* the ring's head has no kind */
+        add_list(&listing, luajit_heap_reference(heap, vm->global + facts->open_upvalues + next),
+                 next);
     add_strings(&listing);
     add_buffers(&listing);
 }

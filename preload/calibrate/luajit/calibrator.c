@@ -3,23 +3,19 @@
 #include "preload/calibrate/calibrator.h"
 #include "preload/calibrate/luajit/code.h"
 #include "preload/calibrate/luajit/compiler.h"
+#include "preload/calibrate/luajit/global.h"
+#include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/stack.h"
 
 #include <string.h>
 
 enum {
     REGISTRY_INDEX = -10000,
+    SCRIPT_RESULTS = 1,
     GC_COLLECT = 2,
     GC_STEP = 5,
     GC_STEP_KILOBYTES = 1 << 20,
     CHECKED_LINE = 3, /* of `script`: where `check` is called, in a function begun a line before */
-};
-
-/* The global state as it has been since 2020, for hosts in which no scratch state can be made. */
-enum {
-    USUAL_MODE = 184,
-    USUAL_OBJECTS = 40,
-    USUAL_REGISTRY = 272,
 };
 
 static const char script[] =
@@ -72,6 +68,8 @@ static struct lesson {
     const struct candidate *candidate;
     struct facts *facts;
     struct luajit_facts *own;
+    struct luajit vm;
+    const char *text; /* of a string that the state keeps */
     uint32_t *collector_entry;
     bool agrees;
 } lesson;
@@ -100,35 +98,36 @@ static void copy_text(char *out, size_t capacity, const char *text)
 /* Reads the stack as the walker would, and compares it with what the script is known to do. */
 static int check(void *address)
 {
-    struct luajit vm = {.memory = lesson.candidate->memory, .facts = lesson.own};
+    const struct luajit *vm = &lesson.vm;
     struct luajit_state state;
     struct luajit_cursor cursor;
     struct luajit_cframe cframe;
-    uint64_t running;
-    uint32_t mode;
-    copy_text(lesson.facts->version, sizeof lesson.facts->version, api.tolstring(address, 1, NULL));
-    if (!luajit_read_state(&vm, (uint64_t)address, &state))
+    struct luajit_running running;
+    int32_t mode;
+    lesson.text = api.tolstring(address, 1, NULL);
+    copy_text(lesson.facts->version, sizeof lesson.facts->version, lesson.text);
+    if (!luajit_read_state(vm, (uint64_t)address, &state))
         return 0;
-    luajit_cursor_open(&cursor, &state);
-    lesson.agrees = memory_u32(vm.memory, state.global + vm.facts->mode, &mode) &&
-                    (int32_t)mode == LUAJIT_IN_C &&
-                    memory_u64(vm.memory, state.global + vm.facts->running, &running) &&
-                    running == (uint64_t)address &&
-                    memory_read(vm.memory, state.cframe, &cframe, sizeof cframe) &&
-                    cframe.state == (uint64_t)address &&
-                    luajit_cursor_load(&vm, &cursor, state.base, 0) &&
-                    luajit_cursor_next(&vm, &cursor) == LUAJIT_MOVED &&
-                    cursor.function.proto.first_line == CHECKED_LINE - 1 &&
-                    luajit_line(&vm, &cursor.function, cursor.pc) == CHECKED_LINE;
+    luajit_cursor_open(vm, &cursor, &state);
+    lesson.agrees =
+        luajit_read_mode(vm, state.global, &mode) && mode == LUAJIT_IN_C &&
+        luajit_read_running(vm, state.global, &running) && running.state == (uint64_t)address &&
+        luajit_read_cframe(vm, state.cframe, &cframe) && cframe.state == (uint64_t)address &&
+        !cframe.previous && cframe.results == SCRIPT_RESULTS + 1 &&
+        luajit_cursor_load(vm, &cursor, state.base, 0) &&
+        luajit_cursor_next(vm, &cursor) == LUAJIT_MOVED &&
+        cursor.function.proto.first_line == CHECKED_LINE - 1 &&
+        luajit_line(vm, &cursor.function, cursor.pc) == CHECKED_LINE;
     return 0;
 }
 
 /* A later name replaces an earlier one. */
 static int name(void *state)
 {
-    const struct luajit_closure *closure = api.topointer(state, 1);
-    if (closure->builtin > LUAJIT_C_FUNCTION)
-        copy_text(lesson.own->builtins[closure->builtin], LUAJIT_BUILTIN_NAME_SIZE,
+    struct luajit_function function;
+    if (luajit_read_function(&lesson.vm, (uint64_t)api.topointer(state, 1), &function) &&
+        function.closure.builtin > LUAJIT_C_FUNCTION)
+        copy_text(lesson.own->builtins[function.closure.builtin], LUAJIT_BUILTIN_NAME_SIZE,
                   api.tolstring(state, 2, NULL));
     return 0;
 }
@@ -157,15 +156,6 @@ static void find_collector_entry(void *state, int what, uint32_t *entry)
         return;
     lesson.collector_entry = entry;
     api.gc(state, what, GC_STEP_KILOBYTES);
-}
-
-/* The offset of the first word of the global state that has this value, or 0. */
-static uint16_t find_word(const uint8_t *global, uint64_t value)
-{
-    for (uint16_t offset = 0; offset < lesson.own->running; offset += sizeof value)
-        if (bytes_u64(global, offset) == value)
-            return offset;
-    return 0;
 }
 
 static void ignore_samples(void)
@@ -207,18 +197,22 @@ static bool try_state(void *state, struct luajit_facts *own)
     api.pushcclosure(state, check, 0);
     api.pushcclosure(state, name, 0);
     api.pushcclosure(state, finalize, 0);
-    if (api.pcall(state, 3, 1, 0) != 0 || !lesson.agrees)
+    if (api.pcall(state, 3, SCRIPT_RESULTS, 0) != 0 || !lesson.agrees)
         return false;
     find_collector_entry(state, GC_STEP, &own->collector_step);
     find_collector_entry(state, GC_COLLECT, &own->collector_cycle);
 
-    const uint8_t *global = (const uint8_t *)((struct luajit_state *)state)->global;
-    uint64_t registry = (uint64_t)api.topointer(state, REGISTRY_INDEX);
-    own->registry = find_word(global, luajit_box(registry, LUAJIT_TABLE));
-    own->objects = find_word(global, (uint64_t)api.newthread(state));
+    struct luajit_state main_state;
+    struct luajit_landmarks landmarks = {(uint64_t)state,
+                                         (uint64_t)api.topointer(state, REGISTRY_INDEX),
+                                         (uint64_t)api.newthread(state), lesson.text};
+    if (!luajit_read_state(&lesson.vm, (uint64_t)state, &main_state) ||
+        !luajit_global_learn(&lesson.vm, &landmarks, own))
+        return false;
+    const uint8_t *global = (const uint8_t *)main_state.global;
     own->markers = find_markers(state, global);
     if (own->traces)
-        luajit_compiler_learn(state, global, run, own);
+        luajit_compiler_learn(&lesson.vm, state, global, run, own);
     return true;
 }
 
@@ -229,25 +223,39 @@ static bool detect(const struct candidate *candidate)
            luajit_code_find(candidate->memory, candidate->module, &interpreter);
 }
 
+static bool is_version_2_0(const struct candidate *candidate)
+{
+    char name[] = "luaJIT_version_2_0_0";
+    for (char *digit = name + strlen(name) - 1; *digit <= '5'; ++*digit)
+        if (candidate_symbol(candidate, name))
+            return true;
+    return false;
+}
+
 static const char *learn(const struct candidate *candidate, struct facts *facts)
 {
     struct luajit_facts *own = (struct luajit_facts *)facts->data;
     struct module_function interpreter;
+    if (is_version_2_0(candidate))
+        return "it is version 2.0; use LuaJIT 2.1, which runs the same scripts";
     if (!luajit_code_find(candidate->memory, candidate->module, &interpreter))
         return "its interpreter has no unwind table; build it without LUAJIT_NO_UNWIND";
     if (!luajit_code_read(candidate->memory, candidate->module, &interpreter, own))
-        return "it is version 2.0 or was built without GC64; use LuaJIT 2.1, built without "
-               "LUAJIT_DISABLE_GC64";
+        return "it is version 2.0, or a fork with another interpreter; use LuaJIT 2.1 from its "
+               "author, from OpenResty or in Tarantool";
+    luajit_global_assume(own);
+    own->has_fibers = candidate_symbol(candidate, "fiber_yield") != NULL;
     uint64_t closer = (uint64_t)candidate_symbol(candidate, "lua_close");
     facts->closer = closer ? closer - candidate->module->start : 0;
-    lesson = (struct lesson){.candidate = candidate, .facts = facts, .own = own};
+    lesson = (struct lesson){
+        .candidate = candidate,
+        .facts = facts,
+        .own = own,
+        .vm = {.memory = candidate->memory, .facts = own, .is_narrow = luajit_is_narrow(own)}};
     void *state = find_api(candidate) ? api.newstate() : NULL;
     if (state && !try_state(state, own))
-        return "it lays out its stack in an unknown way";
-    if (!state && own->mode == USUAL_MODE) {
-        own->objects = USUAL_OBJECTS;
-        own->registry = USUAL_REGISTRY;
-    }
+        return "it lays out its stack in an unknown way; use LuaJIT 2.1 from its author, from "
+               "OpenResty or in Tarantool";
     return "";
 }
 

@@ -1,7 +1,5 @@
 #include "preload/calibrate/luajit/code.h"
 
-#include <string.h>
-
 enum {
     MIN_FUNCTIONS = 500,
     MIN_SIZE = 10 * 1024,
@@ -13,11 +11,11 @@ enum {
 static bool is_interpreter(struct memory *memory, const struct module *module, uint32_t index,
                            struct module_function *function)
 {
-    uint8_t rules[luajit_code_rules_size];
+    uint8_t rules[LUAJIT_CODE_RULES_SIZE];
     return module_function(memory, module, index, function) &&
            function->end - function->start <= LUAJIT_CODE_MAX_SIZE &&
            memory_read(memory, function->fde + FDE_RULES, rules, sizeof rules) &&
-           memcmp(rules, luajit_code_rules, sizeof rules) == 0;
+           luajit_code_has_rules(rules);
 }
 
 bool luajit_code_find(struct memory *memory, const struct module *module,
@@ -38,4 +36,24 @@ bool luajit_code_find(struct memory *memory, const struct module *module,
         }
     }
     return false;
+}
+
+void luajit_code_add_zone(struct luajit_code *code, enum luajit_zone_kind kind, int start, int end)
+{
+    if (code->zone_count < LUAJIT_ZONES)
+        code->facts->zones[code->zone_count++] =
+            (struct luajit_zone){(uint16_t)start, (uint16_t)end, (uint8_t)kind};
+}
+
+bool luajit_code_read(struct memory *memory, const struct module *module,
+                      const struct module_function *interpreter, struct luajit_facts *facts)
+{
+    static struct luajit_code code;
+    code.size = (int)(interpreter->end - interpreter->start);
+    code.facts = facts;
+    code.zone_count = 0;
+    facts->interpreter = (uint32_t)(interpreter->start - module->base);
+    facts->interpreter_size = (uint32_t)code.size;
+    return memory_read(memory, interpreter->start, code.bytes, (size_t)code.size) &&
+           luajit_code_decode(&code);
 }

@@ -1,6 +1,6 @@
 #include "preload/calibrate/luajit/compiler.h"
 
-#include "preload/wire/jit.h"
+#include "preload/walk/luajit/jit.h"
 
 #include <string.h>
 
@@ -30,48 +30,61 @@ static uint16_t find(const uint8_t *global, unsigned from, unsigned to, const vo
 }
 
 /* The address of the first instruction with that opcode, or 0. */
-static uint64_t find_instruction(const struct luajit_closure *function, enum luajit_opcode opcode)
+static uint64_t find_instruction(const struct luajit_function *function, enum luajit_opcode opcode)
 {
-    const struct luajit_proto *proto = (const struct luajit_proto *)function->code - 1;
-    for (uint64_t i = 0; i < proto->code_count; i++)
-        if (*(const uint8_t *)(function->code + i * LUAJIT_INSTRUCTION) == opcode)
-            return function->code + i * LUAJIT_INSTRUCTION;
+    for (uint64_t i = 0; i < function->proto.code_count; i++)
+        if (*(const uint8_t *)(function->closure.code + i * LUAJIT_INSTRUCTION) == opcode)
+            return function->closure.code + i * LUAJIT_INSTRUCTION;
     return 0;
 }
 
-static bool find_fields(const void *state, const uint8_t *global,
-                        const struct luajit_closure *function, const struct luajit_facts *facts,
-                        struct luajit_compiler *found)
+static bool run_trial(const struct luajit *vm, void *state, script_runner *run, const char *trial,
+                      struct luajit_function *function)
+{
+    return luajit_read_function(vm, (uint64_t)run(state, trial), function) &&
+           luajit_is_lua(function);
+}
+
+/* The same for a value that is this number, as a double or as an integer. */
+static uint16_t find_number(const struct luajit *vm, const uint8_t *global, unsigned from,
+                            unsigned to, double number)
+{
+    for (size_t at = from - from % LUAJIT_SLOT; at + LUAJIT_SLOT <= to; at += LUAJIT_SLOT)
+        if (luajit_number(luajit_value(vm, bytes_u64(global, at))) == bytes_u64(&number, 0))
+            return (uint16_t)at;
+    return 0;
+}
+
+static bool find_fields(const struct luajit *vm, const void *state, const uint8_t *global,
+                        const struct luajit_function *function, struct luajit_compiler *found)
 {
     uint64_t loop = find_instruction(function, LUAJIT_OP_FOR_LOOP);
-    const double detail = LUAJIT_OP_CLOSURE;
     const uint32_t limits[] = {MAX_TRACES, MAX_CODE};
-    unsigned middle = facts->traces, end = facts->dispatch;
-    uint16_t start = find(global, facts->running, middle, &loop, sizeof loop);
+    unsigned middle = vm->facts->traces, end = vm->facts->dispatch;
+    size_t size = LUAJIT_WIDTH(vm, reference);
+    struct luajit_trace attempt;
+    uint16_t start = find(global, vm->facts->running, middle, &loop, size);
     if (!loop || !start)
         return false;
-    found->attempt = (uint16_t)(start - offsetof(struct luajit_trace, start_pc));
+    found->attempt = (uint16_t)(start - LUAJIT_WIDTH(vm, trace_start_pc));
     found->recorder = find(global, start, middle, (const void *)&state, sizeof state);
     found->max_traces = find(global, middle, end, &limits[0], sizeof *limits);
     found->max_code = find(global, middle, end, &limits[1], sizeof *limits);
-    found->penalties = find(global, found->max_code, end, &loop, sizeof loop);
-    found->error_detail = find(global, found->penalties, end, &detail, sizeof detail);
-    const struct luajit_attempt *attempt = (const void *)(global + found->attempt);
+    found->penalties = find(global, found->max_code, end, &loop, size);
+    found->error_detail = find_number(vm, global, found->penalties, end, LUAJIT_OP_CLOSURE);
     return found->recorder && found->max_traces && found->max_code && found->penalties &&
            found->error_detail &&
-           attempt->trace.start_proto == function->code - sizeof(struct luajit_proto) &&
-           !attempt->number;
+           luajit_read_as(vm, (uint64_t)global + found->attempt, LUAJIT_TRACE, &attempt,
+                          sizeof attempt) &&
+           attempt.start_proto == luajit_proto_of(vm, function) && !attempt.number;
 }
 
-static bool was_penalized(const uint8_t *global, const struct luajit_compiler *compiler,
-                          const struct luajit_closure *function, enum jit_reason reason)
+static bool was_penalized(const struct luajit *vm, const uint8_t *penalties,
+                          const struct luajit_function *function, enum jit_reason reason)
 {
-    const struct luajit_penalty *penalties = (const void *)(global + compiler->penalties);
-    uint64_t loop = function ? find_instruction(function, LUAJIT_OP_FOR_LOOP) : 0;
-    for (unsigned i = 0; loop && i < LUAJIT_PENALTIES; i++)
-        if (penalties[i].pc == loop)
-            return penalties[i].reason == reason;
-    return false;
+    uint64_t loop = find_instruction(function, LUAJIT_OP_FOR_LOOP);
+    uint16_t number;
+    return loop && luajit_jit_find_penalty(vm, penalties, loop, &number) && number == reason;
 }
 
 static bool follows_switch(void *state, const uint8_t *global, script_runner *run,
@@ -84,23 +97,25 @@ static bool follows_switch(void *state, const uint8_t *global, script_runner *ru
     return was_on && !(recorder->flags & LUAJIT_JIT_ON);
 }
 
-void luajit_compiler_learn(void *state, const uint8_t *global, script_runner *run,
-                           struct luajit_facts *facts)
+void luajit_compiler_learn(const struct luajit *vm, void *state, const uint8_t *global,
+                           script_runner *run, struct luajit_facts *facts)
 {
     struct luajit_compiler found;
-    const struct luajit_closure *function = run(state, closure_trial);
-    if (!function || !find_fields(state, global, function, facts, &found))
+    struct luajit_function function;
+    if (!run_trial(vm, state, run, closure_trial, &function) ||
+        !find_fields(vm, state, global, &function, &found))
         return;
     const struct luajit_recorder *recorder = (const void *)(global + found.recorder);
     const void *string = run(state, "return '__index'");
-    found.lasting_string =
-        string ? find(global, facts->running, found.attempt, (const void *)&string, sizeof string)
-               : 0;
-    if (!found.lasting_string || recorder->pc != find_instruction(function, LUAJIT_OP_CLOSURE) ||
+    found.lasting_string = string ? find(global, facts->running, found.attempt,
+                                         (const void *)&string, LUAJIT_WIDTH(vm, reference))
+                                  : 0;
+    if (!found.lasting_string || recorder->pc != find_instruction(&function, LUAJIT_OP_CLOSURE) ||
         !follows_switch(state, global, run, &found))
         return;
     found.has_usual_reasons =
-        was_penalized(global, &found, function, JIT_BYTECODE) &&
-        was_penalized(global, &found, run(state, unstable_trial), JIT_UNSTABLE_TYPE);
+        was_penalized(vm, global + found.penalties, &function, JIT_BYTECODE) &&
+        run_trial(vm, state, run, unstable_trial, &function) &&
+        was_penalized(vm, global + found.penalties, &function, JIT_UNSTABLE_TYPE);
     facts->compiler = found;
 }

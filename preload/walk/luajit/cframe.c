@@ -3,7 +3,6 @@
 #include "preload/walk/luajit/machine.h"
 
 enum {
-    CFRAME_SIZE = sizeof(struct luajit_cframe),
     CFRAME_ALIGNMENT = 16,
     CHAIN_BUDGET = 256,
     /* How far below its C frame the stack pointer can be. */
@@ -13,14 +12,28 @@ enum {
     USUAL_TRACE_REACH = 512, /* few traces have more spill slots */
 };
 
+bool luajit_read_cframe(const struct luajit *vm, uint64_t address, struct luajit_cframe *cframe)
+{
+    const struct luajit_cframe_layout *at = &vm->facts->cframe;
+    uint8_t bytes[UINT8_MAX + sizeof(uint64_t)];
+    if (!memory_read(vm->memory, address, bytes, at->size))
+        return false;
+    *cframe = (struct luajit_cframe){.state = luajit_reference(vm, bytes_u64(bytes, at->state)),
+                                     .pc = luajit_reference(vm, bytes_u64(bytes, at->pc)),
+                                     .previous = bytes_u64(bytes, at->previous),
+                                     .results = (int32_t)bytes_u32(bytes, at->results)};
+    return true;
+}
+
 static const struct luajit_zone *zone_at(const struct luajit *vm, const struct native_frame *frame)
 {
     uint64_t offset = native_address(frame) - vm->interpreter;
     for (unsigned i = 0; i < LUAJIT_ZONES; i++) {
         const struct luajit_zone *zone = &vm->facts->zones[i];
-        /* Of all the zones, only the exit makes a call. */
+        /* Of all the zones, only the exit makes a call, and an old build's power. */
         if (zone->start <= offset && offset < zone->end &&
-            (frame->flags & NATIVE_INTERRUPTED || zone->kind == LUAJIT_ZONE_TRACE_EXIT))
+            (frame->flags & NATIVE_INTERRUPTED || zone->kind == LUAJIT_ZONE_TRACE_EXIT ||
+             (CPU_CALL_PUSHES && zone->kind == LUAJIT_ZONE_ROUTINES)))
             return zone;
     }
     return NULL;
@@ -38,7 +51,7 @@ static uint64_t cframe_above(const struct luajit *vm, const struct luajit_state 
 {
     uint64_t cframe = state->cframe & ~(uint64_t)LUAJIT_CFRAME_BITS;
     for (unsigned i = 0; i < CHAIN_BUDGET && cframe && cframe < sp; i++) {
-        if (!memory_u64(vm->memory, cframe + offsetof(struct luajit_cframe, previous), &cframe))
+        if (!memory_u64(vm->memory, cframe + vm->facts->cframe.previous, &cframe))
             return 0;
         cframe &= ~(uint64_t)LUAJIT_CFRAME_BITS;
     }
@@ -48,22 +61,23 @@ static uint64_t cframe_above(const struct luajit *vm, const struct luajit_state 
 static struct luajit_sighting sight_running(const struct luajit *vm, uint64_t global, uint64_t sp,
                                             uint64_t reach)
 {
-    uint64_t running[2];
+    struct luajit_running running;
     struct luajit_state state;
-    if (!memory_is_pointer(global) ||
-        !memory_read(vm->memory, global + vm->facts->running, running, sizeof running) ||
-        !luajit_read_state(vm, running[0], &state) || state.global != global)
+    if (!memory_is_pointer(global) || !luajit_read_running(vm, global, &running) ||
+        !luajit_read_state(vm, running.state, &state) || state.global != global)
         return (struct luajit_sighting){0};
-    return (struct luajit_sighting){cframe_above(vm, &state, sp, reach), global, running[1] != 0};
+    return (struct luajit_sighting){cframe_above(vm, &state, sp, reach), global,
+                                    running.trace_base != 0};
 }
 
-/* The interpreter and traces keep their VM in a register. Other code may have anything there, so
- * the VM that this thread last ran is tried first: a wrong guess costs a fault. */
+/* The interpreter and wide traces keep their VM in a register. Other code may have anything there,
+ * so the VM that this thread last ran is tried first: a wrong guess costs a fault. */
 static struct luajit_sighting sight(const struct luajit *vm, const struct native_frame *frame,
                                     uint64_t sp)
 {
     const uint64_t *notes = luajit_notes(vm);
-    uint64_t global = native_saved(frame, LUAJIT_DISPATCH_REGISTER) - vm->facts->dispatch;
+    uint64_t global = native_saved(frame, LUAJIT_DISPATCH_REGISTER) -
+                      (LUAJIT_HOLDS_DISPATCH ? vm->facts->dispatch : 0);
     struct luajit_sighting found = {0};
     if (notes[LUAJIT_NOTE_THREAD] && notes[LUAJIT_NOTE_THREAD] == vm->walk->thread_pointer)
         found = sight_running(vm, notes[LUAJIT_NOTE_GLOBAL], sp, FOREIGN_REACH);
@@ -85,15 +99,18 @@ uint64_t luajit_cframe_scan(const struct luajit *vm, uint64_t sp, uint64_t end,
                             struct luajit_state *state)
 {
     uint64_t words[1 + SEARCH_PIECE / 8] = {0}; /* the first is the last of the piece before */
-    for (uint64_t piece = sp / SEARCH_PIECE * SEARCH_PIECE; piece < end + CFRAME_SIZE;
+    const unsigned offset = vm->facts->cframe.state;
+    for (uint64_t piece = sp / SEARCH_PIECE * SEARCH_PIECE; piece < end + offset;
          piece += SEARCH_PIECE) {
         words[0] = words[SEARCH_PIECE / 8];
         if (!memory_read(vm->memory, piece, words + 1, SEARCH_PIECE))
             break;
-        for (unsigned i = 0; i < SEARCH_PIECE / 8; i += CFRAME_ALIGNMENT / 8) {
-            uint64_t cframe = piece + i * 8ull - offsetof(struct luajit_cframe, state);
-            if (memory_is_pointer(words[i + 1]) && luajit_could_precede_state(words[i]) &&
-                cframe >= sp && cframe < end && luajit_read_state(vm, words[i + 1], state) &&
+        for (unsigned i = offset % CFRAME_ALIGNMENT / 8; i < SEARCH_PIECE / 8;
+             i += CFRAME_ALIGNMENT / 8) {
+            uint64_t cframe = piece + i * 8ull - offset;
+            uint64_t address = luajit_reference(vm, words[i + 1]);
+            if (memory_is_pointer(address) && luajit_could_precede_state(words[i]) &&
+                cframe >= sp && cframe < end && luajit_read_state(vm, address, state) &&
                 cframe_above(vm, state, cframe, 0) == cframe)
                 return cframe;
         }
@@ -102,26 +119,14 @@ uint64_t luajit_cframe_scan(const struct luajit *vm, uint64_t sp, uint64_t end,
 }
 
 /* For a blocked thread, or under code that has its own use for that register. */
-static struct luajit_sighting sight_blindly(const struct luajit *vm, uint64_t sp)
+static struct luajit_sighting sight_blindly(const struct luajit *vm, uint64_t sp, uint64_t end)
 {
     struct luajit_state state;
-    uint64_t cframe = luajit_cframe_scan(vm, sp, sp + FOREIGN_REACH, &state);
+    uint64_t cframe = luajit_cframe_scan(vm, sp, end, &state);
     if (!cframe)
         return (struct luajit_sighting){0};
     return (struct luajit_sighting){cframe, state.global,
                                     sight_running(vm, state.global, sp, 0).in_trace};
-}
-
-/* PCRE's code is that near to the C frame when it has been given a stack of its own. */
-static __attribute__((cold, noinline)) bool
-is_called_by_trace(const struct luajit *vm, const struct native_frame *frame, uint64_t global)
-{
-    struct luajit_trace trace;
-    uint32_t number;
-    return !frame->module && frame->flags & NATIVE_INTERRUPTED &&
-           memory_u32(vm->memory, global + vm->facts->mode, &number) &&
-           luajit_read_trace(vm, global, number, &trace) &&
-           frame->ip - trace.code >= trace.code_size;
 }
 
 /* From code without unwind tables to the C frame above it. */
@@ -129,21 +134,28 @@ static bool hop(const struct luajit *vm, const struct native_frame *frame,
                 struct native_frame *caller)
 {
     struct luajit_sighting found = sight(vm, frame, frame->sp);
-    if (!found.cframe)
-        found = sight_blindly(vm, frame->sp);
+    /* A narrow trace does not tell its VM, which may have been called by the one that was found. */
+    if (!found.cframe || (vm->is_narrow && !found.in_trace && !frame->module)) {
+        struct luajit_sighting nearer =
+            sight_blindly(vm, frame->sp, found.cframe ? found.cframe : frame->sp + FOREIGN_REACH);
+        found = nearer.cframe ? nearer : found;
+    }
     found.in_trace |= frame->module != NULL;
     if (!found.cframe || !luajit_machine_reach(vm, frame, found, caller))
         return false;
 
     /* Another compiler's code, such as a regular expression's: the C calls up to it are left
-     * as a gap, which the native walk tries to close. */
+     * as a gap, which the native walk tries to close. PCRE's code is near to the C frame
+     * when it has been given a stack of its own. */
     uint64_t distance = found.cframe - frame->sp;
-    bool is_far = distance > LUAJIT_TRACE_REACH ||
-                  (distance > USUAL_TRACE_REACH && is_called_by_trace(vm, frame, found.global));
+    bool is_far =
+        distance > LUAJIT_TRACE_REACH ||
+        (distance > USUAL_TRACE_REACH && !frame->module && frame->flags & NATIVE_INTERRUPTED &&
+         luajit_machine_is_foreign(vm, found.global, frame));
     if ((!found.in_trace || is_far) && !vm->walk->native_gap)
         vm->walk->native_gap = vm->walk->native_count;
     if (found.in_trace && is_far)
-        luajit_machine_reach_trace(vm, found, caller);
+        luajit_machine_reach_trace(vm, frame, found, caller);
     return true;
 }
 
@@ -155,7 +167,9 @@ bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native
         return hop(&vm, frame, caller);
     uint64_t address = native_address(frame);
     if (!luajit_in_interpreter(&vm, address))
-        return false;
+        return !frame->function && vm.facts->has_fibers && frame->flags & NATIVE_INTERRUPTED &&
+               module_contains(&runtime->module, address) &&
+               luajit_machine_leave_switch(&vm, frame, caller);
     frame->function = vm.interpreter;
 
     const struct luajit_zone *zone = zone_at(&vm, frame);

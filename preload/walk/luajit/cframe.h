@@ -4,6 +4,8 @@
 
 #include "preload/walk/luajit/object.h"
 
+bool luajit_read_cframe(const struct luajit *vm, uint64_t address, struct luajit_cframe *cframe);
+
 /* The walker's `step`. Between a trace and the interpreter's caller it puts a frame for the
  * interpreter, so that every C frame on the stack is the `sp` of one native frame. */
 bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,

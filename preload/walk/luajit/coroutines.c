@@ -3,6 +3,7 @@
 #include "preload/walk/lua/handler.h"
 #include "preload/walk/lua/pool.h"
 #include "preload/walk/luajit/exits.h"
+#include "preload/walk/luajit/fibers.h"
 #include "preload/walk/luajit/heap.h"
 #include "preload/walk/luajit/name.h"
 
@@ -13,27 +14,35 @@ enum {
     MAX_STATE_SIZE = 256,
 };
 
+/* A stack begins with its state. */
+static bool owns_stack(const struct luajit *vm, uint64_t address, struct luajit_state *state)
+{
+    uint64_t first_slot;
+    return luajit_read_state(vm, address, state) && memory_is_pointer(state->stack) &&
+           luajit_read_value(vm, state->stack, &first_slot) &&
+           luajit_unbox(first_slot, LUAJIT_STATE) == address;
+}
+
 /* The global state lies right behind the main state. */
 static bool is_main_state(struct walk *walk, const struct runtime *runtime, uint64_t address,
                           const uint8_t *head)
 {
-    uint64_t global = bytes_u64(head, offsetof(struct luajit_state, global)), running;
-    if (head[offsetof(struct luajit_state, kind)] != LUAJIT_STATE ||
-        global - address < sizeof(struct luajit_state) || global - address > MAX_STATE_SIZE)
+    if (head[luajit_wide.kind] != LUAJIT_STATE && head[luajit_narrow.kind] != LUAJIT_STATE)
         return false;
     struct luajit vm = luajit_open(walk, runtime);
     struct luajit_state state;
-    uint64_t first_slot;
-    return luajit_read_state(&vm, address, &state) &&
-           memory_u64(vm.memory, state.stack, &first_slot) &&
-           luajit_unbox(first_slot, LUAJIT_STATE) == address &&
-           memory_u64(vm.memory, global + vm.facts->running, &running);
+    struct luajit_running running;
+    uint64_t global = luajit_reference(&vm, bytes_u64(head, LUAJIT_WIDTH(&vm, state_global)));
+    return head[LUAJIT_WIDTH(&vm, kind)] == LUAJIT_STATE &&
+           global - address >= LUAJIT_WIDTH(&vm, state_size) &&
+           global - address <= MAX_STATE_SIZE && owns_stack(&vm, address, &state) &&
+           luajit_read_running(&vm, global, &running);
 }
 
 static bool open_suspended(const struct luajit *vm, const struct luajit_state *state,
                            struct luajit_cursor *cursor)
 {
-    luajit_cursor_open(cursor, state);
+    luajit_cursor_open(vm, cursor, state);
     return luajit_cursor_load(vm, cursor, state->base, 0);
 }
 
@@ -44,13 +53,16 @@ static bool each(struct walk *walk, const struct runtime *runtime, uint64_t main
     struct luajit_state state;
     struct luajit_object object;
     uint64_t address, milestone = 0;
-    if (!vm.facts->objects || !luajit_read_state(&vm, main_state, &state) ||
-        !memory_u64(vm.memory, state.global + vm.facts->objects, &address))
+    if (!luajit_read_state(&vm, main_state, &state) ||
+        !luajit_read_reference(&vm, state.global + vm.facts->collector + LUAJIT_WIDTH(&vm, objects),
+                               &address))
         return false;
+    if (luajit_fibers_are_known(&vm)) /* the script's own runs on the main state */
+        visit(main_state, context);
     /* The main state is the oldest object. A list that is changing may lead in a circle, and then
      * comes back to a milestone. */
     for (uint32_t i = 1; i < OBJECT_BUDGET && address != main_state && address != milestone; i++) {
-        if (!memory_read(vm.memory, address, &object, sizeof object))
+        if (!luajit_read_as(&vm, address, LUAJIT_STATE, &object, sizeof object))
             return false;
         if (object.kind == LUAJIT_STATE)
             visit(address, context);
@@ -73,7 +85,8 @@ static enum coroutine_state open_state(const struct luajit *vm, uint64_t address
     if (!luajit_read_state(vm, address, state) || !memory_is_pointer(state->stack) ||
         state->base - state->stack > (uint64_t)state->stack_slots * LUAJIT_SLOT)
         return COROUTINE_GONE;
-    return state->status == LUAJIT_YIELDED ? COROUTINE_WAITING : COROUTINE_OTHER;
+    return state->status == LUAJIT_YIELDED || luajit_fiber_sleeps(vm, state) ? COROUTINE_WAITING
+                                                                             : COROUTINE_OTHER;
 }
 
 static enum coroutine_state peek(struct walk *walk, const struct runtime *runtime, uint64_t address,
@@ -83,8 +96,7 @@ static enum coroutine_state peek(struct walk *walk, const struct runtime *runtim
     struct luajit_state state;
     enum coroutine_state found = open_state(&vm, address, &state);
     if (site && found == COROUTINE_WAITING &&
-        (!memory_u64(vm.memory, state.base - LUAJIT_SLOT, site) ||
-         (*site & LUAJIT_LINK_KIND) != LUAJIT_LINK_LUA))
+        (!luajit_read_link(&vm, state.base, site) || (*site & LUAJIT_LINK_KIND) != LUAJIT_LINK_LUA))
         *site = 0;
     return found;
 }
@@ -117,6 +129,8 @@ static enum coroutine_state look(struct walk *walk, const struct runtime *runtim
     walk->global = state.global;
     if (found != COROUTINE_WAITING)
         return found;
+    if (state.status != LUAJIT_YIELDED)
+        return luajit_fiber_look(&vm, address, &state);
     bool is_open = open_suspended(&vm, &state, &cursor);
     struct luajit_cursor yielder = cursor;
     if (is_open && cursor.has_function && luajit_has_exited(&vm, &cursor, is_yield(&vm, &cursor)))
@@ -147,10 +161,14 @@ static bool open_first_frame(const struct luajit *vm, const struct luajit_state 
 static bool open_argument(const struct luajit *vm, const struct luajit_state *state, int arguments,
                           struct luajit_cursor *cursor)
 {
-    uint64_t slot = state->top - ((uint64_t)arguments + 1) * LUAJIT_SLOT;
-    luajit_cursor_open(cursor, state);
-    return slot >= state->base && luajit_cursor_load(vm, cursor, slot + LUAJIT_FRAME_HEAD, 0) &&
-           cursor->has_function;
+    uint64_t slot = state->top - ((uint64_t)arguments + 1) * LUAJIT_SLOT, value;
+    luajit_cursor_open(vm, cursor, state);
+    cursor->base = slot + LUAJIT_WIDTH(vm, frame_head);
+    cursor->has_function =
+        slot >= state->base && luajit_cursor_reaches(cursor, cursor->base) &&
+        luajit_read_value(vm, slot, &value) &&
+        luajit_read_function(vm, luajit_unbox(value, LUAJIT_FUNCTION), &cursor->function);
+    return cursor->has_function;
 }
 
 static void take_closure(const struct luajit *vm, uint64_t closure, struct luajit_cursor *cursor)
@@ -168,8 +186,8 @@ static void find_handler(const struct luajit *vm, const struct luajit_state *sta
     struct luajit_cursor pool;
     uint64_t value, first = state->top - (uint64_t)count * LUAJIT_SLOT;
     while (arguments.count < HANDLER_ARGUMENTS && (int)arguments.count < count &&
-           memory_u64(vm->memory, first + (uint64_t)arguments.count * LUAJIT_SLOT, &value))
-        arguments.values[arguments.count++] = luajit_heap_link(value);
+           luajit_read_value(vm, first + (uint64_t)arguments.count * LUAJIT_SLOT, &value))
+        arguments.values[arguments.count++] = luajit_heap_link(vm, value);
     if (state->status == LUAJIT_YIELDED && open_suspended(vm, state, &pool) &&
         open_yielder(vm, &pool)) {
         struct heap heap = luajit_heap(vm, &pool);
@@ -192,10 +210,7 @@ static bool name_call(struct walk *walk, const struct runtime *runtime, uint64_t
     struct luajit vm = luajit_open(walk, runtime);
     struct luajit_state state;
     struct luajit_cursor cursor;
-    uint64_t first_slot;
-    if (!luajit_read_state(&vm, address, &state) || !memory_is_pointer(state.stack) ||
-        !memory_u64(vm.memory, state.stack, &first_slot) ||
-        luajit_unbox(first_slot, LUAJIT_STATE) != address)
+    if (!owns_stack(&vm, address, &state))
         return false;
     bool is_started = kind != CALL_PCALL && state.status == LUAJIT_YIELDED;
     if (is_started ? !open_first_frame(&vm, &state, &cursor)

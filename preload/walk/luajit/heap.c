@@ -10,11 +10,11 @@ enum {
     OP_GET_INDEX = 56,
 };
 
-struct heap_link luajit_heap_link(uint64_t value)
+struct heap_link luajit_heap_link(const struct luajit *vm, uint64_t value)
 {
     uint64_t object;
     if ((object = luajit_unbox(value, LUAJIT_STRING)))
-        return (struct heap_link){.type = HEAP_STRING, .object = object + LUAJIT_STRING_TEXT};
+        return (struct heap_link){.type = HEAP_STRING, .object = luajit_text(vm, object)};
     if ((object = luajit_unbox(value, LUAJIT_TABLE)))
         return (struct heap_link){.type = HEAP_TABLE, .object = object};
     object = luajit_unbox(value, LUAJIT_FUNCTION);
@@ -32,7 +32,7 @@ static bool read_function(const struct heap *heap, uint64_t closure, struct heap
     struct luajit_function function;
     if (!luajit_read_function(heap->vm, closure, &function))
         return false;
-    *out = luajit_heap_function(&function, NULL);
+    *out = luajit_heap_function(heap->vm, &function, NULL);
     return luajit_is_lua(&function);
 }
 
@@ -48,28 +48,36 @@ static bool read_table(const struct heap *heap, uint64_t address, struct heap_ta
 
 static struct heap_link read_node(const struct heap *heap, const uint8_t *node)
 {
-    (void)heap;
-    uint64_t value = bytes_u64(node, offsetof(struct luajit_node, value));
-    struct heap_link link = luajit_heap_link(value),
-                     key = luajit_heap_link(bytes_u64(node, offsetof(struct luajit_node, key)));
+    const struct luajit *vm = heap->vm;
+    uint64_t value = luajit_value(vm, bytes_u64(node, offsetof(struct luajit_node, value)));
+    struct heap_link link = luajit_heap_link(vm, value),
+                     key = luajit_heap_link(
+                         vm, luajit_value(vm, bytes_u64(node, offsetof(struct luajit_node, key))));
     link.name = value != LUAJIT_NIL && key.type == HEAP_STRING ? key.object : 0;
     return link;
 }
 
-/* The word in a field of an object, or 0. */
-static uint64_t follow(const struct heap *heap, uint64_t object, uint64_t field)
+/* The reference in a field of an object, or 0. */
+static uint64_t follow(const struct luajit *vm, uint64_t object, uint64_t field)
 {
     uint64_t word;
-    return memory_is_pointer(object) && memory_u64(heap->memory, object + field, &word) ? word : 0;
+    return memory_is_pointer(object) && luajit_read_reference(vm, object + field, &word) ? word : 0;
+}
+
+static uint64_t value_at(const struct luajit *vm, uint64_t address)
+{
+    uint64_t value;
+    return memory_is_pointer(address) && luajit_read_value(vm, address, &value) ? value : 0;
 }
 
 /* Objects lie below the constants' address, and have no tags there. */
-static uint64_t constant(const struct heap *heap, const struct luajit_proto *proto, uint64_t index)
+static uint64_t constant(const struct luajit *vm, const struct luajit_proto *proto, uint64_t index)
 {
     struct luajit_object header;
-    uint64_t object =
-        index < proto->object_count ? follow(heap, proto->constants, ~index * LUAJIT_SLOT) : 0;
-    return luajit_read(heap->vm, object, LUAJIT_STRING, &header, sizeof header)
+    uint64_t object = index < proto->object_count
+                          ? follow(vm, proto->constants, ~index * LUAJIT_WIDTH(vm, reference))
+                          : 0;
+    return luajit_read(vm, object, LUAJIT_STRING, &header, sizeof header)
                ? luajit_box(object, LUAJIT_STRING)
                : 0;
 }
@@ -79,22 +87,26 @@ static struct heap_link read_value(const struct heap *heap, const struct heap_fu
 {
     const struct luajit *vm = heap->vm;
     const struct luajit_cursor *cursor = function->call;
+    struct luajit_closure closure;
     uint64_t object;
     switch (place) {
     case HEAP_REGISTER:
-        return luajit_heap_link(luajit_cursor_local(vm, cursor, index));
+        return luajit_heap_link(vm, luajit_cursor_local(vm, cursor, index));
     case HEAP_UPVALUE:
-        object =
-            follow(heap, function->closure, sizeof(struct luajit_closure) + index * sizeof object);
-        return luajit_heap_link(follow(heap, follow(heap, object, LUAJIT_UPVALUE_POINTER), 0));
+        object = follow(vm, function->closure,
+                        LUAJIT_WIDTH(vm, lua_upvalues) + index * LUAJIT_WIDTH(vm, reference));
+        object = follow(vm, object, LUAJIT_WIDTH(vm, upvalue_pointer));
+        return luajit_heap_link(vm, value_at(vm, object));
     case HEAP_ENVIRONMENT:
-        object = follow(heap, function->closure, offsetof(struct luajit_closure, environment));
-        return luajit_heap_link(luajit_box(object, LUAJIT_TABLE));
+        object = luajit_read(vm, function->closure, LUAJIT_FUNCTION, &closure, sizeof closure)
+                     ? closure.environment
+                     : 0;
+        return luajit_heap_link(vm, luajit_box(object, LUAJIT_TABLE));
     case HEAP_CONSTANT:
-        return luajit_heap_link(constant(heap, &cursor->function.proto, index));
+        return luajit_heap_link(vm, constant(vm, &cursor->function.proto, index));
     default:
         return luajit_heap_link(
-            vm->facts->registry ? follow(heap, heap->global, vm->facts->registry) : 0);
+            vm, vm->facts->registry ? value_at(vm, heap->global + vm->facts->registry) : 0);
     }
 }
 
@@ -201,12 +213,12 @@ static uint32_t line_at(const struct heap *heap, const struct heap_function *fra
     return luajit_line(heap->vm, &((const struct luajit_cursor *)frame->call)->function, pc);
 }
 
-static void visit_frame(const struct luajit_cursor *cursor, heap_frame_visitor *visit,
-                        void *context)
+static void visit_frame(const struct luajit *vm, const struct luajit_cursor *cursor,
+                        heap_frame_visitor *visit, void *context)
 {
     if (!cursor->has_function || !luajit_holds_pc(&cursor->function, cursor->pc))
         return;
-    struct heap_function frame = luajit_heap_function(&cursor->function, cursor);
+    struct heap_function frame = luajit_heap_function(vm, &cursor->function, cursor);
     visit(context, &frame);
 }
 
@@ -214,7 +226,7 @@ static void visit_from(const struct luajit *vm, struct luajit_cursor *cursor,
                        heap_frame_visitor *visit, void *context)
 {
     for (unsigned i = 0; i < HEAP_MAX_FRAMES && cursor->base != cursor->bottom; i++) {
-        visit_frame(cursor, visit, context);
+        visit_frame(vm, cursor, visit, context);
         if (luajit_cursor_next(vm, cursor) == LUAJIT_LOST)
             return;
     }
@@ -229,10 +241,10 @@ static void each_frame(const struct heap *heap, heap_frame_visitor *visit, void 
     if (luajit_cursor_next(vm, &cursor) != LUAJIT_LOST)
         visit_from(vm, &cursor, visit, context);
     uint64_t main_state =
-        follow(heap, heap->global, vm->facts->mode + (uint64_t)LUAJIT_MODE_TO_MAIN);
+        vm->facts->main_state ? follow(vm, heap->global, vm->facts->main_state) : 0;
     if (!luajit_read_state(vm, main_state, &state) || state.global != heap->global)
         return;
-    luajit_cursor_open(&cursor, &state);
+    luajit_cursor_open(vm, &cursor, &state);
     if (cursor.bottom != bottom && luajit_cursor_load(vm, &cursor, state.base, 0))
         visit_from(vm, &cursor, visit, context);
 }
@@ -242,10 +254,15 @@ static bool visit_caller(const struct heap *heap, heap_frame_visitor *visit, voi
 {
     struct luajit_cursor cursor = *(const struct luajit_cursor *)heap->cursor;
     if (luajit_cursor_next(heap->vm, &cursor) == LUAJIT_MOVED)
-        visit_frame(&cursor, visit, context);
+        visit_frame(heap->vm, &cursor, visit, context);
     return false;
 }
 
-const struct heap_reader luajit_reader = {2,         text_of,    read_function,  read_table,
-                                          read_node, read_value, open_variables, read_variable,
-                                          decode,    line_at,    each_frame,     visit_caller};
+/* The first argument follows the frame's head. */
+#define READER(head_slots)                                                                         \
+    {                                                                                              \
+        head_slots, text_of, read_function, read_table, read_node, read_value, open_variables,     \
+            read_variable, decode, line_at, each_frame, visit_caller                               \
+    }
+
+const struct heap_reader luajit_readers[2] = {READER(2), READER(1)};

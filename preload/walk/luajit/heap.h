@@ -4,12 +4,18 @@
 #include "preload/walk/lua/heap.h"
 #include "preload/walk/luajit/stack.h"
 
-extern const struct heap_reader luajit_reader;
+extern const struct heap_reader luajit_readers[2];
 
-struct heap_link luajit_heap_link(uint64_t value);
+static inline const struct heap_reader *luajit_reader(const struct luajit *vm)
+{
+    return &luajit_readers[vm->is_narrow];
+}
+
+struct heap_link luajit_heap_link(const struct luajit *vm, uint64_t value);
 
 /* `cursor` is at the function's frame, or NULL. */
-static inline struct heap_function luajit_heap_function(const struct luajit_function *function,
+static inline struct heap_function luajit_heap_function(const struct luajit *vm,
+                                                        const struct luajit_function *function,
                                                         const struct luajit_cursor *cursor)
 {
     const struct luajit_proto *proto = &function->proto;
@@ -17,9 +23,9 @@ static inline struct heap_function luajit_heap_function(const struct luajit_func
         return (struct heap_function){.closure = function->address, .call = cursor};
     return (struct heap_function){
         .closure = function->address,
-        .prototype = function->closure.code - sizeof *proto,
+        .prototype = luajit_proto_of(vm, function),
         .code = function->closure.code,
-        .chunk = proto->chunk + LUAJIT_STRING_TEXT,
+        .chunk = luajit_text(vm, proto->chunk),
         .sizes = (uint64_t)proto->size << 32 | proto->code_count,
         .first_line = (uint32_t)proto->first_line,
         .last_line = (uint32_t)proto->first_line + (uint32_t)proto->line_count,
@@ -31,7 +37,10 @@ static inline struct heap_function luajit_heap_function(const struct luajit_func
 /* For naming the cursor's function. */
 static inline struct heap luajit_heap(const struct luajit *vm, const struct luajit_cursor *cursor)
 {
-    return (struct heap){
-        &luajit_reader, vm->memory,     vm,
-        cursor,         cursor->global, luajit_heap_function(&cursor->function, cursor)};
+    return (struct heap){luajit_reader(vm),
+                         vm->memory,
+                         vm,
+                         cursor,
+                         cursor->global,
+                         luajit_heap_function(vm, &cursor->function, cursor)};
 }

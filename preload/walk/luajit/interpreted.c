@@ -44,7 +44,16 @@ static bool is_entering(const struct luajit *vm, const struct luajit_state *stat
     if ((pc & LUAJIT_LINK_KIND) != LUAJIT_LINK_C)
         return false;
     return !distance || base - distance == state->base ||
-           (base == state->base && memory_u64(vm->memory, base - LUAJIT_SLOT, &link) && link != pc);
+           (base == state->base && luajit_read_link(vm, base, &link) && link != pc);
+}
+
+/* Where the pc keeps the link to the end of a return to C, the base moves with the results. */
+static bool is_leaving(const struct luajit *vm, const struct luajit_activation *activation,
+                       uint64_t base, uint64_t pc)
+{
+    uint64_t link;
+    return LUAJIT_KEEPS_BASE && (pc & LUAJIT_LINK_KIND) == LUAJIT_LINK_C &&
+           activation->mode == LUAJIT_IN_C && luajit_read_link(vm, base, &link) && link != pc;
 }
 
 static enum luajit_move cross_to(const struct luajit *vm, struct luajit_cursor *cursor,
@@ -61,7 +70,7 @@ static enum luajit_move in_transit(const struct luajit *vm,
     uint64_t link;
     if (returns_to(vm, cursor, base, pc))
         return LUAJIT_MOVED;
-    if (!memory_u64(vm->memory, base - LUAJIT_SLOT, &link))
+    if (!luajit_read_link(vm, base, &link))
         return LUAJIT_LOST;
     /* A return takes the link into the pc and strips it bit by bit. */
     bool is_returning = (link ^ pc) <= LUAJIT_LINK_BITS || activation->mode == LUAJIT_IN_C;
@@ -104,6 +113,8 @@ static enum luajit_move in_own_code(const struct luajit *vm,
     if (is_entering(vm, state, base, pc)) /* a resumed coroutine brings its frames along */
         return activation->cframe.previous ? cross_to(vm, cursor, state->base)
                                            : from_state(vm, activation, cursor);
+    if (is_leaving(vm, activation, base, pc))
+        return cross_to(vm, cursor, state->base);
     /* At the end of a return to C, the pc is the caller's base. */
     if (activation->mode == LUAJIT_IN_C && luajit_cursor_reaches(cursor, pc))
         return cross_to(vm, cursor, pc);
@@ -132,7 +143,9 @@ static enum luajit_move in_call(const struct luajit *vm, const struct luajit_act
     if (pc && luajit_cursor_reaches(cursor, parked)) {
         if (is_running(vm, cursor, parked, pc))
             return LUAJIT_MOVED;
-        if (!is_running(vm, cursor, activation->state.base, pc) &&
+        /* A builtin that has stored its base has its link in the pc, and has not returned. */
+        if (!(LUAJIT_KEEPS_BASE && parked == activation->state.base) &&
+            !is_running(vm, cursor, activation->state.base, pc) &&
             returns_to(vm, cursor, parked, pc))
             return LUAJIT_MOVED;
     }

@@ -4,6 +4,7 @@
 
 enum {
     MAX_BUILTIN_FRAMES = 16,
+    KIND_TO_HASH = 3,     /* in a string; since 2020 that is drawn anew in each VM */
     CODE_RANGE_SIZE = 16, /* newer builds keep a range of addresses after the code areas */
 };
 
@@ -26,8 +27,8 @@ bool luajit_jit_read_vm(const struct luajit *vm, uint64_t global, struct jit_vm 
     uint64_t string, random;
     /* A build without the compiler is like one that has it off. */
     *out = (struct jit_vm){.identity = global, .is_known = !vm->facts->traces};
-    if (!at->attempt || !memory_u64(vm->memory, global + at->lasting_string, &string) ||
-        !memory_u64(vm->memory, string + LUAJIT_STRING_ID, &random) ||
+    if (!at->attempt || !luajit_read_reference(vm, global + at->lasting_string, &string) ||
+        !memory_u64(vm->memory, string + LUAJIT_WIDTH(vm, kind) + KIND_TO_HASH, &random) ||
         !memory_read(vm->memory, global + at->recorder, &recorder, sizeof recorder) ||
         !memory_read(vm->memory, global + vm->facts->traces, &traces, sizeof traces) ||
         !memory_u32(vm->memory, global + at->max_traces, &out->max_traces) ||
@@ -51,7 +52,7 @@ struct jit_place luajit_jit_place(const struct luajit *vm, const struct luajit_f
 {
     const struct luajit_proto *proto = &function->proto;
     struct chunk chunk;
-    chunk_read(vm->memory, proto->chunk + LUAJIT_STRING_TEXT, &chunk);
+    chunk_read(vm->memory, luajit_text(vm, proto->chunk), &chunk);
     uint64_t key = hash_bytes(RECORD_JIT, chunk.text, chunk.size);
     key = hash_word(hash_word(key, (uint32_t)proto->first_line), (uint32_t)proto->line_count);
     /* One-liners share a line, and stripped code has none. */
@@ -75,6 +76,17 @@ enum jit_reason luajit_jit_reason(const struct luajit *vm, uint64_t number)
     return vm->facts->compiler.has_usual_reasons && number < JIT_REASON_FOREIGN
                ? (enum jit_reason)number
                : JIT_REASON_FOREIGN;
+}
+
+bool luajit_jit_find_penalty(const struct luajit *vm, const uint8_t *penalties,
+                             uint64_t instruction, uint16_t *number)
+{
+    for (unsigned i = 0; i < LUAJIT_PENALTIES; i++, penalties += LUAJIT_WIDTH(vm, penalty_size)) {
+        *number = bytes_u16(penalties, LUAJIT_WIDTH(vm, reference) + sizeof(uint16_t));
+        if (luajit_reference(vm, bytes_u64(penalties, 0)) == instruction)
+            return true;
+    }
+    return false;
 }
 
 enum jit_origin luajit_jit_origin(const struct luajit *vm, uint8_t opcode)

@@ -34,6 +34,11 @@ __attribute__((cold)) enum jit_reason luajit_jit_reason(const struct luajit *vm,
 __attribute__((cold)) enum jit_origin luajit_jit_origin(const struct luajit *vm, uint8_t opcode);
 __attribute__((cold)) enum jit_construct luajit_jit_construct(uint8_t opcode);
 
+/* Among all the penalties, the number of the reason for that of an instruction. */
+__attribute__((cold)) bool luajit_jit_find_penalty(const struct luajit *vm,
+                                                   const uint8_t *penalties, uint64_t instruction,
+                                                   uint16_t *number);
+
 /* Moves down to the nearest function of a script, which may be the cursor's own. */
 __attribute__((cold)) bool luajit_jit_find_script(const struct luajit *vm,
                                                   struct luajit_cursor *cursor);

@@ -2,6 +2,7 @@
 #include "preload/walk/luajit/jit.h"
 
 #include "preload/walk/luajit/name.h"
+#include "preload/walk/luajit/trace.h"
 
 enum {
     FUNCTIONS = 2,
@@ -14,7 +15,7 @@ enum {
 struct look {
     struct luajit *vm;
     const struct luajit_cursor *cursor;
-    struct luajit_penalty penalties[LUAJIT_PENALTIES];
+    uint8_t penalties[LUAJIT_PENALTIES_SIZE];
     struct jit_vm state;
     uint32_t count; /* of the function's instructions */
     uint32_t piece_start, piece[PIECE];
@@ -83,10 +84,10 @@ static unsigned tell_suspects(struct look *look, const struct jit_record *start,
 
 static enum jit_reason reason_at(const struct look *look, uint32_t index)
 {
-    for (unsigned i = 0; i < LUAJIT_PENALTIES; i++)
-        if (look->penalties[i].pc == address_of(look, index))
-            return luajit_jit_reason(look->vm, look->penalties[i].reason);
-    return JIT_REASON_FORGOTTEN;
+    uint16_t number;
+    return luajit_jit_find_penalty(look->vm, look->penalties, address_of(look, index), &number)
+               ? luajit_jit_reason(look->vm, number)
+               : JIT_REASON_FORGOTTEN;
 }
 
 /* JIT_STANDINGS if no trace can begin with that instruction. */
@@ -170,13 +171,13 @@ void luajit_jit_look(struct luajit *vm, const struct luajit_cursor *top)
     const struct luajit_compiler *at = &vm->facts->compiler;
     struct luajit_cursor cursor = *top;
     struct look look = {.vm = vm, .cursor = &cursor};
-    struct luajit_attempt attempt = {0};
+    struct luajit_trace attempt = {0};
     if (!luajit_jit_listener)
         return;
     if (luajit_jit_read_vm(vm, top->global, &look.state) &&
-        (!memory_read(vm->memory, top->global + at->attempt, &attempt, sizeof attempt) ||
+        (!luajit_read_as(vm, top->global + at->attempt, LUAJIT_TRACE, &attempt, sizeof attempt) ||
          !memory_read(vm->memory, top->global + at->penalties, look.penalties,
-                      sizeof look.penalties)))
+                      LUAJIT_PENALTIES * LUAJIT_WIDTH(vm, penalty_size))))
         return;
     /* While a trace is assembled, the code areas may be half changed. */
     if (!attempt.number)

@@ -4,8 +4,7 @@
 #include "preload/walk/luajit/heap.h"
 
 enum {
-    /* OpenResty's states end in a word for the host, in which nginx keeps the request. */
-    STATE_HOST_DATA = sizeof(struct luajit_state),
+    NARROW_HASH_BIAS = -0x04c11db7,
 };
 
 /* The start of a set's array, in nginx. */
@@ -32,12 +31,13 @@ static bool read_table(const struct luajit *vm, uint64_t value, struct luajit_ta
 static uint64_t look_up(const struct luajit *vm, const struct luajit_table *table, uint64_t key,
                         uint32_t hash)
 {
-    struct luajit_node node = {.next = table->nodes + (hash & table->node_mask) * sizeof node};
-    for (unsigned i = 0; i < LABELS_LONGEST_CHAIN && memory_is_pointer(node.next) &&
-                         memory_read(vm->memory, node.next, &node, sizeof node);
-         i++)
-        if (node.key == key)
-            return node.value;
+    struct luajit_node node;
+    uint64_t next = table->nodes + (hash & table->node_mask) * sizeof node;
+    for (unsigned i = 0; i < LABELS_LONGEST_CHAIN && memory_is_pointer(next) &&
+                         memory_read(vm->memory, next, &node, sizeof node);
+         i++, next = luajit_reference(vm, node.next))
+        if (luajit_value(vm, node.key) == key)
+            return luajit_value(vm, node.value);
     return LUAJIT_NIL;
 }
 
@@ -45,8 +45,10 @@ static uint64_t look_up(const struct luajit *vm, const struct luajit_table *tabl
 static uint64_t at_object(const struct luajit *vm, uint64_t table, uint64_t key)
 {
     struct luajit_table parts;
+    uint32_t high =
+        vm->is_narrow ? (uint32_t)key + (uint32_t)NARROW_HASH_BIAS : (uint32_t)(key >> 32);
     return read_table(vm, table, &parts)
-               ? look_up(vm, &parts, key, hash_halves((uint32_t)key, (uint32_t)(key >> 32)))
+               ? look_up(vm, &parts, key, hash_halves((uint32_t)key, high))
                : LUAJIT_NIL;
 }
 
@@ -55,11 +57,12 @@ static uint64_t at_number(const struct luajit *vm, uint64_t table, uint64_t key)
     struct luajit_table parts;
     double number;
     uint64_t value;
+    key = luajit_number(key);
     __builtin_memcpy(&number, &key, sizeof number);
     if (!read_table(vm, table, &parts))
         return LUAJIT_NIL;
     if (number >= 0 && number < parts.array_count)
-        return memory_u64(vm->memory, parts.array + (uint64_t)number * LUAJIT_SLOT, &value)
+        return luajit_read_value(vm, parts.array + (uint64_t)number * LUAJIT_SLOT, &value)
                    ? value
                    : LUAJIT_NIL;
     return look_up(vm, &parts, key, hash_halves((uint32_t)key, (uint32_t)(key >> 32) << 1));
@@ -79,27 +82,31 @@ static bool holds(const struct luajit *vm, uint64_t set, uint64_t request)
         return false;
     if (!table.array_count)
         return true;
-    return table.array_count >= sizeof tie / LUAJIT_SLOT &&
-           memory_read(vm->memory, table.array, &tie, sizeof tie) &&
-           tie.request == number_of(request) &&
-           (!request ||
-            (tie.context != LUAJIT_NIL && at_number(vm, tie.contexts, tie.place) == tie.context));
+    if (table.array_count < sizeof tie / LUAJIT_SLOT ||
+        !memory_read(vm->memory, table.array, &tie, sizeof tie) ||
+        luajit_number(luajit_value(vm, tie.request)) != number_of(request))
+        return false;
+    uint64_t context = luajit_value(vm, tie.context);
+    return !request || (context != LUAJIT_NIL && at_number(vm, luajit_value(vm, tie.contexts),
+                                                           luajit_value(vm, tie.place)) == context);
 }
 
 static struct label_text read_string(const struct heap *heap, uint64_t text)
 {
-    uint8_t head[LUAJIT_STRING_TEXT];
-    return luajit_read(heap->vm, text - sizeof head, LUAJIT_STRING, head, sizeof head)
-               ? (struct label_text){text, bytes_u32(head, LUAJIT_STRING_LENGTH)}
+    const struct luajit *vm = heap->vm;
+    uint32_t length;
+    return luajit_read_string(vm, text - vm->facts->string_text, &length)
+               ? (struct label_text){text, length}
                : (struct label_text){0};
 }
 
-/* The global state lies right behind the main state, and so tells the size of one. */
+/* OpenResty's states end in a word for the host, in which nginx keeps the request. The global state
+ * lies right behind the main state, and so tells the size of one. */
 static uint64_t request_of(const struct luajit *vm, uint64_t global, uint64_t main_state)
 {
     uint64_t size = global - main_state, request;
-    return size > STATE_HOST_DATA &&
-                   memory_u64(vm->memory, vm->walk->state + STATE_HOST_DATA, &request)
+    return size > LUAJIT_WIDTH(vm, state_size) &&
+                   memory_u64(vm->memory, vm->walk->state + LUAJIT_WIDTH(vm, state_size), &request)
                ? request
                : 0;
 }
@@ -109,11 +116,12 @@ void luajit_read_labels(struct walk *walk, const struct runtime *runtime, struct
     struct luajit vm = luajit_open(walk, runtime);
     struct luajit_state state;
     uint64_t main_state, registry;
-    if (!luajit_read_state(&vm, walk->state, &state) ||
-        !memory_u64(vm.memory, state.global + vm.facts->mode + LUAJIT_MODE_TO_MAIN, &main_state))
+    if (!luajit_read_state(&vm, walk->state, &state) || !vm.facts->main_state ||
+        !luajit_read_reference(&vm, state.global + vm.facts->main_state, &main_state))
         return;
     uint64_t request = texts->request = request_of(&vm, state.global, main_state);
-    if (!vm.facts->registry || !memory_u64(vm.memory, state.global + vm.facts->registry, &registry))
+    if (!vm.facts->registry ||
+        !luajit_read_value(&vm, state.global + vm.facts->registry, &registry))
         return;
     uint64_t sets = at_object(&vm, registry, registry), earlier = at_object(&vm, sets, sets);
     if (!luajit_unbox(earlier, LUAJIT_TABLE))
@@ -124,6 +132,6 @@ void luajit_read_labels(struct walk *walk, const struct runtime *runtime, struct
     if (!holds(&vm, set, request) &&
         !holds(&vm, set = at_number(&vm, earlier, number_of(request)), request))
         return;
-    struct heap heap = {.reader = &luajit_reader, .memory = vm.memory, .vm = &vm};
+    struct heap heap = {.reader = luajit_reader(&vm), .memory = vm.memory, .vm = &vm};
     labels_add_set(walk, texts, &heap, luajit_unbox(set, LUAJIT_TABLE), read_string);
 }

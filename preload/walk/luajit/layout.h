@@ -1,4 +1,4 @@
-/* LuaJIT 2.1 in GC64 mode, as the walker sees it.
+/* LuaJIT 2.1, as the walker sees it.
  *
  * The interpreter is one block of assembler. Every entry from C pushes one fixed-size C frame,
  * which names its state, and all Lua calls then run on that frame. A state has a stack of 8-byte
@@ -8,39 +8,36 @@
  * Compiled traces run just below the C frame, have no unwind tables, and do not write the frames
  * of the calls that they inline. A trace's snapshots say what those frames would hold.
  *
- * Objects have one layout in all builds. The global state does not: see struct luajit_facts. */
+ * The structs here are the objects of a *wide* build, which LuaJIT calls GC64. A *narrow* one has
+ * references of 32 bits, and a frame's function and link in one slot. Its objects and values are
+ * widened as they are read: see width.h. The global state differs more: see facts.h. */
 #pragma once
 
 #include "preload/arch/arch.h"
-#include "preload/wire/facts.h"
 
 #include ARCH_HEADER(machine)
 
 /* In an object's header; a value holds its complement above the address. */
 enum luajit_kind {
     LUAJIT_STRING = 4,
+    LUAJIT_UPVALUE = 5,
     LUAJIT_STATE = 6,
     LUAJIT_PROTO = 7,
     LUAJIT_FUNCTION = 8,
     LUAJIT_TRACE = 9,
     LUAJIT_CDATA = 10,
     LUAJIT_TABLE = 11,
+    LUAJIT_USERDATA = 12,
+    LUAJIT_INTEGER = 13, /* of a value, in builds that keep integers apart */
 };
 
 enum {
     LUAJIT_ADDRESS_BITS = 47,
     LUAJIT_SLOT = 8,
-    LUAJIT_FRAME_HEAD = 2 * LUAJIT_SLOT,
     LUAJIT_INSTRUCTION = 4,
-    LUAJIT_STRING_ID = 12, /* and then its hash: both are drawn anew in each VM */
-    LUAJIT_STRING_LENGTH = 20,
-    LUAJIT_STRING_TEXT = 24,
-    LUAJIT_CDATA_VALUE = 16,
-    LUAJIT_UPVALUE_POINTER = 32,
-    LUAJIT_MODE_TO_MAIN = 8, /* in the global state: from the mode to the main state's address */
-    LUAJIT_YIELDED = 1,      /* a state's status */
-    LUAJIT_RESUMED = 1,      /* in a pointer to a C frame: it is the first of a coroutine */
-    LUAJIT_CFRAME_BITS = 3,  /* all the flags of such a pointer */
+    LUAJIT_YIELDED = 1,     /* a state's status */
+    LUAJIT_RESUMED = 1,     /* in a pointer to a C frame: it is the first of a coroutine */
+    LUAJIT_CFRAME_BITS = 3, /* all the flags of such a pointer */
 };
 
 #define LUAJIT_NIL UINT64_MAX
@@ -57,7 +54,7 @@ enum luajit_link {
     LUAJIT_LINK_BITS = 7, /* the third bit marks a protected call */
 };
 
-/* The global state's `vmstate`, when it is not the number of the running trace. */
+/* The global state's `vmstate`, outside traces. */
 enum luajit_mode {
     LUAJIT_IN_INTERPRETER = -1,
     LUAJIT_IN_C = -2,
@@ -72,13 +69,7 @@ enum {
     LUAJIT_MARK_LINES = 'l',
 };
 
-/* The global state begins with the allocator and the collector, in builds that have the list of
- * objects at this place. */
 enum {
-    LUAJIT_GC_TOTAL = 16,
-    LUAJIT_GC_WHITE = 32,
-    LUAJIT_GC_OBJECTS = 40,
-    LUAJIT_GC_ESTIMATE = 96,
     LUAJIT_WHITES = 3,
     LUAJIT_GC_ATOMIC = 2, /* of the collector's states; it rests in 0 */
     LUAJIT_GC_FINALIZE = 5,
@@ -130,6 +121,7 @@ enum {
 struct luajit_object {
     uint64_t next;
     uint8_t marked, kind;
+    uint16_t c_type; /* of cdata */
 };
 
 struct luajit_state {
@@ -162,13 +154,22 @@ struct luajit_proto {
 
 struct luajit_table {
     uint64_t next;
-    uint8_t marked, kind;
+    uint8_t marked, kind, unused;
+    int8_t inline_slots; /* negative once the array has moved out */
     uint64_t array, gray, metatable, nodes;
     uint32_t array_count, node_mask;
 };
 
 struct luajit_node {
     uint64_t value, key, next;
+};
+
+struct luajit_userdata {
+    uint64_t next;
+    uint8_t marked, kind, type;
+    uint64_t environment;
+    uint32_t size;
+    uint64_t metatable;
 };
 
 struct luajit_trace {
@@ -181,8 +182,12 @@ struct luajit_trace {
     uint64_t snapshots, map, start_proto, start_pc;
     uint32_t start_instruction, code_size;
     uint64_t code;
+    uint32_t loop_offset;
+    uint16_t children, stack_size;
+    uint16_t number; /* in the one that is being recorded, 0 between traces */
 };
 
+/* Builds from before March 2021 lack `code_offset`. */
 struct luajit_snapshot {
     uint32_t map_index;
     uint16_t first_instruction, code_offset;
@@ -200,7 +205,7 @@ struct luajit_ir {
 enum {
     LUAJIT_FIRST_NON_CONSTANT = 0x8000,
     LUAJIT_IR_TYPE_MASK = 0x1f, /* for an object, an enum luajit_kind */
-    LUAJIT_IR_OBJECT = 24,      /* a constant, whose address is in the next instruction's place */
+    LUAJIT_IR_OBJECT = 24,      /* a constant: see luajit_constant_at */
     LUAJIT_IR_FIRST_CALL = 94,  /* in every build at or just below the first, of the last opcodes */
 };
 
@@ -209,22 +214,9 @@ struct luajit_traces {
     uint32_t first_free, count;
 };
 
-/* The trace that is being recorded. */
-struct luajit_attempt {
-    struct luajit_trace trace;
-    uint32_t loop_offset;
-    uint16_t children, stack_size, number; /* that is 0 between traces */
-};
-
 struct luajit_recorder {
     uint64_t state, pc, function, proto, base;
     uint32_t flags;
-};
-
-/* Where a trace began that aborted. The oldest gives way, and a flush clears them all. */
-struct luajit_penalty {
-    uint64_t pc;
-    uint16_t delay, reason;
 };
 
 /* Machine code fills the newest area from its top. */
@@ -234,61 +226,17 @@ struct luajit_code_areas {
 
 enum {
     LUAJIT_JIT_ON = 1, /* in the recorder's flags */
+    /* A penalty is the place where an aborted trace began, then a delay and the reason in 16 bits
+     * each. The oldest gives way, and a flush clears them all. */
     LUAJIT_PENALTIES = 64,
+    LUAJIT_PENALTIES_SIZE = LUAJIT_PENALTIES * 16, /* at most */
 };
 
-/* Offsets from the global state. All are 0 if any is unknown. */
-struct luajit_compiler {
-    uint16_t attempt, recorder, penalties;
-    uint16_t max_traces, max_code;
-    uint16_t error_detail;   /* the code areas end here, or two words before */
-    uint16_t lasting_string; /* the address of one that lives as long as the VM */
-    bool has_usual_reasons;  /* it numbers them as enum jit_reason does */
+/* What the walker needs of a C frame. */
+struct luajit_cframe {
+    uint64_t state, pc;
+    uint64_t previous; /* the previous C frame of the same state */
+    int32_t results;   /* negative if it protects C code and has no Lua frames */
 };
 
-/* The parts of the interpreter in which the stack pointer is not at the C frame. */
-enum luajit_zone_kind {
-    LUAJIT_ZONE_NONE,
-    LUAJIT_ZONE_PROLOGUE,
-    LUAJIT_ZONE_EPILOGUE,
-    LUAJIT_ZONE_ROUTINES, /* floor, modulo and the like, which have no frame */
-    LUAJIT_ZONE_CPUID,    /* within those: where one register is pushed */
-    LUAJIT_ZONE_TRACE_ENTRY,
-    LUAJIT_ZONE_TRACE_EXIT,
-};
-
-struct luajit_zone {
-    uint16_t start, end; /* from the start of the interpreter */
-    uint8_t kind;
-};
-
-enum {
-    LUAJIT_ZONES = 13,
-    LUAJIT_BUILTINS = 256,
-    LUAJIT_BUILTIN_NAME_SIZE = 32,
-};
-
-/* Two builds with the same version string can differ in all of these. */
-struct luajit_facts {
-    /* From the module's base. The collector's two entries are 0 if unknown. */
-    uint32_t interpreter, interpreter_size;
-    uint32_t collector_step, collector_cycle;
-
-    /* From the global state. The last three are 0 if unknown. */
-    uint16_t dispatch; /* what LUAJIT_DISPATCH_REGISTER points at */
-    uint16_t mode;     /* an enum luajit_mode */
-    uint16_t running;  /* the running state, and then the base of the running trace or 0 */
-    uint16_t traces;   /* a struct luajit_traces; 0 in a build without the compiler */
-    uint16_t registry, objects;
-    uint16_t markers; /* the recorder's profiling mode */
-
-    struct luajit_compiler compiler;
-
-    uint16_t trace_caller; /* from the start of the interpreter: just past its jump into a trace */
-    uint8_t first_header;  /* the lowest opcode that opens a function */
-    struct luajit_zone zones[LUAJIT_ZONES];
-    char builtins[LUAJIT_BUILTINS][LUAJIT_BUILTIN_NAME_SIZE];
-} __attribute__((may_alias));
-
-_Static_assert(sizeof(struct luajit_facts) <= FACTS_DATA_SIZE, "the facts fit");
 _Static_assert(sizeof(struct luajit_proto) == 104, "LuaJIT computes with this size");

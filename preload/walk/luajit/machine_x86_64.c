@@ -1,14 +1,17 @@
 #include "preload/walk/luajit/machine.h"
 
+#include "preload/walk/luajit/trace.h"
+
 #include <string.h>
 
 enum {
-    OPCODE_STORE = 0x89
+    WHOLE = 0,
+    SWITCH_SAVES = 6,
 };
 
 /* The bytes of the C frame that lie above the stack pointer, at each byte of the code. */
 static const uint8_t prologue_depths[] = {8, 16, 24, 24, 32, 32, 40, 40, 40, 40};
-static const uint8_t epilogue_depths[] = {80, 80, 80, 80, 40, 40, 32, 32, 24, 16, 8};
+static const uint8_t epilogue_depths[] = {WHOLE, WHOLE, WHOLE, WHOLE, 40, 40, 32, 32, 24, 16, 8};
 
 /* Leaves a C frame of which `depth` bytes are on the stack. */
 static bool pop(const struct luajit *vm, const struct native_frame *frame, unsigned depth,
@@ -16,6 +19,7 @@ static bool pop(const struct luajit *vm, const struct native_frame *frame, unsig
 {
     static const uint8_t pushed[] = {SAVED_RBP, SAVED_RBX, SAVED_R15, SAVED_R14};
     uint64_t words[1 + sizeof pushed];
+    depth = depth == WHOLE ? vm->facts->cframe.size : depth;
     if (!memory_read(vm->memory, frame->sp + depth - sizeof words, words, sizeof words))
         return false;
     memcpy(caller->saved, frame->saved, sizeof caller->saved);
@@ -52,21 +56,22 @@ bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *fr
     case LUAJIT_ZONE_CPUID:
         return pop_rbx(vm, frame, caller);
     default:
-        return pop(vm, frame, sizeof(struct luajit_cframe), caller);
+        return pop(vm, frame, WHOLE, caller);
     }
 }
 
 bool luajit_machine_reach(const struct luajit *vm, const struct native_frame *frame,
                           struct luajit_sighting found, struct native_frame *caller)
 {
-    uint64_t words[2]; /* in a trace, r13 and r12; else the first is a return address */
+    /* In a trace, r12 is in the middle and r13 beside it; else the first is a return address. */
+    uint64_t words[3];
     if (!memory_read(vm->memory, found.cframe - 8, words, sizeof words) ||
         (!found.in_trace && (found.cframe == frame->sp || !luajit_in_interpreter(vm, words[0]))))
         return false;
     caller->sp = found.cframe;
     caller->ip = found.in_trace ? vm->interpreter + vm->facts->trace_caller : words[0];
     if (found.in_trace && !(frame->module && frame->flags & NATIVE_INTERRUPTED)) {
-        caller->saved[SAVED_R13] = words[0];
+        caller->saved[SAVED_R13] = words[vm->is_narrow ? 2 : 0];
         caller->saved[SAVED_R12] = words[1];
         caller->known = 1 << SAVED_R12 | 1 << SAVED_R13;
     }
@@ -74,9 +79,10 @@ bool luajit_machine_reach(const struct luajit *vm, const struct native_frame *fr
 }
 
 /* Its return address lies under its spill slots. */
-void luajit_machine_reach_trace(const struct luajit *vm, struct luajit_sighting found,
-                                struct native_frame *caller)
+void luajit_machine_reach_trace(const struct luajit *vm, const struct native_frame *frame,
+                                struct luajit_sighting found, struct native_frame *caller)
 {
+    (void)frame;
     uint64_t words[LUAJIT_TRACE_REACH / 8], low = found.cframe - sizeof words;
     struct luajit_trace trace;
     uint32_t number;
@@ -90,44 +96,60 @@ void luajit_machine_reach_trace(const struct luajit *vm, struct luajit_sighting 
         caller->ip = words[end - 1];
         caller->sp = low + end * 8ull;
         caller->saved[SAVED_R14] = found.global + vm->facts->dispatch;
-        caller->known = 1 << SAVED_R14;
+        caller->known = vm->is_narrow ? 0 : 1 << SAVED_R14;
         return;
     }
 }
 
-/* mov dword [r14 + offset], number */
-uint32_t luajit_machine_announced(const struct luajit *vm, const uint8_t *code, unsigned *at)
+/* Pushes these, saves the stack pointer, loads another, and pops them and where to go on. */
+static const uint8_t switch_saves[SWITCH_SAVES] = {SAVED_RBP, SAVED_RBX, SAVED_R12,
+                                                   SAVED_R13, SAVED_R14, SAVED_R15};
+static const uint8_t switch_code[] = {0x55, 0x53, 0x41, 0x54, 0x41, 0x55, 0x41, 0x56, 0x41, 0x57,
+                                      0x48, 0x89, 0x27, 0x48, 0x8b, 0x26, 0x41, 0x5f, 0x41, 0x5e,
+                                      0x41, 0x5d, 0x41, 0x5c, 0x5b, 0x5d, 0x59, 0xff, 0xe1};
+
+/* The words of those that are on the stack, at each byte of the code. */
+static const uint8_t switch_depths[sizeof switch_code] = {
+    1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 7, 7, 7, 7, 7, 7, 6, 6, 5, 5, 4, 4, 3, 2, 1, 0, 0};
+
+static bool pop_switch(const struct luajit *vm, unsigned depth, struct native_frame *frame)
 {
-    uint8_t store[LUAJIT_ANNOUNCEMENT_SIZE - sizeof(uint32_t)] = {0x41, 0xc7, 0x86};
-    int32_t offset = vm->facts->mode - vm->facts->dispatch;
-    memcpy(store + sizeof store - sizeof offset, &offset, sizeof offset);
-    for (unsigned i = *at; i--;) {
-        if (code[i + 1] == store[1] && memcmp(code + i, store, sizeof store) == 0) {
-            *at = i;
-            return bytes_u32(code, i + sizeof store);
-        }
+    uint64_t words[SWITCH_SAVES + 1];
+    if (!memory_read(vm->memory, frame->sp, words, depth * sizeof *words))
+        return false;
+    frame->ip = words[depth - 1];
+    frame->sp += depth * sizeof *words;
+    for (unsigned i = 0; i + 1 < depth; i++) {
+        frame->saved[switch_saves[i]] = words[depth - 2 - i];
+        frame->known |= (saved_set)(1 << switch_saves[i]);
     }
-    return 0;
+    return true;
 }
 
-/* mov [r14 + offset], register */
-bool luajit_machine_stores_base(const struct luajit *vm, const uint8_t *code, size_t size)
+__attribute__((cold)) bool luajit_machine_leave_switch(const struct luajit *vm,
+                                                       const struct native_frame *frame,
+                                                       struct native_frame *caller)
 {
-    int32_t offset = vm->facts->running + LUAJIT_SLOT - vm->facts->dispatch;
-    for (size_t at = 2; at + sizeof offset <= size; at++)
-        if (code[at - 2] == OPCODE_STORE && (int32_t)bytes_u32(code, at) == offset)
-            return true;
-    return false;
+    const size_t size = sizeof switch_code;
+    uint8_t code[2 * sizeof switch_code];
+    size_t inside = 0;
+    if (!memory_read(vm->memory, frame->ip - size, code, sizeof code))
+        return false;
+    while (inside < size && memcmp(code + size - inside, switch_code, size) != 0)
+        inside++;
+    if (inside == size)
+        return false;
+    memcpy(caller->saved, frame->saved, sizeof caller->saved);
+    caller->known = frame->known;
+    caller->sp = frame->sp;
+    caller->ip = vm->walk->registers.value[CPU_RCX];
+    return switch_depths[inside] ? pop_switch(vm, switch_depths[inside], caller)
+                                 : frame == vm->walk->native;
 }
 
-/* test byte [r14 + offset], 0x80; jne exit */
-bool luajit_machine_has_marker(const uint8_t *code, size_t size)
+__attribute__((cold)) bool luajit_machine_read_fiber(const struct luajit *vm, uint64_t sp,
+                                                     struct native_frame *frame)
 {
-    static const uint8_t test[] = {0x41, 0xf6, 0x86}, jump[] = {0x80, 0x0f, 0x85};
-    const size_t half = sizeof test + sizeof(int32_t);
-    for (size_t at = 0; at + 2 * half <= size; at++)
-        if (code[at + 1] == test[1] && memcmp(code + at, test, sizeof test) == 0 &&
-            memcmp(code + at + half, jump, sizeof jump) == 0)
-            return true;
-    return false;
+    *frame = (struct native_frame){.sp = sp};
+    return pop_switch(vm, SWITCH_SAVES + 1, frame);
 }

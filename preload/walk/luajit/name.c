@@ -13,7 +13,8 @@ enum {
 uint64_t luajit_native_code(const struct luajit *vm, const struct luajit_function *function)
 {
     uint64_t code;
-    return memory_u64(vm->memory, function->address + sizeof function->closure, &code) ? code : 0;
+    return memory_u64(vm->memory, function->address + LUAJIT_WIDTH(vm, c_function), &code) ? code
+                                                                                           : 0;
 }
 
 static __attribute__((cold, noinline)) void define_builtin(const struct luajit *vm,
@@ -44,7 +45,7 @@ static uint64_t key_of_builtin(const struct luajit *vm, const struct luajit_curs
         code = luajit_native_code(vm, function);
         key = naming_key_of_c(
             vm->memory, code,
-            (struct naming_upvalues){function->address + sizeof function->closure + sizeof code,
+            (struct naming_upvalues){function->address + LUAJIT_WIDTH(vm, c_function) + sizeof code,
                                      function->closure.upvalue_count, .size = LUAJIT_SLOT});
     } else if (luajit_is_lua(function)) {
         key = hash_word(hash_word(function->closure.code, function->proto.chunk),

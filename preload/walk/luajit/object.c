@@ -5,19 +5,36 @@ enum {
     SEARCH_PIECES = 1024,
 };
 
+static __attribute__((noinline)) bool read_narrow(const struct luajit *vm, uint64_t address,
+                                                  enum luajit_kind kind, void *out, size_t size)
+{
+    uint8_t bytes[LUAJIT_NARROW_MOST];
+    if (!memory_read(vm->memory, address, bytes, luajit_narrow_size(kind, size)))
+        return false;
+    luajit_widen(kind, bytes, out, size);
+    return true;
+}
+
+bool luajit_read_as(const struct luajit *vm, uint64_t address, enum luajit_kind kind, void *out,
+                    size_t size)
+{
+    return vm->is_narrow ? read_narrow(vm, address, kind, out, size)
+                         : memory_read(vm->memory, address, out, size);
+}
+
 bool luajit_read(const struct luajit *vm, uint64_t address, enum luajit_kind kind, void *out,
                  size_t size)
 {
-    return memory_is_pointer(address) && memory_read(vm->memory, address, out, size) &&
+    return memory_is_pointer(address) && luajit_read_as(vm, address, kind, out, size) &&
            ((const uint8_t *)out)[offsetof(struct luajit_object, kind)] == kind;
 }
 
 static bool read_proto(const struct luajit *vm, struct luajit_function *function)
 {
     struct luajit_proto *proto = &function->proto;
-    return luajit_read(vm, function->closure.code - sizeof *proto, LUAJIT_PROTO, proto,
-                       sizeof *proto) &&
-           sizeof *proto + (uint64_t)proto->code_count * LUAJIT_INSTRUCTION <= proto->size;
+    return luajit_read(vm, luajit_proto_of(vm, function), LUAJIT_PROTO, proto, sizeof *proto) &&
+           LUAJIT_WIDTH(vm, proto_size) + (uint64_t)proto->code_count * LUAJIT_INSTRUCTION <=
+               proto->size;
 }
 
 bool luajit_read_function(const struct luajit *vm, uint64_t address,
@@ -29,14 +46,34 @@ bool luajit_read_function(const struct luajit *vm, uint64_t address,
            (!luajit_is_lua(function) || read_proto(vm, function));
 }
 
-bool luajit_read_trace(const struct luajit *vm, uint64_t global, uint32_t number,
-                       struct luajit_trace *trace)
+bool luajit_read_string(const struct luajit *vm, uint64_t address, uint32_t *length)
 {
-    struct luajit_traces traces;
-    uint64_t object;
-    return memory_read(vm->memory, global + vm->facts->traces, &traces, sizeof traces) &&
-           number < traces.count && memory_u64(vm->memory, traces.array + number * 8ull, &object) &&
-           luajit_read(vm, object, LUAJIT_TRACE, trace, sizeof *trace);
+    struct luajit_object head;
+    return luajit_read(vm, address, LUAJIT_STRING, &head, sizeof head) &&
+           memory_u32(vm->memory, address + vm->facts->string_length, length);
+}
+
+/* Tarantool has one more reference between the two. */
+bool luajit_read_running(const struct luajit *vm, uint64_t global, struct luajit_running *running)
+{
+    uint8_t bytes[3 * sizeof(uint64_t)];
+    size_t distance = (uint16_t)(vm->facts->trace_base - vm->facts->running);
+    if (distance > sizeof bytes - sizeof(uint64_t) ||
+        !memory_read(vm->memory, global + vm->facts->running, bytes, distance + sizeof(uint64_t)))
+        return false;
+    running->state = luajit_reference(vm, bytes_u64(bytes, 0));
+    running->trace_base = luajit_reference(vm, bytes_u64(bytes, distance));
+    return true;
+}
+
+bool luajit_read_mode(const struct luajit *vm, uint64_t global, int32_t *mode)
+{
+    int extra = vm->facts->extra_modes;
+    if (!memory_read(vm->memory, global + vm->facts->mode, mode, sizeof *mode))
+        return false;
+    if (*mode < 0)
+        *mode = *mode < LUAJIT_IN_INTERPRETER - extra ? *mode + extra : LUAJIT_IN_INTERPRETER;
+    return true;
 }
 
 /* Only a function's first instruction has one of the highest opcodes. */

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "preload/walk/lua/chunk.h"
-#include "preload/walk/luajit/layout.h"
+#include "preload/walk/luajit/facts.h"
+#include "preload/walk/luajit/width.h"
 #include "preload/walk/walk.h"
 
 /* One call of the walker. */
@@ -12,8 +13,14 @@ struct luajit {
     const struct runtime *runtime;
     const struct luajit_facts *facts;
     uint64_t interpreter;
+    bool is_narrow;
     struct chunk_memo chunks;
 };
+
+static inline bool luajit_is_narrow(const struct luajit_facts *facts)
+{
+    return LUAJIT_MAY_BE_NARROW && facts->is_narrow;
+}
 
 /* For reading objects, without a walk. */
 static inline struct luajit luajit_open_memory(struct memory *memory, const struct runtime *runtime)
@@ -22,7 +29,8 @@ static inline struct luajit luajit_open_memory(struct memory *memory, const stru
     return (struct luajit){.memory = memory,
                            .runtime = runtime,
                            .facts = facts,
-                           .interpreter = runtime->module.base + facts->interpreter};
+                           .interpreter = runtime->module.base + facts->interpreter,
+                           .is_narrow = luajit_is_narrow(facts)};
 }
 
 static inline struct luajit luajit_open(struct walk *walk, const struct runtime *runtime)
@@ -46,6 +54,39 @@ static inline uint64_t *luajit_notes(const struct luajit *vm)
 static inline bool luajit_in_interpreter(const struct luajit *vm, uint64_t address)
 {
     return address - vm->interpreter < vm->facts->interpreter_size;
+}
+
+/* From the bytes of a reference and whatever follows it. */
+static inline uint64_t luajit_reference(const struct luajit *vm, uint64_t word)
+{
+    return vm->is_narrow ? (uint32_t)word : word;
+}
+
+static inline bool luajit_read_reference(const struct luajit *vm, uint64_t address, uint64_t *out)
+{
+    *out = 0;
+    return memory_read(vm->memory, address, out, LUAJIT_WIDTH(vm, reference));
+}
+
+/* From the bytes of a slot. Everything else here takes values in this, the wide form. */
+static inline uint64_t luajit_value(const struct luajit *vm, uint64_t slot)
+{
+    return vm->is_narrow ? luajit_widen_value(slot) : slot;
+}
+
+static inline bool luajit_read_value(const struct luajit *vm, uint64_t address, uint64_t *value)
+{
+    if (!memory_u64(vm->memory, address, value))
+        return false;
+    *value = luajit_value(vm, *value);
+    return true;
+}
+
+/* The bits of the same number as a double, where the value is an integer. */
+static inline uint64_t luajit_number(uint64_t value)
+{
+    return ~value >> LUAJIT_ADDRESS_BITS == LUAJIT_INTEGER ? bytes_u64(&(double){(int32_t)value}, 0)
+                                                           : value;
 }
 
 /* The address in a value of that kind, or 0. */
@@ -77,7 +118,29 @@ static inline bool luajit_holds_pc(const struct luajit_function *function, uint6
            (pc - function->closure.code) / LUAJIT_INSTRUCTION <= function->proto.code_count;
 }
 
-/* Reads the first `size` bytes of an object, if it is of that kind. */
+static inline uint64_t luajit_proto_of(const struct luajit *vm,
+                                       const struct luajit_function *function)
+{
+    return function->closure.code - LUAJIT_WIDTH(vm, proto_size);
+}
+
+static inline uint64_t luajit_text(const struct luajit *vm, uint64_t string)
+{
+    return string + vm->facts->string_text;
+}
+
+/* Where a trace's constant has its address or number. A wide one takes two instructions. */
+static inline uint64_t luajit_constant_at(const struct luajit *vm, uint64_t instructions,
+                                          uint64_t index)
+{
+    return instructions + (index + !vm->is_narrow) * sizeof(struct luajit_ir);
+}
+
+/* Fills the first `size` bytes of that kind's struct, whatever is at the address. */
+bool luajit_read_as(const struct luajit *vm, uint64_t address, enum luajit_kind kind, void *out,
+                    size_t size);
+
+/* The same, if the object is of that kind. */
 bool luajit_read(const struct luajit *vm, uint64_t address, enum luajit_kind kind, void *out,
                  size_t size);
 
@@ -90,8 +153,17 @@ static inline bool luajit_read_state(const struct luajit *vm, uint64_t address,
 bool luajit_read_function(const struct luajit *vm, uint64_t address,
                           struct luajit_function *function);
 
-bool luajit_read_trace(const struct luajit *vm, uint64_t global, uint32_t number,
-                       struct luajit_trace *trace);
+bool luajit_read_string(const struct luajit *vm, uint64_t address, uint32_t *length);
+
+/* What the global state says is running. */
+struct luajit_running {
+    uint64_t state, trace_base;
+};
+
+bool luajit_read_running(const struct luajit *vm, uint64_t global, struct luajit_running *running);
+
+/* An enum luajit_mode, or else not negative. */
+bool luajit_read_mode(const struct luajit *vm, uint64_t global, int32_t *mode);
 
 /* The Lua function that a program counter lies in, without its closure. */
 bool luajit_function_around(const struct luajit *vm, uint64_t pc, struct luajit_function *function);

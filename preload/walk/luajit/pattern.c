@@ -29,10 +29,10 @@ static bool read_argument(const struct luajit *vm, const struct luajit_state *st
     const struct luajit_function *function = &cursor->function;
     uint64_t value, slot = (uint64_t)PATTERN_INDEX * LUAJIT_SLOT;
     if (function->closure.upvalue_count)
-        slot += function->address + sizeof function->closure + sizeof(uint64_t);
+        slot += function->address + LUAJIT_WIDTH(vm, c_function) + sizeof(uint64_t);
     else if ((slot += cursor->base) >= state->top || cursor->base != state->base)
         return false;
-    return memory_u64(vm->memory, slot, &value) &&
+    return luajit_read_value(vm, slot, &value) &&
            luajit_read_pattern(vm, luajit_unbox(value, LUAJIT_STRING), pattern);
 }
 

@@ -128,7 +128,10 @@ static __attribute__((cold)) void search_trace(struct search *search,
         words[count++] = native_saved(trace, i);
     while (count--) {
         try_address(search, words[count]);
-        try_address(search, luajit_cdata_pointer(search->vm, words[count]));
+        try_address(search,
+                    luajit_cdata_pointer(search->vm, luajit_reference(search->vm, words[count])));
+        if (search->vm->is_narrow) /* two references share a word of the stack */
+            try_address(search, luajit_cdata_pointer(search->vm, words[count] >> 32));
     }
 }
 
@@ -139,7 +142,8 @@ static __attribute__((cold)) void search_frame(struct search *search,
     for (unsigned i = 0; i < NEAR_SLOTS && slot < cursor->end && !search->found &&
                          memory_u64(search->vm->memory, slot, &value);
          i++, slot += LUAJIT_SLOT)
-        try_address(search, luajit_cdata_pointer(search->vm, luajit_unbox_cdata(value)));
+        try_address(search,
+                    luajit_cdata_pointer(search->vm, luajit_unbox_cdata(search->vm, value)));
 }
 
 /* With PCRE the matcher keeps nothing, but its caller needs the pattern afterwards. That one is
@@ -171,5 +175,5 @@ __attribute__((cold)) bool luajit_regex_pattern(const struct luajit *vm,
         search_caller(&search, frame, cursor);
     return !search.is_ambiguous && read_compiled(vm, search.found, &compiled) != NO_LIBRARY &&
            luajit_regex_text(vm, activation, cursor, search.found,
-                             compiled.text - LUAJIT_STRING_TEXT, pattern);
+                             compiled.text - vm->facts->string_text, pattern);
 }

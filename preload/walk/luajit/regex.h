@@ -9,30 +9,31 @@
 #include "preload/walk/luajit/top.h"
 #include "preload/walk/pattern.h"
 
-/* The text of a string object. Builds that begin their global state otherwise are from before 2020,
- * and keep its size elsewhere. */
+/* The text of a string object. */
 static inline bool luajit_read_pattern(const struct luajit *vm, uint64_t string,
                                        struct pattern *pattern)
 {
-    uint8_t head[LUAJIT_STRING_TEXT], end;
-    if (vm->facts->objects != LUAJIT_GC_OBJECTS ||
-        !luajit_read(vm, string, LUAJIT_STRING, head, sizeof head))
+    uint32_t length;
+    uint8_t end;
+    if (!luajit_read_string(vm, string, &length))
         return false;
-    *pattern = (struct pattern){string + sizeof head, bytes_u32(head, LUAJIT_STRING_LENGTH)};
+    *pattern = (struct pattern){luajit_text(vm, string), length};
     return memory_u8(vm->memory, pattern->text + pattern->size, &end) && !end;
 }
 
-static inline uint64_t luajit_unbox_cdata(uint64_t value)
+static inline uint64_t luajit_unbox_cdata(const struct luajit *vm, uint64_t slot)
 {
-    return luajit_unbox(value, LUAJIT_CDATA);
+    return luajit_unbox(luajit_value(vm, slot), LUAJIT_CDATA);
 }
 
 /* The pointer in a cdata object; or 0. */
 static inline uint64_t luajit_cdata_pointer(const struct luajit *vm, uint64_t object)
 {
-    uint8_t bytes[LUAJIT_CDATA_VALUE + sizeof object];
-    return luajit_read(vm, object, LUAJIT_CDATA, bytes, sizeof bytes)
-               ? bytes_u64(bytes, LUAJIT_CDATA_VALUE)
+    struct luajit_object head;
+    uint64_t pointer;
+    return luajit_read(vm, object, LUAJIT_CDATA, &head, sizeof head) &&
+                   memory_u64(vm->memory, object + LUAJIT_WIDTH(vm, cdata_value), &pointer)
+               ? pointer
                : 0;
 }
 

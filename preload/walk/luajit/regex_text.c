@@ -51,7 +51,8 @@ static __attribute__((cold)) bool node_has_compiled(const struct search *search,
 {
     uint64_t value;
     return memory_u64(search->vm->memory, node + offsetof(struct luajit_node, value), &value) &&
-           luajit_cdata_pointer(search->vm, luajit_unbox_cdata(value)) == search->compiled;
+           luajit_cdata_pointer(search->vm, luajit_unbox_cdata(search->vm, value)) ==
+               search->compiled;
 }
 
 static __attribute__((cold)) void match_compiled(void *context, const struct heap_link *link)
@@ -67,7 +68,7 @@ static __attribute__((cold)) bool read_key(const struct luajit *vm, uint64_t nod
 {
     char tail[MAX_OPTIONS_SIZE];
     uint64_t key;
-    if (!memory_u64(vm->memory, node + offsetof(struct luajit_node, key), &key) ||
+    if (!luajit_read_value(vm, node + offsetof(struct luajit_node, key), &key) ||
         !luajit_read_pattern(vm, luajit_unbox(key, LUAJIT_STRING), pattern))
         return false;
     size_t size = pattern->size < sizeof tail ? pattern->size : sizeof tail;
@@ -116,7 +117,7 @@ find_in_match_cache(struct search *search, struct heap_link module, struct patte
 static __attribute__((cold)) void match_pattern(void *context, const struct heap_link *link)
 {
     struct search *search = context;
-    if (link->name != search->string + LUAJIT_STRING_TEXT)
+    if (link->name != luajit_text(search->vm, search->string))
         return;
     if (link->type == HEAP_TABLE)
         heap_each_field(&search->heap, link->object, match_compiled, search);
@@ -148,13 +149,14 @@ static __attribute__((cold)) bool is_in_cache(struct search *search, struct heap
 static __attribute__((cold)) bool has_constant(const struct search *search,
                                                const struct luajit_proto *proto)
 {
-    uint64_t objects[MAX_CONSTANTS];
+    uint8_t objects[(MAX_CONSTANTS + 1) * sizeof(uint64_t)] = {0};
     size_t count = proto->object_count < MAX_CONSTANTS ? proto->object_count : MAX_CONSTANTS;
-    if (!count || !memory_read(search->vm->memory, proto->constants - count * sizeof *objects,
-                               objects, count * sizeof *objects))
+    size_t size = LUAJIT_WIDTH(search->vm, reference);
+    if (!count ||
+        !memory_read(search->vm->memory, proto->constants - count * size, objects, count * size))
         return false;
     while (count--)
-        if (objects[count] == search->string)
+        if (luajit_reference(search->vm, bytes_u64(objects, count * size)) == search->string)
             return true;
     return false;
 }
@@ -190,7 +192,7 @@ static __attribute__((cold)) bool is_just_compiled(const struct search *search,
     struct luajit_function caller;
     if (!luajit_compiled_caller(search->vm, activation, &caller))
         return false;
-    struct heap_function function = luajit_heap_function(&caller, NULL);
+    struct heap_function function = luajit_heap_function(search->vm, &caller, NULL);
     struct heap_variables variables = heap_variables(&search->heap, &function, HEAP_REGISTER);
     for (unsigned i = 0; heap_next_variable(&search->heap, &variables); i++) {
         if (i == PATTERN_PARAMETER && !heap_name_is(&search->heap, variables.name, "regex"))

@@ -122,15 +122,15 @@ static enum luajit_move find_top(struct pass *pass, struct luajit_activation *ac
                                  struct luajit_cursor *cursor, struct luajit_overlay *overlay)
 {
     const struct luajit *vm = &pass->vm;
-    uint64_t global = activation->state.global, running[2];
-    if (!memory_read(vm->memory, global + vm->facts->mode, &activation->mode,
-                     sizeof activation->mode) ||
-        !memory_read(vm->memory, global + vm->facts->running, running, sizeof running))
+    uint64_t global = activation->state.global;
+    struct luajit_running running;
+    if (!luajit_read_mode(vm, global, &activation->mode) ||
+        !luajit_read_running(vm, global, &running))
         return LUAJIT_LOST;
-    bool in_trace = running[0] == activation->cframe.state && running[1];
-    enum luajit_move move = in_trace
-                                ? luajit_top_compiled(vm, activation, running[1], cursor, overlay)
-                                : luajit_top_interpreted(vm, activation, cursor);
+    bool in_trace = running.state == activation->cframe.state && running.trace_base;
+    enum luajit_move move =
+        in_trace ? luajit_top_compiled(vm, activation, running.trace_base, cursor, overlay)
+                 : luajit_top_interpreted(vm, activation, cursor);
     if (pass->has_top)
         return move;
     pass->has_top = true;
@@ -181,7 +181,7 @@ static void visit(struct pass *pass, uint64_t cframe, uint32_t at)
     struct waiting place = {.base = BASE_UNKNOWN};
     bool is_waiting = take_waiting(pass, cframe, &place);
     pass->last = cframe;
-    if (!memory_read(vm->memory, cframe, &activation.cframe, sizeof activation.cframe) ||
+    if (!luajit_read_cframe(vm, cframe, &activation.cframe) ||
         !luajit_read_state(vm, activation.cframe.state, &activation.state))
         return;
     if (!is_waiting)
@@ -195,7 +195,7 @@ static void visit(struct pass *pass, uint64_t cframe, uint32_t at)
 
     struct luajit_cursor cursor;
     struct luajit_overlay overlay;
-    luajit_cursor_open(&cursor, &activation.state);
+    luajit_cursor_open(vm, &cursor, &activation.state);
     enum luajit_move move = place.base == BASE_UNKNOWN
                                 ? find_top(pass, &activation, &cursor, &overlay)
                                 : resume_waiting(vm, &activation, place.base, &cursor);
@@ -260,7 +260,7 @@ static void visit_beyond(struct pass *pass)
     struct walk *walk = pass->vm.walk;
     const struct native_frame *end = &walk->native[walk->native_count - 1];
     for (unsigned i = 0; i < SEARCH_BUDGET; i++) {
-        uint64_t sp = pass->last >= end->sp ? pass->last + sizeof(struct luajit_cframe) : end->sp;
+        uint64_t sp = pass->last >= end->sp ? pass->last + pass->vm.facts->cframe.size : end->sp;
         uint64_t found = luajit_cframe_search(&pass->vm, end, sp), first = first_waiting(pass);
         if (!found && first == UINT64_MAX)
             return;
@@ -278,6 +278,8 @@ void luajit_walk(struct walk *walk, const struct runtime *runtime)
     pass.last = pass.waiting_count = 0;
     for (uint32_t at = 0; at < walk->native_count; at++)
         visit_native(&pass, at);
-    if (walk->native_count && (walk->flags & SAMPLE_NATIVE_FAILED || pass.waiting_count))
+    /* A fiber may borrow a state on which another sleeps, and whose C frames are on that stack. */
+    bool is_unfinished = pass.waiting_count && !pass.vm.facts->has_fibers;
+    if (walk->native_count && (walk->flags & SAMPLE_NATIVE_FAILED || is_unfinished))
         visit_beyond(&pass);
 }

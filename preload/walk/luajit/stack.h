@@ -3,10 +3,19 @@
 
 #include "preload/walk/luajit/object.h"
 
+/* A snapshot's entry is a slot number, flags, and the instruction that gives the value. */
+enum {
+    LUAJIT_ENTRY_SLOT_SHIFT = 24,
+    LUAJIT_ENTRY_FRAME = 0x10000,
+    LUAJIT_ENTRY_CONTINUATION = 0x20000,
+    LUAJIT_ENTRY_INSTRUCTION = 0xffff,
+};
+
 /* The slots that a trace has not written, from the snapshot of the place that it has reached. */
 struct luajit_overlay {
     uint64_t first_slot;   /* the address of the snapshot's slot 0 */
     uint64_t instructions; /* the trace's, among which are its constants */
+    uint64_t links;        /* of a narrow build: one for each entry of a frame, the last first */
     unsigned count;
     uint32_t entries[UINT8_MAX + 2];
 };
@@ -21,8 +30,13 @@ struct luajit_cursor {
     bool has_function;                    /* not so in the placeholder frames of the VM */
 };
 
+/* What is stored as the link of the frame at `base`: LUAJIT_TRUE or another value, if a result has
+ * overwritten it. */
+bool luajit_read_link(const struct luajit *vm, uint64_t base, uint64_t *link);
+
 /* Sets the bounds only. */
-void luajit_cursor_open(struct luajit_cursor *cursor, const struct luajit_state *state);
+void luajit_cursor_open(const struct luajit *vm, struct luajit_cursor *cursor,
+                        const struct luajit_state *state);
 
 static inline bool luajit_cursor_reaches(const struct luajit_cursor *cursor, uint64_t base)
 {

@@ -7,6 +7,20 @@ enum {
     CALL_REACH = 24, /* an FFI call asks for a snapshot, so it is not far ahead of one */
 };
 
+bool luajit_read_trace(const struct luajit *vm, uint64_t global, uint32_t number,
+                       struct luajit_trace *trace)
+{
+    struct luajit_traces traces;
+    uint64_t object;
+    if (!memory_read(vm->memory, global + vm->facts->traces, &traces, sizeof traces) ||
+        number >= traces.count ||
+        !luajit_read_reference(vm, traces.array + number * LUAJIT_WIDTH(vm, reference), &object) ||
+        !luajit_read(vm, object, LUAJIT_TRACE, trace, sizeof *trace))
+        return false;
+    luajit_mend_trace(trace);
+    return true;
+}
+
 bool luajit_has_markers(const struct luajit *vm, uint64_t global)
 {
     uint32_t mode;
@@ -17,24 +31,22 @@ bool luajit_has_markers(const struct luajit *vm, uint64_t global)
 static __attribute__((cold, noinline)) bool has_other_function(const struct luajit *vm,
                                                                const struct luajit_trace *trace)
 {
-    struct {
-        struct luajit_ir ir;
-        uint64_t object;
-    } constant;
+    struct luajit_ir constant;
     struct luajit_function function;
+    uint64_t object;
     for (uint32_t at = trace->first_constant;
          at < LUAJIT_FIRST_NON_CONSTANT && at - trace->first_constant < MAX_CONSTANTS &&
-         memory_read(vm->memory, trace->instructions + at * sizeof constant.ir, &constant,
+         memory_read(vm->memory, trace->instructions + at * sizeof constant, &constant,
                      sizeof constant);
          at++) {
-        unsigned kind = constant.ir.type & LUAJIT_IR_TYPE_MASK;
-        if (constant.ir.opcode != LUAJIT_IR_OBJECT)
+        unsigned kind = constant.type & LUAJIT_IR_TYPE_MASK;
+        if (constant.opcode != LUAJIT_IR_OBJECT ||
+            !luajit_read_reference(vm, luajit_constant_at(vm, trace->instructions, at), &object))
             continue;
-        if (kind == LUAJIT_PROTO && constant.object != trace->start_proto)
+        if (kind == LUAJIT_PROTO && object != trace->start_proto)
             return true;
-        if (kind == LUAJIT_FUNCTION && luajit_read_function(vm, constant.object, &function) &&
-            luajit_is_lua(&function) &&
-            function.closure.code - sizeof function.proto != trace->start_proto)
+        if (kind == LUAJIT_FUNCTION && luajit_read_function(vm, object, &function) &&
+            luajit_is_lua(&function) && luajit_proto_of(vm, &function) != trace->start_proto)
             return true;
     }
     return false;

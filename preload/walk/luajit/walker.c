@@ -14,21 +14,23 @@ static __attribute__((cold)) bool find_heap(struct walk *walk, const struct runt
     struct luajit_object table;
     uint64_t registry;
     heap->global = luajit_read_state(&vm, address, &state) ? state.global : address;
+    uint64_t collector = vm.facts->collector;
     heap->layout = (struct gc_layout){
         .registry = vm.facts->registry,
-        .address_bits = LUAJIT_ADDRESS_BITS,
-        .state_global = offsetof(struct luajit_state, global),
-        .bytes = LUAJIT_GC_TOTAL,
-        .estimate = LUAJIT_GC_ESTIMATE,
-        .white = LUAJIT_GC_WHITE,
+        .address_bits = vm.is_narrow ? GC_NARROW_BITS : LUAJIT_ADDRESS_BITS,
+        .state_global = (uint8_t)LUAJIT_WIDTH(&vm, state_global),
+        .allocator = (uint8_t)(collector - LUAJIT_ALLOCATOR_SIZE),
+        .bytes = (uint8_t)collector,
+        .estimate = (uint8_t)(collector + LUAJIT_WIDTH(&vm, estimate)),
+        .white = (uint8_t)(collector + LUAJIT_WIDTH(&vm, white)),
         .white_bits = LUAJIT_WHITES,
         .first_sweeping = LUAJIT_GC_ATOMIC,
         .last_sweeping = LUAJIT_GC_FINALIZE - 1,
         .finalizing = LUAJIT_GC_FINALIZE,
         .owns_allocator = true,
     };
-    return vm.facts->objects == LUAJIT_GC_OBJECTS && memory_is_pointer(heap->global) &&
-           memory_u64(vm.memory, heap->global + vm.facts->registry, &registry) &&
+    return vm.facts->registry && memory_is_pointer(heap->global) &&
+           luajit_read_value(&vm, heap->global + vm.facts->registry, &registry) &&
            luajit_read(&vm, luajit_unbox(registry, LUAJIT_TABLE), LUAJIT_TABLE, &table,
                        sizeof table) &&
            gc_read(vm.memory, heap);

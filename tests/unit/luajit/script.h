@@ -1,7 +1,7 @@
 /* Running scripts in the libluajit of this process, under the rig. */
 #pragma once
 
-#include "preload/walk/luajit/layout.h"
+#include "preload/walk/luajit/facts.h"
 #include "tests/unit/rig/rig.h"
 
 #include <luajit-2.1/lauxlib.h>
