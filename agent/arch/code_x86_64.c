@@ -1,5 +1,5 @@
 /* Patterns in machine code: calls, prologues and uses of data. */
-#include "agent/arch/cpu.h"
+#include "agent/arch/code.h"
 
 #include "preload/walk/native/rules.h"
 
@@ -7,7 +7,6 @@
 
 enum {
     PROLOGUE_SIZE = 96,
-    MAX_FRAME = 256 << 10,
     LONGEST_CALL = 7,
     CALL_DIRECT = 0xe8,
     GROUP_FIVE = 0xff, /* with the middle field of the next byte 2, an indirect call */
@@ -37,16 +36,14 @@ size_t cpu_data_references(const uint8_t *code, size_t size, uint64_t start, uin
     return count;
 }
 
-/* How far the prologue moves rsp below rbp. The frame is larger if it is aligned, calls alloca or
- * has pushed arguments. */
-static uint64_t least_frame_size(struct memory *memory, const struct native_frame *frame,
-                                 const struct rule *rule)
+uint64_t code_least_frame_size(struct memory *memory, const struct native_frame *frame)
 {
     static const uint8_t subtract_byte[] = {0x48, 0x83, 0xec}, subtract[] = {0x48, 0x81, 0xec},
                          subtract_128[] = {0x48, 0x83, 0xc4, 0x80};
+    struct rule rule = rules_find(memory, frame->module, native_address(frame));
     uint64_t pushed = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        pushed += i != SAVED_FP && rule->saved[i] < 0 ? 8 : 0;
+        pushed += i != SAVED_FP && rule.saved[i] < 0 ? 8 : 0;
     uint8_t code[PROLOGUE_SIZE];
     if (!memory_read(memory, frame->function, code, sizeof code))
         return pushed;
@@ -62,8 +59,7 @@ static uint64_t least_frame_size(struct memory *memory, const struct native_fram
     return pushed;
 }
 
-/* Where a call to `target` arrives: through the import slot, if it is a stub. */
-static uint64_t past_stub(struct memory *memory, uint64_t target)
+uint64_t code_past_stub(struct memory *memory, uint64_t target)
 {
     static const uint8_t landing_pad[] = {0xf3, 0x0f, 0x1e, 0xfa}, jump[] = {0xff, 0x25};
     enum {
@@ -91,49 +87,13 @@ static size_t indirect_call_size(const uint8_t *code)
     return 2u + has_index + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
 }
 
-enum call {
-    NO_CALL,
-    CALLS_ANOTHER, /* which may have ended in a jump to ours */
-    CALLS_UNKNOWN,
-    CALLS_OURS,
-};
-
-static enum call call_before(struct memory *memory, uint64_t address, uint64_t function)
+bool code_follows_pointer_call(struct memory *memory, uint64_t address)
 {
     uint8_t code[LONGEST_CALL + 1] = {0};
-    if (!module_find(memory, address) ||
-        !memory_read(memory, address - LONGEST_CALL, code, LONGEST_CALL))
-        return NO_CALL;
-    uint64_t target = cpu_called_before(memory, address);
-    if (target && module_find(memory, target))
-        return target == function || past_stub(memory, target) == function ? CALLS_OURS
-                                                                           : CALLS_ANOTHER;
+    if (!memory_read(memory, address - LONGEST_CALL, code, LONGEST_CALL))
+        return false;
     for (size_t size = 2; size <= LONGEST_CALL; size++)
         if (indirect_call_size(code + LONGEST_CALL - size) == size)
-            return CALLS_UNKNOWN;
-    return NO_CALL;
-}
-
-/* The frame pointer is just below the return address. Local variables are full of the return
- * addresses of earlier calls, so the search starts above them, and grows stricter from there. */
-bool cpu_find_frame_pointer(struct walk *walk, const struct native_frame *frame, uint64_t *pointer)
-{
-    if (!frame->function)
-        return false;
-    struct rule rule = rules_find(walk->memory, frame->module, native_address(frame));
-    uint64_t lowest = frame->sp + least_frame_size(walk->memory, frame, &rule), record[2];
-    for (uint64_t at = (lowest + 15) / 16 * 16; at - frame->sp < MAX_FRAME; at += 16) {
-        if (!memory_read(walk->memory, at, record, sizeof record))
-            break;
-        if (!memory_is_pointer(record[1] / 8 * 8))
-            continue;
-        enum call call = call_before(walk->memory, record[1], frame->function);
-        bool is_linked = record[0] > at && record[0] - at < MAX_FRAME && record[0] % 16 == 0;
-        if (call == CALLS_OURS || (call == CALLS_UNKNOWN && (at == lowest || is_linked)) ||
-            (call == CALLS_ANOTHER && at == lowest && is_linked)) {
-            *pointer = at;
             return true;
-        }
-    }
     return false;
 }

@@ -8,6 +8,9 @@
  *   CPU_AUDIT_ARCH        as a seccomp filter sees it
  *   CPU_PERF_SP_AND_IP    for a perf event's sample_regs_user; the kernel gives them in that order
  *   CPU_SHADOW_STACK      the text in /proc/PID/status of a thread that has one
+ *   CPU_CALL_RESUME       the ptrace request that lets a remote call run
+ *   CPU_RETURN_CODE       the si_code of the RETURN_SIGNAL at its end
+ *   CPU_FIND_RETURN       for walk.guess_return
  *   CPU_EXIT_CODE(status) the bytes of code that ends the process
  *   CPU_INTERRUPTED_CALLS, CPU_WAITING_CALLS, CPU_HARMLESS_CALLS, CPU_OPENING_CALLS
  *                         what to add, of the system calls that only some CPUs have, to the lists
@@ -60,8 +63,8 @@ long cpu_first_call(struct memory *memory, const struct cpu_state *state);
 struct cpu_state cpu_resumption(const struct cpu_state *state, long first_call);
 
 /* Remote calls. A function that is entered on a signal frame returns through a return_path, which
- * raises RETURN_SIGNAL and ends in rt_sigreturn. That puts the thread back as the frame describes
- * it, so no tracer is needed. */
+ * ends in rt_sigreturn. That puts the thread back as the frame describes it, so no tracer is
+ * needed. Before that the thread gets RETURN_SIGNAL, from the path itself or from the tracer. */
 
 enum {
     /* Tells a tracer that the function has returned. Ignored by default, and harmless if stray. */
@@ -85,6 +88,9 @@ void cpu_vectors_for_frame(const struct cpu_bytes *vectors, struct cpu_bytes *fr
 void cpu_signal_frame(const struct cpu_state *state, uint64_t vectors, uint64_t mask,
                       const struct return_path *path, struct cpu_bytes *frame);
 
+/* Where the CPU's frames hold the registers themselves, puts them in. NULL resets them. */
+void cpu_embed_vectors(struct cpu_bytes *frame, const struct cpu_bytes *vectors);
+
 struct remote_call {
     uint64_t function;
     uint64_t arguments[6];
@@ -93,6 +99,13 @@ struct remote_call {
 /* These two change a resumption. `frame` is where the signal frame is in the process. */
 void cpu_enter_function(struct cpu_state *state, struct remote_call call, uint64_t frame);
 void cpu_enter_sigreturn(struct cpu_state *state, const struct return_path *path, uint64_t frame);
+
+/* After cpu_enter_function, where a return address is passed in a register. */
+void cpu_link_return(struct cpu_state *entry, const struct return_path *path);
+
+/* For a thread that is stopped at a system call, if CPU_CALL_RESUME asks for that. True if the
+ * function has returned: the thread is then to be resumed with RETURN_SIGNAL. */
+bool cpu_catch_return(pid_t tid, const struct cpu_state *entry);
 
 /* For a function that was entered with `entry`: whether it has returned and its result has been
  * stored, and where. That is below the stack pointer, where a handler's frame would go. */

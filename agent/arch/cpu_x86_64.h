@@ -26,6 +26,9 @@ struct return_path {
 #define CPU_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define CPU_PERF_SP_AND_IP (1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP)
 #define CPU_SHADOW_STACK "\nx86_Thread_features:\tshstk"
+#define CPU_CALL_RESUME PTRACE_CONT
+#define CPU_RETURN_CODE SI_TKILL
+#define CPU_FIND_RETURN NULL
 
 /* mov $SYS_exit_group, %eax; mov $status, %edi; syscall */
 #define CPU_EXIT_CODE(status) 0xb8, SYS_exit_group, 0, 0, 0, 0xbf, status, 0, 0, 0, 0x0f, 0x05

@@ -126,6 +126,23 @@ void cpu_enter_function(struct cpu_state *state, struct remote_call call, uint64
     *state = cpu_state_of(&raw);
 }
 
+/* The frame points to the vector registers, and holds a return path that raises the signal. */
+void cpu_embed_vectors(struct cpu_bytes *frame, const struct cpu_bytes *vectors)
+{
+    (void)frame, (void)vectors;
+}
+
+void cpu_link_return(struct cpu_state *entry, const struct return_path *path)
+{
+    (void)entry, (void)path;
+}
+
+bool cpu_catch_return(pid_t tid, const struct cpu_state *entry)
+{
+    (void)tid, (void)entry;
+    return false;
+}
+
 void cpu_enter_sigreturn(struct cpu_state *state, const struct return_path *path, uint64_t frame)
 {
     struct user_regs_struct raw = state->raw.general;

@@ -61,6 +61,7 @@ struct walk *process_walk_state(struct process *process)
     if (!walk) {
         walk = alloc_zeroed(1, sizeof *walk);
         walk->guess_frame_pointer = cpu_find_frame_pointer;
+        walk->guess_return = CPU_FIND_RETURN;
         if (!learn_start())
             process_warn(process, LEARN_FAILURE);
     }

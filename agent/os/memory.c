@@ -72,6 +72,11 @@ struct process *memory_owner(const struct memory *memory)
     return memory->owner;
 }
 
+pid_t memory_thread(const struct memory *memory)
+{
+    return memory->id;
+}
+
 void memory_use_thread(struct memory *memory, pid_t id)
 {
     memory->id = id;

@@ -20,6 +20,8 @@ struct memory *memory_open(pid_t id, struct process *owner);
 void memory_close(struct memory *memory);
 struct process *memory_owner(const struct memory *memory);
 
+pid_t memory_thread(const struct memory *memory);
+
 /* For when the thread first given has ended. */
 void memory_use_thread(struct memory *memory, pid_t id);
 

@@ -9,8 +9,9 @@
  *                         them. Portable code may name SAVED_FP
  *   saved_set             an integer with a bit for each of those
  *   CPU_NAME              for messages
- *   CPU_ELF_MACHINE       the e_machine of programs that can be profiled
- *   CPU_ADDRESS_BITS      the widest addresses that any kernel hands out unasked
+ *   CPU_HAS_LINK_REGISTER 1 if a call leaves its return address in a register. A function then
+ * saves that anywhere in its frame, or not at all CPU_ELF_MACHINE       the e_machine of programs
+ * that can be profiled CPU_ADDRESS_BITS      the widest addresses that any kernel hands out unasked
  *   CPU_MIN_PAGE          every page size is a multiple. For the real one, ask arch_page_size
  *   CPU_RED_ZONE          the bytes below the stack pointer that a function may use
  *   CPU_CALL_PUSHES       the bytes by which a call moves the stack pointer
@@ -33,6 +34,8 @@
 #define ARCH_QUOTE(text) #text
 #if defined(__x86_64__)
 #define ARCH_HEADER(stem) ARCH_QUOTE(stem##_x86_64.h)
+#elif defined(__aarch64__) && !defined(__AARCH64EB__) && defined(__LP64__)
+#define ARCH_HEADER(stem) ARCH_QUOTE(stem##_aarch64.h)
 #else
 #error "luasamp has not been ported to this CPU"
 #endif
@@ -43,8 +46,8 @@ static inline unsigned saved_register_number(unsigned saved);
 /* Where in a ucontext_t an enum cpu_register is. */
 static inline size_t context_offset(unsigned number);
 
-/* Whether the registers are those of a thread that is in a system call, or has just left one. */
-static inline bool cpu_is_after_syscall(const uint64_t *values, uint64_t known);
+/* A saved return address, less the signature that it may carry. */
+static inline uint64_t cpu_return_address(uint64_t word);
 
 /* For each turn of a loop that waits for another thread. */
 static inline void cpu_relax(void);

@@ -39,6 +39,7 @@ enum saved_register {
 typedef uint8_t saved_set;
 
 #define CPU_NAME "x86-64"
+#define CPU_HAS_LINK_REGISTER 0
 #define CPU_SIGNAL_RETURN                                                                          \
     "\x48\xc7\xc0\x0f\0\0\0\x0f\x05" /* mov $SYS_rt_sigreturn, %rax; syscall */
 
@@ -68,10 +69,9 @@ static inline size_t context_offset(unsigned number)
     return offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t);
 }
 
-/* The syscall instruction leaves its return address in rcx. */
-static inline bool cpu_is_after_syscall(const uint64_t *values, uint64_t known)
+static inline uint64_t cpu_return_address(uint64_t word)
 {
-    return known & 1u << CPU_RCX && values[CPU_RCX] == values[CPU_RIP];
+    return word;
 }
 
 static inline void cpu_relax(void)

@@ -3,11 +3,15 @@
  * Beside the functions below, each self_*.h defines:
  *
  *   JUMPING_HOOK(name)     a hook that leaves no frame. It calls before_NAME, and jumps to the
- * address which that returns, with its own first two arguments and its caller's return address in
- * place CPU_AUDIT_ARCH         the CPU, to a seccomp filter CPU_CALL_ACCESS, CPU_CALL_ALARM,
- * CPU_CALL_POLL, CPU_CALL_READLINK the system calls behind those functions, for which not every CPU
- * has one of the same name CPU_RELOCATION_CALL    the relocation of an import slot that may be
- * filled lazily CPU_RELOCATION_ADDRESS that of one which is filled on loading
+ *                          address which that returns, with its own first two arguments and its
+ *                          caller's return address in place
+ *   CPU_AUDIT_ARCH         the CPU, to a seccomp filter
+ *   CPU_CALL_ACCESS, CPU_CALL_ALARM, CPU_CALL_POLL, CPU_CALL_READLINK
+ *                          the system calls behind those functions, for which not every CPU has one
+ *                          of the same name
+ *   CPU_RELOCATION_CALL    the relocation of an import slot that may be filled lazily
+ *   CPU_RELOCATION_ADDRESS that of one which is filled on loading
+ *   CPU_STEPS              how many steps are worth their cost in a calibration
  *   CPU_CONTEXT_REGISTERS, CPU_CONTEXT_REGISTERS_SIZE
  *                          where a ucontext_t holds all of enum cpu_register, and nothing else */
 #pragma once
@@ -23,15 +27,17 @@ static inline uint64_t cpu_thread_pointer(void);
 /* Stores what an unwinder needs of the calling function's registers, by enum cpu_register. */
 static inline __attribute__((always_inline)) void cpu_capture(uint64_t *values);
 
-/* False if a signal's context proves that the thread was in user code. */
-static inline bool cpu_may_be_in_kernel(const ucontext_t *context);
-
-/* From the first on, the calling thread gets SIGTRAP after each instruction, until a handler calls
- * the second. */
-static inline void cpu_start_stepping(void);
-static inline void cpu_stop_stepping(ucontext_t *context);
-
 #pragma GCC visibility push(hidden)
+
+/* False if a signal's context proves that the thread was in user code. */
+bool cpu_may_be_in_kernel(const ucontext_t *context);
+
+/* From the first on, the process's only thread gets SIGTRAP after each instruction, or after a
+ * short while where the CPU cannot step. Each time the handler calls one of the other two. The
+ * second says whether the thread has moved. */
+bool cpu_start_stepping(void);
+bool cpu_keep_stepping(const ucontext_t *context);
+void cpu_stop_stepping(ucontext_t *context);
 
 void cpu_call_on_stack(void *argument, void (*function)(void *argument), void *top);
 

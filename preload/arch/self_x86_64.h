@@ -15,9 +15,7 @@ enum {
     CPU_RELOCATION_ADDRESS = R_X86_64_GLOB_DAT,
     CPU_CONTEXT_REGISTERS = offsetof(ucontext_t, uc_mcontext.gregs),
     CPU_CONTEXT_REGISTERS_SIZE = (REG_RIP + 1) * sizeof(greg_t),
-
-    CPU_TRAP_FLAG = 1 << 8,
-    CPU_RESUME_FLAG = 1 << 16,
+    CPU_STEPS = 400,
 };
 
 #define JUMPING_HOOK(name)                                                                         \
@@ -67,26 +65,4 @@ static inline void cpu_capture(uint64_t *values)
                      : [out] "D"(values), [rbx] "i"(CPU_RBX * 8), [rbp] "i"(CPU_FP * 8),
                        [r12] "i"(CPU_R12 * 8), [rsp] "i"(CPU_SP * 8), [rip] "i"(CPU_IP * 8)
                      : "rax", "memory");
-}
-
-/* The instruction `syscall` leaves its return address in rcx, and a fault sets the resume flag. So
- * may an interrupt in the middle of a string instruction. */
-static inline bool cpu_may_be_in_kernel(const ucontext_t *context)
-{
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] || registers[REG_EFL] & CPU_RESUME_FLAG;
-}
-
-static inline void cpu_start_stepping(void)
-{
-    __asm__ volatile(
-        "lea -128(%%rsp), %%rsp\n pushf\n orl %0, (%%rsp)\n popf\n lea 128(%%rsp), %%rsp"
-        :
-        : "i"(CPU_TRAP_FLAG)
-        : "memory", "cc");
-}
-
-static inline void cpu_stop_stepping(ucontext_t *context)
-{
-    context->uc_mcontext.gregs[REG_EFL] &= ~CPU_TRAP_FLAG;
 }

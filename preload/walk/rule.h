@@ -27,11 +27,30 @@ struct rule {
     uint8_t kind;
     uint8_t base;               /* an enum cpu_register */
     uint8_t return_in_register; /* 1 + the one that holds the return address; or 0 */
-    int8_t return_slot;         /* or else where it is, in words from the caller's sp */
-    int8_t saved[SAVED_COUNT];  /* words from the caller's sp, RULE_SAME or RULE_LOST */
+    int8_t return_slot;         /* or else where it is: see rule_slot */
+    int8_t saved[SAVED_COUNT];  /* slots too, RULE_SAME or RULE_LOST */
     saved_set saved_from_fp;    /* those that count from the frame pointer instead */
     saved_set pushed;           /* in a plain rule, those that are not RULE_SAME */
+#if CPU_HAS_LINK_REGISTER
+    uint32_t locals; /* the bytes of the frame that lie above all that it has saved */
+#endif
 };
+
+static inline uint32_t rule_locals(const struct rule *rule)
+{
+#if CPU_HAS_LINK_REGISTER
+    return rule->locals;
+#else
+    (void)rule;
+    return 0;
+#endif
+}
+
+/* A slot counts words from the end of what the frame has saved. */
+static inline uint64_t rule_slot(const struct rule *rule, uint64_t caller_sp, int64_t slot)
+{
+    return caller_sp - rule_locals(rule) + (uint64_t)(slot * 8);
+}
 
 /* The rules that one walker has used lately, side by side. Zero at first. */
 struct rules_memo {

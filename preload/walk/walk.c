@@ -1,4 +1,5 @@
 #include "preload/walk/walker.h"
+#include ARCH_HEADER(system_call)
 
 #include <string.h>
 
@@ -187,7 +188,7 @@ void walk_merge(struct walk *walk, struct sample *sample)
     sample->flags = walk->flags | (walk->native_gap ? SAMPLE_TRUNCATED : 0);
     sample->ip = walk->registers.value[CPU_IP];
     sample->sp = walk->registers.value[CPU_SP];
-    if (cpu_is_after_syscall(walk->registers.value, walk->registers.known))
+    if (is_after_system_call(walk))
         sample->flags |= SAMPLE_IN_SYSCALL;
     finish(&collector, sample);
 }

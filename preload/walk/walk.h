@@ -84,6 +84,9 @@ struct walk {
     bool is_allocating;                 /* the thread has called an allocator */
     /* Optional. Called for a frame whose rule needs the frame pointer when that is unknown. */
     bool (*guess_frame_pointer)(struct walk *walk, const struct native_frame *frame, uint64_t *fp);
+    /* Optional. Completes the caller of the first frame, if its link register is unknown. */
+    bool (*guess_return)(struct walk *walk, const struct native_frame *frame,
+                         struct native_frame *caller);
 
     /* Set by walkers. */
     struct wire_labels labels; /* these three as in struct sample */
@@ -117,6 +120,24 @@ struct walk {
 static inline uint64_t native_size(const struct walk *walk, const struct native_frame *frame)
 {
     return frame + 1 < walk->native + walk->native_count ? frame[1].sp - frame->sp : 0;
+}
+
+/* A register that calls do not preserve. At most an interrupted frame of the walk knows it. */
+bool native_scratch_register(struct walk *walk, const struct native_frame *frame, unsigned number,
+                             uint64_t *value);
+
+/* The caller that a frame record at `address` names: its frame pointer, and its return address. */
+void native_from_record(struct walk *walk, uint64_t address, const uint64_t record[2],
+                        struct native_frame *caller);
+
+/* The part of one of the walk's frames that may hold its caller's registers. */
+struct native_span {
+    uint64_t start, end;
+} native_saved_span(struct walk *walk, const struct native_frame *frame);
+
+static inline bool native_span_holds(struct native_span span, uint64_t address)
+{
+    return span.start <= address && address < span.end;
 }
 
 /* A sample with room for any stack, and for the frames that the agent adds to one. */

@@ -39,7 +39,7 @@ def assert_only_native(profile, warning):
 def test_shipped_tables_match_the_headers(version):
     made = subprocess.run(["make", "-s", "perl-layout", f"PERL={perls.find(version)}"],
                           cwd=REPO, check=True, capture_output=True, text=True).stdout
-    shipped = REPO / f"preload/calibrate/perl/layouts/{version[:4]}-threads.inc"
+    shipped = REPO / f"preload/calibrate/perl/layouts/x86_64/{version[:4]}-threads.inc"
     assert made == shipped.read_text()
 
 

@@ -41,5 +41,5 @@ $(BUILD)/lint/%.o: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call step,lint $(call part,$<))
 	$(COMPILE) $(TEST_FLAGS) -g0 -Werror -c -o $@ $<
-	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) \
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TEST_FLAGS) $(TIDY_FLAGS) \
 		-Xclang -analyzer-config -Xclang max-nodes=$(LINT_NODES) 2>$@.log || { cat $@.log; exit 1; }

@@ -1,7 +1,7 @@
 """seams.py ROOT: names each line that knows a CPU or a C library, outside the files that may.
 
-A file may know x86-64 if its name ends in _x86_64. It may know glibc's insides if it is in a folder
-named libc. preload/arch/arch.h chooses the CPU's header, and so names each CPU."""
+A file may know a CPU if its name ends in _x86_64 or _aarch64. It may know glibc's insides if it is
+in a folder named libc. preload/arch/arch.h chooses the CPU's header, and so names each CPU."""
 import re
 import sys
 from collections.abc import Iterator
@@ -14,9 +14,10 @@ REGISTER = r"r[abcd]x|r[sd]i|r[sbi]p|r(?:8|9|1[0-5])"
 # Also in comments, which are to be as true of the next CPU as the code.
 REGISTERS = re.compile(rf"(?<![a-z0-9])(?:{REGISTER}|eflags|[fg]s_base)(?![a-z0-9])", re.I)
 CPU = {
-    "includes one CPU's header": r'include *["<][^">]*(?:_x86_64|cpuid|intrin)\.h',
+    "includes one CPU's header": r'include *["<][^">]*(?:_x86_64|_aarch64|cpuid|intrin)\.h',
     "knows x86": r"(?i:x86|amd64)|\bREG_EFL\b|\bgregs?(?:_t)?\b|__builtin_ia32"
                  r"|\buser_\w*regs_struct|%[fg]s:|\bARCH_[GS]ET_[FG]S|PTRACE_[GS]ET(?:FP)?REGS\b",
+    "knows arm64": r"(?i:aarch64|arm64)|\bCPU_(?:X\d+|LINK)\b|\bSAVED_X\d+|\ba64_\w+|\bNT_ARM_",
     "assumes a page size": r"PAGE\w* *=? *\(?(?:4096|0x1000|4 \* 1024|4 << 10|1 << 12)\b"
                            r"|(?:[%/&~]|_Alignas\(|aligned\() *(?:409[56]|0xfff)(?:ul*)?\b",
     "assumes an address width": r"<< *4[78]\b",
@@ -33,7 +34,7 @@ def without_comments(text: str) -> str:
 
 
 def complaints_of(file: PurePath, text: str) -> Iterator[str]:
-    knows_cpu = file.stem.endswith("_x86_64") or file == PurePath("preload/arch/arch.h")
+    knows_cpu = file.stem.endswith(("_x86_64", "_aarch64")) or file == PurePath("preload/arch/arch.h")
     rules = ({} if knows_cpu else CPU) | ({} if "libc" in file.parts else LIBC)
     lines = zip(text.splitlines(), without_comments(text).splitlines())
     for number, (line, code) in enumerate(lines, 1):

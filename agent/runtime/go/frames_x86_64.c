@@ -6,6 +6,18 @@ enum {
     MAX_FRAME_SEARCHED = 4096
 };
 
+uint64_t go_saved_link(const uint8_t *g, const struct go_release *release)
+{
+    (void)g, (void)release;
+    return 0;
+}
+
+struct registers go_parked_registers(uint64_t sp, uint64_t ip, uint64_t link)
+{
+    (void)link;
+    return cpu_registers_at(sp, ip);
+}
+
 bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame,
                              struct native_frame *caller)
 {

@@ -3,10 +3,9 @@
  * which has run and waits in the same place again, so a walk that fails must fail twice. */
 #include "agent/runtime/go/goroutines.h"
 
-#include "agent/arch/cpu.h"
 #include "agent/os/proc.h"
+#include "agent/runtime/go/frames.h"
 #include "agent/runtime/go/globals.h"
-#include "agent/runtime/go/sites.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/names.h"
 #include "preload/walk/walker.h"
@@ -80,7 +79,7 @@ bool goroutines_find(struct goroutines *goroutines, struct process *process)
 
 /* What tells one wait of a goroutine from the next. Has no padding. */
 struct standing {
-    uint64_t id, status, reason, sp, pc, thread;
+    uint64_t id, status, reason, sp, pc, link, thread;
 };
 
 static bool read_standing(struct memory *memory, const struct go_release *release, uint64_t address,
@@ -97,6 +96,7 @@ static bool read_standing(struct memory *memory, const struct go_release *releas
         .reason = g[release->g_wait_reason],
         .sp = bytes_u64(g, in_call ? release->g_syscall_sp : GO_G_SAVED_SP),
         .pc = bytes_u64(g, in_call ? release->g_syscall_sp + 8u : GO_G_SAVED_PC),
+        .link = in_call ? 0 : go_saved_link(g, release),
         .thread = bytes_u64(g, GO_G_THREAD),
     };
     return standing->sp >= bytes_u64(g, GO_G_STACK_LOW) &&
@@ -170,7 +170,8 @@ static bool read_goroutine(const struct census *census, uint64_t address,
         if (!read_standing(memory, census->release, address, &before) ||
             !describe(census, &before, goroutine))
             return false;
-        struct registers registers = cpu_registers_at(before.sp, instruction_of(census, before.pc));
+        struct registers registers =
+            go_parked_registers(before.sp, instruction_of(census, before.pc), before.link);
         process_walk(census->process, 0, &registers, address, goroutine->sample);
         if (!read_standing(memory, census->release, address, &after) ||
             memcmp(&before, &after, sizeof before) != 0)

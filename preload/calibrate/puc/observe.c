@@ -54,6 +54,8 @@ static const char collections[] = "local arm = ...\n"
                                   "  collectgarbage('incremental')\n"
                                   "end\n";
 
+static struct walk *backtrace; /* the latest */
+
 static void give_role(uint64_t function, enum puc_role role)
 {
     puc_facts_give_role(scratch.facts, scratch_offset(function), role);
@@ -66,10 +68,9 @@ static struct puc_places places_of(const struct native_frame *frame, uint64_t st
         if (frame->known & 1 << i && frame->saved[i] == state)
             places.registers |= (saved_set)(1 << i);
     const uint64_t *slots = (const uint64_t *)frame->sp;
-    /* The frame's last words are its caller's registers. */
-    for (unsigned i = 0; i < PUC_PLACE_SLOTS && (uint64_t)&slots[i + SAVED_COUNT + 1] < frame[1].sp;
-         i++)
-        if (slots[i] == state)
+    struct native_span saved = native_saved_span(backtrace, frame);
+    for (unsigned i = 0; i < PUC_PLACE_SLOTS && (uint64_t)&slots[i] < frame[1].sp; i++)
+        if (slots[i] == state && !native_span_holds(saved, (uint64_t)&slots[i]))
             places.slots |= 1u << i;
     return places;
 }
@@ -98,7 +99,9 @@ static void note_site(const struct native_frame *frame, enum puc_anchor_kind kin
     if (number) {
         narrow(&facts->sites[number - 1].places, places_of(frame, state));
     } else if (facts->site_count < PUC_MAX_SITES && scratch_offset(frame->ip)) {
-        facts->sites[facts->site_count++] = (struct puc_site){kind, places_of(frame, state)};
+        uint64_t record = native_saved(frame, SAVED_FP) - frame->sp;
+        facts->sites[facts->site_count++] =
+            (struct puc_site){(uint16_t)kind, (uint16_t)record, places_of(frame, state)};
         offsets_set(&facts->site_numbers, scratch_offset(frame->ip), (uint8_t)facts->site_count);
     }
 }
@@ -110,7 +113,7 @@ struct span {
 
 static struct span interpreter_frames(void)
 {
-    const struct walk *walk = calibrate_backtrace(scratch.candidate);
+    const struct walk *walk = backtrace = calibrate_backtrace(scratch.candidate);
     struct span span = {walk->native,
                         walk->native + (walk->native_count ? walk->native_count - 1 : 0)};
     while (span.first < span.end && !scratch_offset(span.first->ip))

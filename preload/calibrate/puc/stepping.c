@@ -1,4 +1,4 @@
-/* Finding the register in which luaV_execute keeps the program counter, by single steps through an
+/* Finding the register in which luaV_execute keeps the program counter, by steps through an
  * arithmetic loop. No callback can show it: it may be one that calls do not preserve. */
 #include "preload/arch/self.h"
 #include "preload/calibrate/puc/scratch.h"
@@ -6,20 +6,23 @@
 #include "preload/walk/puc/calls.h"
 
 enum {
-    MAX_STEPS = 400,
+    MAX_ROUNDS = 2000,
     MIN_STEPS = 50,
     MIN_VALUES = 4,
     MIN_PERCENT = 75,
 };
 
-static const char source[] = "local start = ...\n"
+static const char source[] = "local start, is_done = ...\n"
                              "local x, y = 1, 2\n"
                              "start()\n"
-                             "for i = 1, 40 do x = x + i y = y - x x = x * 1 y = y + 1 end\n";
+                             "repeat\n"
+                             "  for i = 1, 400 do x = x + i y = y - i x = x * 1 y = y + 1 end\n"
+                             "until is_done(true)\n";
 
 static struct puc_function loop;
 static struct module_function execute;
-static unsigned steps, counted;
+static volatile unsigned steps;
+static unsigned counted, rounds;
 static struct {
     unsigned hits;
     uint64_t values; /* a bit for each instruction that it pointed to */
@@ -29,8 +32,11 @@ static void on_step(int number, siginfo_t *info, void *argument)
 {
     (void)number, (void)info;
     uint64_t ip = context_register(argument, CPU_IP);
-    if (++steps == MAX_STEPS)
+    if (steps + 1 == CPU_STEPS)
         cpu_stop_stepping(argument);
+    else if (!cpu_keep_stepping(argument))
+        return;
+    steps++;
     if (ip < execute.start || ip >= execute.end)
         return;
     counted++;
@@ -51,8 +57,15 @@ static int start(scratch_state *address)
         return 0;
     puc_cursor_open(&scratch.vm, &state, &cursor);
     loop = cursor.caller.function;
-    cpu_start_stepping();
+    rounds = cpu_start_stepping() ? 0 : MAX_ROUNDS;
     return 0;
+}
+
+/* Returns its argument, or nothing. */
+static int is_done(scratch_state *state)
+{
+    (void)state;
+    return steps >= CPU_STEPS || ++rounds >= MAX_ROUNDS;
 }
 
 void stepping_find_pc(void)
@@ -62,7 +75,7 @@ void stepping_find_pc(void)
     if (!module_function_at(scratch.vm.memory, module, module->start + scratch.facts->execute,
                             &execute) ||
         NEXT(sigaction)(SIGTRAP, &action, NULL) != 0 ||
-        !scratch_run(source, (scratch_function *[]){start, NULL}) || counted < MIN_STEPS)
+        !scratch_run(source, (scratch_function *[]){start, is_done, NULL}) || counted < MIN_STEPS)
         return;
     unsigned best = counted * MIN_PERCENT / 100;
     for (unsigned i = 0; i < CPU_IP; i++) {

@@ -3,6 +3,8 @@
 #include "preload/walk/native/learn.h"
 
 #include "preload/walk/native/embedded.h"
+#include "preload/walk/native/infer.h"
+#include "preload/walk/native/places.h"
 
 #include <libunwind.h>
 #include <stdatomic.h>
@@ -138,12 +140,6 @@ static bool read_tag(unw_cursor_t *cursor, int number, struct tag *tag)
     return unw_get_reg(cursor, number, &value) == 0 && tag_unpack(value, tag);
 }
 
-static int8_t slot_of(int32_t offset)
-{
-    bool fits = offset % 8 == 0 && offset / 8 >= INT8_MIN && offset / 8 < RULE_SAME;
-    return (int8_t)(fits ? offset / 8 : RULE_LOST);
-}
-
 /* The offset from the caller's sp at which a value was loaded. */
 static bool loaded_from_frame(struct tag value, struct tag frame, int32_t *offset)
 {
@@ -151,60 +147,47 @@ static bool loaded_from_frame(struct tag value, struct tag frame, int32_t *offse
     return value.source == frame.source && value.loads == frame.loads + 1 && !value.added;
 }
 
-static void decode_saved(unw_cursor_t *cursor, struct tag frame, struct rule *rule)
+static void decode_saved(unw_cursor_t *cursor, struct tag frame, struct rule *rule,
+                         int32_t places[SAVED_COUNT])
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         struct tag value;
         int32_t offset;
-        rule->saved[i] = RULE_LOST;
+        places[i] = PLACE_LOST;
         if (!read_tag(cursor, (int)saved_register_number(i), &value) || value.added)
             continue;
         if (!value.loads && value.source == saved_register_number(i)) {
-            rule->saved[i] = RULE_SAME;
+            places[i] = PLACE_SAME;
         } else if (loaded_from_frame(value, frame, &offset)) {
-            rule->saved[i] = slot_of(offset);
+            places[i] = offset;
         } else if (value.loads == 1 && value.source == CPU_FP) {
-            rule->saved[i] = slot_of(value.loaded_at);
+            places[i] = value.loaded_at;
             rule->saved_from_fp |= (saved_set)(1 << i);
         }
     }
-}
-
-/* Also notes the pushed registers. */
-static bool is_plain(struct rule *rule)
-{
-    for (unsigned i = 0; i < SAVED_COUNT; i++) {
-        if (rule->saved[i] < 0 && rule->saved[i] >= -RULE_PUSHED_WORDS)
-            rule->pushed |= (saved_set)(1 << i);
-        else if (rule->saved[i] != RULE_SAME)
-            return false;
-    }
-    return rule->return_slot == -1 && !rule->saved_from_fp &&
-           (rule->base == CPU_SP || rule->base == CPU_FP);
 }
 
 static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
 {
     struct tag frame, caller;
     unw_word_t ip;
-    int32_t offset;
+    struct places places = {.return_address = PLACE_SAME};
     if (unw_get_reg(cursor, UNW_REG_IP, &ip) != 0 || !ip)
         return RULE_ROOT;
     if (!read_tag(cursor, UNW_REG_SP, &frame) || !tag_unpack(ip, &caller) || frame.loads > 1 ||
         (frame.loads && frame.added))
         return RULE_NONE;
     /* Not so in longjmp, whose frame is the jump buffer: libunwind ignores its rule for sp. */
-    if (!caller.loads && !caller.added && frame.source == CPU_SP)
+    if (!caller.loads && !caller.added &&
+        (frame.source == CPU_SP || (CPU_HAS_LINK_REGISTER && frame.source == CPU_FP)))
         rule->return_in_register = (uint8_t)(1 + caller.source);
-    else if (loaded_from_frame(caller, frame, &offset) && slot_of(offset) < 0 &&
-             (!CPU_CALL_PUSHES || offset == -CPU_CALL_PUSHES))
-        rule->return_slot = slot_of(offset);
-    else
+    else if (!loaded_from_frame(caller, frame, &places.return_address))
         return RULE_NONE;
     rule->base = (uint8_t)frame.source;
     rule->offset = frame.loads ? frame.loaded_at : frame.added;
-    decode_saved(cursor, frame, rule);
-    return frame.loads ? RULE_INDIRECT : is_plain(rule) ? RULE_PLAIN : RULE_OFFSET;
+    decode_saved(cursor, frame, rule, places.saved);
+    enum rule_kind kind = places_fill_rule(&places, rule);
+    return frame.loads && kind != RULE_NONE ? RULE_INDIRECT : kind;
 }
 
 /* The signal trampoline's entry starts an instruction early. */
@@ -289,7 +272,7 @@ void learn_rules(struct memory *memory, const struct module *module, uint64_t ad
         unw_cursor_t cursor = lesson.cursor;
         unw_reg_states_iterate(&cursor, learn_row, &lesson);
     }
-    if (!lesson.answered)
+    if (!lesson.answered && !infer_rules(memory, module, address, keep, context))
         keep(&(struct rule){.kind = RULE_NONE}, address, address + 1, context);
     atomic_fetch_sub_explicit(&gate, GATE_LESSON, memory_order_release);
 }

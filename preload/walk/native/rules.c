@@ -11,8 +11,8 @@ enum {
     ENTRIES = 8192,
     PROBES = 12,
     LARGE_BLOCK = 1024,
-    SMALL_BLOCK = 8,
-    TINY_RANGE = 4,
+    SMALL_BLOCK = 8 * CPU_NOP_SIZE,
+    TINY_RANGE = 4 * CPU_NOP_SIZE,
     MAX_EXTRA_BLOCKS = 64,
     VERSION_MASK = 0xffff,
 };

@@ -119,14 +119,21 @@ static void consider(const struct puc *vm, struct unplaced *unplaced, uint64_t a
 }
 
 /* A Lua built as C++ has no setjmp to force the state into its frame. It stays in a register, which
- * the callee pushes below the return address. */
-static void consider_frame(const struct puc *vm, struct unplaced *unplaced, uint64_t sp,
-                           struct puc_places places)
+ * the callee saves beside the return address at `link`. */
+static void consider_frame(const struct puc *vm, struct unplaced *unplaced, uint64_t link,
+                           const struct puc_site *site)
 {
+    struct puc_places places = site->places;
+    uint64_t sp = link + sizeof link, pushed = link - SAVED_COUNT * sizeof link;
+    if (CPU_HAS_LINK_REGISTER) { /* only the frame pointer says where the callee's frame ends */
+        pushed = sp;
+        if (!memory_u64(vm->memory, link - sizeof link, &sp))
+            return;
+        sp -= site->frame_pointer;
+    }
     struct search search = {vm, 0, sp, sp + PROTECT_MAX_SIZE};
     uint64_t state = look_in_slots(&search, sp, places.slots);
     consider(vm, unplaced, state);
-    uint64_t pushed = sp - (SAVED_COUNT + 1) * sizeof sp;
     for (unsigned i = 0; !state && places.registers && i < SAVED_COUNT; i++)
         consider(vm, unplaced, look_in_slots(&search, pushed, 1u << i));
 }
@@ -138,12 +145,12 @@ static void scan(const struct puc *vm, uint64_t sp, struct unplaced *unplaced)
          at < sp + SCAN_SIZE && memory_read(vm->memory, at, words, sizeof words);
          at += sizeof words) {
         for (unsigned i = 0; i < SCAN_WORDS; i++) {
-            uint64_t frame_sp = at + (i + 1) * sizeof *words;
-            if (!module_contains(vm->module, words[i]) || frame_sp < sp)
+            uint64_t link = at + i * sizeof *words, ip = cpu_return_address(words[i]);
+            if (!module_contains(vm->module, ip) || link + sizeof link < sp)
                 continue;
-            const struct puc_site *site = site_at(vm, words[i]);
+            const struct puc_site *site = site_at(vm, ip);
             if (site && site->kind & PUC_PROTECTS)
-                consider_frame(vm, unplaced, frame_sp, site->places);
+                consider_frame(vm, unplaced, link, site);
         }
     }
 }

@@ -54,7 +54,8 @@ struct puc_places {
 };
 
 struct puc_site {
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t frame_pointer; /* from its sp; of use only with a link register */
     struct puc_places places;
 };
 

@@ -9,8 +9,9 @@ enum {
     /* Bounds on a frame that holds a jmp_buf. */
     PROTECT_MIN_SIZE = 200,
     PROTECT_MAX_SIZE = 512,
-    PROTECT_SLOTS = 6,
-    EXECUTE_SLOTS = 16,
+    LOW_SAVED_SLOTS = CPU_HAS_LINK_REGISTER ? SAVED_COUNT + 1 : 0, /* may lie below the variables */
+    PROTECT_SLOTS = 6 + LOW_SAVED_SLOTS,
+    EXECUTE_SLOTS = 16 + LOW_SAVED_SLOTS,
     EXECUTE_MAX_SIZE = 8192, /* without optimisation, each opcode has variables of its own */
     MAX_JUMPS = 256,
     MAX_STACK_SIZE = 64 << 20,
@@ -107,13 +108,15 @@ static enum score score(const struct puc *vm, const struct native_frame *frame,
     unsigned in_slots = 0, in_registers = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         in_registers |= frame->known & 1 << i ? signs_in(state, &frame->saved[i], 1) : 0;
-    /* The frame's last words are its caller's registers. */
-    uint64_t pushed = (SAVED_COUNT + 1) * sizeof *words;
-    size = size > pushed && size <= EXECUTE_MAX_SIZE ? size - pushed : 0;
+    struct native_span saved = native_saved_span(vm->walk, frame);
+    size = size <= EXECUTE_MAX_SIZE ? size : 0;
     for (uint64_t at = 0, piece; at < size; at += piece) {
         piece = size - at < sizeof words ? size - at : sizeof words;
-        if (memory_read(vm->memory, frame->sp + at, words, piece))
-            in_slots |= signs_in(state, words, piece / sizeof *words);
+        if (!memory_read(vm->memory, frame->sp + at, words, piece))
+            continue;
+        for (unsigned i = 0; i < piece / sizeof *words; i++)
+            if (!native_span_holds(saved, frame->sp + at + i * sizeof *words))
+                in_slots |= signs_in(state, &words[i], 1);
     }
     unsigned signs = in_registers | in_slots, both = SIGN_STATE | SIGN_STACK;
     return in_registers == both ? SCORE_IN_REGISTERS
@@ -207,7 +210,7 @@ puc_search_stack(const struct puc *vm, uint64_t sp,
          at += sizeof words) {
         bool is_near = false;
         for (unsigned i = 0; i < SCAN_WORDS; i++)
-            is_near |= module_contains(vm->module, words[i]);
+            is_near |= module_contains(vm->module, cpu_return_address(words[i]));
         sieve.stack_high = at + sizeof words;
         for (unsigned i = 0; i < SCAN_WORDS && (is_near || was_near); i++) {
             uint64_t place = at + i * sizeof *words;

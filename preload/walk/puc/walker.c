@@ -160,7 +160,7 @@ static void take_live_pc(const struct puc *vm, struct puc_call *call, uint32_t a
     const struct walk *walk = vm->walk;
     unsigned number = vm->facts->pc_register - 1u;
     uint64_t pc = 0;
-    if (!at && number < CPU_REGISTER_COUNT && walk->registers.known & 1u << number)
+    if (!at && number < CPU_REGISTER_COUNT && walk->registers.known >> number & 1)
         pc = walk->registers.value[number];
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         if (saved_register_number(i) == number && walk->native[at].known & 1 << i)

@@ -1,0 +1,14 @@
+/* This kernel decides about a restart after the stop, from the registers as we leave them. */
+#include "agent/os/restart.h"
+
+struct trace_stop restart_settle(pid_t tid, struct trace_stop stop)
+{
+    (void)tid;
+    return stop;
+}
+
+int restart_finish(pid_t tid, int signal)
+{
+    (void)tid;
+    return signal;
+}
