@@ -90,6 +90,10 @@ bool remote_begin(struct remote_thread *thread, const struct stopped *stopped,
         !cpu_vectors_get(stopped->tid, &thread->vectors))
         return false;
 
+    uint64_t word = remote_push(thread, &(uint64_t){0}, sizeof word);
+    if (!word)
+        return false;
+    thread->path = host_libc_return_path(libc, word);
     struct cpu_bytes framed;
     cpu_vectors_for_frame(&thread->vectors, &framed);
     thread->framed_vectors = remote_push(thread, framed.bytes, framed.size);
@@ -107,8 +111,7 @@ static uint64_t push_frame(struct remote_thread *thread)
     bool is_own_code = thread->deferred == 0;
     struct cpu_bytes frame;
     cpu_signal_frame(&thread->resumes[thread->deferred], is_own_code ? thread->framed_vectors : 0,
-                     is_own_code ? thread->mask : mask_during_calls(thread), &thread->libc->path,
-                     &frame);
+                     is_own_code ? thread->mask : mask_during_calls(thread), &thread->path, &frame);
     return remote_push(thread, frame.bytes, frame.size);
 }
 
@@ -146,7 +149,7 @@ static bool run(struct remote_thread *thread, const struct cpu_state *start, uin
 {
     pid_t tid = thread->found.tid;
     uint64_t deadline = clock_now() + CALL_PATIENCE, mask = mask_during_calls(thread);
-    uint64_t kept = cpu_result_address(start, &thread->libc->path);
+    uint64_t kept = cpu_result_address(start, &thread->path);
     bool wants_result = result, is_unreadable = false;
     if (thread->is_lost || !cpu_state_set(tid, start))
         return false;
@@ -191,7 +194,7 @@ bool remote_defer(struct remote_thread *thread, struct remote_call call)
     thread->deferred++;
     uint64_t frame = push_frame(thread);
     struct cpu_state waiting = thread->resumes[0];
-    cpu_enter_sigreturn(&waiting, &thread->libc->path, frame);
+    cpu_enter_sigreturn(&waiting, &thread->path, frame);
     return frame && cpu_state_set(thread->found.tid, &waiting);
 }
 

@@ -25,6 +25,7 @@ struct remote_thread {
     struct cpu_bytes vectors;
     struct memory *memory;
     const struct host_libc *libc;
+    struct return_path path;
     uint64_t framed_vectors; /* an address in the process */
     uint64_t stack;          /* free below this */
     /* Where a call returns to: the last of these. The first is the thread's own code. */

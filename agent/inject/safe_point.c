@@ -42,10 +42,11 @@ static const char *const explanations[] = {
     [LOADER_BUSY] = "one of its threads keeps the dynamic loader locked",
 };
 
-static bool is_idle_wait(pid_t tid, long call, const uint64_t *arguments)
+static bool is_idle_wait(const struct inject_host *host, pid_t tid, long call,
+                         const uint64_t *arguments, uint64_t ip)
 {
     return safe_stop_spares_call(tid, call, arguments) &&
-           (call != SYS_futex || host_libc_is_idle_futex((int)arguments[1]));
+           (call != SYS_futex || host_libc_futex_is_idle(&host->libc, (int)arguments[1], ip));
 }
 
 static bool is_in_libc(const struct inject_host *host, uint64_t address)
@@ -67,7 +68,7 @@ static enum verdict judge_leaf(const struct inject_host *host, const struct stop
     const struct cpu_state *state = &stopped->state;
     uint64_t ip = state->registers.value[CPU_IP];
     if (module_contains(&host->libc.library, ip) && stopped->was_waiting &&
-        is_idle_wait(stopped->tid, state->call, state->arguments))
+        is_idle_wait(host, stopped->tid, state->call, state->arguments, ip))
         return SAFE;
     if (is_in_libc(host, ip) || module_contains(&host->library, ip))
         return IN_LIBC;
@@ -111,6 +112,10 @@ bool safe_point_stop(const struct inject_host *host, pid_t tid, struct stopped *
          !stopped->named_call && at < walk->native_count && is_in_libc(host, walk->native[at].ip);
          at++)
         stopped->named_call = call_of_function(host, walk->native[at].function);
+    /* For the usual clock musl makes the older call, whose first argument is the time. */
+    if (stopped->named_call == SYS_clock_nanosleep &&
+        memory_is_pointer(stopped->state.arguments[0]))
+        stopped->named_call = SYS_nanosleep;
     return true;
 }
 
@@ -118,7 +123,9 @@ static enum verdict judge_callers(const struct inject_host *host, const struct w
 {
     bool is_whole = !(walk->flags & SAMPLE_NATIVE_FAILED);
     uint32_t at = 0;
-    while (at < walk->native_count && module_contains(&host->libc.library, walk->native[at].ip))
+    /* In a change of user, musl's threads wait in a handler of its own. */
+    while (at < walk->native_count && module_contains(&host->libc.library, walk->native[at].ip) &&
+           walk->native[at].ip != host->libc.path.restorer)
         at++;
     for (; at < walk->native_count; at++) {
         uint64_t address = walk->native[at].ip;
@@ -154,6 +161,7 @@ enum position safe_point_position(const struct inject_host *host, const struct s
         return POSITION_UNSETTLED;
     for (uint32_t at = 0; at < walk->native_count; at++)
         if (walk->native[at].ip == host->libc.path.restorer ||
+            (host->libc.thread_exit && walk->native[at].function == host->libc.thread_exit) ||
             (!at && module_contains(&host->library, walk->native[at].ip)))
             return POSITION_UNSETTLED;
     return judge_leaf(host, stopped) == SAFE && judge_callers(host, walk) == SAFE
@@ -237,7 +245,8 @@ static bool may_stop(struct search *search, struct thread *thread, bool is_block
         return false;
     if (!safe_stop_spares_call(thread->tid, block.call, block.arguments))
         spare(search, thread->tid, 0);
-    return is_idle_wait(thread->tid, block.call, block.arguments) &&
+    return is_idle_wait(search->host, thread->tid, block.call, block.arguments,
+                        block.registers.value[CPU_IP]) &&
            !is_spared(search, thread->tid, block.registers.value[CPU_SP]);
 }
 

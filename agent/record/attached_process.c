@@ -140,7 +140,8 @@ static bool try_injection(struct attempt *attempt)
     attempt->filters = filters_judge(&attached->host, CALLS_INJECTING, &attempt->reason);
     if (attempt->filters != FILTERS_PERMIT)
         return false;
-    if (!(attempt->injection.library = library_path(&attempt->reason)))
+    if (!(attempt->injection.library =
+              library_path_for(attached->host.libc.kind, &attempt->reason)))
         return false;
     publish_facts(attached->process, attempt->engines->server->region);
     if (inject_start(&attached->host, &attached->threads, &attempt->injection, &attempt->reason))
