@@ -1,6 +1,8 @@
 #include "agent/inject/safe_point.h"
 
 #include "agent/inject/remote_call.h"
+#include "agent/libc/thread_stack.h"
+#include "agent/os/memory.h"
 #include "collapse/base/table.h"
 #include "preload/arch/self.h"
 #include "preload/walk/walk.h"
@@ -183,7 +185,10 @@ static bool has_room(const struct inject_host *host, const struct stopped *stopp
         ptrace(PTRACE_PEEKDATA, stopped->tid, sp - STACK_NEEDED, 0);
         return errno == 0;
     }
-    return sp - stack->start >= STACK_NEEDED && host_libc_made_stack(maps, stack, &stopped->state);
+    static char room[STACK_NEEDED]; /* reading it fails if a guard is there */
+    uint64_t start = thread_stack_start(host->process->memory, stack, &stopped->state);
+    return start && sp - start >= STACK_NEEDED && sp - stack->start >= STACK_NEEDED &&
+           memory_read_now(host->process->memory, sp - STACK_NEEDED, room, sizeof room);
 }
 
 /* Its holder may be waiting for the very thread that we would send after it. */

@@ -24,13 +24,12 @@ static bool is_pipe(pid_t tid, int fd)
 
 bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
 {
-    static const long waits[] = {SYS_read,         SYS_readv,           SYS_accept,
-                                 SYS_accept4,      SYS_ppoll,           SYS_pselect6,
-                                 SYS_epoll_pwait,  CALL_EPOLL_PWAIT2,   CALL_IO_URING_ENTER,
-                                 SYS_nanosleep,    SYS_clock_nanosleep, SYS_restart_syscall,
-                                 SYS_futex,        SYS_flock,           SYS_wait4,
-                                 SYS_waitid,       SYS_rt_sigsuspend,   SYS_rt_sigtimedwait,
-                                 CPU_WAITING_CALLS};
+    static const long waits[] = {
+        SYS_read,           SYS_readv,           SYS_accept,          SYS_accept4,
+        SYS_ppoll,          SYS_pselect6,        SYS_epoll_pwait,     SYS_epoll_pwait2,
+        SYS_io_uring_enter, SYS_nanosleep,       SYS_clock_nanosleep, SYS_restart_syscall,
+        SYS_futex,          SYS_flock,           SYS_wait4,           SYS_waitid,
+        SYS_rt_sigsuspend,  SYS_rt_sigtimedwait, CPU_WAITING_CALLS};
     for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
         if (call == waits[i])
             return true;
@@ -41,7 +40,7 @@ bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
 
 static bool has_submitted_and_waited(const struct cpu_state *state)
 {
-    return state->call == CALL_IO_URING_ENTER && state->result > 0 &&
+    return state->call == SYS_io_uring_enter && state->result > 0 &&
            (uint32_t)state->arguments[2] && state->arguments[3] & URING_GETS_EVENTS;
 }
 

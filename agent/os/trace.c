@@ -102,11 +102,11 @@ bool trace_undo_interruption(struct cpu_state *state)
 {
     /* Those that signal(7) lists as failing after a stop. Each has done nothing when it does. */
     static const long calls[] = {
-        SYS_epoll_pwait,  CALL_EPOLL_PWAIT2,   SYS_rt_sigtimedwait,  SYS_semop,   SYS_semtimedop,
-        SYS_io_getevents, CALL_IO_URING_ENTER, SYS_accept,           SYS_accept4, SYS_connect,
-        SYS_read,         SYS_readv,           SYS_recvfrom,         SYS_recvmsg, SYS_recvmmsg,
-        SYS_write,        SYS_writev,          SYS_sendto,           SYS_sendmsg, SYS_sendmmsg,
-        SYS_sendfile,     SYS_splice,          CPU_INTERRUPTED_CALLS};
+        SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait,  SYS_semop,   SYS_semtimedop,
+        SYS_io_getevents, SYS_io_uring_enter, SYS_accept,           SYS_accept4, SYS_connect,
+        SYS_read,         SYS_readv,          SYS_recvfrom,         SYS_recvmsg, SYS_recvmmsg,
+        SYS_write,        SYS_writev,         SYS_sendto,           SYS_sendmsg, SYS_sendmmsg,
+        SYS_sendfile,     SYS_splice,         CPU_INTERRUPTED_CALLS};
     for (size_t i = 0; state->result == -EINTR && i < sizeof calls / sizeof *calls; i++) {
         if (state->call == calls[i]) {
             cpu_restart_call(state, state->call);

@@ -11,12 +11,6 @@
 #include "agent/arch/cpu.h"
 #include "collapse/base/error.h"
 
-/* New calls have one number on every CPU. */
-enum {
-    CALL_IO_URING_ENTER = 426,
-    CALL_EPOLL_PWAIT2 = 441,
-};
-
 /* Runs `work` in a helper that shares our memory and descriptors, with every signal blocked, and
  * waits for it. False if it could not be started, or did not run to its end. Within a helper it
  * only calls `work`. */

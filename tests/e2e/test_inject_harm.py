@@ -150,6 +150,7 @@ def test_threads_in_malloc_when_adopting_them_allocates(box):
     (("awkward", "seccomp"), "busy", "seccomp filter"),
     (("awkward-static", "plain"), "busy", "statically linked"),
     (("restless", "no_descriptors"), "busy", "cannot create a file"),
+    (("awkward", "small_merged_stack"), "busy", "small stacks"),
     (("own_malloc",), "take", "its own malloc")])
 def test_an_unsafe_target_is_sampled_by_ptrace(box, program, function, cause):
     host = start_host(box, *program)
@@ -170,6 +171,12 @@ def test_a_restless_host(box, case, function):
         profile = attach(box, host.pid, "--engine", "signal", "--max", 20)
         assert profile.through(function).total, profile
         assert_unharmed(host)
+
+
+def test_a_thread_whose_guard_is_no_mapping(box):
+    host = start_host(box, "awkward", "merged_stack")
+    assert attach(box, host.pid, "--engine", "signal", "--max", 5).through("busy").total
+    assert_unharmed(host)
 
 
 def test_a_thread_on_a_small_stack(box):

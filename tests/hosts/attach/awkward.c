@@ -4,9 +4,11 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -108,6 +110,43 @@ static void small_stack(void)
     pthread_t thread;
     pthread_create(&thread, NULL, run_on_small_stack, NULL);
     pthread_join(thread, NULL);
+}
+
+static void *run_plainly(void *unused)
+{
+    plain();
+    return unused;
+}
+
+/* As from glibc 2.42: stacks lie side by side in one mapping, and their guards are within it. The
+ * first thread waits as if for a lock, so that only the other can be injected through. */
+static void on_merged_stack(size_t size)
+{
+    enum {
+        BELOW = 1024 * 1024,
+        INSTALL_GUARD = 102
+    };
+    pthread_attr_t attributes;
+    pthread_t thread;
+    char *block =
+        mmap(NULL, BELOW + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(block + BELOW, (size_t)getpagesize(), INSTALL_GUARD);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, block + BELOW, size);
+    pthread_create(&thread, &attributes, run_plainly, NULL);
+    while (!host_is_done)
+        syscall(SYS_futex, &host_is_done, FUTEX_WAIT, 0, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void merged_stack(void)
+{
+    on_merged_stack(256 * 1024);
+}
+
+static void small_merged_stack(void)
+{
+    on_merged_stack(64 * 1024);
 }
 
 static void reset_handlers(void)
@@ -248,6 +287,8 @@ int main(int argc, char **argv)
                                              {"in_handler", in_handler},
                                              {"loader_locked", loader_locked},
                                              {"small_stack", small_stack},
+                                             {"merged_stack", merged_stack},
+                                             {"small_merged_stack", small_merged_stack},
                                              {"reset_handlers", reset_handlers},
                                              {"more_threads", more_threads},
                                              {"late_child", late_child},
