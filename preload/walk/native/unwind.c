@@ -41,8 +41,7 @@ static bool register_of(struct walk *walk, struct native_frame *frame, unsigned 
             return frame->known & 1 << i;
         }
     }
-    *value = walk->registers.value[number];
-    return frame == walk->native && walk->registers.known & 1u << number;
+    return native_scratch_register(walk, frame, number, value);
 }
 
 static __attribute__((cold, noinline)) enum outcome
@@ -69,7 +68,8 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
     uint64_t base = rule->base == CPU_SP ? frame->sp : frame->saved[SAVED_FP];
     uint64_t sp = base + (uint64_t)(int64_t)rule->offset;
     size_t size = RULE_PUSHED_WORDS * sizeof *words;
-    if (sp < frame->sp + 8 || !memory_read(walk->memory, sp - size, words, size))
+    if (sp < frame->sp + 8 ||
+        !memory_read(walk->memory, rule_slot(rule, sp, 0) - size, words, size))
         return FAILED;
     memcpy(kept, frame->saved, sizeof frame->saved);
 #pragma GCC unroll 16
@@ -77,7 +77,7 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
         caller->saved[i] = kept[rule->saved[i] < i ? rule->saved[i] : i];
     caller->known = frame->known | rule->pushed;
     caller->sp = sp;
-    caller->ip = kept[-1];
+    caller->ip = cpu_return_address(kept[CPU_CALL_PUSHES ? -1 : rule->return_slot]);
     return caller->ip ? STEPPED : AT_ZERO;
 }
 
@@ -92,10 +92,7 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
     uint64_t sp = base + (uint64_t)(int64_t)rule->offset;
     if (rule->kind == RULE_INDIRECT && !memory_u64(walk->memory, sp, &sp))
         return FAILED;
-    if (sp < frame->sp + (rule->return_in_register ? 0 : 8) ||
-        !(rule->return_in_register
-              ? register_of(walk, frame, rule->return_in_register - 1u, &caller->ip)
-              : memory_u64(walk->memory, sp + (uint64_t)(rule->return_slot * 8), &caller->ip)))
+    if (sp < frame->sp + (rule->return_in_register ? 0 : 8))
         return FAILED;
     caller->sp = sp;
     caller->known = 0;
@@ -103,7 +100,7 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
         int64_t slot = (int)rule->saved[i];
         bool from_fp = rule->saved_from_fp & 1 << i;
         bool known = slot != RULE_LOST && (!from_fp || frame->known & 1 << SAVED_FP);
-        uint64_t origin = from_fp ? frame->saved[SAVED_FP] : sp;
+        uint64_t origin = from_fp ? frame->saved[SAVED_FP] : rule_slot(rule, sp, 0);
         if (slot == RULE_SAME)
             caller->saved[i] = frame->saved[i], known = frame->known & 1 << i;
         else if (known)
@@ -111,6 +108,13 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
         if (known)
             caller->known |= (saved_set)(1u << i);
     }
+    if (rule->return_in_register
+            ? !register_of(walk, frame, rule->return_in_register - 1u, &caller->ip) &&
+                  !(frame == walk->native && walk->guess_return &&
+                    walk->guess_return(walk, frame, caller))
+            : !memory_u64(walk->memory, rule_slot(rule, sp, rule->return_slot), &caller->ip))
+        return FAILED;
+    caller->ip = cpu_return_address(caller->ip);
     return caller->ip ? STEPPED : AT_ZERO;
 }
 
@@ -125,10 +129,7 @@ step_frame_pointer(struct walk *walk, struct native_frame *frame, struct native_
     if (!memory_is_pointer(fp) || fp < frame->sp ||
         !memory_read(walk->memory, fp, record, sizeof record))
         return FAILED;
-    caller->saved[SAVED_FP] = record[0];
-    caller->known = 1 << SAVED_FP;
-    caller->ip = record[1];
-    caller->sp = fp + sizeof record;
+    native_from_record(walk, fp, record, caller);
     /* Code built without frame pointers keeps anything in that register. */
     return !caller->ip ? AT_ROOT : module_find(walk->memory, caller->ip) ? STEPPED : FAILED;
 }
@@ -226,14 +227,21 @@ close_gap(struct walk *walk, const struct native_frame *frame, struct native_fra
         size_t index = (at - frame->sp) % sizeof words / sizeof *words;
         if (!index && !memory_read(walk->memory, at, words, sizeof words))
             return false;
-        struct native_frame first = {.ip = words[index], .sp = at + sizeof *words}, last = first;
+        struct native_frame first = {.ip = cpu_return_address(words[index]),
+                                     .sp = at + sizeof *words};
         /* Two small numbers side by side would cost a fault. */
         if (!memory_is_pointer(first.ip & ~7ull) || (uint32_t)first.ip < CPU_MIN_PAGE ||
             (first.ip >> 32) - 1 < CPU_MIN_PAGE || first.sp >= caller->sp)
             continue;
         if (!budget--)
             return false;
-        if (native_code_may_call_pointer(walk->memory, first.ip) && leads_to(walk, &last, caller)) {
+        if (!native_code_may_call_pointer(walk->memory, first.ip))
+            continue;
+        uint64_t record[2];
+        if (CPU_HAS_LINK_REGISTER && memory_read(walk->memory, at - 8, record, sizeof record))
+            native_from_record(walk, at - 8, record, &first);
+        struct native_frame last = first;
+        if (leads_to(walk, &last, caller)) {
             *caller = first;
             return true;
         }
