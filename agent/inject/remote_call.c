@@ -112,6 +112,7 @@ static uint64_t push_frame(struct remote_thread *thread)
     struct cpu_bytes frame;
     cpu_signal_frame(&thread->resumes[thread->deferred], is_own_code ? thread->framed_vectors : 0,
                      is_own_code ? thread->mask : mask_during_calls(thread), &thread->path, &frame);
+    cpu_embed_vectors(&frame, is_own_code ? &thread->vectors : NULL);
     return remote_push(thread, frame.bytes, frame.size);
 }
 
@@ -120,6 +121,7 @@ static bool prepare(struct remote_thread *thread, struct remote_call call, struc
     uint64_t frame = thread->is_lost ? 0 : push_frame(thread);
     *entry = thread->resumes[0];
     cpu_enter_function(entry, call, frame);
+    cpu_link_return(entry, &thread->path);
     return frame != 0;
 }
 
@@ -137,7 +139,7 @@ static void take_signal(struct remote_thread *thread, bool has_returned)
     siginfo_t signal;
     if (ptrace(PTRACE_GETSIGINFO, thread->found.tid, 0, &signal) != 0)
         return;
-    if (!is_sample(&signal) && (!has_returned || signal.si_code != SI_TKILL))
+    if (!is_sample(&signal) && (!has_returned || signal.si_code != CPU_RETURN_CODE))
         thread->held = signal;
     /* Once the stop is collected, the kernel no longer delivers its signal if we die. */
     waitid(P_PID, (id_t)thread->found.tid, &signal, WSTOPPED | WNOHANG | __WALL);
@@ -159,7 +161,7 @@ static bool run(struct remote_thread *thread, const struct cpu_state *start, uin
 
     for (int signal = 0; !thread->is_lost;) {
         uint64_t now = clock_now();
-        ptrace(PTRACE_CONT, tid, 0, (long)signal);
+        ptrace(CPU_CALL_RESUME, tid, 0, (long)signal);
         struct trace_stop stop = trace_wait(tid, deadline > now ? deadline - now : 0);
         struct cpu_state state;
         bool has_returned =
@@ -175,6 +177,8 @@ static bool run(struct remote_thread *thread, const struct cpu_state *start, uin
         }
         signal = stop.signal == RETURN_SIGNAL ? 0 : stop.signal;
         thread->lost_restart |= signal && signal != SIGSTOP; /* as any handler's return does */
+        if (stop.event == TRACE_SYSTEM_CALL && cpu_catch_return(tid, start))
+            signal = RETURN_SIGNAL;
         thread->is_lost = stop.event == TRACE_PENDING || stop.event == TRACE_GONE;
     }
     return false;

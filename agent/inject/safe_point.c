@@ -51,9 +51,11 @@ static bool is_idle_wait(const struct inject_host *host, pid_t tid, long call,
            (call != SYS_futex || host_libc_futex_is_idle(&host->libc, (int)arguments[1], ip));
 }
 
+/* The return from a signal handler counts, even where the vDSO has it. */
 static bool is_in_libc(const struct inject_host *host, uint64_t address)
 {
-    return module_contains(&host->libc.library, address) ||
+    return address - host->libc.path.restorer < sizeof CPU_SIGNAL_RETURN - 1 ||
+           module_contains(&host->libc.library, address) ||
            module_contains(&host->libc.loader, address);
 }
 

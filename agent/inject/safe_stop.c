@@ -1,6 +1,7 @@
 #include "agent/inject/safe_stop.h"
 
 #include "agent/os/proc.h"
+#include "agent/os/restart.h"
 #include "preload/wire/clock.h"
 
 #include <limits.h>
@@ -78,7 +79,7 @@ bool safe_stop(pid_t tid, struct stopped *stopped)
     last_seized = tid;
     stopped->since_ns = clock_now();
     trace_interrupt(tid);
-    struct trace_stop stop = trace_wait(tid, STOP_PATIENCE);
+    struct trace_stop stop = restart_settle(tid, trace_wait(tid, STOP_PATIENCE));
     bool is_read =
         (stop.event == TRACE_INTERRUPTED || stop.event == TRACE_SIGNAL) && read_state(stopped);
     if (is_read && stop.event == TRACE_INTERRUPTED)

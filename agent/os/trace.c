@@ -2,6 +2,7 @@
 
 #include "agent/os/access.h"
 #include "agent/os/proc.h"
+#include "agent/os/restart.h"
 #include "agent/os/seccomp.h"
 #include "preload/wire/clock.h"
 
@@ -21,7 +22,7 @@ bool trace_seize(pid_t tid, unsigned options, struct error *error)
         errno = EPERM;
         return false;
     }
-    if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options) == 0)
+    if (ptrace(PTRACE_SEIZE, tid, 0, (unsigned long)options | PTRACE_O_TRACESYSGOOD) == 0)
         return true;
     int cause = errno;
     struct proc_status status = {.process = tid};
@@ -53,6 +54,8 @@ static struct trace_stop classify(int status)
     int signal = status & 0xff, event = status >> 8;
     if (event == PTRACE_EVENT_STOP)
         return (struct trace_stop){signal == SIGTRAP ? TRACE_INTERRUPTED : TRACE_JOB_STOP, 0};
+    if (signal == (SIGTRAP | 0x80))
+        return (struct trace_stop){TRACE_SYSTEM_CALL, 0};
     return (struct trace_stop){TRACE_SIGNAL, signal};
 }
 
@@ -118,7 +121,7 @@ bool trace_undo_interruption(struct cpu_state *state)
 
 bool trace_detach(pid_t tid, int signal)
 {
-    return ptrace(PTRACE_DETACH, tid, 0, (long)signal) == 0;
+    return ptrace(PTRACE_DETACH, tid, 0, (long)restart_finish(tid, signal)) == 0;
 }
 
 struct job {

@@ -32,6 +32,7 @@ enum trace_event {
     TRACE_INTERRUPTED, /* by trace_interrupt */
     TRACE_JOB_STOP,    /* its process is stopped, as by SIGSTOP, and stays so after a detach */
     TRACE_SIGNAL,      /* a signal is about to be delivered: pass it on */
+    TRACE_SYSTEM_CALL, /* entering or leaving one, after PTRACE_SYSCALL */
 };
 
 struct trace_stop {
