@@ -88,8 +88,7 @@ static bool load_frames(const struct luajit *vm, const struct luajit_trace *trac
     if (!load_snapshot(vm, trace, snapshot, address, base, cursor, overlay))
         return false;
     if (cursor->base == base || frame->flags & NATIVE_INTERRUPTED || has_markers ||
-        !luajit_snapshot_read(vm, &snapshots, index + 1, &next) ||
-        !luajit_trace_calls_ffi(vm, trace, &snapshot, &next))
+        !luajit_snapshot_after_ffi(vm, &snapshots, index, snapshot, &next))
         return true;
     struct luajit_cursor later = *cursor;
     if (load_snapshot(vm, trace, next, address, base, &later, &later_overlay))
@@ -135,7 +134,7 @@ __attribute__((cold)) bool luajit_compiled_caller(const struct luajit *vm,
     return !frame->module &&
            luajit_machine_find_trace(vm, snapshots.global, activation->mode, frame, &trace) &&
            luajit_snapshot_find(vm, &snapshots, native_address(frame), &snapshot, &index) &&
-           luajit_snapshot_read(vm, &snapshots, index + 1, &snapshot) &&
+           luajit_snapshot_after_ffi(vm, &snapshots, index, snapshot, &snapshot) &&
            luajit_snapshot_load(vm, &trace, &snapshot, 0, &overlay, &top, &pc) &&
            luajit_function_around(vm, pc, function);
 }

@@ -22,9 +22,9 @@ bool luajit_machine_reach(const struct luajit *vm, const struct native_frame *fr
 void luajit_machine_reach_trace(const struct luajit *vm, const struct native_frame *frame,
                                 struct luajit_sighting found, struct native_frame *caller);
 
-/* Steps out of the routine that switches Tarantool's fibers, which has no unwind table. False if
- * the interrupted frame is not in that. */
-bool luajit_machine_leave_switch(const struct luajit *vm, const struct native_frame *frame,
+/* Steps out of the routine that switches Tarantool's fibers, which has no unwind table, and sets
+ * the frame's function. False if the interrupted frame is not in that. */
+bool luajit_machine_leave_switch(const struct luajit *vm, struct native_frame *frame,
                                  struct native_frame *caller);
 
 /* The frame to which a sleeping fiber will return from that routine, by the stack pointer saved. */
@@ -39,8 +39,9 @@ bool luajit_machine_is_foreign(const struct luajit *vm, uint64_t global,
                                const struct native_frame *frame);
 
 struct luajit_guard {
-    uint64_t start; /* at or before its test, if it is a marker */
+    uint64_t end;
     unsigned exit;
+    bool is_marker;
 };
 
 /* The last guard before an address in a trace; or the trace's start, with exit 0. Always false

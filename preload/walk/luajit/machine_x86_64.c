@@ -127,7 +127,7 @@ static bool pop_switch(const struct luajit *vm, unsigned depth, struct native_fr
 }
 
 __attribute__((cold)) bool luajit_machine_leave_switch(const struct luajit *vm,
-                                                       const struct native_frame *frame,
+                                                       struct native_frame *frame,
                                                        struct native_frame *caller)
 {
     const size_t size = sizeof switch_code;
@@ -139,6 +139,7 @@ __attribute__((cold)) bool luajit_machine_leave_switch(const struct luajit *vm,
         inside++;
     if (inside == size)
         return false;
+    frame->function = frame->ip - inside;
     memcpy(caller->saved, frame->saved, sizeof caller->saved);
     caller->known = frame->known;
     caller->sp = frame->sp;

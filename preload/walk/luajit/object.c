@@ -5,8 +5,9 @@ enum {
     SEARCH_PIECES = 1024,
 };
 
-static __attribute__((noinline)) bool read_narrow(const struct luajit *vm, uint64_t address,
-                                                  enum luajit_kind kind, void *out, size_t size)
+static __attribute__((cold, noinline)) bool read_narrow(const struct luajit *vm, uint64_t address,
+                                                        enum luajit_kind kind, void *out,
+                                                        size_t size)
 {
     uint8_t bytes[LUAJIT_NARROW_MOST];
     if (!memory_read(vm->memory, address, bytes, luajit_narrow_size(kind, size)))

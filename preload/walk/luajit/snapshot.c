@@ -1,9 +1,11 @@
 #include "preload/walk/luajit/snapshot.h"
 
 #include "preload/walk/luajit/machine.h"
+#include "preload/walk/luajit/trace.h"
 #include "preload/walk/names.h"
 
 enum {
+    UNGUARDED_REACH = 3, /* snapshots that may follow one without any guard between */
     PC_SHIFT = 8, /* the word after a wide build's entries: the pc, then the top frame's slot */
 };
 
@@ -45,7 +47,7 @@ bool luajit_snapshot_read(const struct luajit *vm, const struct luajit_snapshots
                                    : read_old(vm, address, snapshots->size, snapshot));
 }
 
-/* A guard leaves by the exit that has its snapshot's number. */
+/* A guard leaves by the exit that has its snapshot's number. The next snapshot follows a marker. */
 static __attribute__((cold, noinline)) bool
 find_by_guard(const struct luajit *vm, const struct luajit_snapshots *snapshots, uint64_t address,
               struct luajit_snapshot *found, unsigned *index)
@@ -55,11 +57,12 @@ find_by_guard(const struct luajit *vm, const struct luajit_snapshots *snapshots,
     if (!LUAJIT_READS_GUARDS && vm->walk->settings->jit_exact)
         names_warn(vm->walk, "--jit-exact has no effect: this LuaJIT is from before March 2021, "
                              "and does not record where in a trace its snapshots lie");
-    if (!luajit_machine_last_guard(vm, snapshots->global, trace, address, &guard) ||
-        !luajit_snapshot_read(vm, snapshots, guard.exit, found))
+    if (!luajit_machine_last_guard(vm, snapshots->global, trace, address, &guard))
         return false;
-    *index = guard.exit;
-    found->code_offset = (uint16_t)(guard.start - trace->code);
+    *index = guard.exit + (guard.is_marker && guard.exit + 1 < trace->snapshot_count);
+    if (!luajit_snapshot_read(vm, snapshots, *index, found))
+        return false;
+    found->code_offset = (uint16_t)(guard.end - trace->code);
     return true;
 }
 
@@ -89,6 +92,19 @@ bool luajit_snapshot_find(const struct luajit *vm, struct luajit_snapshots *snap
             low = middle + 1, *found = snapshot, *index = middle;
     }
     return true;
+}
+
+bool luajit_snapshot_after_ffi(const struct luajit *vm, const struct luajit_snapshots *snapshots,
+                               unsigned index, struct luajit_snapshot from,
+                               struct luajit_snapshot *after)
+{
+    unsigned last = index + (snapshots->has_offsets ? 1 : UNGUARDED_REACH);
+    while (index++ < last && luajit_snapshot_read(vm, snapshots, index, after)) {
+        if (luajit_trace_calls_ffi(vm, snapshots->trace, &from, after))
+            return true;
+        from = *after;
+    }
+    return false;
 }
 
 static uint64_t top_narrow_slot(const struct luajit_overlay *overlay)

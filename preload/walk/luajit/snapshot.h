@@ -18,6 +18,12 @@ bool luajit_snapshot_find(const struct luajit *vm, struct luajit_snapshots *snap
 bool luajit_snapshot_read(const struct luajit *vm, const struct luajit_snapshots *snapshots,
                           unsigned index, struct luajit_snapshot *snapshot);
 
+/* The one that follows a call through the FFI, if that is what the trace is making where `from`,
+ * with that index, was found. */
+bool luajit_snapshot_after_ffi(const struct luajit *vm, const struct luajit_snapshots *snapshots,
+                               unsigned index, struct luajit_snapshot from,
+                               struct luajit_snapshot *after);
+
 /* Fills the overlay for a trace that runs at `base`, and gives its top frame's base and pc. */
 bool luajit_snapshot_load(const struct luajit *vm, const struct luajit_trace *trace,
                           const struct luajit_snapshot *snapshot, uint64_t base,

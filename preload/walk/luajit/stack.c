@@ -61,9 +61,9 @@ bool luajit_read_link(const struct luajit *vm, uint64_t base, uint64_t *link)
     return true;
 }
 
-static __attribute__((noinline)) bool read_narrow_link(const struct luajit *vm,
-                                                       const struct luajit_overlay *overlay,
-                                                       uint64_t base, uint64_t *link)
+static __attribute__((cold, noinline)) bool read_narrow_link(const struct luajit *vm,
+                                                             const struct luajit_overlay *overlay,
+                                                             uint64_t base, uint64_t *link)
 {
     const uint32_t has_link = LUAJIT_ENTRY_FRAME | LUAJIT_ENTRY_CONTINUATION;
     uint64_t address = overlay->links;
@@ -87,8 +87,8 @@ static bool read_link(const struct luajit *vm, const struct luajit_cursor *curso
 }
 
 /* A narrow frame's function has no tag. One that has is a result, and the frame is gone. */
-static __attribute__((noinline)) uint64_t tag_narrow_function(const struct luajit *vm,
-                                                              uint64_t slot)
+static __attribute__((cold, noinline)) uint64_t tag_narrow_function(const struct luajit *vm,
+                                                                    uint64_t slot)
 {
     struct luajit_object object;
     uint64_t address = (uint32_t)slot;

@@ -127,12 +127,15 @@ __attribute__((cold)) bool luajit_machine_last_guard(const struct luajit *vm, ui
                 !read_exit(vm, global, trace,
                            start + past + (uint64_t)(int32_t)bytes_u32(branch, 2), &guard->exit))
                 continue;
-            uint64_t test = start + past - BRANCH_SIZE - MARKER_TEST_SIZE;
-            guard->start = test > trace->code ? test : trace->code;
+            uint8_t marker[MARKER_TEST_SIZE + BRANCH_SIZE];
+            guard->end = start + past;
+            guard->is_marker =
+                memory_read(vm->memory, guard->end - sizeof marker, marker, sizeof marker) &&
+                luajit_machine_has_marker(vm, marker, sizeof marker);
             return true;
         }
         if (start == trace->code) {
-            *guard = (struct luajit_guard){.start = start};
+            *guard = (struct luajit_guard){.end = start};
             return true;
         }
     }

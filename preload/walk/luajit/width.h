@@ -46,11 +46,14 @@ enum {
     LUAJIT_NARROW_MOST = 88 /* of luajit_narrow_size */
 };
 
+/* These are marked cold, which keeps them out of the code that a wide build's samples load. */
+
 /* The bytes of a narrow object that `size` bytes of its struct come from. */
-size_t luajit_narrow_size(enum luajit_kind kind, size_t size);
+__attribute__((cold)) size_t luajit_narrow_size(enum luajit_kind kind, size_t size);
 
 /* Fills the first `size` bytes of that kind's struct, or a struct luajit_object. */
-void luajit_widen(enum luajit_kind kind, const uint8_t *narrow, void *out, size_t size);
+__attribute__((cold)) void luajit_widen(enum luajit_kind kind, const uint8_t *narrow, void *out,
+                                        size_t size);
 
 /* A narrow value has its tag in the upper half. A light userdata loses its address. */
-uint64_t luajit_widen_value(uint64_t value);
+__attribute__((cold)) uint64_t luajit_widen_value(uint64_t value);
