@@ -82,7 +82,7 @@ static bool load_frames(const struct luajit *vm, const struct luajit_trace *trac
         return false;
     bool has_markers = luajit_has_markers(vm, cursor->global);
     if (has_markers && index + 1 < trace->snapshot_count &&
-        is_past_marker(vm, trace->code + snapshot.code_offset, address) &&
+        is_past_marker(vm, trace->code + (uint64_t)snapshot.code_offset * CPU_NOP_SIZE, address) &&
         !luajit_snapshot_read(vm, &snapshots, index + 1, &snapshot))
         return false;
     if (!load_snapshot(vm, trace, snapshot, address, base, cursor, overlay))

@@ -187,7 +187,7 @@ struct luajit_trace {
     uint16_t number; /* in the one that is being recorded, 0 between traces */
 };
 
-/* Builds from before March 2021 lack `code_offset`. */
+/* `code_offset` counts in units of CPU_NOP_SIZE. Builds from before March 2021 lack it. */
 struct luajit_snapshot {
     uint32_t map_index;
     uint16_t first_instruction, code_offset;

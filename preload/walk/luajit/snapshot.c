@@ -62,7 +62,7 @@ find_by_guard(const struct luajit *vm, const struct luajit_snapshots *snapshots,
     *index = guard.exit + (guard.is_marker && guard.exit + 1 < trace->snapshot_count);
     if (!luajit_snapshot_read(vm, snapshots, *index, found))
         return false;
-    found->code_offset = (uint16_t)(guard.end - trace->code);
+    found->code_offset = (uint16_t)((guard.end - trace->code) / CPU_NOP_SIZE);
     return true;
 }
 
@@ -70,7 +70,7 @@ bool luajit_snapshot_find(const struct luajit *vm, struct luajit_snapshots *snap
                           uint64_t address, struct luajit_snapshot *found, unsigned *index)
 {
     const struct luajit_trace *trace = snapshots->trace;
-    uint64_t offset = address - trace->code;
+    uint64_t offset = (address - trace->code) / CPU_NOP_SIZE;
     bool is_oldest =
         trace->map - trace->snapshots == trace->snapshot_count * sizeof(struct oldest_snapshot);
     *index = 0;
