@@ -28,7 +28,8 @@ static bool open_library(const struct inject_host *host, struct remote_thread *t
 
     char text[512] = "";
     size_t length = 0;
-    if (!remote_call(thread, (struct remote_call){host->libc.dlerror, {0}}, &message) ||
+    if (!host->libc.dlerror ||
+        !remote_call(thread, (struct remote_call){host->libc.dlerror, {0}}, &message) ||
         !memory_string(memory, message, text, sizeof text, &length))
         length = 0;
     char *printable = text_printable(text, length);

@@ -32,6 +32,9 @@ bool glibc_take_module(struct host_libc *libc, struct memory *memory, const stru
 bool glibc_complete(struct host_libc *libc, struct memory *memory)
 {
     const struct module *library = &libc->library;
+    /* A program without libdl has only this, which takes the same arguments. */
+    if (!libc->dlopen)
+        libc->dlopen = module_export(memory, library, "__libc_dlopen_mode");
     libc->clone = module_export(memory, library, "clone");
     libc->root_frames = 3; /* _start and two of libc's, or clone and start_thread */
     libc->internal_signal = UINT64_C(1) << (__SIGRTMIN - 1);
@@ -53,15 +56,6 @@ bool glibc_is_idle_futex(int operation)
     return (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
 }
 
-/* Such a stack lies between a guard page and the thread's descriptor. */
-bool host_libc_made_stack(const struct maps *maps, const struct mapping *stack,
-                          const struct cpu_state *thread)
-{
-    const struct mapping *guard = maps_find(maps, stack->start - 1);
-    return guard && !guard->readable && thread->registers.value[CPU_SP] < thread->thread_pointer &&
-           thread->thread_pointer < stack->end;
-}
-
 bool host_libc_library_base(struct memory *memory, uint64_t handle, uint64_t *base)
 {
     return memory_u64(memory, handle + offsetof(struct link_map, l_addr), base);
@@ -70,9 +64,4 @@ bool host_libc_library_base(struct memory *memory, uint64_t handle, uint64_t *ba
 const void *host_libc_own_address(void)
 {
     return gnu_get_libc_version();
-}
-
-bool host_libc_is_idle_futex(int operation)
-{
-    return glibc_is_idle_futex(operation);
 }

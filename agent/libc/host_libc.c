@@ -10,6 +10,10 @@ bool host_libc_is_musl(struct memory *memory, const struct module *module)
 bool host_libc_take_module(struct host_libc *libc, struct memory *memory,
                            const struct module *module)
 {
+    if (host_libc_is_musl(memory, module)) {
+        *libc = (struct host_libc){.kind = LIBC_MUSL, .library = *module, .loader = *module};
+        return true;
+    }
     /* gcompat gives musl a few of glibc's names. */
     return libc->kind == LIBC_GLIBC && glibc_take_module(libc, memory, module);
 }
@@ -24,9 +28,8 @@ bool host_libc_complete(struct host_libc *libc, struct memory *memory)
     libc->errno_location = module_export(memory, library, "__errno_location");
     libc->syscall = module_export(memory, library, "syscall");
     libc->wmemcpy = module_export(memory, library, "wmemcpy");
-    return libc->dlopen && libc->dlerror && libc->errno_location && libc->syscall &&
-           libc->wmemcpy &&
-           (libc->kind == LIBC_MUSL ? musl_complete : glibc_complete)(libc, memory);
+    return (libc->kind == LIBC_MUSL ? musl_complete : glibc_complete)(libc, memory) &&
+           libc->dlopen && libc->errno_location && libc->syscall && libc->wmemcpy;
 }
 
 bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *memory)

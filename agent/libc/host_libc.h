@@ -9,9 +9,9 @@
 
 struct host_libc {
     enum libc_kind kind;
-    struct module library, loader;                              /* zeroed until they are found */
-    uint64_t dlopen, dlerror, errno_location, syscall, wmemcpy; /* functions */
-    uint64_t clone;                                             /* likewise; 0 if it has none */
+    struct module library, loader;                     /* zeroed until they are found */
+    uint64_t dlopen, errno_location, syscall, wmemcpy; /* functions */
+    uint64_t clone, dlerror;                           /* likewise; 0 if it has none */
     uint64_t thread_exit; /* likewise: ends a thread without unwinding its stack */
     struct return_path path;
 
@@ -40,14 +40,8 @@ bool host_libc_loader_is_locked(const struct host_libc *libc, struct memory *mem
 /* Whether a thread in this futex operation, at that address, holds none of libc's locks. */
 bool host_libc_futex_is_idle(const struct host_libc *libc, int operation, uint64_t ip);
 
-bool host_libc_is_idle_futex(int operation);
-
 /* The path for one thread's calls. It may use `word`, which is an address in the process. */
 struct return_path host_libc_return_path(const struct host_libc *libc, uint64_t word);
-
-/* Whether a mapping is a stack that libc made for that thread, so that its end is known. */
-bool host_libc_made_stack(const struct maps *maps, const struct mapping *stack,
-                          const struct cpu_state *thread);
 
 /* The base of the library for which dlopen has returned a handle. */
 bool host_libc_library_base(struct memory *memory, uint64_t handle, uint64_t *base);

@@ -47,7 +47,7 @@ def attach(box, pid, *options, **how):
 
 
 def has_library(pid):
-    return "libluasamp.so" in Path(f"/proc/{pid}/maps").read_text()
+    return "libluasamp" in Path(f"/proc/{pid}/maps").read_text()
 
 
 def timer_count(pid):
