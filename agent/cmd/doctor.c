@@ -49,6 +49,9 @@ static void check_installation(void)
     struct error error;
     const char *library = library_path(&error);
     report(library ? GOOD : PROBLEM, "library", "%s", library ? library : error.text);
+    const char *for_musl = library_path_for(LIBC_MUSL, &error);
+    if (for_musl != library)
+        report(for_musl ? GOOD : NOTE, "musl", "%s", for_musl ? for_musl : error.text);
     bool unwinds = learn_start();
     report(unwinds ? GOOD : PROBLEM, "unwinder", "%s",
            unwinds ? "libunwind, built in" : LEARN_FAILURE);

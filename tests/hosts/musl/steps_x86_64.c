@@ -172,7 +172,7 @@ int main(void)
     if (!learn_start())
         return EXIT_FAILURE;
     step_through(NULL);
-    pthread_create(&thread, NULL, step_through, &thread);
+    pthread_create(&thread, NULL, step_through, &walk);
     pthread_join(thread, NULL);
     printf("%u %u %u\n", steps, wrong, early);
     return EXIT_SUCCESS;
