@@ -2,6 +2,7 @@
 
 #include "agent/os/memory.h"
 #include "agent/os/proc.h"
+#include "agent/os/transfer.h"
 #include "preload/wire/clock.h"
 #include "preload/wire/schedule.h"
 
@@ -68,9 +69,7 @@ uint64_t remote_push(struct remote_thread *thread, const void *bytes, size_t siz
 {
     thread->stack = (thread->stack - size) & -(uint64_t)CPU_STACK_ALIGNMENT;
     struct iovec ours = {(void *)bytes, size}, theirs = {(void *)thread->stack, size};
-    return process_vm_writev(thread->found.tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size
-               ? thread->stack
-               : 0;
+    return transfer_write(thread->found.tid, ours, theirs) == (ssize_t)size ? thread->stack : 0;
 }
 
 bool remote_begin(struct remote_thread *thread, const struct stopped *stopped,

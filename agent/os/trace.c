@@ -147,7 +147,9 @@ bool trace_in_helper(void (*work)(void *context), void *context)
         return true;
     }
     sigset_t all, before;
-    seccomp_allows(SYS_ptrace); /* not while a thread is held */
+    /* Not while a thread is held. */
+    seccomp_allows(SYS_ptrace);
+    seccomp_allows(SYS_process_vm_writev);
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     int status = -1;

@@ -11,6 +11,7 @@
 #include "preload/signal/process.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/runtimes.h"
+#include "preload/signal/sampler.h"
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/walker.h"
 
@@ -42,7 +43,7 @@ static __attribute__((noinline)) void mark_traces(uint64_t caller, uint64_t sp)
     int saved_errno = errno;
     struct memory memory = {0};
     struct runtime runtimes[WALK_MAX_RUNTIMES];
-    reader_begin(&memory, false);
+    reader_begin(&memory, sampler_can_guard());
     for (unsigned i = runtimes_list(&memory, runtimes); i--;) {
         const struct runtime *runtime = &runtimes[i];
         if (runtime->walker == &luajit_walker && module_contains(&runtime->module, caller)) {

@@ -1,6 +1,7 @@
 """Injection under seccomp: root reads the filters, and anybody else may vouch for them."""
 import pytest
 
+import acceptance
 from attaching import A_HUNDRED, assert_unharmed, attach, has_library
 from hazards import FOREVER
 from needs import needs_to_read_filters
@@ -78,3 +79,14 @@ def test_a_heap_snapshot_forks(box, how, options):
     assert "--trust-seccomp" in box.run(box.luasamp, "heap", host.pid).stdout
     table = box.run(box.luasamp, "heap", *options, host.pid, **how).stdout
     assert "_G" in table and "was stopped" not in table and host.poll() is None
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("profile, language, interpreter", [
+    ("docker", "lua", "lua5.4"), ("docker", "lua", "luajit"), ("docker", "perl", "perl"),
+    ("docker-20", "lua", "luajit")])
+def test_the_main_commands_within_a_container_s_filter(box, profile, language, interpreter):
+    box.run(box.hosts / "hazards/confine", profile,
+            *acceptance.command(box, "results", language, interpreter),
+            env={"INJECT_OPTIONS": "--trust-seccomp", "RATE": 250})
+    acceptance.judge(box.dir / "results", language)

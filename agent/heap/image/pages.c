@@ -2,6 +2,7 @@
 
 #include "agent/os/maps.h"
 #include "agent/os/proc.h"
+#include "agent/os/transfer.h"
 #include "collapse/base/alloc.h"
 
 #include <errno.h>
@@ -120,7 +121,7 @@ static bool copy_runs(pid_t id, const struct plan *plan, struct image *image, pa
             size_t size = run->end - at < MAX_PIECE ? run->end - at : MAX_PIECE;
             struct iovec ours = {segment->bytes + (at - segment->start), size},
                          theirs = {(void *)at, size};
-            ssize_t done = process_vm_readv(id, &ours, 1, &theirs, 1, 0);
+            ssize_t done = transfer_read(id, ours, &theirs, 1);
             if (done < 0 && errno != EFAULT)
                 return false;
             at += done > 0 ? (size_t)done : arch_page_size();

@@ -2,7 +2,6 @@
 
 #include "agent/os/memory.h"
 #include "agent/os/proc.h"
-#include "agent/os/seccomp.h"
 #include "collapse/base/alloc.h"
 #include "preload/walk/gc.h"
 #include "preload/walk/hash.h"
@@ -12,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 /* A program's end takes no longer than this, and its finalizers allocate no more. */
 #define ENDING_TIME (2 * SECOND)
@@ -185,7 +183,7 @@ void heaps_poll(struct heaps *heaps)
             continue;
         }
         process->seen_ns = clock_now();
-        if (!process->may_read || !seccomp_allows(SYS_process_vm_readv))
+        if (!process->may_read)
             continue;
         struct memory *memory = memory_open(thread, NULL);
         const struct id_item *item = process->vms.items, *items_end = item + process->vms.count;

@@ -1,6 +1,7 @@
 /* `confine PROFILE COMMAND...` runs a command under a restriction that deployments use.
  *
  *   docker      the calls of Docker's default profile; others fail with EPERM
+ *   docker-20   the same as of Docker 20.10, which lacks process_vm_readv and its twin
  *   systemd     SystemCallFilter=@system-service; others kill
  *   hardened    the same, less @privileged and @resources
  *   common      only what docker and systemd both allow; others kill
@@ -116,7 +117,11 @@ static bool deny_local_sockets(void)
 
 static bool confine(const char *profile)
 {
-    if (strcmp(profile, "docker") == 0)
+    if (strcmp(profile, "docker-20") == 0 &&
+        seccomp_load(add(seccomp_init(SCMP_ACT_ALLOW), SCMP_ACT_ERRNO(EPERM),
+                         "process_vm_readv process_vm_writev")) != 0)
+        return false;
+    if (strcmp(profile, "docker") == 0 || strcmp(profile, "docker-20") == 0)
         return load_with_plain_clone(allow_list(SCMP_ACT_ERRNO(EPERM), docker_only));
     if (strcmp(profile, "common") == 0)
         return load_with_plain_clone(allow_list(SCMP_ACT_KILL_PROCESS, NULL));
