@@ -57,10 +57,13 @@ bool luajit_global_learn(const struct luajit *vm, const struct luajit_landmarks 
     uint64_t size = LUAJIT_WIDTH(vm, reference), value;
     uint64_t global = reference_at(vm, landmarks->main_state + LUAJIT_WIDTH(vm, state_global));
     facts->main_state = facts->registry = facts->open_upvalues = 0;
-    /* These follow the collector's lists, which may hold the same objects. */
+    /* Other fields have the main state for a while. Its own follows the mode, or with the old
+     * strings is the last before the registry. */
     for (uint64_t at = size; at < facts->running; at += size) {
         uint64_t address = global + at, next = address + LUAJIT_WIDTH(vm, upvalue_next);
-        if (reference_at(vm, address) == landmarks->main_state)
+        bool may_be_main =
+            luajit_has_new_strings(facts) ? at == facts->mode + size : !facts->registry;
+        if (may_be_main && reference_at(vm, address) == landmarks->main_state)
             facts->main_state = (uint16_t)at;
         if (!facts->registry && at % LUAJIT_SLOT == 0 && luajit_read_value(vm, address, &value) &&
             value == luajit_box(landmarks->registry, LUAJIT_TABLE))
