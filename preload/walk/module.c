@@ -6,6 +6,7 @@
 
 enum {
     MAX_SEGMENTS = 64,
+    LEAST_GAP = 16 * 1024, /* a smaller one holds no other module */
     MAX_DYNAMIC_ENTRIES = 1024,
     MAX_CHAIN = 4096,
     SYMBOL_NAME_SIZE = 128,
@@ -35,7 +36,7 @@ bool module_describe(struct memory *memory, uint64_t start, struct module *modul
         header.e_machine != CPU_ELF_MACHINE || header.e_phnum > MAX_SEGMENTS)
         return false;
 
-    uint64_t low = UINT64_MAX, high = 0, eh_frame_hdr = 0, dynamic = 0;
+    uint64_t low = UINT64_MAX, high = 0, eh_frame_hdr = 0, dynamic = 0, gap = 0, gap_end = 0;
     for (unsigned i = 0; i < header.e_phnum; i++) {
         Elf64_Phdr segment;
         if (!memory_read(memory, start + header.e_phoff + i * sizeof segment, &segment,
@@ -43,6 +44,10 @@ bool module_describe(struct memory *memory, uint64_t start, struct module *modul
             return false;
         if (segment.p_type == PT_LOAD && low == UINT64_MAX)
             low = segment.p_vaddr - segment.p_offset;
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_W && !gap_end) {
+            gap = high;
+            gap_end = segment.p_vaddr;
+        }
         if (segment.p_type == PT_LOAD)
             high = segment.p_vaddr + segment.p_memsz;
         else if (segment.p_type == PT_GNU_EH_FRAME)
@@ -59,6 +64,10 @@ bool module_describe(struct memory *memory, uint64_t start, struct module *modul
         .eh_frame_hdr = eh_frame_hdr ? base + eh_frame_hdr : 0,
         .dynamic = dynamic ? base + dynamic : 0,
     };
+    if (gap > low && gap_end > gap + LEAST_GAP && gap_end - low <= UINT32_MAX) {
+        module->gap_at = (uint32_t)(gap - low);
+        module->gap_size = (uint32_t)(gap_end - gap);
+    }
     return high > low;
 }
 

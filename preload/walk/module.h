@@ -13,11 +13,15 @@ struct module {
     uint64_t start, end;   /* from the ELF header to the end of the last segment */
     uint64_t eh_frame_hdr; /* address, or 0 */
     uint64_t dynamic;      /* address, or 0 */
+    /* Before the writable segment, from `start`. In an old loader it is 2 MiB that the kernel
+     * leaves free, and other modules come to lie there. */
+    uint32_t gap_at, gap_size;
 };
 
 static inline bool module_contains(const struct module *module, uint64_t address)
 {
-    return address >= module->start && address < module->end;
+    return address >= module->start && address < module->end &&
+           address - module->start - module->gap_at >= module->gap_size;
 }
 
 /* The module that holds an address, or NULL. Chosen at link time, like memory_read. The result
