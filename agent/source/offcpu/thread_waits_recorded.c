@@ -3,6 +3,7 @@
  * after the wake-up. Wall mode counts that wait apart, and takes it off here. */
 #include "agent/source/offcpu/thread_waits.h"
 
+#include "agent/os/kernel.h"
 #include "preload/wire/clock.h"
 
 #include <errno.h>
@@ -41,7 +42,10 @@ bool thread_waits_start_recording(struct thread_waits *waits)
     };
     struct waits_shared *shared = waits->shared;
     size_t size = shared->open_rings < LARGE_RINGS ? LARGE_RING : SMALL_RING;
-    if (perf_open(&waits->recorded.ring, attributes, waits->thread->tid, size)) {
+    /* Earlier records do not tell a preemption from a block. */
+    errno = ENOSYS;
+    if (!kernel_is_before(4, 17) &&
+        perf_open(&waits->recorded.ring, attributes, waits->thread->tid, size)) {
         waits->since_ns = clock_now();
         shared->open_rings++;
         shared->recorded_threads++;

@@ -1,5 +1,6 @@
 #include "agent/source/signal/join_server.h"
 
+#include "agent/os/kernel.h"
 #include "agent/source/signal/region_file.h"
 #include "collapse/base/alloc.h"
 #include "preload/wire/clock.h"
@@ -207,6 +208,8 @@ static void start_threads(struct join_server *server)
 
 struct join_server *join_server_open(const struct join_server_request *request, struct error *error)
 {
+    if (!kernel_suffices(error))
+        return NULL;
     struct join_server *server = alloc_zeroed(1, sizeof *server);
     server->request = *request;
     server->memory = server->listener = -1;

@@ -1,6 +1,7 @@
 #include "agent/source/signal/machine.h"
 
 #include "agent/os/access.h"
+#include "agent/os/kernel.h"
 #include "agent/os/trace.h"
 #include "agent/source/signal/event_pair.h"
 #include "preload/wire/schedule.h"
@@ -9,11 +10,9 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,17 +42,11 @@ bool machine_allows_attach(struct error *error)
 
 bool machine_spares_system_calls(struct error *error)
 {
-    struct utsname system;
-    char *end;
-    if (uname(&system) != 0)
-        return true;
-    unsigned long major = strtoul(system.release, &end, 10);
-    unsigned long minor = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
-    return major > 5 || (major == 5 && minor >= 9) ||
+    return !kernel_is_before(5, 9) ||
            error_set(error,
                      "before Linux 5.9 (this is %s) a sample can end a program's wait with EINTR; "
                      "--engine ptrace does not",
-                     system.release);
+                     kernel_release());
 }
 
 static volatile sig_atomic_t expiries;
