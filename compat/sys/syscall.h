@@ -27,6 +27,9 @@
 #ifndef SYS_execveat
 #define SYS_execveat CALL_NUMBER(322, 281)
 #endif
+#ifndef SYS_membarrier
+#define SYS_membarrier CALL_NUMBER(324, 283)
+#endif
 #ifndef SYS_statx
 #define SYS_statx CALL_NUMBER(332, 291)
 #endif

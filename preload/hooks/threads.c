@@ -51,6 +51,8 @@ HOOK int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(
 
 HOOK int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
 {
+    if (!NEXT(thrd_create)) /* before glibc 2.28 */
+        return thrd_error;
     struct thread *thread = reserve(start, argument);
     if (!thread)
         return NEXT(thrd_create)(id, start, argument);

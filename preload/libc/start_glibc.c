@@ -6,10 +6,23 @@
 #include ARCH_HEADER(glibc)
 
 #include <dlfcn.h>
+#include <string.h>
 
 void *libc_next_dlsym(void)
 {
     return dlvsym(RTLD_NEXT, "dlsym", GLIBC_FIRST_VERSION);
+}
+
+/* Before 2.36, RTLD_NEXT gives a name's oldest version. Of what we interpose, only the two spawns
+ * differ: the old ones run any file through the shell. */
+void *libc_newest_version(const char *name, void *next)
+{
+    if (strncmp(name, "posix_spawn", strlen("posix_spawn")) != 0 ||
+        next != dlvsym(RTLD_NEXT, name, GLIBC_FIRST_VERSION))
+        return next;
+    void *newer = dlvsym(RTLD_NEXT, name, "GLIBC_2.15");
+    dlerror();
+    return newer ? newer : next;
 }
 
 void libc_start(void)

@@ -5,8 +5,6 @@
 #include "preload/libc/symbols_glibc.h"
 #include ARCH_HEADER(glibc)
 
-#include <string.h>
-
 /* A thread's descriptor holds the values of the first keys, each after a sequence number. */
 enum {
     KEYS_IN_DESCRIPTOR = 32,
@@ -42,17 +40,6 @@ uint64_t libc_find_module(uint64_t address, uint64_t *start)
 bool libc_is_in_loader(pid_t tid)
 {
     return loader_is_locked(glibc_symbols.loader_state, glibc_symbols.loader_state_size, tid);
-}
-
-/* The loader has held its version in this form since 2.33. */
-bool libc_loader_suits(const char *file, size_t size)
-{
-    static const char label[] = " release version 2.";
-    const char *at = memmem(file, size, label, sizeof label - 1), *end = file + size;
-    unsigned minor = 0;
-    for (at = at ? at + sizeof label - 1 : end; at < end && *at >= '0' && *at <= '9'; at++)
-        minor = 10 * minor + (unsigned)(*at - '0');
-    return minor >= __GLIBC_MINOR__;
 }
 
 uint64_t libc_own_signals(void)

@@ -82,6 +82,8 @@ const struct system_call system_calls[] = {
 #ifdef SYS_open /* what musl and older glibc use instead, where there is a choice */
     {CALL(open), .tried_for = JOINING, .arguments[1] = READS_ONLY},
     {CALL(stat), .tried_for = JOINING},
+    {CALL(lstat), .tried_for = JOINING},
+    {CALL(getrlimit), .tried_for = JOINING},
     {CALL(nanosleep), .tried_for = LOADING},
 #endif
     {CALL(read), .needed_for = LOADING, .tried_for = JOINING},
@@ -90,6 +92,9 @@ const struct system_call system_calls[] = {
     {CALL(fcntl), .tried_for = LOADING},
     {CALL(memfd_create), .tried_for = LOADING},
     {CALL(getrandom), .tried_for = LOADING},
+    /* An old glibc's libpthread starts as the library brings it in. */
+    {CALL(set_tid_address), .tried_for = LOADING},
+    {CALL(set_robust_list), .tried_for = LOADING},
     {CALL(membarrier), .tried_for = LOADING},
     {0},
 };

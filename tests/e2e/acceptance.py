@@ -9,7 +9,7 @@ from shares import assert_at_least, assert_shares, gather, margin, truths
 HOARD = 20 * 100_000  # bytes of text
 WORKLOADS = {
     "lua": {"prefix": "", "in C": "string.gsub", "file": "work.lua", "lines": (5, 6),
-            "waits at": [11, 29, 36, 40], "hoard": ("package.loaded", "hoard")},
+            "waits at": [11, 29, 36, 45], "hoard": ("package.loaded", "hoard")},
     "perl": {"prefix": "main::", "in C": "List::Util::first", "file": "work.pl", "lines": (18, 19),
              "waits at": [23, 43, 50, 53], "hoard": ("@main::hoard",)},
 }

@@ -35,7 +35,8 @@ exec chroot --userspec={NOBODY}:{NOBODY} --groups= "$new" sh -c 'cd "$0" && exec
 def run(box, root, *command, setup=""):
     """The stage and the cache keep their paths. Root first runs the shell commands in `setup`."""
     process = box.start("unshare", "--mount", "sh", "-ec", ENTER, "enter", root, setup, *command,
-                        root=True, env={"STAGE": box.stage, "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
+                        root=True,
+                        env={"STAGE": box.stage, "PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "LANG": "C"})
     out, err = process.communicate(timeout=LONGEST)
     assert process.returncode == 0, out + err
     return out
