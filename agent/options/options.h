@@ -28,11 +28,11 @@ struct options {
     const struct profile_mode *mode; /* the one that measures time, or else the first */
     const struct profile_mode *more_modes[MODES_AT_ONCE]; /* up to a NULL */
     enum engine engine;
-    bool trusts_seccomp;
 
     pid_t pid;         /* -p, or 0 */
     char **command;    /* after --, or NULL */
     bool all_children; /* --children was given; with -p the default is those of one executable */
+    bool trusts_seccomp;
 
     const char *output;          /* with %p and %t still in it; NULL for the default */
     const struct format *format; /* NULL to go by the extension */
