@@ -42,33 +42,37 @@ local jit = package and package.loaded.jit
 ---@type table?
 local ffi = jit and built_in("ffi")
 
----Where LuaJIT notes the running coroutine: the last word of the global state's first 64 that
----points to it. An earlier one always points to the main coroutine, which lies just before them.
+-- What the upper half of a reference counts for. Without GC64 it has none.
+local upper = ffi and ffi.abi("gc64") and 0x100000000 or 0
+
+---Where LuaJIT notes the running coroutine: in its global state, after two instructions that each
+---call C with 20 slots. The main coroutine lies just before that state.
 ---@return ffi.cdata*? halves of that word
 local function find_running_word()
-  local this, is_main = coroutine.running()
+  local this = coroutine.running()
   local any = this or (rawget(coroutine, "_create") or coroutine.create)(function() end)
   local address = tonumber(string.format("%p", any))
-  local global = ffi.cast("uint64_t *", address)[2]
-  local words, found, matches = ffi.cast("uint64_t *", global), nil, 0
-  for i = 0, 63 do
-    if this and words[i] == address or not this and global - words[i] - 1 < 256 then
-      found, matches = i, matches + 1
+  local field = ffi.cast("uint32_t *", address) + (upper > 0 and 4 or 2)
+  local global = field[0] + field[1] * upper
+  local halves = ffi.cast("uint32_t *", global)
+  for i = 2, 160 do
+    local found = halves[i] + halves[i + 1] * upper
+    if math.floor(halves[i - 2] / 256) == 20 and math.floor(halves[i - 1] / 256) == 20
+      and (found == address or not this and found < global and global - found <= 256) then
+      return halves + i
     end
   end
-  return matches > (this and not is_main and 0 or 1) and words[found + 1] == 0
-    and ffi.cast("uint32_t *", words + found) or nil
 end
 
 -- LuaJIT cannot compile coroutine.running, but it can compile a read of that word.
-if ffi and ffi.abi("gc64") then
+if ffi then
   local slow, word = running, nil
   local by_address = setmetatable({}, { __mode = "v" })
   jit.off(find_running_word)
   ---@return thread|table
   running = function()
     if word then
-      local address = word[0] + word[1] * 0x100000000
+      local address = word[0] + word[1] * upper
       local this = by_address[address]
       if this then return this end
       this = slow() or registry

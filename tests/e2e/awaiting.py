@@ -7,7 +7,7 @@ import luas
 from harness import PATIENCE
 from nginx import Nginx
 
-EVERY_LUA = luas.DEBIAN + luas.CONDA + luajits.DEBIAN + luajits.CONDA
+EVERY_LUA = luas.DEBIAN + luas.CONDA + luajits.EVERY
 
 
 def interpreter(box, name):

@@ -9,7 +9,7 @@ from reporting import report
 from shares import SIGMAS
 
 INTERVAL = 8192
-LUAS = [*luas.DEBIAN, *luas.CONDA, *luajits.DEBIAN, *luajits.CONDA]
+LUAS = [*luas.DEBIAN, *luas.CONDA, *luajits.EVERY]
 
 
 def interpreter(box, name):

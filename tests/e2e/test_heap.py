@@ -15,7 +15,7 @@ from needs import needs_skynet
 from nginx import Nginx
 from test_lua_builds import debian
 
-EVERY_LUA = [*luas.DEBIAN, *luas.CONDA, *luajits.DEBIAN, *luajits.CONDA]
+EVERY_LUA = [*luas.DEBIAN, *luas.CONDA, *luajits.EVERY]
 PLANTED = {
     "users": ("_G", "cache"),
     "sessions": ("_G", "remember", "upvalue sessions"),
@@ -31,7 +31,7 @@ def find(stage, name):
     return luajits.find(stage, name) if name.startswith("luajit") else luas.find(name)
 
 
-def assert_finds_all(box, script, has_ephemerons):
+def assert_finds_all(box, script, has_ephemerons, most_paths=500):
     script.run("")  # the first read makes a buffer
     heap = snapshot(box, script.pid)
     assert heap.total == pytest.approx(script.figures["count"], rel=0.001)
@@ -45,7 +45,7 @@ def assert_finds_all(box, script, has_ephemerons):
     lost = 3000 if has_ephemerons else 0  # rows that hold their own weak key
     assert under(heap, "_G", "notes") == pytest.approx((4200 - lost) * row, rel=0.1)
     assert under(heap, "[garbage]") == pytest.approx((2000 + lost) * row, rel=0.1)
-    assert len(heap.stacks) < 500 and max(map(len, heap.stacks)) < 20
+    assert len(heap.stacks) < most_paths and max(map(len, heap.stacks)) < 20
     assert "hunter2" not in str(heap.stacks)
     script.assert_unharmed()
 
@@ -53,7 +53,8 @@ def assert_finds_all(box, script, has_ephemerons):
 @pytest.mark.full(but=["lua5.1", "lua5.4", "luajit2"])
 @pytest.mark.parametrize("name", EVERY_LUA)
 def test_each_holder_retains_what_it_added(box, stage, name):
-    assert_finds_all(box, Script(box, find(stage, name)), not re.search("jit|5.1", name))
+    assert_finds_all(box, Script(box, find(stage, name)), not re.search("jit|5.1", name),
+                     2500 if name in luajits.NARROW else 500)  # TeX has many libraries
 
 
 @pytest.mark.full

@@ -14,7 +14,7 @@ from pages import chromium_page  # noqa: F401
 from reporting import report, table
 from shares import TICK, margin
 
-BUILDS = luajits.DEBIAN + luajits.CONDA
+BUILDS = [*luajits.DEBIAN, *luajits.CONDA, *luajits.EXTRA, "tarantool"]  # those that have jit.v
 
 # A telling part of what `luajit -jv` says, and of what we say.
 REASONS = {
@@ -98,9 +98,10 @@ def only(phrases):
 @pytest.mark.parametrize("package", BUILDS)
 def test_every_abort_agrees_with_luajits_own_log(box, stage, package):
     """In one run, so the start, the line, the reason and the count must all be equal."""
-    luajit = luajits.find(stage, package)
+    luajit = (luajits.tarantool(), "-e", "require('jit.v').on()") if package == "tarantool" else \
+        (luajits.find(stage, package), "-jv")
     shutil.copy(box.scripts / "luajit/aborts.lua", box.dir)
-    run = jit(box, luajit, "-jv", "aborts.lua", options=["-v"])
+    run = jit(box, *luajit, "aborts.lua", options=["-v"])
     logged, told = collections.Counter(), collections.Counter()
     for start, reason, line, builtin in re.findall(
             r"^\[TRACE --- (?:\(\S+\) )?aborts.lua:(\d+) -- (.*?)"

@@ -46,7 +46,7 @@ def find(stage, name):
 
 
 @pytest.mark.full(but=["lua5.4", "luajit2", "perl-system"])
-@pytest.mark.parametrize("name", [*luas.DEBIAN, *luas.CONDA, *luajits.DEBIAN, *luajits.CONDA,
+@pytest.mark.parametrize("name", [*luas.DEBIAN, *luas.CONDA, *luajits.EVERY,
                                   *(f"perl-{version}" for version in perls.ALL)])
 def test_a_label_follows_its_coroutine(box, name):
     job = command(box, find(box.stage, name), 0.3)
@@ -228,7 +228,7 @@ def test_a_label_is_never_seen_half_written(box, interpreter):
 
 
 @pytest.mark.full(but=["luajit2"])
-@pytest.mark.parametrize("package", [*luajits.DEBIAN, *luajits.CONDA])
+@pytest.mark.parametrize("package", luajits.EVERY)
 def test_a_loop_that_sets_labels_is_compiled_whole(box, package):
     words = job(box, """local util = require("jit.util")
         local function ends(loop)

@@ -29,7 +29,7 @@ def assert_true_split(box, luajit, flag, case, rate):
 
 
 @pytest.mark.full(but=["loops-on-luajit"])
-@pytest.mark.parametrize("package", luajits.DEBIAN)
+@pytest.mark.parametrize("package", luajits.DEBIAN + luajits.NARROW + luajits.EXTRA)
 @pytest.mark.parametrize("jit", JIT)
 @pytest.mark.parametrize("case", ["loops", "calls", "gsub", "sort", "coroutine"])
 def test_shares_match_the_truth(box, package, jit, case):
@@ -42,7 +42,7 @@ def test_shares_match_the_truth_at_the_tick(box):
 
 
 @pytest.mark.full(but=["luajit"])
-@pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
+@pytest.mark.parametrize("package", luajits.EVERY)
 def test_every_state_of_the_vm_has_its_stack(box, package):
     profile = record(box, luajits.find(box.stage, package), box.scripts / "luajit/states.lua", 0.4)
     assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
@@ -90,7 +90,7 @@ def assert_exact(box, command, shares, *options):
 
 
 @pytest.mark.full(but=["luajit"])
-@pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
+@pytest.mark.parametrize("package", luajits.EVERY)
 def test_jit_exact_splits_inlined_functions(box, package):
     command = luajits.find(box.stage, package), box.scripts / "luajit/inlined.lua", seconds_at(FAST)
     assert_exact(box, command, {("loop", "heavy"): 75, ("loop", "light"): 25})

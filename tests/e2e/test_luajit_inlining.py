@@ -9,7 +9,7 @@ from profiles import Profile
 from shares import FAST, TICK, assert_at_least, assert_nearly_all, assert_true_shares, seconds_at
 
 HINT = "record --jit-exact"
-every_luajit = pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
+every_luajit = pytest.mark.parametrize("package", luajits.EVERY)
 
 
 @pytest.mark.parametrize("work, options, is_coarse", [

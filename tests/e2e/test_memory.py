@@ -26,11 +26,16 @@ def test_bytes_go_to_their_functions_and_lines(box, lua):
         f"heavy ({box.scripts}/memory/work.lua:{line})": 25 for line in (11, 12, 13)}})
 
 
+def less_start_up(profile):
+    """luajittex loads libraries of its own there."""
+    return profile.where(lambda stack: "luainterpreter" not in stack)
+
+
 @pytest.mark.full(but=["lua5.4-", "luajit2-"])
 @pytest.mark.parametrize("lua, mode", COLLECTORS)
 def test_live_is_the_leak_and_not_the_garbage(box, lua, mode):
     run = record(box, *work(box, lua, "leak", 60000, *filter(None, [mode])))
-    assert run.live.share("leak") >= 98 and run.alloc.share("leak") < 10
+    assert less_start_up(run.live).share("leak") >= 98 and run.alloc.share("leak") < 10
     assert_bytes(run.live.through("leak"), bytes_in(run.stdout))
     assert re.search(r"It leaves out \S+ MB that no collection has judged yet", run.stderr)
 
@@ -40,7 +45,7 @@ def test_live_is_the_leak_and_not_the_garbage(box, lua, mode):
 def test_without_a_forced_collection(box, lua, mode):
     """The last cycle may have begun when the heap was a third of its final size."""
     run = record(box, *work(box, lua, "unattended", 100000, *filter(None, [mode])))
-    assert run.live.share("leak") >= 95
+    assert less_start_up(run.live).share("leak") >= 95
     assert run.live.total > run.alloc.through("leak").total / 2
 
 

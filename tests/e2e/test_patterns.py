@@ -128,7 +128,7 @@ def test_each_string_function_of_lua(box, version):
 
 
 @pytest.mark.full(but=["luajit2"])
-@pytest.mark.parametrize("package", luajits.DEBIAN + luajits.CONDA)
+@pytest.mark.parametrize("package", luajits.EVERY)
 def test_each_string_function_of_luajit(box, package):
     assert_lua_ways(lua_ways(box, luajits.find(box.stage, package)))
 
