@@ -142,11 +142,12 @@ static const char *our_file(const void *address)
     return dladdr(address, &info) && info.dli_fname ? info.dli_fname : "";
 }
 
-static const struct loaded_module *find_musl(const struct process *process)
+/* Its path, or NULL. */
+static const char *find_musl(const struct process *process)
 {
     for (size_t i = 0; i < process->modules.count; i++)
         if (host_libc_is_musl(process->memory, &process->modules.items[i]->module))
-            return process->modules.items[i];
+            return process->modules.items[i]->path;
     return NULL;
 }
 
@@ -157,15 +158,15 @@ static enum calibration_outcome try_loaders(const struct process *process,
 {
     const struct modules *modules = &process->modules;
     bool is_musl = calibration->copy.is_for_musl;
-    const struct loaded_module *theirs =
-        is_musl ? find_musl(process)
-                : modules_find(modules, proc_auxiliary(proc_live_thread(process->pid), AT_BASE));
+    const struct loaded_module *named =
+        modules_find(modules, proc_auxiliary(proc_live_thread(process->pid), AT_BASE));
+    const char *theirs = is_musl ? find_musl(process) : named ? named->path : NULL;
     enum calibration_outcome outcome = CALIBRATION_FAILED;
     struct error later;
     const int first = is_musl || !getauxval(AT_BASE);
     error_set(error, "its loader cannot be found");
     for (int turn = first; turn < (theirs ? 2 : 1) && outcome == CALIBRATION_FAILED; turn++) {
-        calibration->loader = turn ? alloc_format(PATH_OF(CHILD_ROOT) "%s", theirs->path)
+        calibration->loader = turn ? alloc_format(PATH_OF(CHILD_ROOT) "%s", theirs)
                                    : alloc_string(our_file((void *)getauxval(AT_BASE)));
         calibration->search_path = (struct buffer){0};
         if (!turn)

@@ -119,9 +119,9 @@ static __attribute__((noinline)) void use_text(void)
     snprintf(text, sizeof text, "%.14g %5d %s %lx %c %a", 1e3 / 7, 42, *words, 255ul, 'c', 0.3);
     sscanf(text, "%*f %*d %31s", text + 200);
     regcomp(&pattern, "([a-p]+)e|x{2}", REG_EXTENDED);
-    regexec(&pattern, text, 2, matches, 0);
+    (void)regexec(&pattern, text, 2, matches, 0);
     regfree(&pattern);
-    fnmatch("*[a-f]?le*", text, 0);
+    (void)fnmatch("*[a-f]?le*", text, 0);
     strftime(text, sizeof text, "%F %T %a", gmtime(&(time_t){time(NULL)}));
 }
 
@@ -135,7 +135,7 @@ static __attribute__((noinline)) void use_system(void)
         sin(number) + pow(number, 0.3) + log(number) + fmod(number, 7) + strtod("1.5e22", NULL);
     number += (double)expl(number / 1e22);
     for (size_t i = 0; i < 16; i++)
-        blocks[i] = realloc(calloc(1, i * 8), 20ul << i);
+        blocks[i] = realloc(calloc(1, i * 8 + 1), 20ul << i);
     for (size_t i = 0; i < 16; i++)
         free(blocks[i]);
     FILE *file = fopen("/proc/self/status", "r");
@@ -145,7 +145,7 @@ static __attribute__((noinline)) void use_system(void)
     free(realpath(".", NULL));
     nanosleep(&(struct timespec){0, 1}, NULL);
     dl_iterate_phdr(do_nothing, NULL);
-    dlsym(RTLD_DEFAULT, "absent");
+    (void)dlsym(RTLD_DEFAULT, "absent");
     if (!setjmp(here))
         longjmp(here, 1);
 }
