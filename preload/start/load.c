@@ -7,6 +7,7 @@
 #include "preload/loader/next.h"
 #include "preload/loader/unwinder.h"
 #include "preload/signal/process.h"
+#include "preload/signal/signals.h"
 #include "preload/start/join.h"
 #include "preload/threads/threads.h"
 
@@ -87,6 +88,7 @@ __attribute__((constructor)) static void on_load(void)
         is_wanted = false;
     }
     if (is_wanted && report_to) {
+        signals_take(SIGURG, NEXT(sigaction)); /* so that reading needs no system call */
         unwinder_start();
         loaded_start(report_facts);
         syscall(SYS_exit_group, 0);
