@@ -3,6 +3,7 @@
 #include "agent/inject/filters.h"
 #include "agent/inject/port.h"
 #include "agent/os/access.h"
+#include "agent/os/kernel.h"
 #include "agent/os/library_path.h"
 #include "agent/snapshot/snapshot.h"
 #include "agent/source/signal/machine.h"
@@ -55,6 +56,15 @@ static void check_installation(void)
     bool unwinds = learn_start();
     report(unwinds ? GOOD : PROBLEM, "unwinder", "%s",
            unwinds ? "libunwind, built in" : LEARN_FAILURE);
+}
+
+static void check_kernel(void)
+{
+    struct error error;
+    if (!kernel_suffices(&error) || !machine_spares_system_calls(&error))
+        report(PROBLEM, "kernel", "%s", error.text);
+    else
+        report(GOOD, "kernel", "Linux %s; luasamp needs " KERNEL_OLDEST, kernel_release());
 }
 
 static void check_rate(void)
@@ -194,9 +204,8 @@ static int doctor(const struct options *options)
 {
     struct error error;
     check_installation();
+    check_kernel();
     check_rate();
-    if (!machine_spares_system_calls(&error))
-        report(PROBLEM, "kernel", "%s", error.text);
     if (options->pid)
         check_process(options);
     else if (machine_allows_attach(&error))

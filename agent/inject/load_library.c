@@ -77,7 +77,8 @@ static bool open_copy(const struct inject_host *host, struct remote_thread *thre
         return error_set(reason, "it cannot see %s, and copying that failed", path);
     /* The loader knows a library by its name for good: this is none that the host would use. */
     char copy[64];
-    snprintf(copy, sizeof copy, "/proc/thread-self/fd/./%d", (int)fd);
+    snprintf(copy, sizeof copy, "%s/fd/./%d",
+             access("/proc/thread-self", F_OK) == 0 ? "/proc/thread-self" : "/proc/self", (int)fd);
     return open_library(host, thread, copy, loaded, reason);
 }
 

@@ -17,6 +17,8 @@ bool glibc_take_module(struct host_libc *libc, struct memory *memory, const stru
     } else if (module_export(memory, module, "gnu_get_libc_version")) {
         /* After dlmopen there are several. The first to be loaded lies highest. */
         libc->library = *module;
+    } else if (module_export(memory, module, "__pthread_get_minstack")) {
+        libc->threads = *module;
     } else if (module_export(memory, module, "dlvsym") &&
                module_export(memory, module, "dladdr1") &&
                !module_export(memory, module, "malloc")) {

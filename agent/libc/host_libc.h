@@ -10,6 +10,7 @@
 struct host_libc {
     enum libc_kind kind;
     struct module library, loader;                     /* zeroed until they are found */
+    struct module threads;                             /* libpthread, before glibc 2.34 */
     uint64_t dlopen, errno_location, syscall, wmemcpy; /* functions */
     uint64_t clone, dlerror;                           /* likewise; 0 if it has none */
     uint64_t thread_exit; /* likewise: ends a thread without unwinding its stack */
@@ -23,6 +24,12 @@ struct host_libc {
 
     uint64_t loader_state, cancellable_wait; /* private */
 };
+
+/* Not the loader's, unless they are one file. */
+static inline bool host_libc_has_code(const struct host_libc *libc, uint64_t address)
+{
+    return module_contains(&libc->library, address) || module_contains(&libc->threads, address);
+}
 
 /* musl is loader and C library in one file. */
 bool host_libc_is_musl(struct memory *memory, const struct module *module);

@@ -1,6 +1,7 @@
 #include "agent/observe/inert_copy.h"
 
 #include "agent/arch/cpu.h"
+#include "agent/os/kernel.h"
 #include "agent/os/proc.h"
 #include "agent/symbols/elf_reader.h"
 #include "collapse/base/alloc.h"
@@ -170,6 +171,8 @@ static bool write_copy(struct copy *copy, int original, int fd, struct error *er
         return error_set(error, "it is setuid or setgid");
     if (!copy->size)
         return error_set(error, "it is too large");
+    if (fd < 0 && errno == ENOSYS && !kernel_suffices(error))
+        return false;
     if (fd < 0 || ftruncate(fd, (off_t)copy->size) != 0 ||
         (copy->bytes = mmap(NULL, copy->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) ==
             MAP_FAILED)

@@ -18,6 +18,9 @@ bool modules_still_loaded(struct memory *memory, const struct loaded_module *loa
 /* By the file's own headers: the maps show a file that is still being loaded as all read-only. */
 static uint64_t constant_end(const struct loaded_module *loaded)
 {
+    const struct module *module = &loaded->module;
+    if (module->gap_size)
+        return (module->start + module->gap_at + CPU_MIN_PAGE - 1) / CPU_MIN_PAGE * CPU_MIN_PAGE;
     for (unsigned i = 0; i < loaded->segment_count; i++)
         if (loaded->segments[i].p_type == PT_LOAD && loaded->segments[i].p_flags & PF_W)
             return (loaded->module.base + loaded->segments[i].p_vaddr) & -arch_page_size();
@@ -155,5 +158,7 @@ struct loaded_module *modules_find(const struct modules *modules, uint64_t addre
         else
             high = middle;
     }
-    return low && address < modules->items[low - 1]->module.end ? modules->items[low - 1] : NULL;
+    return low && module_contains(&modules->items[low - 1]->module, address)
+               ? modules->items[low - 1]
+               : NULL;
 }

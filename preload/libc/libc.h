@@ -27,6 +27,9 @@ bool libc_is_foreign(void);
 void *libc_next_dlsym(void);
 void *libc_find_dlsym(void); /* in the modules' tables; or else the last before ours */
 
+/* What a program would call by that name, given what dlsym has found for RTLD_NEXT. */
+void *libc_newest_version(const char *name, void *next);
+
 /* Before any walk. Until then, libc_can_find_module and libc_is_in_loader say no. */
 void libc_start(void);
 

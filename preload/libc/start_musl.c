@@ -23,3 +23,9 @@ void *libc_next_handle(void)
 void libc_start(void)
 {
 }
+
+void *libc_newest_version(const char *name, void *next)
+{
+    (void)name;
+    return next;
+}

@@ -25,6 +25,8 @@ void *next_address(enum next_function function)
     address = function != NEXT_dlsym ? NEXT(dlsym)(libc_next_handle(), names[function])
               : libc_is_foreign()    ? libc_find_dlsym()
                                      : libc_next_dlsym();
+    if (!libc_is_foreign())
+        address = libc_newest_version(names[function], address);
     atomic_store_explicit(&addresses[function], address, memory_order_relaxed);
     return address;
 }

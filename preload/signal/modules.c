@@ -94,7 +94,7 @@ static __attribute__((cold, noinline)) struct cached_module *load(struct memory 
     struct loader_entry entry;
     struct module module;
     if (!ask_loader(memory, address, &entry) || !module_describe(memory, entry.start, &module) ||
-        address >= module.end)
+        !module_contains(&module, address))
         return NULL;
     struct cached_module *cached = free_entry(memory);
     if (!cached)

@@ -44,10 +44,8 @@ static bool find_program(char path[PATH_MAX], const char **problem)
 
 static void close_from(int first)
 {
-#ifdef SYS_close_range
     if (syscall(SYS_close_range, first, ~0u, 0) == 0)
         return;
-#endif
     int limit = getdtablesize();
     for (int fd = first; fd < limit && fd < MOST_DESCRIPTORS; fd++)
         close(fd);
