@@ -55,8 +55,17 @@ static bool is_idle_wait(const struct inject_host *host, pid_t tid, long call,
 static bool is_in_libc(const struct inject_host *host, uint64_t address)
 {
     return address - host->libc.path.restorer < sizeof CPU_SIGNAL_RETURN - 1 ||
-           module_contains(&host->libc.library, address) ||
-           module_contains(&host->libc.loader, address);
+           host_libc_has_code(&host->libc, address) || module_contains(&host->libc.loader, address);
+}
+
+/* libpthread has a copy of its own. */
+static bool is_restorer(const struct inject_host *host, uint64_t address)
+{
+    struct memory *memory = host->process->memory;
+    uint64_t restorer = host->libc.path.restorer, code, its_code;
+    return address == restorer ||
+           (module_contains(&host->libc.threads, address) && memory_u64(memory, address, &code) &&
+            memory_u64(memory, restorer, &its_code) && code == its_code);
 }
 
 static const struct module *allocator_at(const struct inject_host *host, uint64_t address)
@@ -71,7 +80,7 @@ static enum verdict judge_leaf(const struct inject_host *host, const struct stop
 {
     const struct cpu_state *state = &stopped->state;
     uint64_t ip = state->registers.value[CPU_IP];
-    if (module_contains(&host->libc.library, ip) && stopped->was_waiting &&
+    if (host_libc_has_code(&host->libc, ip) && stopped->was_waiting &&
         is_idle_wait(host, stopped->tid, state->call, state->arguments, ip))
         return SAFE;
     if (is_in_libc(host, ip) || module_contains(&host->library, ip))
@@ -128,8 +137,8 @@ static enum verdict judge_callers(const struct inject_host *host, const struct w
     bool is_whole = !(walk->flags & SAMPLE_NATIVE_FAILED);
     uint32_t at = 0;
     /* In a change of user, musl's threads wait in a handler of its own. */
-    while (at < walk->native_count && module_contains(&host->libc.library, walk->native[at].ip) &&
-           walk->native[at].ip != host->libc.path.restorer)
+    while (at < walk->native_count && host_libc_has_code(&host->libc, walk->native[at].ip) &&
+           !is_restorer(host, walk->native[at].ip))
         at++;
     for (; at < walk->native_count; at++) {
         uint64_t address = walk->native[at].ip;
@@ -164,7 +173,7 @@ enum position safe_point_position(const struct inject_host *host, const struct s
     if (is_starting_or_ending(host, walk))
         return POSITION_UNSETTLED;
     for (uint32_t at = 0; at < walk->native_count; at++)
-        if (walk->native[at].ip == host->libc.path.restorer ||
+        if (is_restorer(host, walk->native[at].ip) ||
             (host->libc.thread_exit && walk->native[at].function == host->libc.thread_exit) ||
             (!at && module_contains(&host->library, walk->native[at].ip)))
             return POSITION_UNSETTLED;
