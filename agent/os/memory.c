@@ -1,5 +1,6 @@
 #include "agent/os/memory.h"
 
+#include "agent/os/transfer.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
 
@@ -85,7 +86,7 @@ void memory_use_thread(struct memory *memory, pid_t id)
 bool memory_read_now(struct memory *memory, uint64_t address, void *out, size_t size)
 {
     struct iovec ours = {out, size}, theirs = {(void *)address, size};
-    return process_vm_readv(memory->id, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return transfer_read(memory->id, ours, &theirs, 1) == (ssize_t)size;
 }
 
 static uint16_t store_slot(const struct store *store, uint64_t address)
@@ -159,7 +160,7 @@ static size_t store_fill(struct store *store, pid_t id, const struct iovec *thei
                          size_t blocks)
 {
     struct iovec ours = {store->bytes, blocks * BLOCK};
-    ssize_t size = process_vm_readv(id, &ours, 1, theirs, count, 0);
+    ssize_t size = transfer_read(id, ours, theirs, count);
     size_t copied = size > 0 ? (size_t)size / BLOCK : 0;
     for (size_t i = 0; i < count; i++)
         for (size_t at = 0; at < theirs[i].iov_len && store->count < copied; at += BLOCK)
