@@ -38,7 +38,7 @@ $(BUILD)/musl/libc.so.6:
 	@mkdir -p $(@D)
 	ln -sf $(MUSL_LOADER) $@
 
-$(MUSL_LIBRARY): private CC = $(MUSL_CC)
+$(MUSL_LIBRARY): private override CC = $(MUSL_CC)
 $(MUSL_LIBRARY): $(MUSL_LIBRARY_SOURCES:%.c=$(BUILD)/musl/%.o) preload/exports.map \
 		preload/signal/warm.ld | $(BUILD)/musl/libc.so.6
 	$(call step,link $@)
