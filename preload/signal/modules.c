@@ -27,16 +27,21 @@ bool modules_next(struct memory *memory, struct loader_entry *entry)
     return true;
 }
 
+static bool search_list(struct memory *memory, uint64_t address, struct loader_entry *found)
+{
+    *found = (struct loader_entry){0};
+    for (struct loader_entry entry = {0}; modules_next(memory, &entry);)
+        if (entry.start <= address && entry.start > found->start)
+            *found = entry;
+    return found->start;
+}
+
 /* The only module that could hold the address. */
 static bool ask_loader(struct memory *memory, uint64_t address, struct loader_entry *found)
 {
+    if (!libc_can_find_module())
+        return search_list(memory, address, found);
     *found = (struct loader_entry){0};
-    if (!libc_can_find_module()) {
-        for (struct loader_entry entry = {0}; modules_next(memory, &entry);)
-            if (entry.start <= address && entry.start > found->start)
-                *found = entry;
-        return found->start;
-    }
     struct link_map map;
     uint64_t at = libc_find_module(address, &found->start);
     if (!at || !memory_read(memory, at, &map, sizeof map))
@@ -94,7 +99,12 @@ static __attribute__((cold, noinline)) struct cached_module *load(struct memory 
     struct loader_entry entry;
     struct module module;
     if (!ask_loader(memory, address, &entry) || !module_describe(memory, entry.start, &module) ||
-        !module_contains(&module, address))
+        address >= module.end)
+        return NULL;
+    /* Some loaders answer with themselves for what lies in their gap. */
+    if (!module_contains(&module, address) &&
+        !(search_list(memory, address, &entry) && module_describe(memory, entry.start, &module) &&
+          module_contains(&module, address)))
         return NULL;
     struct cached_module *cached = free_entry(memory);
     if (!cached)
