@@ -3,11 +3,15 @@ import shutil
 
 import pytest
 
+import needs
+
 
 @pytest.fixture
 def musl(box):
     """A box whose hosts and library are those for musl."""
     box.hosts, box.library = box.hosts / "musl", box.stage / "libluasamp-musl.so"
+    if not box.library.exists():
+        needs.skip("musl")
     return box
 
 

@@ -1,15 +1,17 @@
 """Programs that use musl: their library, their stacks and their interpreters."""
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import acceptance
 from attaching import A_HUNDRED, assert_unharmed, attach, has_library
 from harness import some
-from hazards import OUTPUT, run_profiled
+from hazards import FOREVER, OUTPUT, run_profiled
 from memories import assert_bytes, bytes_in, record
 from musls import leave_out_musl, musl  # noqa: F401
+from needs import need_namespaces
 from shares import assert_at_least, assert_nearly_all
 from test_new_programs import WAYS
 
@@ -102,6 +104,24 @@ def test_a_program_that_was_started_through_its_loader(box, interpreter):
     assert host.stdout.readline() == "ready\n"
     (thread,) = json.loads(box.run(box.luasamp, "dump", "--json", host.pid).stdout)["threads"]
     assert "<main>" in [frame["name"] for frame in thread["frames"]]
+
+
+@pytest.mark.full
+def test_a_container_that_has_only_musl(box):
+    """The library gets there as a file in memory, and the container's loader makes the trial."""
+    need_namespaces(box)
+    for file, place in (("/lib/ld-musl-x86_64.so.1", "lib"), (box.hosts / "lua-shared", "."),
+                        (box.hosts / "liblua.so", "lib"), (box.write("forever.lua", FOREVER[2]), ".")):
+        box.run("install", "-D", "-t", f"root/{place}", file)
+    box.run("mkdir", "root/proc")
+    outer = box.start("unshare", "--map-root-user", "--mount", "--pid", "--net", "--fork",
+                      "--root=root", "--mount-proc", "/lua-shared", "/forever.lua")
+    assert outer.stdout.readline() == "ready\n", outer.stderr.read()
+    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    for engine in ("ptrace", "signal"):
+        profile = attach(box, pid, "--engine", engine, *A_HUNDRED)
+        assert_nearly_all(whole(profile), "main", "<main>", "busy")
+        assert has_library(pid) == (engine == "signal")
 
 
 @pytest.mark.full(but=["execvp"])
