@@ -47,7 +47,8 @@ def test_every_option_belongs_to_a_command(box):
 
     commands = some(re.findall(r"^  (\w+)  ", box.run(box.luasamp, "--help").stdout, re.M))
     usage = "".join(box.run(box.luasamp, command, "--help").stdout for command in commands)
-    named = options_in("".join(page.read_text() for page in PAGES))
+    manual = "".join(page.read_text() for page in PAGES)
+    named = options_in(re.sub(r"(?m)\b(docker|kubectl) .*?(luasamp|$)", "", manual))
     assert "--lines" in named
 
     def is_refused(option):
