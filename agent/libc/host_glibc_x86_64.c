@@ -1,4 +1,4 @@
-#include "agent/libc/host_libc.h"
+#include "agent/libc/host_kinds.h"
 #include "agent/libc/return_path_glibc.h"
 
 #include <string.h>
@@ -7,25 +7,6 @@
 enum {
     THREAD_BLOCK_SIZE = 1024
 };
-
-static uint64_t find_code(struct memory *memory, const struct module *module, const uint8_t *wanted,
-                          size_t wanted_size)
-{
-    uint8_t code[16 * 1024];
-    struct module_function first, last;
-    if (!module_function(memory, module, 0, &first) ||
-        !module_function(memory, module, module_function_count(memory, module) - 1, &last))
-        return 0;
-    for (uint64_t at = first.start; at < last.end; at += sizeof code - wanted_size) {
-        size_t size = last.end - at < sizeof code ? last.end - at : sizeof code;
-        if (!memory_read(memory, at, code, size))
-            break;
-        const uint8_t *found = memmem(code, size, wanted, wanted_size);
-        if (found)
-            return at + (uint64_t)(found - code);
-    }
-    return 0;
-}
 
 static bool find_keeper(struct memory *memory, const struct module *libc, struct return_path *path)
 {
@@ -48,11 +29,11 @@ bool return_path_find(struct memory *memory, const struct module *libc, struct r
     /* mov $SYS_rt_sigreturn, %rax (or %eax); syscall */
     static const uint8_t wide[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     static const uint8_t narrow[] = {0xb8, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    path->set_argument = find_code(memory, libc, pop_rdi, sizeof pop_rdi);
+    path->set_argument = host_libc_find_code(memory, libc, pop_rdi, sizeof pop_rdi);
     path->raise = module_export(memory, libc, "raise");
-    path->restorer = find_code(memory, libc, wide, sizeof wide);
+    path->restorer = host_libc_find_code(memory, libc, wide, sizeof wide);
     if (!path->restorer)
-        path->restorer = find_code(memory, libc, narrow, sizeof narrow);
+        path->restorer = host_libc_find_code(memory, libc, narrow, sizeof narrow);
     return path->set_argument && path->raise && path->restorer && find_keeper(memory, libc, path);
 }
 

@@ -28,6 +28,7 @@ REASONS = {
     "filters": "Reading seccomp filters: run the tests as root, outside any container.",
     "io_uring": "io_uring: allow it, with kernel.io_uring_disabled at 0 and no seccomp filter.",
     "32 bits": "A 32-bit target: use a kernel with IA32 emulation.",
+    "musl": "The library for musl: run the tests on x86-64, without MUSL_CC set.",
     "speedscope": "speedscope: install npm.",
     "micromamba": "The interpreters of conda-forge: install micromamba.",
     "luajit": "Debian's package {}: use a release that has it, such as Debian 12, and run "
