@@ -28,15 +28,15 @@ if [ ! -e "$new/bin/sh" ]; then
     chroot "$new" /bin/busybox --install -s /bin
 fi
 chroot "$new" sh -ec "cd '$folder'; $setup" >&2
-exec chroot --userspec={NOBODY}:{NOBODY} --groups= "$new" sh -c 'cd "$0" && exec "$@"' "$folder" "$@"
+exec chroot --userspec={NOBODY}:{NOBODY} --groups= "$new" sh -c 'cd "$0"; exec "$@"' "$folder" "$@"
 """
 
 
 def run(box, root, *command, setup=""):
     """The stage and the cache keep their paths. Root first runs the shell commands in `setup`."""
     process = box.start("unshare", "--mount", "sh", "-ec", ENTER, "enter", root, setup, *command,
-                        root=True,
-                        env={"STAGE": box.stage, "PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "LANG": "C"})
+                        root=True, env={"STAGE": box.stage, "LANG": "C",
+                                        "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
     out, err = process.communicate(timeout=LONGEST)
     assert process.returncode == 0, out + err
     return out
