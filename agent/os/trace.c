@@ -46,6 +46,7 @@ bool trace_seize(pid_t tid, unsigned options, struct error *error)
 
 bool trace_interrupt(pid_t tid)
 {
+    restart_prepare(tid);
     return ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
 }
 
