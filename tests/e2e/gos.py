@@ -12,15 +12,29 @@ BUILDS = {
     "debian-pie": ("0", ["-buildmode=pie"]),
     "debian-cgo": ("1", ["-ldflags=-s -w -linkmode=external"]),
     "newest": ("0", []),
+    "1.27": ("0", []),
 }
+
+
+def compiler(build):
+    """conda-forge has no Go 1.27, and Debian's needs nothing but its own two packages."""
+    if build != "1.27":
+        return conda.environment("go-nocgo") / "bin/go" if build == "newest" else "go"
+    root = CACHE / "amd64/go-1.27"
+    subprocess.run([REPO / "tests/arm64/unpack", root, "golang-1.27-go"], check=True,
+                   env={**os.environ, "DEBIAN_ARCH": "amd64", "DEBIAN_RELEASE": "trixie-backports"})
+    return root / "usr/lib/go-1.27/bin/go"
+
+
+def compile_program(path, build, is_stripped=True, **variables):
+    cgo, flags = BUILDS[build]
+    subprocess.run([compiler(build), "build", *["-ldflags=-s -w"] * is_stripped, *flags, "-o", path,
+                    SOURCE], check=True, env={**ENVIRONMENT, "CGO_ENABLED": cgo, **variables})
+    path.chmod(0o755)
 
 
 def program(box, build="debian", is_stripped=True):
     path = box.stage / f"go-{build}{'' if is_stripped else '-whole'}"
     if not path.exists():
-        cgo, flags = BUILDS[build]
-        compiler = conda.environment("go-nocgo") / "bin/go" if build == "newest" else "go"
-        subprocess.run([compiler, "build", *["-ldflags=-s -w"] * is_stripped, *flags, "-o", path,
-                        SOURCE], check=True, env={**ENVIRONMENT, "CGO_ENABLED": cgo})
-        path.chmod(0o755)
+        compile_program(path, build, is_stripped)
     return path

@@ -1,4 +1,4 @@
-"""Go programs, always stripped, from Debian's Go and conda-forge's newest."""
+"""Go programs, always stripped, from Debian's Go, conda-forge's newest and Go 1.27."""
 import re
 import subprocess
 
@@ -53,7 +53,7 @@ def test_cpu_profile_is_taken_from_outside(box, build):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("build", ["debian", "newest"])
+@pytest.mark.parametrize("build", ["debian", "newest", "1.27"])
 def test_goroutines_that_come_and_go_get_no_wrong_stack(box, build):
     profile = record_waiting(box, program(box, build), "restless", "--mode", "offcpu",
                              "--max", 5000)

@@ -14,6 +14,8 @@ static const struct go_release releases[] = {
      .g_syscall_sp = 112, .g_status = 152, .g_id = 160, .g_wait_reason = 184},
     {.first = 25, .last = 26, .module_gofunc = 320, .m_thread_id = 64,
      .g_syscall_sp = 104, .g_status = 144, .g_id = 152, .g_wait_reason = 176},
+    {.first = 27, .last = 27, .module_gofunc = 344, .m_thread_id = 64,
+     .g_syscall_sp = 104, .g_status = 144, .g_id = 152, .g_wait_reason = 176},
 };
 // clang-format on
 

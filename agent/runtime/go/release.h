@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #define GO_WALKER "go"
-#define GO_KNOWN_RELEASES "1.18 to 1.26"
+#define GO_KNOWN_RELEASES "1.18 to 1.27"
 
 /* Offsets in the runtime's structs. */
 struct go_release {

@@ -39,7 +39,7 @@ enum {
     MODULE_TEXT = 176,
     MODULE_DATA = 208,
     MODULE_BSS = 224,
-    MODULE_SIZE = 336,
+    MODULE_SIZE = 352,
 
     RECORD_NAME = 4,
     RECORD_SP_TABLE = 16,
