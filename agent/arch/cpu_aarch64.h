@@ -25,6 +25,11 @@ bool cpu_general_set(pid_t tid, const struct cpu_general *general);
 long cpu_noted_call(pid_t tid);
 bool cpu_note_call(pid_t tid, long call);
 
+/* The first is for just before a thread is asked to stop. The second sets `arguments[0]`, in the
+ * state of a thread whose call has failed with EINTR. */
+void cpu_remember_call(pid_t tid);
+bool cpu_recover_argument(pid_t tid, struct cpu_state *state, long call);
+
 /* A return address is signed, so a function cannot be made to return through a chain of others. It
  * returns straight to rt_sigreturn, and the tracer catches it on its way into that call. */
 struct return_path {

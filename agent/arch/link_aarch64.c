@@ -52,9 +52,11 @@ static struct family family_of(struct memory *memory, uint64_t target)
 }
 
 struct search {
+    struct walk *walk;
     struct memory *memory;
     uint64_t blocked;    /* the function */
     uint64_t sp, record; /* its caller's */
+    uint64_t words[2];   /* of that record */
 };
 
 /* Whether a frame that returns to `site` would have its record in that place. */
@@ -62,9 +64,11 @@ static bool fits(const struct search *search, uint64_t site)
 {
     const struct module *module = module_find(search->memory, site - 1);
     struct rule rule = module ? rules_find(search->memory, module, site - 1) : (struct rule){0};
-    uint64_t base = rule.base == CPU_SP ? search->sp : search->record;
+    uint64_t end = (rule.base == CPU_SP ? search->sp : search->record) + (uint64_t)rule.offset;
     return rule.kind == RULE_PLAIN &&
-           rule_slot(&rule, base + (uint64_t)rule.offset, rule.return_slot) == search->record + 8;
+           rule_slot(&rule, end, rule.return_slot) == search->record + 8 &&
+           code_record_ends_frame(search->walk, search->record, search->words,
+                                  end - search->record);
 }
 
 static bool arrives(const struct search *search, uint64_t target, bool follows_jumps)
@@ -117,8 +121,8 @@ static bool skip_caller(struct walk *walk, struct native_frame *caller)
 bool cpu_find_return(struct walk *walk, const struct native_frame *frame,
                      struct native_frame *caller)
 {
-    struct search search = {walk->memory, frame->function, caller->sp, caller->sp};
-    uint64_t record[2], target;
+    struct search search = {walk, walk->memory, frame->function, caller->sp, caller->sp, {0}};
+    uint64_t *record = search.words, target;
     for (unsigned tried = 0; tried < MAX_RECORDS && search.record - search.sp < MAX_FRAME;
          search.record += sizeof *record) {
         if (!read_record(walk->memory, search.record, record))

@@ -4,16 +4,12 @@
  * that it means to issue again, and has overwritten the first argument of one that is over. */
 #include "agent/arch/cpu.h"
 
-#include "collapse/base/text.h"
 #include "preload/arch/instructions_aarch64.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 enum {
     NOTE_TLS = 0x401,
@@ -57,47 +53,10 @@ struct cpu_state cpu_state_of(const struct cpu_general *general)
     return state;
 }
 
-static uint64_t peek(pid_t tid, uint64_t address)
-{
-    return (uint64_t)ptrace(PTRACE_PEEKDATA, tid, address, 0);
-}
-
 static bool is_system_call(pid_t tid, uint64_t address)
 {
-    return (uint32_t)(peek(tid, address / 8 * 8) >> address % 8 * 8) == A64_SYSTEM_CALL;
-}
-
-/* The kernel still has it, and /proc shows it while the thread is noted as being in a call. */
-static bool read_first_argument(pid_t tid, long call, uint64_t *argument)
-{
-    char path[48], text[256] = "", *rest = text;
-    snprintf(path, sizeof path, "/proc/%d/syscall", tid);
-    FILE *file = fopen(path, "re");
-    bool is_read = file && cpu_note_call(tid, call) && fgets(text, sizeof text, file) &&
-                   strtol(text, &rest, 10) == call;
-    cpu_note_call(tid, -1);
-    if (file)
-        fclose(file);
-    *argument = strtoull(rest, NULL, 16);
-    return is_read;
-}
-
-/* A handler's return also leaves a thread just after a call that has failed with EINTR, but then
- * the argument is rubbish. Its frame, unless on an alternate stack, began with a frame record. */
-static bool is_straight_from_call(pid_t tid, const struct cpu_state *state, long call)
-{
-    const uint64_t *values = state->registers.value, first = state->arguments[0];
-    char path[64], file[32] = "";
-    if (peek(tid, values[CPU_SP] - 16) == values[CPU_FP] &&
-        peek(tid, values[CPU_SP] - 8) == values[CPU_LINK])
-        return false;
-    if (call == SYS_rt_sigtimedwait || call == SYS_io_getevents)
-        return memory_is_pointer(first);
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)first);
-    return first <= UINT32_MAX &&
-           (call == SYS_semop || call == SYS_semtimedop ||
-            (readlink(path, file, sizeof file - 1) > 0 &&
-             (text_starts_with(file, "socket:") || text_starts_with(file, "anon_inode:"))));
+    uint64_t word = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, address / 8 * 8, 0);
+    return (uint32_t)(word >> address % 8 * 8) == A64_SYSTEM_CALL;
 }
 
 /* A thread that is only about to make its call counts as restarting it. */
@@ -114,8 +73,7 @@ bool cpu_state_get(pid_t tid, struct cpu_state *state)
         state->call = call;
     } else if (is_system_call(tid, general.values[CPU_IP] - A64_SIZE)) {
         state->result = (long)general.values[CPU_X0];
-        if (state->result != -EINTR || (read_first_argument(tid, call, &state->arguments[0]) &&
-                                        is_straight_from_call(tid, state, call)))
+        if (state->result != -EINTR || cpu_recover_argument(tid, state, call))
             state->call = call;
     }
     return true;
@@ -132,7 +90,7 @@ bool cpu_is_restarting(const struct cpu_state *state)
     return state->raw.is_restarting;
 }
 
-/* trace_settle has seen to it that the call has this number if the kernel has a record. */
+/* restart_settle has seen to it that the call has this number if the kernel has a record. */
 bool cpu_restarts_from_record(const struct cpu_state *state)
 {
     return cpu_is_restarting(state) && state->call == SYS_restart_syscall;

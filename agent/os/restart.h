@@ -4,6 +4,9 @@
 
 #include "agent/os/trace.h"
 
+/* Just before a thread is asked to stop. */
+void restart_prepare(pid_t tid);
+
 /* For a thread that is to make remote calls: may move it on to another stop, at which its registers
  * say whether the kernel has a record of its sleep. */
 struct trace_stop restart_settle(pid_t tid, struct trace_stop stop);

@@ -17,6 +17,11 @@ enum {
     MAX_STOPS = 128,
 };
 
+void restart_prepare(pid_t tid)
+{
+    cpu_remember_call(tid);
+}
+
 static struct trace_stop run_to_call(pid_t tid, int signal)
 {
     ptrace(PTRACE_SYSCALL, tid, 0, (long)signal);

@@ -86,6 +86,7 @@ void entries_begin(struct thread *thread, enum entry_kind kind, uint64_t sp)
     entries->serial += entries->serial == UINT32_MAX ? 2 : 1;
     entries->open = entries->serial;
     struct entry_slot *slot = entries->slot;
+    atomic_thread_fence(memory_order_release); /* the last entry is seen to end before these */
     STORE(slot->serial, entries->serial);
     STORE(slot->kind, kind);
     STORE(slot->sp, sp);

@@ -185,6 +185,9 @@ static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
         return RULE_NONE;
     rule->base = (uint8_t)frame.source;
     rule->offset = frame.loads ? frame.loaded_at : frame.added;
+    /* The table of arm64 glibc's lazy binding leaves out the two words that its stub has pushed. */
+    if (CPU_HAS_LINK_REGISTER && frame.source == CPU_SP && places.return_address == 8)
+        frame.added += 16, rule->offset += 16, places.return_address -= 16;
     decode_saved(cursor, frame, rule, places.saved);
     enum rule_kind kind = places_fill_rule(&places, rule);
     return frame.loads && kind != RULE_NONE ? RULE_INDIRECT : kind;
