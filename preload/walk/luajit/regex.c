@@ -75,7 +75,8 @@ static __attribute__((cold)) enum library read_compiled(const struct luajit *vm,
     if (!memory_is_pointer(address) ||
         !memory_read(vm->memory, address, compiled, sizeof *compiled) ||
         address - compiled->pool - 1 >= POOL_HEAD_REACH || !memory_is_pointer(compiled->captures) ||
-        !memory_is_pointer(compiled->text) || !memory_is_pointer(compiled->code) ||
+        !memory_is_pointer(compiled->text - vm->facts->string_text) ||
+        !memory_is_pointer(compiled->code) ||
         !memory_read(vm->memory, compiled->code, head, sizeof head))
         return NO_LIBRARY;
     if (bytes_u32(head, 0) == MAGIC)
