@@ -14,6 +14,6 @@ $(DIST)/$(DIST_MUSL_NAME): $(DIST)/$(DIST_NAME) dist/musl_static.c
 	$(LINK) -static-pie -Wl,--fatal-warnings,--strip-debug,-Map,$(DIST_MUSL_MAP) -o $@/bin/luasamp \
 		-Wl,--wrap=getpwuid,--wrap=iconv_open,--wrap=dlopen,--wrap=dlsym,--wrap=dlerror \
 		$(DIST)/$(ARCH)/musl_static.o $(AGENT_SOURCES:%.c=$(DIST)/$(ARCH)/obj/%.o) $(DIST_LIBS)
-	dist/notices $@/share/doc/luasamp / $(DIST_MUSL_MAP) $(DIST_STATIC) c:libc6-dev
+	dist/notices $@/share/doc/luasamp $(DIST_ROOTS) $(DIST_MUSL_MAP) $(DIST_STATIC) c:libc6-dev
 	cat dist/musl.notice >>$@/share/doc/luasamp/NOTICE
 endif

@@ -16,5 +16,8 @@ static inline void perf_event_remove_on_exec(struct perf_event_attr *attributes)
 {
     const size_t flags_at = offsetof(struct perf_event_attr, read_format) + sizeof(__u64);
     const unsigned bit = 36;
-    ((unsigned char *)attributes)[flags_at + bit / 8] |= 1 << bit % 8;
+    unsigned char bytes[sizeof *attributes];
+    __builtin_memcpy(bytes, attributes, sizeof bytes);
+    bytes[flags_at + bit / 8] |= 1 << bit % 8;
+    __builtin_memcpy(attributes, bytes, sizeof bytes);
 }

@@ -41,6 +41,6 @@ while later <= start do later = os.clock() end
 is_coarse = later - start > 0.009 and math.abs(100 * later - math.floor(100 * later + 0.5)) < 1e-6
 
 package.loaded.hoard = {}
-for i = 1, 20 do package.loaded.hoard[i] = string.char(64 + i):rep(100000) end
+for i = 1, 20 do package.loaded.hoard[i] = string.char(64 + i):rep(100):rep(1000) end
 outer()
 os.exit(7)
