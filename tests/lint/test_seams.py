@@ -11,6 +11,8 @@ from seams import complaints
     ("preload/a.c", '#include "preload/arch/cpu_x86_64.h"', "includes one CPU's header"),
     ("collapse/a.c", "machine == EM_X86_64", "knows x86"),
     ("agent/a.c", 'say("/* no x86-64 program */");', "knows x86"),
+    ("agent/a.c", "link = values[CPU_LINK];", "knows arm64"),
+    ("agent/a_aarch64.c", "link = values[CPU_LINK];", ""),
     ("agent/a.c", "PAGE = 4096,", "assumes a page size"),
     ("agent/a.c", "start = address & ~4095ul;", "assumes a page size"),
     ("agent/a.c", "address < 1ull << 47", "assumes an address width"),
