@@ -1,7 +1,8 @@
--- Lines 4 to 6 do the same work, and call nothing: only the interpreter's own pc tells them apart.
+-- Lines 5 to 7 do the same work, and call nothing: only the interpreter's own pc tells them apart.
 local x = 1
-repeat for i = 1, 200 do for _ = 1, math.random(2, 9) do -- uneven, or the tick keeps step
+repeat for _ = 1, math.random(200) do end -- or the guest's exact clock keeps step with the loop
+for i = 1, math.random(100, 300) do
   x = (x + i) * 0.5 + i * 0.25 - x * 0.125
   x = (x + i) * 0.5 + i * 0.25 - x * 0.125
   x = (x + i) * 0.5 + i * 0.25 - x * 0.125
-end end until os.clock() > 4
+end until os.clock() > 3

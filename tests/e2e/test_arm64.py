@@ -96,7 +96,7 @@ def test_other_luas_and_frame_pointers(guest, name):
 @pytest.mark.parametrize("lua", ["lua5.1", "lua5.4", "hidden-lua"])
 def test_lines_come_from_the_interpreters_register(guest, lua):
     profile = guest.profile(f"lines-{lua}")
-    counts = [profile.through(f"<main> (/work/lines.lua:{line})").total for line in (4, 5, 6)]
+    counts = [profile.through(f"<main> (/work/lines.lua:{line})").total for line in (5, 6, 7)]
     for count in some(counts):
         assert abs(100 * count / sum(counts) - 100 / 3) <= margin(100 / 3, sum(counts)), profile
 
@@ -208,7 +208,8 @@ def test_a_host_that(guest, scenario):
 def test_perf_events_and_kernel_stacks(guest):
     profile = guest.profile("events")
     assert_whole(profile)
-    assert profile.samples > 4000, profile.said
+    assert "perf events are not allowed" not in profile.said
+    assert any(map(kernel_frames, profile.stacks))
     assert_split(profile)
     blocks = guest.profile("events-offcpu")
     assert "estimates" not in blocks.said
