@@ -66,7 +66,8 @@ def test_samples_in_libc_keep_their_callers(box, engine, linking):
 def test_interpreters_in_threads(box, interpreter, how):
     result = run_profiled(box, how, box.hosts / interpreter, box.write("busy.lua", BUSY),
                           env={"THREADS": 3})
-    assert_at_least(whole(result.profile).through("run_script", "<main>", "busy"), result.profile, 90)
+    profile = result.profile
+    assert_at_least(whole(profile).through("run_script", "<main>", "busy"), profile, 90)
 
 
 @pytest.mark.full
@@ -110,8 +111,9 @@ def test_a_program_that_was_started_through_its_loader(box, interpreter):
 def test_a_container_that_has_only_musl(box):
     """The library gets there as a file in memory, and the container's loader makes the trial."""
     need_namespaces(box)
+    script = box.write("forever.lua", FOREVER[2])
     for file, place in (("/lib/ld-musl-x86_64.so.1", "lib"), (box.hosts / "lua-shared", "."),
-                        (box.hosts / "liblua.so", "lib"), (box.write("forever.lua", FOREVER[2]), ".")):
+                        (box.hosts / "liblua.so", "lib"), (script, ".")):
         box.run("install", "-D", "-t", f"root/{place}", file)
     box.run("mkdir", "root/proc")
     outer = box.start("unshare", "--map-root-user", "--mount", "--pid", "--net", "--fork",
@@ -128,8 +130,8 @@ def test_a_container_that_has_only_musl(box):
 @pytest.mark.parametrize("way", WAYS)
 def test_a_glibc_program_gets_its_own_library(box, way):
     successor = box.stage / "hosts/hazards/successor"
-    result = run_profiled(box, "recorded", box.hosts / "hazards/starter", way, successor, 200, "ran",
-                          env={"PATH": f"{successor.parent}:/usr/bin"})
+    result = run_profiled(box, "recorded", box.hosts / "hazards/starter", way, successor, 200,
+                          "ran", env={"PATH": f"{successor.parent}:/usr/bin"})
     assert (result.stdout, result.stderr, result.profile.said) == ("ran\n", "", "")
     assert result.profile.through("after_exec").total >= 10
 
