@@ -1,10 +1,10 @@
 # `make lint`: formatters, linters, the compiler as type check, and the library's structure.
-tracked = $(sort $(shell find preload agent collapse tests examples -type f \( $(1) \) 2>/dev/null))
+tracked = $(sort $(shell find preload agent collapse compat dist tests examples -type f \( $(1) \) 2>/dev/null))
 LINT_C := $(call tracked,-name '*.c')
 LINT_FORMATTED := $(LINT_C) $(call tracked,-name '*.h' -o -name '*.cc')
 LINT_LUA := $(call tracked,-name '*.lua')
 LINT_TESTS := $(sort $(wildcard tests/e2e/*.py tests/*/test_*.py))
-LINT_SHELL := .ci/run $(shell grep -rlE '^.!(/bin/sh|/usr/bin/env bash)' preload tests examples 2>/dev/null)
+LINT_SHELL := .ci/run $(shell grep -rlE '^.!(/bin/sh|/usr/bin/env bash)' preload compat dist tests examples 2>/dev/null)
 
 .PHONY: lint lint-all lint-format lint-scripts lint-structure format
 
