@@ -47,7 +47,8 @@ bool cpu_note_call(pid_t tid, long call)
 
 struct cpu_state cpu_state_of(const struct cpu_general *general)
 {
-    struct cpu_state state = {.registers.known = CPU_ALL_KNOWN, .call = -1, .raw = {*general}};
+    struct cpu_state state = {
+        .registers.known = CPU_ALL_KNOWN, .call = -1, .raw.general = *general};
     memcpy(state.registers.value, general->values, sizeof general->values);
     memcpy(state.arguments, general->values, sizeof state.arguments);
     return state;

@@ -43,7 +43,7 @@ $(BUILD)/hosts/agent.a: $(call objects,$(filter-out agent/cmd/%,$(AGENT_SOURCES)
 	@rm -f $@
 	$(AR) qcsT $@ $^
 
-$(BUILD)/hosts/steps: GUEST_FLAGS = $(KEEP_FUNCTIONS) -Wl,-z,lazy
+$(BUILD)/hosts/steps: GUEST_FLAGS = -Wl,-z,lazy
 $(BUILD)/hosts/borrow: GUEST_FLAGS = -Wl,--wrap=ptrace
 $(BUILD)/hosts/steps $(BUILD)/hosts/borrow: $(BUILD)/hosts/%: tests/arm64/%_aarch64.c $(BUILD)/hosts/agent.a
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) $(LDFLAGS) $(GUEST_FLAGS) -o $@ $^ $(AGENT_LIBS)

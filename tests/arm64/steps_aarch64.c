@@ -54,7 +54,7 @@ OWN_FRAME void with_alloca(size_t size)
     sink = room[0];
 }
 
-OWN_FRAME __attribute__((optimize("optimize-sibling-calls"))) long ending_in_a_jump(void)
+OWN_FRAME long ending_in_a_jump(void)
 {
     return getgid();
 }

@@ -73,7 +73,8 @@ def test_a_walk_is_right_at_every_instruction(guest):
     out = guest.output("steps")[0]
     counts = {name: int(count) for name, count in re.findall(r"(\w+) (\d+)", out.splitlines()[-1])}
     assert counts["steps"] > 3000 and counts["signals"] > 50 and counts["blocked"] >= 7, out
-    assert counts["wrong"] == 0 and counts["gaps"] <= 2, out  # after a call by pointer, and in the vDSO
+    assert counts["wrong"] == 0, out
+    assert counts["gaps"] <= 2, out  # after a call by pointer, and in the vDSO
 
 
 @on("4k", "16k")
@@ -134,6 +135,12 @@ def test_wall_time(guest):
 
 
 @on("4k", "16k")
+def test_stops_make_no_call_of_an_event_loop_fail(guest):
+    assert int(re.search(r"(\d+) stops of", guest.profile("loop").said)[1]) > 50
+    assert guest.output("loop-host") == ("ready\nunharmed\n", "")
+
+
+@on("4k", "16k")
 def test_a_thread_in_a_handler_is_not_borrowed(guest):
     profile = guest.profile("handler")
     assert "with ptrace" in profile.said and "a signal handler" in profile.said
@@ -177,7 +184,8 @@ def test_awaiting_coroutines(guest, lua):
     assert guest.output(f"await-host-{lua}") == ("ready\n", "")
     for name, count in some([("await_query", 30), ("await_lock", 7)]):
         share = 100 * count / 37
-        assert abs(profile.share("request", name) - share) <= margin(share, profile.samples), profile
+        assert profile.share("request", name) == pytest.approx(
+            share, abs=margin(share, profile.samples)), profile
 
 
 @on("4k")

@@ -34,7 +34,7 @@ def without_comments(text: str) -> str:
 
 
 def complaints_of(file: PurePath, text: str) -> Iterator[str]:
-    knows_cpu = file.stem.endswith(("_x86_64", "_aarch64")) or file == PurePath("preload/arch/arch.h")
+    knows_cpu = file.stem.endswith(("_x86_64", "_aarch64")) or str(file) == "preload/arch/arch.h"
     rules = ({} if knows_cpu else CPU) | ({} if "libc" in file.parts else LIBC)
     lines = zip(text.splitlines(), without_comments(text).splitlines())
     for number, (line, code) in enumerate(lines, 1):

@@ -47,7 +47,7 @@ enum rule_kind places_fill_rule(const struct places *places, struct rule *rule)
     if (!rule->return_in_register) {
         rule->return_slot = slot_of(places->return_address, rule_locals(rule));
         if (rule->return_slot >= 0 ||
-            (CPU_CALL_PUSHES && places->return_address != -CPU_CALL_PUSHES))
+            (!CPU_HAS_LINK_REGISTER && places->return_address != -CPU_CALL_PUSHES))
             return RULE_NONE;
     }
     return is_plain(rule) ? RULE_PLAIN : RULE_OFFSET;

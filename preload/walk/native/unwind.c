@@ -77,7 +77,7 @@ static enum outcome step_plain(struct walk *walk, const struct rule *rule,
         caller->saved[i] = kept[rule->saved[i] < i ? rule->saved[i] : i];
     caller->known = frame->known | rule->pushed;
     caller->sp = sp;
-    caller->ip = cpu_return_address(kept[CPU_CALL_PUSHES ? -1 : rule->return_slot]);
+    caller->ip = cpu_return_address(kept[CPU_HAS_LINK_REGISTER ? rule->return_slot : -1]);
     return caller->ip ? STEPPED : AT_ZERO;
 }
 
@@ -138,7 +138,7 @@ step_frame_pointer(struct walk *walk, struct native_frame *frame, struct native_
 static __attribute__((cold, noinline)) bool
 is_entry_code(struct walk *walk, const struct module *module, uint64_t address)
 {
-    const uint64_t size = 48;
+    const uint64_t size = CPU_HAS_LINK_REGISTER ? 64 : 48;
     uint64_t entry;
     return module &&
            memory_u64(walk->memory, module->start + offsetof(Elf64_Ehdr, e_entry), &entry) &&
