@@ -24,7 +24,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP
 # Walkers and calibrators are reached only through their sections' bounds, which lld would not count.
 # GNU ld before 2.37 does count them, and does not know the option.
 KEEP_BOUNDED = $(shell $(CC) $(LDFLAGS) -Wl,--fatal-warnings,-z,nostart-stop-gc -shared -nostdlib \
-	-x c /dev/null -o $@.trial 2>/dev/null && echo ,-z,nostart-stop-gc; rm -f $@.trial)
+	-x c /dev/null -o $@.trial >/dev/null 2>&1 && echo ,-z,nostart-stop-gc; rm -f $@.trial)
 LINK = compat/link $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--gc-sections$(KEEP_BOUNDED)
 # The library is never unloaded: timers and import slots point into it.
 LINK_LIBRARY = $(LINK) -shared -Wl,-soname,libluasamp.so,-z,now,-z,nodelete,-z,defs \
