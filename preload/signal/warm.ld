@@ -40,7 +40,7 @@ SECTIONS
     *preload/walk/puc/pattern.o(.text .text.*)
     *preload/walk/puc/walker.o(.text .text.*)
     HIDDEN(warm_luajit = .);
-    EXCLUDE_FILE(*/heap.o) *preload/walk/luajit/*.o(.text .text.*)
+    EXCLUDE_FILE(*/heap.o */coroutines.o */exits.o) *preload/walk/luajit/*.o(.text .text.*)
     *preload/walk/luajit/heap.o(.text.text_of)
     HIDDEN(warm_perl = .);
     *preload/walk/perl/*.o(.text .text.*)
