@@ -203,12 +203,12 @@ static void match_variable(const struct elf_symbol *symbol, void *context)
 {
     struct elf_symbol *wanted = context;
     if (module_symbol_is(symbol->name, wanted->name))
-        wanted->address = symbol->address;
+        wanted->address = symbol->address, wanted->size = symbol->size;
 }
 
-uint64_t elf_file_variable(const struct elf_file *file, const char *name)
+struct elf_symbol elf_file_variable(const struct elf_file *file, const char *name)
 {
-    struct elf_symbol wanted = {.name = name};
+    struct elf_symbol wanted = {name, .source = ""};
     each_symbol(file, SHT_SYMTAB, STT_OBJECT, match_variable, &wanted);
-    return wanted.address;
+    return wanted;
 }

@@ -39,5 +39,5 @@ void elf_file_each_function(const struct elf_file *file, uint32_t type,
                             void (*visit)(const struct elf_symbol *symbol, void *context),
                             void *context);
 
-/* The address of a variable, by the symbol table. */
-uint64_t elf_file_variable(const struct elf_file *file, const char *name);
+/* By the symbol table. */
+struct elf_symbol elf_file_variable(const struct elf_file *file, const char *name);

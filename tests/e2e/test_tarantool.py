@@ -5,9 +5,12 @@ import shutil
 
 import pytest
 
+import labelled
 import luajits
+import memories
 from attaching import attach, has_library, let_run
 from harness import PATIENCE, some
+from heaps import snapshot, under
 from luajits import calls, is_whole, record
 from profiles import Profile
 from shares import (FAST, TICK, assert_at_least, assert_nearly_all, assert_true_shares, margin,
@@ -188,3 +191,39 @@ def test_lines_in_a_trace_whose_snapshots_have_no_addresses(box):
         record(box, luajits.tarantool(), script, seconds_at(FAST),
                options=["--jit-exact", "--lines", *FAST]).through("loop"),
         {f"{name} ({script}:{line})": 12.5 for name, line in lines}))
+
+
+@pytest.mark.full
+def test_a_bare_preload_gives_each_fiber_its_label(box):
+    box.run_preloaded(*command(box, "labelled", 0.5), env={
+        **labelled.environment(box), "LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "out.folded",
+        "LUASAMP_FREQUENCY": 999, "LUASAMP_BY": "job"})
+    profile = Profile.read(box.dir / "out.folded")
+    for work, job in ("price_basket", "prices"), ("add_tax", "taxes"):
+        assert {labelled.value(stack, "job") for stack in profile.through(work).stacks} == {job}
+
+
+@pytest.mark.full
+def test_what_a_fiber_keeps_is_live_and_its_garbage_is_not(box):
+    run = memories.record(box, *command(box, "labelled", 2), interval=1024,
+                          env=labelled.environment(box))
+    litter, hoard = (in_fibers(run.alloc).through(name).total for name in ("litter", "hoard"))
+    assert litter > 10 * hoard > 0, run.alloc
+    assert run.live.through("hoard").total > hoard / 4, run.live
+    assert run.live.through("litter").total < litter / 10, run.live
+
+
+@pytest.mark.full
+@every_release
+def test_a_heap_snapshot_adds_up_and_has_the_locals_of_a_sleeping_fiber(box, release):
+    job = box.write("job.lua", """local fiber = require("fiber")
+fiber.create(function() local basket = ("x"):rep(1e6) fiber.sleep(1000) return basket end)
+jit.off() collectgarbage() collectgarbage("stop")
+io.write("ready\\n", collectgarbage("count") * 1024, "\\n") io.stdout:flush()
+fiber.sleep(1000)""")
+    server = start(box, luajits.tarantool(release), job.name)
+    counted = float(server.stdout.readline())
+    heap = snapshot(box, server.pid)
+    assert heap.total == pytest.approx(counted, rel=0.001)
+    assert heap.through("local basket").total == pytest.approx(1e6, abs=100), heap
+    assert under(heap, "[garbage]") < counted / 100, heap

@@ -12,8 +12,10 @@ static bool find_scheduler(const struct module_file *file, struct facts *facts)
     if (strncmp(facts->walker, "luajit", sizeof facts->walker) != 0 || facts->problem[0] ||
         !own->has_fibers)
         return false;
-    own->fibers = (uint32_t)elf_file_variable(&file->elf, "main_cord");
-    return own->fibers;
+    struct elf_symbol cord = elf_file_variable(&file->elf, "main_cord");
+    own->cord = (uint32_t)cord.address;
+    own->cord_size = (uint32_t)cord.size;
+    return own->cord;
 }
 
 FILE_FACTS(find_scheduler);

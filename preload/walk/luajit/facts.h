@@ -67,7 +67,8 @@ struct luajit_facts {
     uint16_t buffer_state;  /* the last field of the VM's string buffer */
     uint16_t markers;       /* the recorder's profiling mode */
 
-    uint32_t fibers; /* from the module's base: the main thread's scheduler; or 0 */
+    uint32_t cord,
+        cord_size; /* the scheduler of Tarantool's fibers, from the module's base; or 0 */
 
     struct luajit_compiler compiler;
 

@@ -1,8 +1,8 @@
 /* Tarantool's structures change from release to release. So only their first fields are taken as
  * known, and the others are found by what they point at.
  *
- * A *cord* is a thread's scheduler. It begins with the running fiber, and near its end holds an
- * allocator and then the fiber "sched", which stands for the thread's own stack. */
+ * A *cord* is a thread's scheduler. It begins with the running fiber, holds an allocator, and near
+ * its end the fiber "sched", which stands for the thread's own stack. */
 #include "preload/walk/luajit/fibers.h"
 
 #include "preload/walk/hash.h"
@@ -18,7 +18,7 @@
 
 enum {
     HEAD_WORDS = 12,
-    CORD_WORDS = 768,
+    TAIL_SIZE = 4096, /* of a cord: has its own fiber */
     LEAST_STACK = 4096,
     PIECE_WORDS = 64,
     REACH_ABOVE = 64 * 1024, /* from a C frame, for a pointer to its fiber */
@@ -34,12 +34,12 @@ struct fiber {
 
 static uint64_t cord_of(const struct luajit *vm)
 {
-    return vm->runtime->module.base + vm->facts->fibers;
+    return vm->runtime->module.base + vm->facts->cord;
 }
 
 static bool is_in_cord(const struct luajit *vm, uint64_t address)
 {
-    return address - cord_of(vm) < CORD_WORDS * sizeof address;
+    return address - cord_of(vm) < vm->facts->cord_size;
 }
 
 /* The first of the fields that is neither an address nor a flag. */
@@ -77,19 +77,19 @@ static bool read_owner(const struct luajit *vm, uint64_t address, uint64_t cfram
 
 bool luajit_fibers_are_known(const struct luajit *vm)
 {
-    if (vm->facts->has_fibers && !vm->facts->fibers)
+    if (vm->facts->has_fibers && !vm->facts->cord)
         names_warn(vm->walk, "sleeping fibers are left out: this Tarantool has no symbol table, so "
                              "use a build that is not stripped");
-    return vm->facts->fibers;
+    return vm->facts->cord;
 }
 
 bool luajit_fiber_sleeps(const struct luajit *vm, const struct luajit_state *state)
 {
     uint64_t running;
     struct fiber fiber;
-    return vm->facts->fibers && state->cframe && memory_u64(vm->memory, cord_of(vm), &running) &&
-           (is_in_cord(vm, running) || (memory_read(vm->memory, running, &fiber, sizeof fiber) &&
-                                        !stack_holds(&fiber, state->cframe)));
+    return vm->facts->cord && state->cframe && memory_u64(vm->memory, cord_of(vm), &running) &&
+           memory_read(vm->memory, running, &fiber, sizeof fiber) &&
+           !stack_holds(&fiber, state->cframe);
 }
 
 /* The function that runs a fiber keeps its address in a register, which some callee has saved. */
@@ -111,13 +111,15 @@ static uint64_t search_stack(const struct luajit *vm, uint64_t from, uint64_t to
  * fiber begins where its field for the allocator says. Gives 0 if anything disagrees. */
 static uint64_t name_field(const struct luajit *vm, const struct fiber *fiber)
 {
-    uint64_t *words = vm->walk->scratch, cord = cord_of(vm), start = 0;
+    size_t size = vm->facts->cord_size < TAIL_SIZE ? vm->facts->cord_size : TAIL_SIZE;
+    uint64_t *words = vm->walk->scratch, tail = cord_of(vm) + vm->facts->cord_size - size,
+             start = 0;
     size_t field = allocator_field(vm, fiber);
-    _Static_assert(sizeof vm->walk->scratch >= CORD_WORDS * sizeof *words, "the cord fits");
-    if (!memory_read(vm->memory, cord, words, CORD_WORDS * sizeof *words))
+    _Static_assert(sizeof vm->walk->scratch >= TAIL_SIZE, "the tail fits");
+    if (!memory_read(vm->memory, tail, words, size))
         return 0;
-    for (size_t i = 0; i + 1 < CORD_WORDS; i++) {
-        uint64_t address = cord + i * sizeof *words;
+    for (size_t i = 0; i + 1 < size / sizeof *words; i++) {
+        uint64_t address = tail + i * sizeof *words;
         if (words[i] == bytes_u64(fiber, field))
             start = address - field;
         if (words[i] == address + sizeof *words &&
