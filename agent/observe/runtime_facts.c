@@ -7,6 +7,7 @@
 #include "agent/observe/inert_copy.h"
 #include "agent/os/child.h"
 #include "agent/os/confine.h"
+#include "agent/os/kernel.h"
 #include "agent/os/library_path.h"
 #include "agent/os/proc.h"
 #include "collapse/base/alloc.h"
@@ -237,7 +238,8 @@ static void explain_failure(const struct process *process, const struct error *e
     struct proc_path program = proc_path(proc_live_thread(process->pid), "exe");
     enum executable_kind kind = executable_judge(AT_FDCWD, program.text);
     const char *fix =
-        executable_loads(kind) && library_path_for((enum libc_kind)kind, &(struct error){0})
+        !kernel_suffices(&(struct error){0}) ? "use a newer kernel"
+        : executable_loads(kind) && library_path_for((enum libc_kind)kind, &(struct error){0})
             ? "start it with `luasamp record --engine signal -- COMMAND`"
         : kind == EXECUTABLE_MUSL && LIBC_HAS_MUSL_PORT
             ? "install " LIBC_MUSL_LIBRARY

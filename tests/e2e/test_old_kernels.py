@@ -51,7 +51,8 @@ def test_dump_says_why_it_has_no_script_frames(box):
     process = box.start("luajit", "-joff", *FOREVER[1:])
     assert process.stdout.readline() == "ready\n"
     result = box.run(*lacking(box, "memfd_create"), box.luasamp, "dump", process.pid)
-    assert complaint("memfd_create") in result.stderr and "lua_pcall" in result.stdout
+    assert complaint("memfd_create") + "): use a newer kernel" in result.stderr
+    assert "lua_pcall" in result.stdout
 
 
 @pytest.mark.full

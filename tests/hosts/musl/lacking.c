@@ -3,6 +3,7 @@
 
 #include "preload/wire/clock.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -66,12 +67,15 @@ int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, cl
 /* clang-format off */
 ALIAS(__longjmp_chk, void, (jmp_buf target, int value), longjmp(target, value))
 ALIAS(__memcpy_chk, void *, (void *to, const void *from, size_t size), memcpy(to, from, size))
+ALIAS(__isoc23_strtoul, unsigned long, (const char *text, char **end, int base), strtoul(text, end, base))
+ALIAS(__isoc23_fscanf, int, (FILE *file, const char *format, void *only), fscanf(file, format, only))
 /* From 1.2.4 a program cannot be linked with these. */
 ALIAS(fopen64, FILE *, (const char *path, const char *mode), fopen(path, mode))
 ALIAS(freopen64, FILE *, (const char *path, const char *mode, FILE *file), freopen(path, mode, file))
 ALIAS(fseeko64, int, (FILE *file, off_t offset, int origin), fseeko(file, offset, origin))
 ALIAS(ftello64, off_t, (FILE *file), ftello(file))
 ALIAS(mkstemp64, int, (char *pattern), mkstemp(pattern))
+ALIAS(open64, int, (const char *path, int flags, mode_t mode), open(path, flags, mode))
 ALIAS(tmpfile64, FILE *, (void), tmpfile())
 ALIAS(mmap64, void *, (void *at, size_t size, int access, int flags, int fd, off_t offset),
       mmap(at, size, access, flags, fd, offset))

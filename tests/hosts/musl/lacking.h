@@ -1,6 +1,7 @@
 /* Included first in the hosts that were written for glibc: what they use and musl lacks. */
 #pragma once
 
+#include <libgen.h> /* from 1.2.5, <string.h> has no basename */
 #include <pthread.h>
 
 #define _EXECINFO_H /* keeps glibc's header out */
