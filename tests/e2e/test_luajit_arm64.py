@@ -135,7 +135,8 @@ def test_a_label_in_a_coroutine(guest):
 def test_aborts_agree_with_luajits_own_log(guest):
     told, logged = guest.output("jit")
     closures = re.findall(r"^\[TRACE --- .* -- NYI: bytecode (?:FNEW|51)\b", logged, re.M)
-    counts = re.findall(r"^  From .*, (\d+) aborts? at \S+: the trace creates a closure", told, re.M)
+    counts = re.findall(r"^  From .*, (\d+) aborts? at \S+: the trace creates a closure", told,
+                        re.M)
     assert sum(map(int, counts)) == len(some(closures)), told + logged
     assert "(instunroll)" in told and "the trace calls os.time" in told
 

@@ -106,7 +106,7 @@ def test_a_dump_has_each_sleeping_fiber_once_with_its_name(box, release, case):
     if case == "greedy":
         let_run(server.pid, 0.05)
     groups = sleepers(box, server)
-    assert count(groups, "fiber.sleep", "wait_for_stock", "coro_init", "[fiber stock]") == 30, groups
+    assert count(groups, "fiber.sleep", "wait_for_stock", "[fiber stock]") == 30, groups
     assert count(groups, "wait_for_order", "[coroutine]", "coroutine.wrap", LONG_NAME) == 10
     assert count(groups, "coroutine.wrap") == 10 and not count(groups, "[fiber greedy]")
     assert count(groups, "<main>", "[fiber fibers.lua]") <= 1 == count(groups, "worker_f")

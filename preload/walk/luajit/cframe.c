@@ -33,7 +33,7 @@ static const struct luajit_zone *zone_at(const struct luajit *vm, const struct n
         /* Of all the zones, only the exit makes a call, and an old build's power. */
         if (zone->start <= offset && offset < zone->end &&
             (frame->flags & NATIVE_INTERRUPTED || zone->kind == LUAJIT_ZONE_TRACE_EXIT ||
-             (CPU_CALL_PUSHES && zone->kind == LUAJIT_ZONE_ROUTINES)))
+             (!CPU_HAS_LINK_REGISTER && zone->kind == LUAJIT_ZONE_ROUTINES)))
             return zone;
     }
     return NULL;
