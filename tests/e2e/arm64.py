@@ -27,7 +27,7 @@ SCENARIOS = {
 
 # The second CPU has neither pointer authentication nor SVE.
 GUESTS = {
-    "4k": ({}, "acceptance steps borrow luas outside modes gos hazards"),
+    "4k": ({}, "acceptance steps borrow luas outside modes details gos hazards"),
     "16k": ({"GUEST_PAGES": "16k", "GUEST_CPU": "neoverse-n1"},
             "acceptance steps borrow outside modes"),
     "root": ({"GUEST_USER": "root"}, "events"),

@@ -167,6 +167,20 @@ def test_latency(guest, lua):
     assert 50 <= longest <= 1005 * float(re.search(r"TOOK (\S+)", out)[1]), out
 
 
+@on("4k")
+def test_a_call_ends_when_a_longjmp_passes_its_hook(guest):
+    out = guest.output("jumps")[0]
+    assert re.search(r"^ *900 .* pcall +nested ", out, re.M), out
+    assert "left by an error or a yield" in out and "unseen" not in out
+
+
+@on("4k")
+@pytest.mark.parametrize("language, pattern", [("perl", r"\w+\s\d|x"), ("lua", "%w+%s%d")])
+def test_patterns(guest, language, pattern):
+    profile = guest.profile(f"pattern-{language}")
+    assert_at_least(profile.where(lambda stack: pattern in "".join(stack)), profile, 70)
+
+
 @on("4k", "16k")
 @LUAS
 def test_stalls(box, guest, lua):
