@@ -30,7 +30,8 @@ $(BUILD)/sanitized/%.o: %.c | $(GENERATED)
 	$(COMPILE) $(SANITIZE) $(TEST_FLAGS) -c -o $@ $<
 
 # A unit takes from this archive only what it needs, so it can bring its own memory reader.
-$(BUILD)/sanitized/agent.a: $(call sanitized,$(filter-out agent/cmd/%,$(AGENT_SOURCES)))
+$(BUILD)/sanitized/agent.a: $(call sanitized,$(filter-out agent/cmd/%,$(AGENT_SOURCES)) \
+		preload/arch/stepping_$(ARCH).c)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
