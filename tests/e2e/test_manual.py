@@ -43,7 +43,7 @@ def test_every_link_leads_somewhere():
 
 def test_every_option_belongs_to_a_command(box):
     def options_in(text):
-        return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+        return set(re.findall(r"(?<![\w,-])--[a-z][a-z-]*", text))
 
     commands = some(re.findall(r"^  (\w+)  ", box.run(box.luasamp, "--help").stdout, re.M))
     usage = "".join(box.run(box.luasamp, command, "--help").stdout for command in commands)
