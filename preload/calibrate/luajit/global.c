@@ -4,6 +4,9 @@
 
 enum {
     STRINGS_BEFORE_MODE = 32, /* with the new strings; the old begin the global state */
+    BUFFER_POINTERS = 24,     /* before the buffer's state */
+    SCRATCH_SIZE = 40,        /* two values and a node */
+    FLAGS_SIZE = 4,
 };
 
 /* By width, and then old and new. */
@@ -11,11 +14,29 @@ static const struct {
     uint8_t length, text;
 } strings[2][2] = {{{16, 24}, {20, 24}}, {{12, 16}, {16, 20}}};
 
-/* By width: the global state as it has been since June 2021, for hosts in which no scratch state
- * can be made. What reads these fields checks them. */
-static const struct {
-    uint16_t mode, main_state, registry;
-} usual[2] = {{184, 192, 272}, {136, 140, 216}};
+static uint16_t aligned(uint64_t offset, uint64_t size)
+{
+    return (uint16_t)((offset + size - 1) / size * size);
+}
+
+/* Upstream's two orders, for hosts in which no scratch state can be made. What reads these fields
+ * checks them.
+ *   new: mode, main state, buffer, scratch, registry, open upvalues
+ *   old: mode, buffer, the empty string, flags, main state, registry, scratch, open upvalues */
+static void assume_roots(struct luajit_facts *facts)
+{
+    uint64_t size = LUAJIT_WIDTH(facts, reference), buffer = facts->buffer_state;
+    if (luajit_has_new_strings(facts)) {
+        facts->main_state = (uint16_t)(facts->mode + size);
+        buffer = buffer ? buffer : facts->main_state + size + BUFFER_POINTERS;
+        facts->registry = aligned(buffer + size + SCRATCH_SIZE, LUAJIT_SLOT);
+        facts->open_upvalues = facts->registry + LUAJIT_SLOT;
+    } else if (buffer) {
+        facts->main_state = aligned(buffer + size + facts->string_text + FLAGS_SIZE, size);
+        facts->registry = aligned(facts->main_state + size, LUAJIT_SLOT);
+        facts->open_upvalues = facts->registry + LUAJIT_SLOT + SCRATCH_SIZE;
+    }
+}
 
 void luajit_global_assume(struct luajit_facts *facts)
 {
@@ -25,11 +46,7 @@ void luajit_global_assume(struct luajit_facts *facts)
     facts->strings = is_new ? (uint16_t)(facts->mode - STRINGS_BEFORE_MODE) : 0;
     if (!facts->trace_base)
         facts->trace_base = (uint16_t)(facts->running + LUAJIT_WIDTH(facts, reference));
-    if (facts->mode == usual[is_narrow].mode) {
-        facts->main_state = usual[is_narrow].main_state;
-        facts->registry = usual[is_narrow].registry;
-        facts->open_upvalues = facts->registry + LUAJIT_SLOT;
-    }
+    assume_roots(facts);
 }
 
 static uint64_t reference_at(const struct luajit *vm, uint64_t address)
