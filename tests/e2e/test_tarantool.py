@@ -12,6 +12,7 @@ from attaching import attach, has_library, let_run
 from harness import PATIENCE, some
 from heaps import snapshot, under
 from luajits import calls, is_whole, record
+from needs import needs_perf
 from profiles import Profile
 from shares import (FAST, TICK, assert_at_least, assert_nearly_all, assert_true_shares, margin,
                     seconds_at, truths)
@@ -60,6 +61,7 @@ def test_fibers_have_their_shares_and_whole_stacks(box, release, jit):
 
 
 @pytest.mark.full
+@needs_perf
 @every_release
 def test_a_switch_between_fibers_has_a_whole_stack(box, release):
     profile = record(box, *command(box, "switches", 1.5, release=release), options=FAST)
