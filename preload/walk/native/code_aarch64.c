@@ -5,9 +5,9 @@
 #include <libunwind.h>
 
 #if UNW_VERSION_MAJOR == 1 && UNW_VERSION_MINOR < 7
-#pragma message "This libunwind cannot read the tables of functions that sign their return address, " \
-                "as all of Debian 13's and Fedora's do. Their native stacks will be cut short. To " \
-                "profile such programs, build with libunwind 1.8."
+#pragma message("This libunwind cannot read the tables of functions that sign their return "       \
+                "address, as Debian 13's do. Their native stacks will be cut short. To profile "   \
+                "such programs, build with libunwind 1.8.")
 #endif
 
 bool native_code_may_call_pointer(struct memory *memory, uint64_t return_address)
