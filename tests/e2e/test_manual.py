@@ -48,7 +48,7 @@ def test_every_option_belongs_to_a_command(box):
     commands = some(re.findall(r"^  (\w+)  ", box.run(box.luasamp, "--help").stdout, re.M))
     usage = "".join(box.run(box.luasamp, command, "--help").stdout for command in commands)
     manual = "".join(page.read_text() for page in PAGES)
-    named = options_in(re.sub(r"(?m)\b(docker|kubectl) .*?(luasamp|$)", "", manual))
+    named = options_in(re.sub(r"(?m)\b(docker|kubectl|musl-gcc) .*?(luasamp|$)", "", manual))
     assert "--lines" in named
 
     def is_refused(option):
