@@ -39,6 +39,7 @@ struct cpu_state {
     long call; /* the system call that it is returning from, or -1 */
     uint64_t arguments[6];
     long result;
+    bool has_lost_call; /* the stop has made one fail, and the kernel has kept too little of it */
     struct cpu_raw raw;
 };
 

@@ -74,8 +74,8 @@ bool cpu_state_get(pid_t tid, struct cpu_state *state)
         state->call = call;
     } else if (is_system_call(tid, general.values[CPU_IP] - A64_SIZE)) {
         state->result = (long)general.values[CPU_X0];
-        if (state->result != -EINTR || cpu_recover_argument(tid, state, call))
-            state->call = call;
+        state->has_lost_call = state->result == -EINTR && !cpu_recover_argument(tid, state, call);
+        state->call = state->has_lost_call ? -1 : call;
     }
     return true;
 }

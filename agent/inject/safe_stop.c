@@ -11,12 +11,6 @@
 
 #define STOP_PATIENCE (2 * SECOND)
 
-enum {
-    URING_GETS_EVENTS = 1
-};
-
-static bool has_ended_waits;
-
 static bool is_pipe(pid_t tid, int fd)
 {
     struct stat status;
@@ -39,27 +33,15 @@ bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments)
            (call == SYS_recvmsg && !(arguments[2] & MSG_WAITALL));
 }
 
-static bool has_submitted_and_waited(const struct cpu_state *state)
-{
-    return state->call == SYS_io_uring_enter && state->result > 0 &&
-           (uint32_t)state->arguments[2] && state->arguments[3] & URING_GETS_EVENTS;
-}
-
 static bool read_state(struct stopped *stopped)
 {
     struct cpu_state *state = &stopped->state;
     if (!cpu_state_get(stopped->tid, state) ||
         (trace_undo_interruption(state) && !cpu_state_set(stopped->tid, state)))
         return false;
-    has_ended_waits |= has_submitted_and_waited(state);
-    stopped->was_waiting = cpu_is_restarting(state) || has_submitted_and_waited(state);
+    stopped->was_waiting = cpu_is_restarting(state) || trace_has_ended_wait(state);
     stopped->named_call = 0;
     return true;
-}
-
-bool safe_stop_has_ended_waits(void)
-{
-    return has_ended_waits;
 }
 
 /* A thread that was killed in our hands, or has not stopped in time, is still ours. */

@@ -18,7 +18,3 @@ bool safe_stop_spares_call(pid_t tid, long call, const uint64_t *arguments);
 /* Only under trace_in_helper. False if the thread is gone, is not ours to trace, or is taken up
  * with a signal, with job control or with an uninterruptible sleep. */
 bool safe_stop(pid_t tid, struct stopped *stopped);
-
-/* Whether a stop has ended a wait for good. An io_uring_enter that has submitted something returns
- * that count, whatever becomes of its wait, so its callers have to wait again in any case. */
-bool safe_stop_has_ended_waits(void);

@@ -102,8 +102,32 @@ struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns)
     return stop;
 }
 
+static const char *disturbance;
+
+const char *trace_disturbance(void)
+{
+    return disturbance;
+}
+
+bool trace_has_ended_wait(const struct cpu_state *state)
+{
+    enum {
+        GETS_EVENTS = 1
+    };
+    return state->call == SYS_io_uring_enter && state->result > 0 &&
+           (uint32_t)state->arguments[2] && state->arguments[3] & GETS_EVENTS;
+}
+
 bool trace_undo_interruption(struct cpu_state *state)
 {
+    if (state->has_lost_call)
+        disturbance =
+            "a stop may have made a system call fail with EINTR, as a signal would: this "
+            "kernel keeps too little of a call that has only just begun to issue it again";
+    else if (!disturbance && trace_has_ended_wait(state))
+        disturbance =
+            "a wait in io_uring_enter returned early for a stop, as it would for a signal: "
+            "a call that also submits cannot be issued again";
     /* Those that signal(7) lists as failing after a stop. Each has done nothing when it does. */
     static const long calls[] = {
         SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait,  SYS_semop,   SYS_semtimedop,

@@ -50,5 +50,13 @@ struct trace_stop trace_wait(pid_t tid, uint64_t timeout_ns);
  * handler runs first; and returns true. The caller sets it. */
 bool trace_undo_interruption(struct cpu_state *state);
 
+/* Whether the stop has ended a wait for good. An io_uring_enter that has submitted something
+ * returns that count, whatever becomes of its wait, so its callers have to wait again in any case.
+ */
+bool trace_has_ended_wait(const struct cpu_state *state);
+
+/* What to tell the user, if trace_undo_interruption has met what it could not undo; else NULL. */
+const char *trace_disturbance(void);
+
 /* Lets it go, delivering `signal` unless that is 0. */
 bool trace_detach(pid_t tid, int signal);

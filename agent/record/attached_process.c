@@ -4,10 +4,10 @@
 #include "agent/inject/filters.h"
 #include "agent/inject/inject.h"
 #include "agent/inject/port.h"
-#include "agent/inject/safe_stop.h"
 #include "agent/os/access.h"
 #include "agent/os/library_path.h"
 #include "agent/os/proc.h"
+#include "agent/os/trace.h"
 #include "agent/source/ptrace/ptrace_source.h"
 #include "agent/source/signal/feed/terms.h"
 #include "collapse/base/alloc.h"
@@ -61,10 +61,8 @@ void attached_process_close(struct attached_process *attached, struct session *s
                        "%zu busy thread%s of process %d could not be stopped safely and went "
                        "unsampled: try --engine ptrace",
                        missed, missed == 1 ? "" : "s", attached->process->pid);
-    if (safe_stop_has_ended_waits())
-        session_remark(session, "a wait in io_uring_enter returned early as luasamp attached, as "
-                                "it would after a signal: a call that also submits cannot be "
-                                "issued again");
+    if (trace_disturbance())
+        session_remark(session, "%s", trace_disturbance());
     threads_free(&attached->threads);
     process_close(attached->process);
     free(attached);

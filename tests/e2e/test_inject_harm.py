@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+import roots
 from attaching import (A_HUNDRED, armed_threads, assert_unharmed, attach, descriptors,
                        finish_attached, has_library, let_run, start_attached, start_host)
 from harness import PATIENCE, some, wait_until
+from needs import needs_root
 from shares import assert_nearly_all
 
 SYS_WRITE, SYS_PPOLL = 1, 271
@@ -100,6 +102,18 @@ def test_a_blocked_call_neither_fails_nor_returns_early(box, call):
     for _ in range(5):
         attach(box, host.pid, *BRIEFLY, "-F", 1000, "--no-children")
     assert has_library(host.pid)
+    assert_unharmed(host)
+
+
+@needs_root
+@pytest.mark.full
+@pytest.mark.parametrize("call", ["sleep", "poll", "condition"])
+def test_a_sleep_that_was_stopped_before_on_glibc_2_41(box, call):
+    libraries = roots.debian(13) / "usr/lib/x86_64-linux-gnu"
+    host = start_host(box, "blocked", call, 3000,
+                      prefix=(libraries / "ld-linux-x86-64.so.2", "--library-path", libraries))
+    for _ in range(3):
+        attach(box, host.pid, *BRIEFLY)
     assert_unharmed(host)
 
 

@@ -4,7 +4,7 @@ import pytest
 from attaching import assert_unharmed, attach, cpu_seconds, start_host
 from harness import wait_until
 from needs import needs_io_uring
-from outside import dump, threads_of
+from outside import dump, threads_of, wait_for_states
 from shares import assert_at_least
 
 pytestmark = needs_io_uring
@@ -19,6 +19,13 @@ def test_a_waiting_loop_is_injected(box, case):
     assert "could not be stopped" not in profile.said
     assert case != "waits" or "returned early" not in profile.said
     assert_unharmed(host)
+
+
+@pytest.mark.full
+def test_a_wait_that_was_ended_early_is_owned_up_to(box):
+    host = start_host(box, "uring", "submits_for_long")
+    wait_for_states(host.pid, "S")
+    assert "returned early" in attach(box, host.pid, "--engine", "signal", "-t", 0.1).said
 
 
 def start_polled(box):

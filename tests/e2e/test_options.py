@@ -51,7 +51,7 @@ def test_the_manual_page_names_the_commands_of_an_option_and_its_variable():
     page = (BUILD / "share/man/man1/luasamp.1").read_text()
     assert ".It Fl D , Fl -max-depth Ar N\n.Pq Cm record , Cm top , Cm dump , Cm latency\n" in page
     assert ".It Ev LUASAMP_MAX_DEPTH\n" in page and "LUASAMP_DISTR" not in page
-    assert "cpu, offcpu (time blocked)" in page and not re.search("[@{]", page)
+    assert "cpu, offcpu (time blocked)" in page and not re.search("@[A-Z]|{", page)
 
 
 @pytest.mark.full

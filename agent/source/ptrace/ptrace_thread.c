@@ -1,6 +1,7 @@
 #include "agent/source/ptrace/ptrace_thread.h"
 
 #include "agent/os/proc.h"
+#include "agent/os/trace.h"
 #include "agent/session/samples.h"
 #include "preload/wire/clock.h"
 
@@ -143,6 +144,8 @@ void sampler_remark(const struct sampler *sampler)
 {
     if (!sampler->stops)
         return;
+    if (trace_disturbance())
+        session_remark(sampler->session, "%s", trace_disturbance());
     double paused = (double)sampler->paused_ns;
     session_remark(sampler->session,
                    "ptrace stopped running threads for %.2f%% of their time (%" PRIu64

@@ -11,6 +11,8 @@ enum {
     MOST_EARLY_RETURNS = 2, /* one for the injection, and one for the thread's own timer */
 };
 
+static struct __kernel_timespec timeout = {.tv_nsec = WAIT_MS * MILLISECOND};
+
 static struct {
     long fd;
     struct io_uring_params terms;
@@ -52,11 +54,10 @@ static bool is_done(void)
 
 static void queue(uint8_t operation, uint8_t flags)
 {
-    static const struct __kernel_timespec wait = {.tv_nsec = WAIT_MS * MILLISECOND};
     bool is_timeout = operation == IORING_OP_TIMEOUT;
     *ring.entries = (struct io_uring_sqe){.opcode = operation,
                                           .flags = flags,
-                                          .addr = is_timeout * (uint64_t)&wait,
+                                          .addr = is_timeout * (uint64_t)&timeout,
                                           .len = is_timeout};
     ++*word(ring.terms.sq_off.tail);
 }
@@ -108,6 +109,12 @@ static void submits_and_waits(void)
     }
 }
 
+static void submits_for_long(void)
+{
+    timeout.tv_sec = 1000;
+    submits_and_waits();
+}
+
 /* A thread of the kernel's spins beside it. */
 static void polled(void)
 {
@@ -121,6 +128,7 @@ int main(int argc, char **argv)
 {
     static const struct host_case cases[] = {{"waits", waits},
                                              {"submits_and_waits", submits_and_waits},
+                                             {"submits_for_long", submits_for_long},
                                              {"polled", polled},
                                              {NULL, NULL}};
     return host_run_case(cases, argc, argv);
