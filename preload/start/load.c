@@ -82,9 +82,10 @@ __attribute__((constructor)) static void on_load(void)
     bool is_wanted = !&luasamp_is_agent && !getauxval(AT_SECURE) &&
                      (report_to || !session_is_renounced(session)) && is_preloaded();
     if (is_wanted && libc_is_foreign()) {
-        complain(LIBC_OWN == LIBC_GLIBC
-                     ? "this program uses musl, so preload " LIBC_MUSL_LIBRARY " instead"
-                     : "this program uses glibc, so preload " LIBC_GLIBC_LIBRARY " instead");
+        static const char *const advice[] = {
+            [LIBC_GLIBC] = "this program uses glibc, so preload " LIBC_GLIBC_LIBRARY " instead",
+            [LIBC_MUSL] = "this program uses musl, so preload " LIBC_MUSL_LIBRARY " instead"};
+        complain(advice[LIBC_OTHER]);
         is_wanted = false;
     }
     if (is_wanted && report_to) {

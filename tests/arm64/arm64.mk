@@ -50,6 +50,7 @@ $(BUILD)/hosts/steps $(BUILD)/hosts/borrow: $(BUILD)/hosts/%: tests/arm64/%_aarc
 
 $(BUILD)/hosts/hazard: tests/hosts/hazards/scenario.c \
 		$(filter-out %_x86_64.c,$(wildcard tests/hosts/hazards/scenarios/*.c))
+	@mkdir -p $(@D)
 	$(CC) $(HAZARD_FLAGS) -o $@ $^ -Wl,-z,now -pthread -ldl
 
 $(BUILD)/hosts/hidden-lua: tests/hosts/lua/bare.c tests/hosts/lua/main.h
