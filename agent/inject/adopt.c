@@ -1,8 +1,8 @@
 #include "agent/inject/adopt.h"
 
 #include "agent/inject/port.h"
+#include "agent/inject/position.h"
 #include "agent/inject/remote_call.h"
-#include "agent/inject/safe_point.h"
 #include "agent/os/proc.h"
 #include "collapse/base/table.h"
 #include "preload/wire/clock.h"
@@ -78,11 +78,11 @@ static bool adopt(struct job *job, pid_t tid, struct adoption *adoption)
     static struct remote_thread thread;
     const struct inject_host *host = job->host;
     struct stopped stopped;
-    if (!safe_point_stop(host, tid, &stopped))
+    if (!position_stop(host, tid, &stopped))
         return false;
     adoption->was_woken |= stopped.was_waiting;
     enum position position = inject_host_is_current(host) && port_is_ours(host)
-                                 ? safe_point_position(host, &stopped)
+                                 ? position_of(host, &stopped)
                                  : POSITION_UNSETTLED;
     if (position == POSITION_UNSETTLED) {
         trace_detach(tid, 0);

@@ -4,8 +4,7 @@
  * on its stack, and it must have room on that stack. */
 #pragma once
 
-#include "agent/inject/host.h"
-#include "agent/inject/safe_stop.h"
+#include "agent/inject/position.h"
 #include "agent/os/threads.h"
 
 /* Looks among all threads for a second or two. On success that thread is stopped; else the process
@@ -17,16 +16,3 @@ bool safe_point_find(const struct inject_host *host, struct threads *threads,
  */
 bool safe_point_find_for_system_calls(const struct inject_host *host, struct threads *threads,
                                       struct stopped *stopped, struct error *reason);
-
-enum position {
-    /* Starting, ending, in our library, or in a signal handler, whose return resets the mask. */
-    POSITION_UNSETTLED,
-    POSITION_ANY,
-    POSITION_MAY_ALLOCATE,
-};
-
-/* Where a stopped thread is, as far as its stack can be walked. */
-enum position safe_point_position(const struct inject_host *host, const struct stopped *stopped);
-
-/* As safe_stop, and also fills in `named_call`. */
-bool safe_point_stop(const struct inject_host *host, pid_t tid, struct stopped *stopped);
