@@ -25,6 +25,7 @@ enum {
 
 struct watched {
     pid_t pid, last_tid;
+    uint64_t last_tick_ns;    /* when a tick last sampled that thread */
     struct cpu_clocks before; /* when it was last judged */
     bool has_had_event;
     struct lockstep *window; /* NULL until its first sample */
@@ -162,7 +163,12 @@ static struct watched *find_or_add(struct lockstep_check *self, pid_t pid)
 static struct sample *note_clock_call(struct session *session, struct watched *watched,
                                       const struct program *program, const struct sample *sample)
 {
+    /* An event that falls due in a tick's handler finds the thread where the tick did. */
+    bool is_echo = sample->tid == (uint32_t)watched->last_tid &&
+                   sample->time_ns - watched->last_tick_ns < 2 * SIGNAL_DELIVERY;
     if (!(sample->flags & SAMPLE_AT_TICK)) {
+        if (is_echo)
+            return NULL;
         free(watched->at_clock);
         watched->at_clock = stack_copy(sample);
         watched->at_clock_program = program->serial;
@@ -208,8 +214,10 @@ void lockstep_check_see(struct lockstep_check *self, struct program *program, st
     bool is_in_call = sample->flags & SAMPLE_IN_SYSCALL;
     struct lockstep_sample described = describe(self, program, sample, &is_in_call);
     watched->has_had_event |= !described.is_at_tick;
-    if (described.is_at_tick)
+    if (described.is_at_tick) {
         watched->last_tid = (pid_t)sample->tid;
+        watched->last_tick_ns = sample->time_ns;
+    }
     struct sample *lender = described.is_reading_clock && is_in_call
                                 ? note_clock_call(session, watched, program, sample)
                                 : NULL;
