@@ -43,8 +43,11 @@ def _recording(folder, way, number):
         said = _output(folder, name)[1] if way == "inject" else \
             (folder / f"{name}.folded.log").read_text()
     walks = re.search(r" 0 lost; native walk failed in (\S+)%, script walk in (\S+)%", said)
-    assert walks and max(map(float, walks.groups())) <= 0.5 and "ptrace stopped" not in said, said
-    return Profile.read(folder / f"{name}.folded", said), truths(out)
+    assert walks and "ptrace stopped" not in said, said
+    # The compiler's code around exit has no tables, and one sample of its page faults weighs much.
+    profile = Profile.read(folder / f"{name}.folded", said)
+    assert max(map(float, walks.groups())) <= 0.5 + margin(0.5, profile.samples), said
+    return profile, truths(out)
 
 
 def _judge_stacks(profile, workload, root):

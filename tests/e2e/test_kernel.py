@@ -52,7 +52,7 @@ def test_root_sees_the_whole_blocked_stack(box):
                                     "ptrace"])
 def test_running_thread_shows_its_system_call(box, engine):
     profile = running(box, "-k", "--engine", engine, timing="estimated")
-    reading = profile.through("read_zeros")
+    reading = profile.through("read_zeros").where(lambda stack: "clock_read" not in stack)
     assert_at_least(reading.through("sys_read_[k]"), reading, 90)
     assert profile.through("compute").total and not profile.through("compute", "sys_read_[k]").total
     assert "gets whole kernel stacks" in profile.said

@@ -27,8 +27,9 @@ def test_bytes_go_to_their_functions_and_lines(box, lua):
 
 
 def less_start_up(profile):
-    """luajittex loads libraries of its own there."""
-    return profile.where(lambda stack: "luainterpreter" not in stack)
+    """luajittex loads libraries and sets up tables of its own, before it calls the script."""
+    return profile.where(lambda stack: "lua_initialize" not in stack or
+                         stack[stack.index("lua_initialize") + 1] == "lua_pcall")
 
 
 @pytest.mark.full(but=["lua5.4-", "luajit2-"])

@@ -110,8 +110,9 @@ def assert_lua_ways(profile, names=LUA_WAYS):
     for name in some(names):
         running = profile.through(f"ways.{name}")
         assert patterns(running) == {frame(LUA_WAYS[name])}
+        other_work = {"[gc]", "callback", "lua_pushcclosure"}  # the last makes gmatch's iterator
         matching = running.where(lambda stack: any(part.startswith("string.") for part in stack)
-                                 and not {"[gc]", "callback"} & set(map(function_of, stack)))
+                                 and not other_work & set(map(function_of, stack)))
         assert_at_least(matching.through(frame(LUA_WAYS[name])), matching, 95)
     calling = profile.through("callback")
     assert calling.total and not patterns(calling)

@@ -97,8 +97,9 @@ def test_a_limit_on_address_space_is_pointed_out(box, how):
 @pytest.mark.full
 @both_ways
 def test_an_agent_that_runs_out_of_memory_says_so(box, how):
-    wrapper = (box.luasamp, "record") if how == "recorded" else \
-        ("env", f"LD_PRELOAD={box.library}", f"LUASAMP_OUTPUT={OUTPUT}")
+    """In wall mode it needs megabytes for each new process, which no slack in its heap can give."""
+    wrapper = (box.luasamp, "record", "--mode", "wall") if how == "recorded" else \
+        ("env", f"LD_PRELOAD={box.library}", f"LUASAMP_OUTPUT={OUTPUT}", "LUASAMP_MODE=wall")
     host = start_ready(box, *wrapper, "sh", "-c", 'echo ready; read line; "$@"; exit 7', "sh",
                        *BUSY, stdin=subprocess.PIPE)
     box.run("prlimit", "--data=4096", "--pid", *box.sidecars() or [host.pid])
