@@ -103,9 +103,24 @@ static void the_clocks_show_ticks_that_always_or_never_come(void **state)
     assert_false(lockstep_shows_in_clocks(1000 * SECOND, 980 * SECOND, tick_ns));
 }
 
+/* Whatever their keys are. */
+static void doubts_the_ticks_of_a_sleeper_with_two_functions(void **state)
+{
+    (void)state;
+    struct lockstep window = {0};
+    for (uint64_t tick = 0; tick < LOCKSTEP_WINDOW - 1; tick++) {
+        lockstep_add(&window,
+                     &(struct lockstep_sample){.tick = tick, .weight = 1, .is_at_tick = true});
+        lockstep_add(&window, &(struct lockstep_sample){.function = tick % 2, .weight = 1});
+    }
+    assert_true(lockstep_is_in_doubt(&window, 250, true));
+    assert_false(lockstep_is_in_doubt(&window, 250, false));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(doubts_the_ticks_of_a_sleeper_with_two_functions),
         cmocka_unit_test(rounds_that_sleep_are_found),
         cmocka_unit_test(rounds_that_poll_the_clock_are_found),
         cmocka_unit_test(work_without_a_round_is_not),

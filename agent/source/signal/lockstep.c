@@ -30,9 +30,22 @@ static void mix_in(struct lockstep_mixing *mixing, uint32_t tid, uint8_t kind)
     *last = (uint8_t)(kind + 1);
 }
 
+/* Two functions of one kind would look like a program that never changes. So they share kinds only
+ * once there are too many. */
+static uint8_t kind_of(struct lockstep *window, uint64_t function)
+{
+    for (uint8_t kind = 0; kind < LOCKSTEP_KINDS; kind++) {
+        if (kind == window->kind_count)
+            window->functions[window->kind_count++] = function;
+        if (window->functions[kind] == function)
+            return kind;
+    }
+    return (uint8_t)((function >> 32) % LOCKSTEP_KINDS);
+}
+
 bool lockstep_add(struct lockstep *window, const struct lockstep_sample *sample)
 {
-    uint8_t kind = (uint8_t)((sample->function >> 32) % LOCKSTEP_KINDS);
+    uint8_t kind = kind_of(window, sample->function);
     mix_in(sample->is_at_tick ? &window->at_ticks : &window->at_events, sample->tid, kind);
     if (!sample->is_at_tick) {
         window->event_weight += sample->weight;
@@ -140,7 +153,7 @@ bool lockstep_shows_in_samples(const struct lockstep *window, uint32_t tick_rate
 bool lockstep_is_in_doubt(const struct lockstep *window, uint32_t tick_rate, bool sleeps)
 {
     return window->at_events.pairs >= FEWEST_SAMPLES && is_mixed(&window->at_events) &&
-           (window->count < LOCKSTEP_WINDOW / 2 ||
+           (sleeps || window->count < LOCKSTEP_WINDOW / 2 ||
             lockstep_shows_in_samples(window, tick_rate, sleeps));
 }
 

@@ -34,7 +34,8 @@ struct lockstep {
         uint64_t tick;
         uint8_t kind;
     } ticks[LOCKSTEP_WINDOW];
-    uint32_t count;
+    uint32_t count, kind_count;
+    uint64_t functions[LOCKSTEP_KINDS]; /* the first of each kind */
     uint64_t tick_weight, event_weight, clock_weight;
     struct lockstep_mixing at_ticks, at_events;
 };
@@ -46,7 +47,8 @@ bool lockstep_add(struct lockstep *window, const struct lockstep_sample *sample)
 bool lockstep_shows_in_samples(const struct lockstep *window, uint32_t tick_rate, bool sleeps);
 
 /* Whether the events show a program that changes all the time, while the ticks have not shown
- * themselves to be fair. */
+ * themselves to be fair. They cannot where it sleeps: a round that jitters about the tick gives
+ * samples that look mixed, though most come from one part of it. */
 bool lockstep_is_in_doubt(const struct lockstep *window, uint32_t tick_rate, bool sleeps);
 
 /* From a process's CPU time, and that time as the ticks found it. */
