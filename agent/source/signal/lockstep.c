@@ -34,11 +34,11 @@ static void mix_in(struct lockstep_mixing *mixing, uint32_t tid, uint8_t kind)
  * once there are too many. */
 static uint8_t kind_of(struct lockstep *window, uint64_t function)
 {
-    for (uint8_t kind = 0; kind < LOCKSTEP_KINDS; kind++) {
+    for (uint32_t kind = 0; kind < LOCKSTEP_KINDS; kind++) {
         if (kind == window->kind_count)
             window->functions[window->kind_count++] = function;
         if (window->functions[kind] == function)
-            return kind;
+            return (uint8_t)kind;
     }
     return (uint8_t)((function >> 32) % LOCKSTEP_KINDS);
 }
