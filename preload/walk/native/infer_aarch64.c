@@ -131,18 +131,11 @@ static struct rule rule_of(const struct way *way)
     return rule;
 }
 
-static bool is_signal_return(struct memory *memory, uint64_t address)
-{
-    uint8_t code[sizeof CPU_SIGNAL_RETURN - 1];
-    return memory_read(memory, address, code, sizeof code) &&
-           memcmp(code, CPU_SIGNAL_RETURN, sizeof code) == 0;
-}
-
 /* The address for a frame that has made a call lies within that instruction. */
 static struct rule infer(struct memory *memory, uint64_t address)
 {
     uint64_t next = (address + A64_SIZE - 1) / A64_SIZE * A64_SIZE;
-    if (is_signal_return(memory, next) || is_signal_return(memory, next - A64_SIZE))
+    if (infer_is_signal_return(memory, next) || infer_is_signal_return(memory, next - A64_SIZE))
         return (struct rule){.kind = RULE_SIGNAL};
     struct search search = {memory, next - (uint64_t)REACH * A64_SIZE, .count = 1};
     search.open[0].at = next;
@@ -170,5 +163,6 @@ bool infer_is_return_address(struct memory *memory, uint64_t address)
 {
     uint32_t call;
     return address % A64_SIZE == 0 && memory_u32(memory, address - A64_SIZE, &call) &&
-           (a64_is_call(call) || a64_calls_pointer(call) || is_signal_return(memory, address));
+           (a64_is_call(call) || a64_calls_pointer(call) ||
+            infer_is_signal_return(memory, address));
 }

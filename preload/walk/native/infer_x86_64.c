@@ -23,20 +23,13 @@ static bool has_musl_entry(struct memory *memory, const struct module *module)
            memcmp(code + sizeof code - sizeof tail, tail, sizeof tail) == 0;
 }
 
-static bool is_signal_return(struct memory *memory, uint64_t address)
-{
-    uint8_t code[SIGNAL_RETURN_SIZE];
-    return memory_read(memory, address, code, sizeof code) &&
-           memcmp(code, CPU_SIGNAL_RETURN, sizeof code) == 0;
-}
-
 /* It is looked up a byte early as a return address, and may be interrupted at either instruction.
  */
 static uint64_t signal_return_at(struct memory *memory, uint64_t address)
 {
     const uint64_t starts[] = {address + 1, address, address - (SIGNAL_RETURN_SIZE - SYSCALL_SIZE)};
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
-        if (is_signal_return(memory, starts[i]))
+        if (infer_is_signal_return(memory, starts[i]))
             return starts[i];
     return 0;
 }
@@ -86,7 +79,7 @@ bool infer_rules(struct memory *memory, const struct module *module, uint64_t ad
         uint64_t start = flow->start + flow->steps[i].offset;
         uint64_t end = next < flow->count ? flow->start + flow->steps[next].offset : flow->end;
         /* The signal return, and the byte before it, may be among these instructions. */
-        if (end - start > 1 && is_signal_return(memory, end))
+        if (end - start > 1 && infer_is_signal_return(memory, end))
             end--;
         struct rule rule = rule_of(&flow->steps[i], flow->start - module->start);
         if ((start <= address && address < end) ||
@@ -109,5 +102,5 @@ bool infer_is_return_address(struct memory *memory, uint64_t address)
             (call.effect == EFFECT_CALL || call.effect == EFFECT_CALL_POINTER))
             return true;
     }
-    return is_signal_return(memory, address);
+    return infer_is_signal_return(memory, address);
 }

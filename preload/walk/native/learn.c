@@ -8,7 +8,6 @@
 
 #include <libunwind.h>
 #include <stdatomic.h>
-#include <string.h>
 
 enum {
     MAX_SPINS = 20000,
@@ -196,10 +195,8 @@ static enum rule_kind decode(unw_cursor_t *cursor, struct rule *rule)
 /* The signal trampoline's entry starts an instruction early. */
 static bool is_signal_return(const struct lesson *lesson)
 {
-    uint8_t code[sizeof CPU_SIGNAL_RETURN - 1];
-    return lesson->address - lesson->function < CPU_NOP_SIZE + sizeof code &&
-           memory_read(lesson->memory, lesson->function + CPU_NOP_SIZE, code, sizeof code) &&
-           memcmp(code, CPU_SIGNAL_RETURN, sizeof code) == 0;
+    return lesson->address - lesson->function < CPU_NOP_SIZE + sizeof CPU_SIGNAL_RETURN - 1 &&
+           infer_is_signal_return(lesson->memory, lesson->function + CPU_NOP_SIZE);
 }
 
 static uint64_t caller_sp_at(struct lesson *lesson, void *row, uint64_t ip)
