@@ -39,6 +39,5 @@ void *__wrap_dlsym(void *handle, const char *name)
 const char *__wrap_dlerror(void)
 {
     return "the luasamp for musl systems is static, and cannot load it. Save each period with -o, "
-           "or "
-           "push with the usual luasamp from the host or from a container that shares the pids";
+           "or push with the usual luasamp from the host or from a container that shares the pids";
 }

@@ -172,7 +172,7 @@ static void check_engine(struct process *process)
     bool is_fit = inject_survey(process, &host, &reason);
     if (port_is_taken(&host, &recording))
         check_recording(&recording);
-    else if (!is_fit || filters_judge(&host, CALLS_INJECTING, &reason) != FILTERS_PERMIT)
+    else if (!is_fit || !filters_permit(&host, CALLS_INJECTING, &reason))
         report(NOTE, "engine", "ptrace, because %s", reason.text);
     else
         report(GOOD, "engine", "signal: the library can be injected, given a safe point");

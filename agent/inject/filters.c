@@ -108,8 +108,7 @@ static void work(void *context)
     }
 }
 
-enum filters_verdict filters_judge(const struct inject_host *host, unsigned purposes,
-                                   struct error *reason)
+bool filters_permit(const struct inject_host *host, unsigned purposes, struct error *reason)
 {
     struct job job = {{.pid = host->process->pid, .data_size = sizeof(bool)}, .purposes = purposes};
     judge_round(&job, false);
@@ -121,15 +120,14 @@ enum filters_verdict filters_judge(const struct inject_host *host, unsigned purp
     }
     threads_free(&job.threads);
     if (job.is_strict)
-        error_set(reason, "it has a seccomp filter that allows next to nothing");
-    else if (job.barred)
-        error_set(reason, "it has a seccomp filter that forbids our use of %s", job.barred->name);
-    else if (job.unread && !host->process->observer.trusts_seccomp)
-        error_set(reason,
-                  "it has a seccomp filter, which %s; give --trust-seccomp if that is Docker's or "
-                  "Kubernetes' default, or systemd's @system-service",
-                  job.unread);
-    else
-        return FILTERS_PERMIT;
-    return job.is_strict || job.barred ? FILTERS_FORBID : FILTERS_UNREAD;
+        return error_set(reason, "it has a seccomp filter that allows next to nothing");
+    if (job.barred)
+        return error_set(reason, "it has a seccomp filter that forbids our use of %s",
+                         job.barred->name);
+    return !job.unread || host->process->observer.trusts_seccomp ||
+           error_set(
+               reason,
+               "it has a seccomp filter, which %s; give --trust-seccomp if that is Docker's or "
+               "Kubernetes' default, or systemd's @system-service",
+               job.unread);
 }

@@ -92,9 +92,9 @@ struct attempt {
     struct attached_engines *engines;
     struct injection injection;
     struct port_recording recording; /* if `is_recorded` */
-    enum filters_verdict filters;
-    bool is_recorded;    /* by another luasamp */
-    struct error reason; /* completes "cannot inject into process N: " */
+    bool is_recorded;                /* by another luasamp */
+    bool is_filtered;                /* seccomp stands in the way */
+    struct error reason;             /* completes "cannot inject into process N: " */
 };
 
 /* A program that has only just begun may not have its libraries yet. */
@@ -135,8 +135,8 @@ static bool try_injection(struct attempt *attempt)
         attempt->injection.is_taken = is_held_by_luasamp(pid);
         return false;
     }
-    attempt->filters = filters_judge(&attached->host, CALLS_INJECTING, &attempt->reason);
-    if (attempt->filters != FILTERS_PERMIT)
+    attempt->is_filtered = !filters_permit(&attached->host, CALLS_INJECTING, &attempt->reason);
+    if (attempt->is_filtered)
         return false;
     if (!(attempt->injection.library =
               library_path_for(attached->host.libc.kind, &attempt->reason)))
@@ -247,7 +247,7 @@ static bool start_outside(struct attempt *attempt, struct error *error)
             "cannot inject into process %d: %s. Start it with `luasamp record`, or see "
             "what holds its memory with `luasamp heap %d`",
             pid, reason, pid);
-    if (options->settings.time_calls && attempt->filters != FILTERS_PERMIT)
+    if (options->settings.time_calls && attempt->is_filtered)
         return error_set(error,
                          "cannot inject into process %d: %s. Start it with `luasamp latency -- "
                          "COMMAND`, or with a recording, beside which `latency -p` works",

@@ -9,9 +9,9 @@
  *                         them. Portable code may name SAVED_FP
  *   saved_set             an integer with a bit for each of those
  *   CPU_NAME              for messages
- *   CPU_HAS_LINK_REGISTER 1 if a call leaves its return address in a register. A function then
- * saves that anywhere in its frame, or not at all CPU_ELF_MACHINE       the e_machine of programs
- * that can be profiled CPU_ADDRESS_BITS      the widest addresses that any kernel hands out unasked
+ *   CPU_HAS_LINK_REGISTER 1 if a call leaves its return address in a register, not on the stack
+ *   CPU_ELF_MACHINE       the e_machine of programs that can be profiled
+ *   CPU_ADDRESS_BITS      the widest addresses that any kernel hands out unasked
  *   CPU_MIN_PAGE          every page size is a multiple. For the real one, ask arch_page_size
  *   CPU_RED_ZONE          the bytes below the stack pointer that a function may use
  *   CPU_CALL_PUSHES       the bytes by which a call moves the stack pointer

@@ -44,7 +44,7 @@ struct job {
 static bool survey(struct job *job, struct error *reason)
 {
     return inject_survey(job->taking->process, &job->host, reason) &&
-           filters_judge(&job->host, CALLS_FORKING | CALLS_BORROWING, reason) == FILTERS_PERMIT;
+           filters_permit(&job->host, CALLS_FORKING | CALLS_BORROWING, reason);
 }
 
 static bool begin_calls(struct job *job, struct stopped *stopped, struct error *reason)

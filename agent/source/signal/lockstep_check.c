@@ -177,13 +177,13 @@ static struct sample *note_clock_call(struct session *session, struct watched *w
     if (!watched->is_in_doubt)
         return NULL;
     /* They may all have met one point of a round, and then tell no more than one sample. */
-    if (!watched->at_clock || watched->at_clock_program != program->serial ||
-        watched->at_clock->tid != sample->tid) {
-        if (!watched->at_clock)
-            samples_note_repeat(session, sample->weight, watched->unlent_weight);
+    if (!watched->at_clock) {
+        samples_note_repeat(session, sample->weight, watched->unlent_weight);
         watched->unlent_weight += sample->weight;
         return NULL;
     }
+    if (watched->at_clock_program != program->serial || watched->at_clock->tid != sample->tid)
+        return NULL;
     watched->lent_weight += sample->weight;
     return watched->at_clock;
 }
