@@ -10,20 +10,11 @@ from profiles import Profile
 HERE = REPO / "tests/arm64"
 GO_BUILDS = ("debian", "1.27")
 
-# Those that need no plugin, each with the function in which it works if that is another.
-SCENARIOS = {
-    "looks_up_the_next_symbol": None,
-    "closes_every_descriptor": None,
-    "sleeps_between_bursts": None,
-    "waits_for_signals": None,
-    "handles_and_blocks_every_signal": None,
-    "has_its_mask_restored": None,
-    "runs_on_tiny_contexts": "in_context",
-    "disables_its_alternate_stack": "in_context",
-    "forks_by_system_call": None,
-    "churns_threads": "live_long",
-    "ends_its_first_thread": "live_long",
-}
+# Of the hazards, some that need no plugin.
+SCENARIOS = """looks_up_the_next_symbol closes_every_descriptor sleeps_between_bursts
+    waits_for_signals handles_and_blocks_every_signal has_its_mask_restored runs_on_tiny_contexts
+    disables_its_alternate_stack forks_by_system_call churns_threads
+    ends_its_first_thread""".split()
 
 # The second CPU has neither pointer authentication nor SVE.
 GUESTS = {

@@ -8,7 +8,7 @@ import conda
 import needs
 from harness import CACHE, REPO
 from profiles import Profile, function_of
-from shares import TICK
+from shares import TICK, assert_at_least
 
 DEBIAN = ["luajit", "luajit2"]
 CONDA = ["luajit=2.1.1744318430", "luajit-openresty"]
@@ -95,3 +95,19 @@ def calls(stack):
 
 def is_whole(stack):
     return not {"[unwind failed]", "[truncated]"} & set(stack)
+
+
+def assert_states(profile, foreign_percent):
+    """Of luajit/states.lua. The percentage is that of an interpreted FFI call in its callee."""
+    for percent, work, *frames in [
+        (90, "foreign_from_trace", "adler32_z"),
+        (foreign_percent, "foreign_from_interpreter", "cdata:__call", "adler32_z"),
+        (95, "library", "string.gsub"),
+        (95, "scheduler", "coroutine.resume", "[coroutine]", "worker", "compiled"),
+    ]:
+        part = profile.through(work)
+        assert_at_least(part.through(work, *frames), part, percent)
+    for frames in [("interpreted", "math.floor"), ("callbacks", "table.sort", "ascending"),
+                   ("garbage", "[gc]"), ("compiler", "[jit compiler]")]:
+        assert profile.through(*frames).total, frames
+    assert not profile.through("compiled").where(lambda stack: calls(stack)[-1] != "compiled").total

@@ -7,6 +7,7 @@ import pytest
 
 import acceptance
 import arm64
+import test_hazards
 import memories
 import stalls
 from harness import some
@@ -97,7 +98,7 @@ def test_other_luas_and_frame_pointers(guest, name):
 @pytest.mark.parametrize("lua", ["lua5.1", "lua5.4", "hidden-lua"])
 def test_lines_come_from_the_interpreters_register(guest, lua):
     profile = guest.profile(f"lines-{lua}")
-    counts = [profile.through(f"<main> (/work/lines.lua:{line})").total for line in (5, 6, 7)]
+    counts = [profile.through(f"<main> (/guest/lines.lua:{line})").total for line in (5, 6, 7)]
     for count in some(counts):
         assert abs(100 * count / sum(counts) - 100 / 3) <= margin(100 / 3, sum(counts)), profile
 
@@ -223,7 +224,8 @@ def test_go(guest, build):
 def test_a_host_that(guest, scenario):
     profile = guest.profile(scenario)
     assert profile.printed == "ready\nunharmed\n"
-    assert profile.through(arm64.SCENARIOS[scenario] or scenario).total >= 0.3 * 250 / 2, profile
+    worker = test_hazards.SCENARIOS[scenario] or scenario
+    assert profile.through(worker).total >= 0.3 * 250 / 2, profile
 
 
 @on("root")

@@ -176,6 +176,6 @@ def test_the_archive_for_arm64(stage, box):
     shutil.copytree(stage / "acceptance", work / "acceptance")
     subprocess.run([REPO / "tests/arm64/guest", work,
                     "RATE=250 CPU_SECONDS=5 acceptance/run out/lua "
-                    f"/work/{top}/bin/luasamp /work/{top}/lib/libluasamp.so lua lua5.4"],
+                    f"/guest/{top}/bin/luasamp /guest/{top}/lib/libluasamp.so lua lua5.4"],
                    check=True, env={**os.environ, "LUASAMP_TEST_CACHE": str(CACHE)})
     acceptance.judge(work / "out/lua", "lua")

@@ -8,7 +8,7 @@ import pytest
 import luajits
 from attaching import attach, let_run
 from harness import PATIENCE, some, wait_until
-from luajits import calls, is_whole, record, record_text, write_job
+from luajits import assert_states, calls, is_whole, record, record_text, write_job
 from shares import (ENOUGH, FAST, TIMER_ALONE, assert_at_least, assert_true_shares, seconds_at,
                     truths)
 
@@ -46,20 +46,9 @@ def test_shares_match_the_truth_at_the_tick(box):
 def test_every_state_of_the_vm_has_its_stack(box, package):
     profile = record(box, luajits.find(box.stage, package), box.scripts / "luajit/states.lua", 0.4)
     assert_at_least(profile.through("<main>").where(reaches_root), profile, 99)
-    for percent, work, *frames in [
-        (90, "foreign_from_trace", "adler32_z"),
-        (80, "foreign_from_interpreter", "cdata:__call", "adler32_z"),
-        (95, "library", "string.gsub"),
-        (95, "scheduler", "coroutine.resume", "[coroutine]", "worker", "compiled"),
-    ]:
-        part = profile.through(work)
-        assert_at_least(part.through(work, *frames), part, percent)
-    for frames in [("interpreted", "math.floor"), ("callbacks", "table.sort", "ascending"),
-                   ("garbage", "[gc]"), ("compiler", "[jit compiler]")]:
-        assert profile.through(*frames).total, frames
+    assert_states(profile, foreign_percent=80)
     assert not profile.through("[gc]", "[gc]").total and "[unknown]" not in profile.frames()
     assert profile.through("helpers").where(lambda stack: "helpers" not in stack[-1]).total
-    assert not profile.through("compiled").where(lambda stack: calls(stack)[-1] != "compiled").total
 
 
 def activities(text):

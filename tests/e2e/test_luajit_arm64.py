@@ -6,14 +6,14 @@ import subprocess
 import pytest
 
 from harness import BUILD, REPO, some
-from luajits import calls, is_whole
+from luajits import assert_states, calls, is_whole
 from profiles import Profile
 from shares import assert_at_least, margin, truths
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("luajit arm64")]
 
 COMMANDS = """
-export LUA_PATH='/work/scripts/luajit/?.lua;/work/modules/?.lua;;'
+export LUA_PATH='/guest/scripts/luajit/?.lua;/guest/modules/?.lua;;'
 keep() { name=$1; shift; "$@" >out/$name.out 2>out/$name.err; echo $? >out/$name.status; }
 record() { name=$1; shift; keep $name ./luasamp record -F 250 -o out/$name.folded "$@"; }
 record states -- luajit scripts/luajit/states.lua 0.5
@@ -91,19 +91,7 @@ def fixture_guest(tmp_path_factory):
 
 
 def test_every_state_of_the_vm_has_its_stack(guest):
-    profile = guest.script("states")
-    for percent, work, *frames in [
-        (90, "foreign_from_trace", "adler32_z"),
-        (70, "foreign_from_interpreter", "cdata:__call", "adler32_z"),
-        (95, "library", "string.gsub"),
-        (95, "scheduler", "coroutine.resume", "[coroutine]", "worker", "compiled"),
-    ]:
-        part = profile.through(work)
-        assert_at_least(part.through(work, *frames), part, percent)
-    for frames in [("interpreted", "math.floor"), ("callbacks", "table.sort", "ascending"),
-                   ("garbage", "[gc]"), ("compiler", "[jit compiler]")]:
-        assert profile.through(*frames).total, frames
-    assert not profile.through("compiled").where(lambda stack: calls(stack)[-1] != "compiled").total
+    assert_states(guest.script("states"), foreign_percent=70)
 
 
 def test_jit_exact_splits_inlined_functions(guest):
