@@ -1,36 +1,14 @@
-"""What profiling costs on real programs: time in the handler and the sidecar, start-up, memory."""
+"""What profiling costs a whole program: CPU time, start-up and memory; and its shares."""
 import os
 import re
 import statistics
 import time
-from pathlib import Path
 
 import benching
 import luas
-from benching import HandlerTimes
-from nginx import Nginx
+import programs
+from benching import HandlerTimes, process_seconds
 from shares import truths
-
-GPERFTOOLS = {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "gperf.out",
-              "CPUPROFILE_FREQUENCY": 99}
-SECONDS = 30
-
-
-def workloads(box, seconds):
-    """Commands that take about so long."""
-    def dkjson(count):
-        return ["lua5.4", box.hosts / "dkjson.lua", count]
-
-    def luacheck(count):
-        return ["luacheck", "--no-config", "-qqq", *["/usr/share/lua/5.1/luacheck"] * count]
-
-    def pod2text(count):
-        manual = Path(box.run("perl", "-MCPAN", "-e", "print $INC{'CPAN.pm'}").stdout).read_bytes()
-        return ["pod2text", box.write(f"{count}.pod", manual * count), "/dev/null"]
-
-    for command in (dkjson, luacheck, pod2text):
-        took = cpu_seconds(box, command(4))
-        yield command.__name__, command(max(1, round(4 * seconds / took)))
 
 
 def cpu_seconds(box, command, **how):
@@ -39,25 +17,12 @@ def cpu_seconds(box, command, **how):
     return sum(os.times()[2:4]) - sum(before[2:4])
 
 
-def process_seconds(pid):
-    """Of all its threads; it may be a zombie."""
-    return time.clock_gettime(~pid << 3 | 2)
-
-
-def status_kib(pid, field):
-    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) if found else 0
-
-
 def watch(agent):
-    """The CPU seconds and peak KiB of a `luasamp record`, without its command."""
-    peak = 0
-    while not os.waitid(os.P_PID, agent.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        peak = max(peak, status_kib(agent.pid, "VmHWM"))
-        time.sleep(0.1)
+    """The CPU seconds of a `luasamp record`, without its command."""
+    os.waitid(os.P_PID, agent.pid, os.WEXITED | os.WNOWAIT)
     seconds = process_seconds(agent.pid)
     agent.communicate()
-    return seconds, peak
+    return seconds
 
 
 def through_record(box, env):
@@ -67,62 +32,12 @@ def through_record(box, env):
             "sh"]
 
 
-def handler(box):
-    print("The handler at 99 Hz, against gperftools' (targets: median at most 1/8 of its median, "
-          "p99 below its median);\nhandler and sidecar as a share of the program's CPU time "
-          "(target: 0.3%); the sidecar's peak memory (target: 50 MiB)")
-    is_met = True
-
-    def show(name, ours, sidecar):
-        total = len(ours.times) / 99
-        shares = 100 * sum(ours.times) / 1e6 / total, 100 * sidecar[0] / total
-        print(f"  {name:9}luasamp    {ours}  handler {shares[0]:.2f}% + sidecar {shares[1]:.2f}% = "
-              f"{sum(shares):.2f}%  {sidecar[1] / 1024:.1f} MiB")
-        return sum(shares) <= 0.3 and sidecar[1] <= 50 * 1024
-
-    sidecars = []
-    for name, command in workloads(box, SECONDS):
-        ours = HandlerTimes(box, lambda env: sidecars.append(
-            watch(box.start(*through_record(box, env), *command))))
-        is_met &= show(name, ours, sidecars.pop())
-        theirs = HandlerTimes(box, lambda env: box.run(*command, status=None, env=env),
-                              **GPERFTOOLS)
-        print(f"  {'':9}gperftools {theirs}  median 1/{theirs.median / ours.median:.1f}, "
-              f"p99 {ours.p99 / theirs.median:.2f} of its median")
-        is_met &= ours.median <= theirs.median / 8 and ours.p99 < theirs.median
-
-    def serve(env):
-        with Nginx(box, workers=1, daemon=False) as server:
-            agent = server.start(*through_record(box, env))
-            server.load(SECONDS)
-            peak = status_kib(agent.pid, "VmHWM")
-            server.stop()
-            sidecars.append((watch(agent)[0], peak))
-    return show("nginx", HandlerTimes(box, serve), sidecars.pop()) and is_met
-
-
-def instructions(box):
-    print("Instructions in the handler, by single-stepping: median of 11 samples after the 300th")
-    ours = {"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "steps.folded", "LUASAMP_SIGNAL": "PROF"}
-
-    def count(command, env):
-        said = box.run(box.hosts / "handler_steps", "env", *(f"{k}={v}" for k, v in env.items()),
-                       *command).stderr
-        return statistics.median(map(int, re.findall(r"^(\d+) steps$", said, re.M)))
-
-    for name, command in workloads(box, SECONDS):
-        counts = count(command, ours), count(command, GPERFTOOLS)
-        print(f"  {name:9}luasamp {counts[0]:6}  gperftools {counts[1]:6}  "
-              f"ratio {counts[0] / counts[1]:.2f}")
-    return True
-
-
 def rivals(box):
     print("CPU time of the whole program over that unprofiled, median of 7 rounds (which vary by "
           "more than a sampler costs)")
     ours = {"LD_PRELOAD": box.library, "LUASAMP_OUTPUT": "rival.folded"}
     json = [box.hosts / "dkjson.lua", 12]
-    pod = dict(workloads(box, 1))["pod2text"]
+    pod = programs.pod2text(box, 20)
     rows = [("dkjson on LuaJIT", ["luajit", *json], "jit.p",
              ["luajit", "-jp=Fi10,/dev/null", *json], {}),
             ("pod2text", pod, "Devel::NYTProf", pod, {"PERL5OPT": "-d:NYTProf"})]
@@ -184,7 +99,7 @@ def growth(box):
             watch(box.start(*through_record(box, env), box.hosts / "crowd", *shape))))
         # With more threads than CPUs, one whose turn is over may wait for its next in the handler.
         own = [time if time < 1000 else times.median for time in times.times]
-        return sum(own) / 1e6 + sidecars[0][0]
+        return sum(own) / 1e6 + sidecars[0]
     base = cost(2, 20, 2)
     ratios = {"threads": cost(20, 20, 20) / base, "depth": cost(2, 200, 2) / base,
               "duration": cost(2, 20, 20) / base}
@@ -211,4 +126,4 @@ def shares(box):
 
 
 if __name__ == "__main__":
-    benching.main(handler, instructions, rivals, startup, memory, growth, shares)
+    benching.main(rivals, startup, memory, growth, shares)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import benching
-from bench_cost import process_seconds
+from benching import process_seconds
 from harness import wait_until
 from nginx import Nginx
 

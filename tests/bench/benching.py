@@ -1,8 +1,10 @@
 """What the benchmarks share. `make bench` puts tests/e2e on the path."""
 import array
+import re
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness import Box, fill_stage
@@ -20,6 +22,16 @@ def main(*parts):
         finally:
             box.close()
     sys.exit(f"Target missed: {', '.join(missed)}" if missed else 0)
+
+
+def process_seconds(pid):
+    """Of all its threads; it may be a zombie."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def status_kib(pid, field):
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) if found else 0
 
 
 class HandlerTimes:

@@ -1,4 +1,4 @@
-BENCH_PROGRAMS += $(BUILD)/hosts/crowd $(BUILD)/hosts/dkjson.lua $(BUILD)/hosts/handler_steps
+BENCH_PROGRAMS += $(addprefix $(BUILD)/hosts/,crowd dkjson.lua empty_handler handler_steps.so handler_time.so)
 
 $(BUILD)/hosts/crowd: tests/bench/crowd.c
 	@mkdir -p $(@D)
@@ -7,6 +7,13 @@ $(BUILD)/hosts/crowd: tests/bench/crowd.c
 $(BUILD)/hosts/dkjson.lua: tests/bench/dkjson.lua
 	install -D -m 644 $< $@
 
-$(BUILD)/hosts/handler_steps: tests/bench/handler_steps_x86_64.c
+$(BUILD)/hosts/empty_handler: $(call objects,tests/bench/empty_handler.c preload/libc/state_glibc.c \
+		$(filter-out agent/cmd/%,$(AGENT_SOURCES)))
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) -O2 -o $@ $<
+	$(CC) $(CFLAGS) -Wl,--gc-sections -o $@ $^ $(AGENT_LIBS)
+
+$(BUILD)/hosts/handler_steps.so: tests/bench/handler_steps_x86_64.c
+$(BUILD)/hosts/handler_time.so: tests/bench/handler_time.c
+$(BUILD)/hosts/handler_steps.so $(BUILD)/hosts/handler_time.so: tests/bench/wrapping.h
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) -O2 -shared -fPIC -o $@ $(filter %.c,$^)

@@ -1,68 +1,61 @@
-/* handler_steps COMMAND...: counts the instructions in some runs of the command's SIGPROF handler
- * by single-stepping them, prints each count, and ends the command. The kernel's are not counted.
- */
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
-#include <sys/wait.h>
-#include <unistd.h>
+/* Single-steps some samples of a profiler's handler. The file named by HANDLER_STEPS gets, for each
+ * instruction, its offset in the profiler's library, and after each sample a 0. The kernel's
+ * instructions are not counted. */
+#include "tests/bench/wrapping.h"
+
+#include <ucontext.h>
 
 enum {
-    SETTLING = 300, /* signals */
-    SPACING = 5,    /* stepping makes the next few fall due at once */
-    COUNTED = 11,
+    SETTLING = 300, /* samples */
+    SPACING = 16,   /* stepping makes the next few fall due at once, on the same stack */
+    TRAP_FLAG = 0x100,
 };
 
-static pid_t child;
+static uint64_t library;
+static atomic_flag is_taken = ATOMIC_FLAG_INIT; /* one thread is stepped at a time */
+static unsigned samples;
 
-/* Returns the signal that it has stopped for, unless that is our own. */
-static int resume(enum __ptrace_request how, int signal)
+static void on_trap(int number, siginfo_t *info, void *context)
 {
-    int status;
-    if (ptrace(how, child, 0, (long)signal) != 0 || waitpid(child, &status, 0) != child ||
-        !WIFSTOPPED(status)) {
-        fputs("handler_steps: the command has ended too soon\n", stderr);
-        exit(EXIT_FAILURE);
-    }
-    return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+    (void)number, (void)info;
+    uint64_t offset = (uint64_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - library;
+    put_word(offset < UINT32_MAX ? (uint32_t)offset : UINT32_MAX);
 }
 
-static unsigned long long stack_pointer(void)
+static __attribute__((noinline)) void step(int number, siginfo_t *info, void *context)
 {
-    struct user_regs_struct registers = {0};
-    ptrace(PTRACE_GETREGS, child, 0, &registers);
-    return registers.rsp;
+    uint64_t trap = 1 << (SIGTRAP - 1);
+    real_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &trap, NULL, sizeof trap);
+    __asm__ volatile("pushf\n orw %0, (%%rsp)\n popf" : : "i"(TRAP_FLAG) : "memory");
+    handler(number, info, context);
+    __asm__ volatile("pushf\n andw %0, (%%rsp)\n popf" : : "i"(~TRAP_FLAG) : "memory");
 }
 
-static unsigned count_steps(void)
+/* One of the timer's signals in each round, and the round's last sample. */
+static void stepped(int number, siginfo_t *info, void *context)
 {
-    unsigned steps = 0;
-    int signal = resume(PTRACE_SINGLESTEP, SIGPROF);
-    for (unsigned long long entry = stack_pointer(); stack_pointer() <= entry; steps++)
-        signal = resume(PTRACE_SINGLESTEP, signal);
-    return steps;
+    static bool has_timer;
+    if (atomic_flag_test_and_set(&is_taken)) {
+        handler(number, info, context);
+        return;
+    }
+    bool is_sample = ends_sample(number, info);
+    samples += is_sample;
+    bool is_chosen = samples > SETTLING && (is_sample ? samples % SPACING == 0
+                                                      : !has_timer && samples % SPACING >= SPACING / 2);
+    (is_chosen ? step : handler)(number, info, context);
+    if (is_chosen)
+        has_timer = !is_sample;
+    if (is_chosen && is_sample)
+        put_word(0);
+    atomic_flag_clear(&is_taken);
 }
 
-int main(int argc, char **argv)
+__attribute__((constructor)) static void start(void)
 {
-    if (argc < 2 || (child = fork()) < 0)
-        return EXIT_FAILURE;
-    if (!child) {
-        ptrace(PTRACE_TRACEME, 0, 0, 0);
-        execvp(argv[1], argv + 1);
-        _exit(EXIT_FAILURE);
-    }
-    waitpid(child, NULL, 0);
-    for (int signal = 0, seen = 0; seen < SETTLING + SPACING * COUNTED;) {
-        signal = resume(PTRACE_CONT, signal);
-        if (signal == SIGPROF && ++seen > SETTLING && seen % SPACING == 0) {
-            fprintf(stderr, "%u steps\n", count_steps());
-            signal = 0;
-        }
-    }
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
-    return EXIT_SUCCESS;
+    Dl_info place;
+    if (!wrap(getenv("HANDLER_STEPS"), stepped) || !dladdr((void *)handler, &place))
+        return;
+    library = (uint64_t)place.dli_fbase;
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
 }

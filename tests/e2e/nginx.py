@@ -39,13 +39,15 @@ def _is_running(pid):
 
 class Nginx:
     def __init__(self, box, workers=2, daemon=True):
+        """With no workers, the master serves."""
         self.box, self.worker_count = box, workers
         self.port = free_port()
         self.process = self.master = None
         shutil.copy(box.examples / "nginx/gateway.lua", box.dir)
         box.write("nginx.conf", (box.examples / "nginx/nginx.conf").read_text()
                   .replace(":8080", f":{self.port}")
-                  .replace("worker_processes 2", f"worker_processes {workers}")
+                  .replace("worker_processes 2",
+                           f"worker_processes {workers}" if workers else "master_process off")
                   .replace("daemon on", "daemon on" if daemon else "daemon off"))
 
     def start(self, *prefix, **options):
