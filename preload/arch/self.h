@@ -24,12 +24,15 @@ static inline long kernel_call(long number, long a, long b, long c, long d, long
 
 static inline uint64_t cpu_thread_pointer(void);
 
+/* Whether a signal's context alone shows that the thread was in user code. */
+static inline bool cpu_proves_user_code(const ucontext_t *context);
+
 /* Stores what an unwinder needs of the calling function's registers, by enum cpu_register. */
 static inline __attribute__((always_inline)) void cpu_capture(uint64_t *values);
 
 #pragma GCC visibility push(hidden)
 
-/* False if a signal's context proves that the thread was in user code. */
+/* False if it can be shown, with system calls if need be, that the thread was in user code. */
 bool cpu_may_be_in_kernel(const ucontext_t *context);
 
 /* From the first on, the process's only thread gets SIGTRAP after each instruction, or after a

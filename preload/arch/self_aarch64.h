@@ -61,6 +61,12 @@ static inline uint64_t cpu_thread_pointer(void)
     return (uint64_t)__builtin_thread_pointer();
 }
 
+static inline bool cpu_proves_user_code(const ucontext_t *context)
+{
+    (void)context;
+    return false;
+}
+
 static inline void cpu_capture(uint64_t *values)
 {
     register uint64_t *out __asm__("x0") = values + CPU_X19;

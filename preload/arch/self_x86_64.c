@@ -1,9 +1,5 @@
 #include "preload/arch/self.h"
 
-enum {
-    RESUME_FLAG = 1 << 16
-};
-
 __asm__(".text\n"
         ".globl cpu_call_on_stack\n"
         ".hidden cpu_call_on_stack\n"
@@ -69,10 +65,7 @@ __asm__(".text\n"
         "    .cfi_endproc\n"
         ".size guarded_copy, . - guarded_copy\n");
 
-/* The instruction `syscall` leaves its return address in rcx, and a fault sets the resume flag. So
- * may an interrupt in the middle of a string instruction. */
 bool cpu_may_be_in_kernel(const ucontext_t *context)
 {
-    const greg_t *registers = context->uc_mcontext.gregs;
-    return registers[REG_RCX] == registers[REG_RIP] || registers[REG_EFL] & RESUME_FLAG;
+    return !cpu_proves_user_code(context);
 }

@@ -54,6 +54,14 @@ static inline uint64_t cpu_thread_pointer(void)
     return pointer;
 }
 
+/* The instruction `syscall` leaves its return address in rcx, and a fault sets the resume flag. So
+ * may an interrupt in the middle of a string instruction. */
+static inline bool cpu_proves_user_code(const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs, resume_flag = 1 << 16;
+    return registers[REG_RCX] != registers[REG_RIP] && !(registers[REG_EFL] & resume_flag);
+}
+
 static inline void cpu_capture(uint64_t *values)
 {
     __asm__ volatile("mov %%rbx, %c[rbx](%[out])\n mov %%rbp, %c[rbp](%[out])\n"

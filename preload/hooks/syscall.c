@@ -1,11 +1,12 @@
-/* prctl and syscall, by which a host enters a sandbox, sets an action or calls exec behind the C
- * library's back. All else goes straight on, the library's own calls too. */
+/* prctl and syscall, by which a host enters a sandbox, names a thread, sets an action or calls exec
+ * behind the C library's back. All else goes straight on, the library's own calls too. */
 #include "preload/arch/self.h"
 #include "preload/hooks/hooks.h"
 #include "preload/host/seccomp.h"
 #include "preload/loader/next.h"
 #include "preload/signal/process.h"
 #include "preload/signal/signals.h"
+#include "preload/signal/thread_name.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -82,12 +83,21 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     else if (number == SYS_prctl)
         before_prctl((int)a, b, c);
     __typeof__(hook_syscall) *real = next_if_resolved(NEXT_syscall);
-    return real ? real(number, a, b, c, d, e, f) : call_directly(number, a, b, c, d, e, f);
+    real = real ? real : call_directly;
+    if (number != SYS_prctl || (int)a != PR_SET_NAME)
+        return real(number, a, b, c, d, e, f);
+    long result = real(number, a, b, c, d, e, f);
+    thread_name_changed();
+    return result;
 }
 
 int hook_prctl(int option, long b, long c, long d, long e)
 {
     before_prctl(option, b, c);
     __typeof__(hook_prctl) *real = next_if_resolved(NEXT_prctl);
-    return real ? real(option, b, c, d, e) : (int)call_directly(SYS_prctl, option, b, c, d, e, 0);
+    int result =
+        real ? real(option, b, c, d, e) : (int)call_directly(SYS_prctl, option, b, c, d, e, 0);
+    if (option == PR_SET_NAME)
+        thread_name_changed();
+    return result;
 }

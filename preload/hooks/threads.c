@@ -1,4 +1,4 @@
-/* The start of threads, and the end of the process. */
+/* The start and the naming of threads, and the end of the process. */
 #include "preload/threads/threads.h"
 #include "preload/hooks/hooks.h"
 #include "preload/host/limits.h"
@@ -62,6 +62,15 @@ HOOK int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
     while (status == thrd_error && limits_free_tasks());
     if (status != thrd_success)
         threads_release(thread);
+    return status;
+}
+
+HOOK int pthread_setname_np(pthread_t id, const char *name)
+{
+    if (!NEXT(pthread_setname_np)) /* before musl 1.1.16 */
+        return ENOSYS;
+    int status = NEXT(pthread_setname_np)(id, name);
+    thread_name_changed();
     return status;
 }
 

@@ -24,6 +24,7 @@
     X(sigaltstack)                                                                                 \
     X(pthread_create)                                                                              \
     X(thrd_create)                                                                                 \
+    X(pthread_setname_np)                                                                          \
     X(prctl)                                                                                       \
     X(syscall)                                                                                     \
     X(vfork)                                                                                       \

@@ -8,9 +8,6 @@
 #include "preload/signal/subscribers.h"
 
 #include <sched.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
@@ -49,7 +46,7 @@ void sampler_describe(struct thread *thread, struct sample *sample, enum sample_
     /* The main thread's name is the process's, which may change. */
     if (process.settings.thread_names || sample->tid == (uint32_t)process.pid ||
         subscribers_may_want(FEED_SAMPLES))
-        syscall(SYS_prctl, PR_GET_NAME, sample->thread);
+        thread_name_copy(&thread->name, sample->tid, sample->thread);
 }
 
 static struct record *record_of(struct sample *sample)

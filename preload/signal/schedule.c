@@ -11,6 +11,9 @@ enum {
     SHORTEST_STRETCH = 3, /* in ticks or periods, of CPU time without a signal */
     LONGEST_GAP =
         8, /* in ticks or periods: what chance may put between two of the timer's signals */
+    MOST_COUNTED_EVENTS = 32,
+    MOST_COUNTED_TICKS = 7,
+    WARINESS = 32,
 };
 
 bool schedule_is_event(const siginfo_t *info)
@@ -38,7 +41,8 @@ static void start_if_armed(struct schedule *schedule)
     schedule->seen_ns = schedule->counted_ns;
     schedule->dice = clock_now();
     schedule->has_ticked = false;
-    schedule->silence = 0;
+    schedule->silence = schedule->events = schedule->ticks = 0;
+    schedule->wariness = WARINESS;
     schedule->kernel = (struct backlog){0};
 }
 
@@ -122,8 +126,11 @@ static uint64_t weigh_tick(struct schedule *schedule, const ucontext_t *context)
     periods = periods < most ? periods : most;
     if (!schedule->silence)
         return periods;
-    if (kernel_ns)
+    if (kernel_ns) {
+        schedule->wariness = WARINESS;
         return backlog_claim(&schedule->kernel, periods * process.period_ns, roll(schedule));
+    }
+    schedule->wariness -= schedule->wariness != 0;
     schedule->silence--;
     return 0;
 }
@@ -141,6 +148,42 @@ static uint64_t weigh_timer(struct thread *thread, struct region *region, const 
     return weight;
 }
 
+bool schedule_count(struct schedule *schedule, const siginfo_t *info, const ucontext_t *context)
+{
+    if (schedule->silence <= 1 || !cpu_proves_user_code(context) ||
+        atomic_load_explicit(&schedule->armed_ns, memory_order_relaxed) ||
+        atomic_load_explicit(&schedule->paused_ns, memory_order_relaxed))
+        return false;
+    if (info->si_code == SI_TIMER) {
+        if (schedule->wariness || schedule->ticks == MOST_COUNTED_TICKS || info->si_overrun ||
+            process.period_ns <= process.tick_ns)
+            return false;
+        schedule->ticks++;
+        schedule->silence--;
+        schedule->counted_ns += process.period_ns;
+        return true;
+    }
+    if (schedule->is_overdrawn || schedule->events == MOST_COUNTED_EVENTS)
+        return false;
+    schedule->events++;
+    schedule->silence = LONGEST_SILENCE;
+    schedule->is_at_tick = false;
+    return true;
+}
+
+/* Gives the part of the time since the last reading that no counted signal can have broken. */
+static uint64_t settle(struct schedule *schedule, struct region *region, uint64_t now)
+{
+    uint64_t stretch_ns = now - schedule->seen_ns, events_ns = schedule->events * process.period_ns;
+    uint64_t ticks_ns = schedule->ticks * process.period_ns;
+    uint64_t broken_ns = events_ns > ticks_ns ? events_ns : ticks_ns;
+    if (schedule->silence)
+        write_off(region, backlog_add(&schedule->kernel, (int64_t)(stretch_ns - events_ns)));
+    schedule->seen_ns = now;
+    schedule->events = schedule->ticks = 0;
+    return stretch_ns > broken_ns ? stretch_ns - broken_ns : 0;
+}
+
 uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucontext_t *context)
 {
     struct schedule *schedule = &thread->schedule;
@@ -148,15 +191,14 @@ uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucon
     if (!region || !process.settings.frequency || thread->is_paused)
         return 0;
     start_if_armed(schedule);
-    uint64_t now = used(schedule), stretch_ns = now - schedule->seen_ns;
+    uint64_t now = used(schedule);
     if (now < schedule->seen_ns)
         return 0;
-    if (schedule->silence)
-        write_off(region, backlog_add(&schedule->kernel, (int64_t)stretch_ns));
-    schedule->seen_ns = now;
+    uint64_t stretch_ns = settle(schedule, region, now);
     schedule->is_at_tick = info->si_code == SI_TIMER;
     uint64_t weight = schedule->is_at_tick ? weigh_timer(thread, region, context)
                                            : weigh_event(schedule, context);
+    schedule->is_overdrawn = backlog_is_overdrawn(&schedule->kernel);
     /* A hypervisor that pauses the machine unnoticed leaves that time on the thread's clock. */
     if (stretch_ns > weight * process.period_ns + SHORTEST_STRETCH * process.unit_ns)
         atomic_fetch_add_explicit(&region->schedule.silent_ns,
@@ -191,6 +233,8 @@ void schedule_finish(struct schedule *schedule)
     uint64_t now = used(schedule);
     if (!schedule->silence && now >= schedule->seen_ns)
         backlog_add(short_lived(schedule, region), (int64_t)(now - schedule->counted_ns));
+    else if (schedule->events && now >= schedule->seen_ns)
+        settle(schedule, region, now);
     int64_t owed = atomic_exchange_explicit(&schedule->kernel.owed_ns, 0, memory_order_relaxed);
     write_off(region, owed > 0 ? (uint64_t)owed : 0);
     schedule->counted_ns = schedule->seen_ns = now;

@@ -5,7 +5,12 @@
  *
  * Events fire once a period on average, but only in user code, and may come and go. While they
  * come, each of their signals weighs one period. The timer's then share out the rest, the time in
- * the kernel, and only if they found the thread there. */
+ * the kernel, and only if they found the thread there.
+ *
+ * Reading the thread's clock and setting the timer each cost as much as a walk. So while events
+ * come, a signal that finds the thread in user code is only counted, and a later one settles the
+ * account. The timer then keeps its moment for some periods, unless it has met the kernel lately.
+ */
 #pragma once
 
 #include "preload/wire/schedule.h"
@@ -25,12 +30,15 @@ struct schedule {
     /* The thread's own, shared only with its handler. Times are on `clock`. */
     bool is_at_tick; /* the last signal was the timer's */
     bool has_ticked;
-    uint32_t silence; /* ticks in user code that may still pass before the events count as gone */
-    uint64_t counted_ns; /* the end of the last period for which the timer has fired */
-    uint64_t seen_ns;    /* the time of the last signal */
-    uint64_t system_ns;  /* the kernel's account of its own time, at the last tick */
-    uint64_t event_ns;   /* the time of the last event */
-    uint64_t place;      /* a hash of the registers at the last event */
+    uint32_t silence;  /* ticks in user code that may still pass before the events count as gone */
+    uint32_t wariness; /* signals of the timer that are still to set it anew, each of them */
+    uint32_t events, ticks; /* that were only counted */
+    bool is_overdrawn;      /* so that an event may weigh nothing */
+    uint64_t counted_ns;    /* the end of the last period for which the timer has fired */
+    uint64_t seen_ns;       /* the time of the last signal that read the clock */
+    uint64_t system_ns;     /* the kernel's account of its own time, at the last tick */
+    uint64_t event_ns;      /* the same for events */
+    uint64_t place;         /* a hash of the registers at that event */
     uint64_t dice;
     struct backlog kernel;
 };
@@ -38,7 +46,10 @@ struct schedule {
 /* Whether a sampling signal comes from the agent's event. */
 bool schedule_is_event(const siginfo_t *info);
 
-/* For a signal of an event or of the timer, on its thread. With 0, no sample is due. */
+/* For a signal of an event or of the timer, on its thread. The first makes no system call, and is
+ * false if the second is needed. If it is true, an event weighs 1 and the timer's signal 0, with
+ * which no sample is due. */
+bool schedule_count(struct schedule *schedule, const siginfo_t *info, const ucontext_t *context);
 uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucontext_t *context);
 
 /* The time between these two is nobody's. The second is for the thread itself. */

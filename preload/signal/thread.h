@@ -6,6 +6,7 @@
 #include "preload/signal/entries.h"
 #include "preload/signal/reader.h"
 #include "preload/signal/schedule.h"
+#include "preload/signal/thread_name.h"
 #include "preload/walk/walk.h"
 #include "preload/wire/back_off.h"
 
@@ -37,6 +38,7 @@ struct thread {
     struct back_off back_off;
     struct schedule schedule;
     struct entries entries;
+    struct thread_name name;
 
     struct memory memory;
     struct runtime runtimes[WALK_MAX_RUNTIMES];

@@ -14,7 +14,7 @@
 struct tick {
     struct thread *thread;
     const ucontext_t *context;
-    uint64_t time_ns, weight, began_ns;
+    uint64_t time_ns, weight;
 };
 
 /* Returning from the handler restores the mask and the alternate stack. */
@@ -42,8 +42,6 @@ static void take(void *argument)
     struct tick *tick = argument;
     struct thread *thread = tick->thread;
     struct sample *sample = &thread->buffer.sample;
-    /* Not the tick's time: reading the thread's clock since then may have ended its turn. */
-    tick->began_ns = clock_now();
     registers_from_context(&thread->walk.registers, tick->context);
     bool is_guarded = raise_guard(thread, tick->context);
     if (is_guarded)
@@ -66,6 +64,9 @@ static void take(void *argument)
 void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *context)
 {
     struct region *region = process_region();
+    bool is_counted = region && schedule_count(&thread->schedule, info, context);
+    if (is_counted && info->si_code == SI_TIMER)
+        return;
     uint64_t now = clock_now();
     bool is_orphaned = region && process_is_orphaned(region, now);
     if (!region || (is_orphaned && process.attached) ||
@@ -75,7 +76,7 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
         timer_disarm(thread);
         return;
     }
-    uint64_t weight = schedule_weigh(thread, info, context);
+    uint64_t weight = is_counted ? 1 : schedule_weigh(thread, info, context);
     if (!weight)
         return;
     if (is_orphaned && !subscribers_want(FEED_SAMPLES)) {
@@ -85,12 +86,14 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
     thread->carried += weight;
     if (thread->busy || now < thread->back_off.quiet_until_ns)
         return;
-    struct tick tick = {thread, context, now, thread->carried, 0};
+    struct tick tick = {thread, context, now, thread->carried};
+    /* Reading the thread's clock may have ended its turn. */
+    uint64_t began_ns = is_counted ? now : clock_now();
     thread->carried = 0;
     thread->busy = true;
     warm_up(thread);
     sampler_call(thread, take, &tick);
     thread->busy = false;
     now = clock_now();
-    back_off_note(&thread->back_off, now - tick.began_ns, now, process.period_ns);
+    back_off_note(&thread->back_off, now - began_ns, now, process.period_ns);
 }

@@ -16,8 +16,8 @@ if (fork) { wait } else { before(); $0 = 'worker'; after() }
 """
 
 
-def assert_named(profile, sub, name):
-    part = profile.through(f"main::{sub}")
+def assert_named(profile, sub, name, package="main::"):
+    part = profile.through(package + sub)
     assert_at_least(part.where(lambda stack: stack[0] == name), part, 100)
 
 
@@ -29,6 +29,38 @@ def test_a_forked_worker(box, engine):
     profile = Profile.parse(run.stdout.removeprefix("ready\n"))
     assert_named(profile, "before", "master")
     assert_named(profile, "after", "worker")
+
+
+RENAMER = """
+local ffi = require "ffi"
+ffi.cdef [[int prctl(int, const char *); long syscall(long, long, const char *);
+           unsigned long pthread_self(void); int pthread_setname_np(unsigned long, const char *);]]
+local ways = {
+  prctl = function(name) ffi.C.prctl(15, name) end,
+  syscall = function(name) ffi.C.syscall(157, 15, name) end,
+  pthread = function(name) ffi.C.pthread_setname_np(ffi.C.pthread_self(), name) end,
+  proc = function(name) local f = io.open("/proc/self/comm", "w") f:write(name) f:close() end,
+}
+local function spin(seconds) local stop = os.clock() + seconds
+  repeat for _ = 1, 1e5 do end until os.clock() > stop end
+function ping() spin(0.02) end
+function pong() spin(0.02) end
+spin(0.8)
+for _ = 1, 15 do ways[...]("ping") ping() ways[...]("pong") pong() end
+"""
+
+
+@pytest.mark.full(but=["pthread", "proc"])
+@pytest.mark.parametrize("way", ["prctl", "syscall", "pthread", "proc"])
+def test_renamings_late_in_a_threads_life(box, way):
+    """No hook sees a write to /proc. Only the first may be noticed late."""
+    run = box.run(box.luasamp, "record", "-F", 999, "-f", "--",
+                  "luajit", "-joff", box.write("renamer.lua", RENAMER), way)
+    profile = Profile.parse(run.stdout)
+    assert_named(profile, "pong", "pong", package="")
+    pings = profile.through("ping")
+    late = pings.where(lambda stack: stack[0] != "ping").total
+    assert pings.total > 100 and late <= (profile.total / 100 if way == "proc" else 0)
 
 
 @pytest.mark.full
