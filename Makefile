@@ -30,6 +30,7 @@ LINK = compat/link $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--gc-sections$(KEE
 LINK_LIBRARY = $(LINK) -shared -Wl,-soname,libluasamp.so,-z,now,-z,nodelete,-z,defs \
 	-Wl,--version-script=preload/exports.map,--script=preload/signal/warm.ld \
 	-o $@ $(filter %.o,$^) -ldl -pthread
+LINK_AGENT = $(LINK) -Wl,--dynamic-list=agent/cmd/exports.list -o $@ $(filter %.o,$^) $(AGENT_LIBS)
 
 include preload/arch/arch.mk
 sources = $(filter-out $(FOREIGN_SOURCES),$(sort $(shell find $(1) -name '*.c' 2>/dev/null)))
@@ -68,7 +69,7 @@ $(BUILD)/libluasamp.so: $(call objects,$(LIBRARY_SOURCES)) preload/exports.map p
 
 $(BUILD)/luasamp: $(call objects,$(AGENT_SOURCES)) agent/cmd/exports.list
 	$(call step,link $@)
-	$(LINK) -Wl,--dynamic-list=agent/cmd/exports.list -o $@ $(filter %.o,$^) $(AGENT_LIBS)
+	$(LINK_AGENT)
 
 install: all $(INSTALL_EXTRAS)
 	$(call step,install in $(DESTDIR)$(PREFIX))

@@ -60,6 +60,7 @@ struct walk *process_walk_state(struct process *process)
     static struct walk *walk;
     if (!walk) {
         walk = alloc_zeroed(1, sizeof *walk);
+        walk_reset(walk);
         walk->guess_frame_pointer = cpu_find_frame_pointer;
         walk->guess_return = CPU_FIND_RETURN;
         if (!learn_start())
@@ -70,6 +71,7 @@ struct walk *process_walk_state(struct process *process)
     process->has_notes = true;
     walk->memory = process->memory;
     walk->settings = process->observer.settings;
+    walk->audience = process->program ? process->program->serial : 0;
     walk->library = process->library;
     walk->runtimes = process->runtimes;
     walk->runtime_count = process->runtime_count;

@@ -323,6 +323,24 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
     return read_blocks(memory, address, out, size, true);
 }
 
+size_t memory_holds(struct memory *memory, const struct memory_word *words, size_t count)
+{
+    const uint8_t *block = NULL;
+    uint64_t start = 0, value;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = words[i].address;
+        if (!block || address - start > BLOCK - sizeof value)
+            block = store_use(&memory->snapshot, start = address / BLOCK * BLOCK);
+        if (block && address - start <= BLOCK - sizeof value)
+            value = bytes_u64(block, address - start);
+        else if (block = NULL, !memory_u64(memory, address, &value))
+            return i;
+        if (value != words[i].value)
+            return i;
+    }
+    return count;
+}
+
 bool memory_read_changing(struct memory *memory, uint64_t address, void *out, size_t size)
 {
     return read_blocks(memory, address, out, size, false);

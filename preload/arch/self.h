@@ -45,13 +45,14 @@ void cpu_stop_stepping(ucontext_t *context);
 void cpu_call_on_stack(void *argument, void (*function)(void *argument), void *top);
 
 /* Reads that may fault. A handler that finds the thread at or after guarded_copy and before
- * guarded_failed moves it to the latter, and the read returns false. */
-bool guarded_copy(void *out, uint64_t address, size_t size);
+ * guarded_failed moves it to the latter, and the read returns false. The first argument
+ * lets memory_read and memory_holds jump here. */
+bool guarded_copy(const void *unused, uint64_t address, void *out, size_t size);
 extern const char guarded_failed[];
 
-/* Loads the first and last byte of each span. A span is an address, and in its top byte a size less
- * one. */
-void guarded_touch(const uint64_t *spans, size_t count);
+/* Of so many pairs of an address and a value, how many from the first have that value there. After
+ * a fault, 0. */
+size_t guarded_compare(const void *unused, const void *pairs, size_t count);
 
 #pragma GCC visibility pop
 

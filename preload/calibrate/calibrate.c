@@ -67,6 +67,8 @@ __attribute__((noinline)) struct walk *calibrate_backtrace(const struct candidat
     walk->settings = &settings;
     walk_reset(walk);
     walk_native(walk);
+    for (uint32_t at = 0; at < walk->native_count; at++)
+        native_unlink(walk, &walk->native[at]); /* this function's frame will be gone */
     walk->native_count--;
     memmove(walk->native, walk->native + 1, walk->native_count * sizeof *walk->native);
     return walk;

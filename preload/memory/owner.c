@@ -14,8 +14,7 @@ static unsigned list_candidates(struct walk *walk, uint32_t caller, uint64_t wor
     if (caller >= walk->native_count)
         return 0;
     const struct native_frame *frame = &walk->native[caller];
-    for (unsigned i = 0; i < SAVED_COUNT; i++)
-        words[i] = native_saved(frame, i);
+    native_all_saved(walk, frame, words);
     uint64_t slots = native_size(walk, frame) / sizeof *words;
     slots = slots < STACK_WORDS ? slots : STACK_WORDS;
     bool has_slots =

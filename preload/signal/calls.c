@@ -34,7 +34,7 @@ static bool send(struct calls *calls, struct region *region, const struct call *
     while (calls->full_rings < REGION_RINGS &&
            region_waiting(region, cpu + calls->full_rings) > full)
         calls->full_rings++;
-    return emit_program() && region_append(region, cpu + calls->full_rings, &call->record);
+    return emit_program() && region_append(region, cpu + calls->full_rings, &call->record, NULL);
 }
 
 bool calls_read_usage(struct call_usage *usage)

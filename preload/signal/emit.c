@@ -68,7 +68,7 @@ static bool send_once(struct record *record, uint64_t key)
 static bool append(struct record *record)
 {
     struct region *region = process_region();
-    return region && region_append(region, (uint32_t)sched_getcpu(), record);
+    return region && region_append(region, (uint32_t)sched_getcpu(), record, NULL);
 }
 
 /* Returns the record's size. The text gets a NUL, and zeros up to that size. */
@@ -125,6 +125,18 @@ bool emit_to_subscribers(struct record *record)
 bool emit_record(struct record *record)
 {
     return emit_to_subscribers(record) && append(record);
+}
+
+bool emit_sample(struct sample *sample, struct ring_sequel *sequel)
+{
+    struct region *region = process_region();
+    if (emit_to_subscribers(&sample->record) && region &&
+        region_append(region, sample->cpu, &sample->record, sequel))
+        return true;
+    if (sequel)
+        sequel->ring = NULL;
+    emit_lost();
+    return false;
 }
 
 void emit_lost(void)
@@ -215,7 +227,7 @@ static void define_labels(const struct name *name)
         atomic_store_explicit(slot, mark, memory_order_release);
 }
 
-static __attribute__((noinline)) void define_frame(const struct name *name)
+static __attribute__((cold, noinline)) bool define_frame(const struct name *name)
 {
     struct {
         struct definition head;
@@ -238,13 +250,15 @@ static __attribute__((noinline)) void define_frame(const struct name *name)
     memcpy(out.text + out.head.name_size, name->file ? name->file : "", out.head.file_size);
     out.head.record.size = end_with(&out, out.text + out.head.name_size + out.head.file_size,
                                     name->evidence ? name->evidence : "", out.head.evidence_size);
-    send_once(&out.head.record, name->key);
+    return send_once(&out.head.record, name->key);
 }
 
 void names_define(struct walk *walk, const struct name *name)
 {
-    (void)walk;
-    (name->flags & DEFINITION_LABELS ? define_labels : define_frame)(name);
+    if (name->flags & DEFINITION_LABELS)
+        define_labels(name);
+    else if (!define_frame(name))
+        depend_on_unknown(&walk->depends); /* so that it is tried again */
 }
 
 void names_warn(struct walk *walk, const char *text)

@@ -7,6 +7,9 @@
 /* Fills in the record's program. Its size and type are the caller's. Subscribers get a copy. */
 bool emit_record(struct record *record);
 
+/* The same for a sample, which is counted if it is lost. The sequel may be NULL. */
+bool emit_sample(struct sample *sample, struct ring_sequel *sequel);
+
 /* The same for a record that the recording itself has no use for. */
 bool emit_to_subscribers(struct record *record);
 

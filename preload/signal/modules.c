@@ -5,6 +5,8 @@
 #include "preload/signal/reader.h"
 #include "preload/signal/runtimes.h"
 
+#include <sched.h>
+
 enum {
     MAX_LOADED = 4096
 };
@@ -74,7 +76,7 @@ static bool is_still_loaded(struct memory *memory, const struct cached_module *c
 {
     uint8_t head[MODULE_HEAD_SIZE];
     uint64_t build_id;
-    if (cached->is_executable)
+    if (cached->is_permanent)
         return true;
     if (cached->build_id_at)
         return memory_u64(memory, cached->build_id_at, &build_id) && build_id == cached->build_id;
@@ -109,47 +111,54 @@ static __attribute__((cold, noinline)) struct cached_module *load(struct memory 
     struct cached_module *cached = free_entry(memory);
     if (!cached)
         return NULL;
-    *cached = (struct cached_module){
-        .module = module, .path = entry.path, .is_executable = entry.start == executable_start()};
+    *cached =
+        (struct cached_module){.module = module,
+                               .path = entry.path,
+                               .is_permanent = entry.start == executable_start() ||
+                                               module_contains(&module, (uint64_t)sched_getcpu)};
     find_build_id(memory, cached);
     return cached;
 }
 
-/* The first use of a module in a round. */
-static void introduce(struct memory *memory, struct cached_module *cached)
+static __attribute__((cold, noinline)) void
+introduce(struct memory *memory, struct cached_module *cached, uint64_t changes)
 {
-    struct region *region = process_region();
-    cached->round = memory->round;
-    if (!region)
-        return;
     uint64_t audience = process_audience();
     if (cached->announced_to != audience) {
         cached->facts_changes_plus_one = 0;
         if (emit_module(memory, &cached->module, cached->path, false))
             cached->announced_to = audience;
     }
-    /* Pairs with the release in region_publish. */
-    uint64_t changes = 1ul + atomic_load_explicit(&region->facts_changes, memory_order_acquire);
     if (cached->facts_changes_plus_one != changes && runtimes_notice(&cached->module, NULL))
         cached->facts_changes_plus_one = changes;
 }
 
+static __attribute__((noinline)) const struct module *
+use_first_in_round(struct memory *memory, struct cached_module *cached, uint64_t address)
+{
+    if (cached && !is_still_loaded(memory, cached)) {
+        *cached = (struct cached_module){0};
+        return module_find(memory, address);
+    }
+    if (!cached && !(cached = load(memory, address)))
+        return NULL;
+    struct region *region = process_region();
+    cached->round = memory->round;
+    /* Pairs with the release in region_publish. */
+    uint64_t changes =
+        region ? 1ul + atomic_load_explicit(&region->facts_changes, memory_order_acquire) : 0;
+    if (region &&
+        (cached->announced_to != process_audience() || cached->facts_changes_plus_one != changes))
+        introduce(memory, cached, changes);
+    return &cached->module;
+}
+
 const struct module *module_find(struct memory *memory, uint64_t address)
 {
-    struct cached_module *found = NULL;
-    for (uint32_t i = 0; i < memory->module_count && !found; i++) {
-        struct cached_module *cached = &memory->modules[i];
-        if (!module_contains(&cached->module, address))
-            continue;
-        if (cached->round == memory->round)
-            return &cached->module;
-        if (is_still_loaded(memory, cached))
-            found = cached;
-        else
-            *cached = (struct cached_module){0};
-    }
-    if (!found && !(found = load(memory, address)))
-        return NULL;
-    introduce(memory, found);
-    return &found->module;
+    for (struct cached_module *at = memory->modules; at < memory->modules + memory->module_count;
+         at++)
+        if (module_contains(&at->module, address))
+            return at->round == memory->round ? &at->module
+                                              : use_first_in_round(memory, at, address);
+    return use_first_in_round(memory, NULL, address);
 }

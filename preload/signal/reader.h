@@ -11,7 +11,6 @@
 
 enum {
     READER_MODULES = 32,
-    READER_TRAIL = 384,
     CACHE_LINE = 64,
 };
 
@@ -22,28 +21,21 @@ struct cached_module {
     uint64_t path;                   /* the address of the loader's name for it */
     uint64_t announced_to;           /* a program */
     uint64_t facts_changes_plus_one; /* when its facts were last looked for */
-    bool is_executable;
+    bool is_permanent;
 };
 
 struct memory {
     bool guarded;
     uint32_t module_count;
     uint64_t round;
-    uint32_t trail_size;
-    uint64_t trail[READER_TRAIL]; /* this round's reads: an address, and above it a size less one */
     struct cached_module modules[READER_MODULES];
 };
-
-/* A walk follows pointers, and so waits for one cache miss after another. But it mostly reads what
- * the last round did, and those lines can be fetched all at once. Needs the guard. */
-void reader_warm(const struct memory *memory);
 
 /* Starts a round of reads. `guarded` says that a fault on this thread reaches reader_recover. */
 static inline void reader_begin(struct memory *memory, bool guarded)
 {
     memory->guarded = guarded;
     memory->round++;
-    memory->trail_size = 0;
 }
 
 /* For the handler of SIGSEGV and SIGBUS. If the fault is a read's, makes that read fail. */

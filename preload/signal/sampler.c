@@ -24,10 +24,12 @@ struct walk *sampler_prepare(struct thread *thread, bool guarded)
     reader_begin(&thread->memory, guarded);
     walk->memory = &thread->memory;
     walk->settings = &process.settings;
+    walk->audience = guarded ? process_audience() : 0;
     walk->runtimes = thread->runtimes;
     walk->runtime_count = runtimes_list(&thread->memory, thread->runtimes);
     walk->library = (uint64_t)__ehdr_start;
     walk->thread_pointer = cpu_thread_pointer();
+    walk->native = walk->frames;
     return walk;
 }
 
@@ -62,10 +64,15 @@ void sampler_send_to_subscribers(struct sample *sample)
 
 bool sampler_send(struct sample *sample)
 {
-    if (emit_record(record_of(sample)))
-        return true;
-    emit_lost();
-    return false;
+    record_of(sample);
+    return emit_sample(sample, NULL);
+}
+
+void sampler_send_changes(struct thread *thread, struct sample *sample)
+{
+    record_of(sample);
+    thread->sequel.common_size = thread->walk.last.common_frames * (uint32_t)sizeof *sample->frames;
+    emit_sample(sample, &thread->sequel);
 }
 
 void sampler_call(struct thread *thread, void (*function)(void *argument), void *argument)

@@ -13,6 +13,9 @@ void sampler_describe(struct thread *thread, struct sample *sample, enum sample_
 /* False if it had to be counted as lost. */
 bool sampler_send(struct sample *sample);
 
+/* For each result of walk_sample. It may leave out the frames that the one before had too. */
+void sampler_send_changes(struct thread *thread, struct sample *sample);
+
 /* For one that the recording itself has no use for. */
 void sampler_send_to_subscribers(struct sample *sample);
 

@@ -9,6 +9,7 @@
 #include "preload/signal/thread_name.h"
 #include "preload/walk/walk.h"
 #include "preload/wire/back_off.h"
+#include "preload/wire/ring.h"
 
 #include <stdatomic.h>
 #include <sys/types.h>
@@ -39,6 +40,7 @@ struct thread {
     struct schedule schedule;
     struct entries entries;
     struct thread_name name;
+    struct ring_sequel sequel;
 
     struct memory memory;
     struct runtime runtimes[WALK_MAX_RUNTIMES];

@@ -43,16 +43,13 @@ static void take(void *argument)
     struct thread *thread = tick->thread;
     struct sample *sample = &thread->buffer.sample;
     registers_from_context(&thread->walk.registers, tick->context);
-    bool is_guarded = raise_guard(thread, tick->context);
-    if (is_guarded)
-        reader_warm(&thread->memory);
-    struct walk *walk = sampler_prepare(thread, is_guarded);
+    struct walk *walk = sampler_prepare(thread, raise_guard(thread, tick->context));
     sampler_describe(thread, sample, SAMPLE_CPU, tick->time_ns);
     walk_sample(walk, sample);
     sample->weight = tick->weight;
     sample->flags |= flags_of(&thread->schedule);
     if (!process.settings.only_looks)
-        sampler_send(sample);
+        sampler_send_changes(thread, sample);
     else
         sampler_send_to_subscribers(sample);
     if (process.after_walk &&

@@ -22,13 +22,9 @@ static inline void touch(const volatile void *address)
 
 static __attribute__((noinline)) void touch_all(const void *start, size_t size)
 {
+#pragma GCC unroll 16
     for (size_t at = 0; at < size; at += CACHE_LINE)
         touch((const char *)start + at);
-}
-
-static size_t frames(size_t count)
-{
-    return count < MOST_FRAMES ? count : MOST_FRAMES;
 }
 
 static void touch_walker(const struct walker *walker)
@@ -59,8 +55,7 @@ void warm_up(const struct thread *thread)
     }
     touch_all(warm_common, (size_t)(warm_puc - warm_common));
     touch_all(thread->memory.modules, thread->memory.module_count * sizeof(struct cached_module));
-    touch_all(thread->memory.trail, thread->memory.trail_size * sizeof *thread->memory.trail);
-    touch_all(&walk->rules, sizeof walk->rules + frames(walk->native_count) * sizeof *walk->native);
+    touch_all(&walk->rules, sizeof walk->rules);
     if (!walk->script_count)
         return;
     touch_all(walk->known, sizeof walk->known);

@@ -74,7 +74,6 @@ void threads_release(struct thread *thread)
     thread->entries = (struct entries){0};
     thread->back_off = (struct back_off){0};
     thread->refused_stack = (stack_t){0};
-    reader_begin(&thread->memory, false); /* its trail leads into a stack that is gone */
     memset(thread->walk.hints, 0, sizeof thread->walk.hints);
     thread->state = FREE;
     free_count++;

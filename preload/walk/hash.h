@@ -9,6 +9,13 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
     return (hash ^ hash >> 32) * 0xd6e8feb86659fd93u + 1;
 }
 
+/* Half as much work, for a chain that ends in hash_word. */
+static inline uint64_t hash_join(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash << 32 | hash >> 32;
+}
+
 static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     size_t at = 0;

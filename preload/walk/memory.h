@@ -10,6 +10,19 @@ struct memory;
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
     __attribute__((warn_unused_result));
 
+struct memory_word {
+    uint64_t address, value;
+};
+
+/* How many of the words, from the first, the process has. If one is unreadable it may be fewer. */
+size_t memory_holds(struct memory *memory, const struct memory_word *words, size_t count);
+
+/* How many aligned words hold these bytes. */
+static inline size_t memory_word_count(uint64_t address, size_t size)
+{
+    return size ? (address % 8 + size + 7) / 8 : 0;
+}
+
 static inline bool memory_u64(struct memory *memory, uint64_t address, uint64_t *out)
 {
     return memory_read(memory, address, out, sizeof *out);

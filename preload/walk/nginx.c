@@ -122,11 +122,15 @@ static bool read_path(struct memory *memory, uint64_t request, struct label_text
 static uint64_t search_frames(const struct walk *walk)
 {
     unsigned budget = SEARCH_BUDGET;
+    uint64_t callees[SAVED_COUNT] = {0};
     for (uint32_t at = 0; at < walk->native_count && at < FRAMES_SEARCHED; at++) {
         const struct native_frame *frame = &walk->native[at];
         for (unsigned i = 0; i < SAVED_COUNT && budget; i++) {
-            uint64_t word = native_saved(frame, i);
-            if (!memory_is_pointer(word) || (at && word == native_saved(frame - 1, i)))
+            if (frame->flags & NATIVE_LINKED && !(frame->link.pushed & 1 << i))
+                continue;
+            uint64_t word = native_saved(walk, frame, i), last = callees[i];
+            callees[i] = word;
+            if (!memory_is_pointer(word) || word == last)
                 continue;
             if (is_live(walk->memory, word))
                 return word;

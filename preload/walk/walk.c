@@ -37,11 +37,17 @@ static uint32_t max_depth(const struct walk *walk)
 
 void walk_reset(struct walk *walk)
 {
-    walk->native_count = walk->native_gap = walk->script_count = 0;
+    walk->native = walk->frames;
+    walk->native_count = walk->native_new = walk->native_end = walk->native_gap = 0;
+    walk->script_count = walk->last.kept_frames = 0;
+    walk->last.may_join = walk->last.has_joined = false;
+    walk->depends.count = walk->depends.known_from = 0;
+    walk->depends.stack_from = 0;
     walk->labels = (struct wire_labels){0};
     walk->activity = ACTIVITY_OUTSIDE;
     walk->flags = 0;
     walk->global = walk->state = 0;
+    walk->state_runtime = NULL;
     walk->has_ended_work = false;
 }
 
@@ -49,6 +55,8 @@ void walk_reset(struct walk *walk)
  * in the middle, which a stack so deep loses anyway. */
 static struct placed_frame *script_slot(struct walk *walk, uint32_t number)
 {
+    if (number < walk->settings->max_depth && number < SAMPLE_MAX_DEPTH)
+        return &walk->script[number];
     uint32_t half = max_depth(walk);
     return &walk->script[number < 2 * half ? number : half + number % half];
 }
@@ -57,7 +65,7 @@ void walk_add(struct walk *walk, struct frame frame, uint32_t at)
 {
     if (at > walk->native_count)
         at = walk->native_count;
-    *script_slot(walk, walk->script_count++) = (struct placed_frame){frame, at};
+    *script_slot(walk, walk->script_count++) = (struct placed_frame){frame, at, 0};
 }
 
 static struct frame frame_in(const struct module *module, uint64_t address, uint64_t function)
@@ -84,11 +92,16 @@ struct collector {
     uint32_t limit, count;
 };
 
-static void collect(struct collector *collector, struct frame frame)
+static __attribute__((cold, noinline)) uint32_t place_beyond(uint32_t limit, uint32_t number)
 {
-    uint32_t leaves = collector->limit / 2, roots = collector->limit - leaves;
+    uint32_t leaves = limit / 2;
+    return leaves + (number - leaves) % (limit - leaves);
+}
+
+static inline void collect(struct collector *collector, struct frame frame)
+{
     uint32_t number = collector->count++;
-    collector->frames[number < collector->limit ? number : leaves + (number - leaves) % roots] =
+    collector->frames[number < collector->limit ? number : place_beyond(collector->limit, number)] =
         frame;
 }
 
@@ -119,10 +132,9 @@ static void finish(struct collector *collector, struct sample *sample)
 
 /* A hook that stays around the call that it passes on is no part of the program's stack. One
  * that times a call into a VM has several frames. */
-static bool is_hook(const struct walk *walk, const struct native_frame *frame)
+static __attribute__((cold, noinline)) bool is_hook(const struct walk *walk,
+                                                    const struct native_frame *frame)
 {
-    if (!frame->module || frame->module->start != walk->library)
-        return false;
     const struct native_frame *last = frame;
     while (last > walk->native && last[-1].module == frame->module)
         last--;
@@ -134,20 +146,27 @@ static bool is_hook(const struct walk *walk, const struct native_frame *frame)
     return is_hidden;
 }
 
-static void collect_native(struct collector *collector, const struct walk *walk, uint32_t index)
+static inline void collect_native(struct collector *collector, const struct walk *walk,
+                                  uint32_t index)
 {
-    static const uint8_t hidden[] = {
-        [FRAMES_MIXED] = NATIVE_REPLACED | NATIVE_DISPATCH,
-        [FRAMES_ALL] = NATIVE_REPLACED,
-        [FRAMES_SCRIPT] = 0,
-        [FRAMES_NATIVE] = 0,
-    };
     const struct native_frame *native = &walk->native[index];
-    if (!(native->flags & (NATIVE_OWN | hidden[walk->settings->frames % sizeof hidden])) &&
-        !is_hook(walk, native))
+    if (!walk_hides(walk, native) &&
+        !(native->module && native->module->start == walk->library && is_hook(walk, native)))
         collect(collector, frame_in(native->module, native_address(native), native->function));
     if (index + 1 == walk->native_gap)
         collect(collector, frame_marker(MARKER_TRUNCATED));
+}
+
+static void collect_kept(struct collector *collector, const struct last_stack *last)
+{
+    const struct frame *end = last->frames + SAMPLE_MAX_DEPTH, *at = end - last->kept_frames;
+    if (collector->count + last->kept_frames <= collector->limit) {
+        memcpy(collector->frames + collector->count, at, last->kept_frames * sizeof *at);
+        collector->count += last->kept_frames;
+        return;
+    }
+    while (at < end)
+        collect(collector, *at++);
 }
 
 /* Puts the frames of several runtimes in one order. Each runtime's are in order already. */
@@ -167,19 +186,26 @@ void walk_merge(struct walk *walk, struct sample *sample)
     uint32_t limit = max_depth(walk);
     struct collector collector = {.frames = sample->frames, .limit = limit};
     uint32_t scripts = walk->settings->frames == FRAMES_NATIVE ? 0 : walk->script_count;
-    uint32_t natives = walk->settings->frames == FRAMES_SCRIPT ? 0 : walk->native_count;
     uint32_t resume = scripts > 2 * limit ? scripts - limit : limit;
-    sort_script(walk, 0, resume == limit ? scripts : limit);
+    if (walk->runtime_count > 1)
+        sort_script(walk, 0, resume == limit ? scripts : limit);
+    /* As under a run loop that a module has brought. */
+    if (scripts && script_slot(walk, scripts - 1)->at > walk->native_end) {
+        walk->native_end = walk->native_count;
+        walk->last.kept_frames = 0;
+    }
+    uint32_t natives = walk->settings->frames == FRAMES_SCRIPT ? 0 : walk->native_end;
 
-    uint32_t native = 0;
-    for (uint32_t i = 0; i < scripts; i = i + 1 == limit ? resume : i + 1) {
-        const struct placed_frame *placed = script_slot(walk, i);
-        for (; native < natives && native < placed->at; native++)
-            collect_native(&collector, walk, native);
+    for (uint32_t i = 0, native = 0;; i = i + 1 == limit ? resume : i + 1) {
+        struct placed_frame *placed = i < scripts ? script_slot(walk, i) : NULL;
+        for (uint32_t end = placed && placed->at < natives ? placed->at : natives; native < end;)
+            collect_native(&collector, walk, native++);
+        if (!placed)
+            break;
+        placed->position = collector.count;
         collect(&collector, placed->frame);
     }
-    for (; native < natives; native++)
-        collect_native(&collector, walk, native);
+    collect_kept(&collector, &walk->last);
     if (natives && walk->flags & SAMPLE_NATIVE_FAILED)
         collect(&collector, frame_marker(MARKER_UNWIND_FAILED));
 
@@ -193,18 +219,8 @@ void walk_merge(struct walk *walk, struct sample *sample)
     finish(&collector, sample);
 }
 
-void walk_scripts(struct walk *walk)
+void walk_frames(struct walk *walk)
 {
     for (unsigned i = 0; i < walk->runtime_count; i++)
         walk->runtimes[i].walker->walk(walk, &walk->runtimes[i]);
-    if (settings_want_labels(walk->settings))
-        walk_labels(walk);
-}
-
-void walk_sample(struct walk *walk, struct sample *sample)
-{
-    walk_reset(walk);
-    walk_native(walk);
-    walk_scripts(walk);
-    walk_merge(walk, sample);
 }

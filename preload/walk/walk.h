@@ -7,7 +7,8 @@
 #pragma once
 
 #include "preload/arch/arch.h"
-#include "preload/walk/module.h"
+#include "preload/walk/key_cache.h"
+#include "preload/walk/last_stack.h"
 #include "preload/walk/rule.h"
 #include "preload/wire/facts.h"
 #include "preload/wire/record.h"
@@ -26,28 +27,44 @@ enum native_flag {
     NATIVE_DISPATCH = 2,    /* a VM's own plumbing: --frames mixed hides it */
     NATIVE_REPLACED = 4,    /* a script frame stands for it: only --frames native shows it */
     NATIVE_OWN = 8,         /* the library's, on its way to a sample: never shown */
+    NATIVE_LINKED = 16,     /* it has a link in place of its registers */
+    NATIVE_HIDING = NATIVE_DISPATCH | NATIVE_REPLACED,
 };
+
+/* Where a frame's callee has pushed its registers. The others are as the callee sees them. */
+struct native_link {
+    struct memory_word return_address;
+    uint64_t origin; /* of the slots */
+    int8_t slots[SAVED_COUNT];
+    saved_set pushed;
+};
+
+static inline uint64_t native_link_slot(const struct native_link *link, unsigned saved)
+{
+    return link->origin + (uint64_t)((int64_t)link->slots[saved] * 8);
+}
 
 struct native_frame {
     uint64_t ip, sp;             /* the frame's slots run from sp up to the next frame's sp */
     uint64_t function;           /* the start of its unwind entry, or 0 */
     const struct module *module; /* NULL in generated code */
-    uint64_t saved[SAVED_COUNT]; /* the registers as this frame sees them */
-    saved_set known;             /* a bit for each of `saved` */
+    union {
+        uint64_t saved[SAVED_COUNT]; /* the registers as this frame sees them */
+        struct native_link link;
+    };
+    uint64_t needed_fp; /* what its rule, or a caller's, has found in the frame pointer; or 0 */
+    uint16_t links;     /* in walk->last: how many lead from it to the root */
+    saved_set known;    /* a bit for each of `saved` */
     uint8_t flags;
-    uint8_t role; /* for the walker that is at work: what it has made of the frame */
+    uint8_t role; /* what a walker has made of its address. It stays while the frame is kept */
 };
+
+_Static_assert(sizeof(struct native_link) <= SAVED_COUNT * sizeof(uint64_t), "`saved` covers it");
 
 /* Within the instruction that the frame is at. */
 static inline uint64_t native_address(const struct native_frame *frame)
 {
     return frame->ip - (frame->flags & NATIVE_INTERRUPTED ? 0 : 1);
-}
-
-/* An enum saved_register as the frame sees it; 0 if that is unknown. */
-static inline uint64_t native_saved(const struct native_frame *frame, unsigned saved)
-{
-    return frame->known & 1u << saved ? frame->saved[saved] : 0;
 }
 
 /* A state that a hook saw going into the VM, with the hook's stack pointer. Possibly long stale. */
@@ -69,6 +86,7 @@ struct runtime {
 struct placed_frame {
     struct frame frame;
     uint32_t at;
+    uint32_t position; /* in the sample, once it is merged */
 };
 
 struct walk {
@@ -78,7 +96,8 @@ struct walk {
     const struct runtime *runtimes;
     unsigned runtime_count;
     struct registers registers;
-    uint64_t library;                   /* where libluasamp.so starts; or 0 */
+    uint64_t audience; /* for whom names_known answers; with 0, nothing is kept between walks */
+    uint64_t library;  /* where libluasamp.so starts; or 0 */
     uint64_t thread_pointer;            /* the CPU's; 0 if unknown */
     struct walk_hint hints[WALK_HINTS]; /* outermost first; all 0 outside the process */
     bool is_allocating;                 /* the thread has called an allocator */
@@ -92,11 +111,16 @@ struct walk {
     struct wire_labels labels; /* these three as in struct sample */
     uint8_t activity;
     uint16_t flags;
-    uint64_t global; /* the global state of the innermost Lua VM; or 0 */
-    uint64_t state;  /* and its innermost state */
+    uint64_t global;                     /* the global state of the innermost Lua VM; or 0 */
+    uint64_t state;                      /* and its innermost state */
+    const struct runtime *state_runtime; /* whose those are, if that is known */
     /* That state has just ended a piece of work, and has gone back to its pool. */
     bool has_ended_work;
+    struct native_frame *native; /* leaf first, in `frames` */
     uint32_t native_count;
+    uint32_t native_new; /* the frames from here on have their roles already */
+    uint32_t native_end; /* those from here on are merged already */
+    uint32_t native_steps;
     uint32_t native_gap; /* frames are missing before this index; 0 if none are */
     uint32_t script_count;
 
@@ -109,7 +133,10 @@ struct walk {
     uint64_t known[WALK_KNOWN]; /* for names_known */
     struct rules_memo rules;
 
-    struct native_frame native[WALK_MAX_NATIVE]; /* leaf first */
+    struct native_frame frames[WALK_MAX_NATIVE];
+    struct last_stack last;
+    struct depends depends;
+    struct key_cache keys;
     struct placed_frame script[2 * SAMPLE_MAX_DEPTH];
 
     /* For a search too large for the host's stack, on which `latency` names calls. */
@@ -121,6 +148,30 @@ static inline uint64_t native_size(const struct walk *walk, const struct native_
 {
     return frame + 1 < walk->native + walk->native_count ? frame[1].sp - frame->sp : 0;
 }
+
+/* Whether a frame of the walk, or one that is not linked, knows an enum saved_register. The
+ * address is where on the stack it was found, or 0. */
+bool native_find_saved(const struct walk *walk, const struct native_frame *frame, unsigned saved,
+                       struct memory_word *found);
+
+/* The same value; 0 if it is unknown. */
+static inline uint64_t native_saved(const struct walk *walk, const struct native_frame *frame,
+                                    unsigned saved)
+{
+    struct memory_word found;
+    return native_find_saved(walk, frame, saved, &found) ? found.value : 0;
+}
+
+/* Gives all those that it knows, with a bit for each. The others are 0. */
+saved_set native_all_saved(const struct walk *walk, const struct native_frame *frame,
+                           uint64_t values[SAVED_COUNT]);
+
+/* Gives a frame its `saved` and `known`. Not for one that walk_sample has kept. */
+void native_unlink(const struct walk *walk, struct native_frame *frame);
+
+/* For a step: finds the last frame's caller by a RULE_PLAIN that is based on its sp. */
+bool native_step_by(struct walk *walk, const struct rule *rule, const struct native_frame *frame,
+                    struct native_frame *caller);
 
 /* A register that calls do not preserve. At most an interrupted frame of the walk knows it. */
 bool native_scratch_register(struct walk *walk, const struct native_frame *frame, unsigned number,
@@ -146,15 +197,34 @@ union sample_buffer {
     uint8_t bytes[sizeof(struct sample) + 2 * SAMPLE_MAX_DEPTH * sizeof(struct frame)];
 };
 
-/* Walks everything and fills the sample's frames, depth, flags, activity and labels. */
+/* Fills the sample's frames, depth, flags, activity and labels. It walks only what has changed
+ * since the last call: see last_stack.h. The walk's frames have no NATIVE_HIDING flags afterwards.
+ */
 void walk_sample(struct walk *walk, struct sample *sample);
 
-/* The steps of walk_sample, for a caller that needs only some. */
+/* The steps of a whole walk, for a caller that needs only some. Each use begins with the first. */
 void walk_reset(struct walk *walk);
 void walk_native(struct walk *walk);
-void walk_scripts(struct walk *walk);
-void walk_labels(struct walk *walk); /* walk_scripts ends with this */
+void walk_frames(struct walk *walk); /* of scripts */
+void walk_labels(struct walk *walk);
 void walk_merge(struct walk *walk, struct sample *sample);
+
+static inline void walk_scripts(struct walk *walk)
+{
+    walk_frames(walk);
+    if (settings_want_labels(walk->settings))
+        walk_labels(walk);
+}
+
+/* Whether the frame's flags keep it out of the sample. */
+static inline bool walk_hides(const struct walk *walk, const struct native_frame *frame)
+{
+    uint32_t shown = walk->settings->frames;
+    return shown == FRAMES_SCRIPT ||
+           frame->flags & (NATIVE_OWN | (shown == FRAMES_MIXED ? NATIVE_HIDING
+                                         : shown == FRAMES_ALL ? NATIVE_REPLACED
+                                                               : 0));
+}
 
 /* For walkers, which add frames leaf first. The frame goes between native[at], which calls it, and
  * native[at - 1]. With `at` equal to native_count it goes under all native frames. Any number may

@@ -58,12 +58,13 @@ struct walker {
 
     /* After the native walk: adds script frames with walk_add, flags the native frames that are
      * dispatch or replaced, and sets activity, flags and service. Does nothing when the runtime is
-     * not on this stack. Under --frames native it need only set activity and service. */
+     * not on this stack. It may stop early, by last_stack.h. Under --frames native it need only set
+     * activity and service. */
     void (*walk)(struct walk *walk, const struct runtime *runtime);
 
     /* Optional, for frames that unwind tables do not describe. Called for every native frame, which
-     * is the last of walk->native, before its table is used; the first call of a sample has
-     * native_count 1. Returns true if it has filled in the caller's ip, sp, saved and known. */
+     * is the last of walk->native, before its table is used, unless the frame is kept from
+     * the last sample. Returns true if it has filled in the caller's ip, sp, saved and known. */
     bool (*step)(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
                  struct native_frame *caller);
 

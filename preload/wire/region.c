@@ -24,7 +24,8 @@ struct region *region_map(int fd, size_t size, struct region *address)
     return start == MAP_FAILED ? NULL : (struct region *)start;
 }
 
-bool region_append(struct region *region, uint32_t cpu, const struct record *record)
+bool region_append(struct region *region, uint32_t cpu, const struct record *record,
+                   struct ring_sequel *sequel)
 {
     uint32_t rings = REGION_RINGS - region->rings_missing % REGION_RINGS;
     for (uint32_t tried = 0; tried < rings; tried++) {
@@ -35,7 +36,7 @@ bool region_append(struct region *region, uint32_t cpu, const struct record *rec
             if (atomic_compare_exchange_strong_explicit(&region->rings_used, &used, index + 1,
                                                         memory_order_relaxed, memory_order_relaxed))
                 break;
-        if (ring_append(&region->rings[index], region->bytes[index], record))
+        if (ring_append(&region->rings[index], region->bytes[index], record, sequel))
             return true;
     }
     return false;

@@ -61,7 +61,8 @@ struct region *region_map(int fd, size_t size, struct region *address);
 
 /* Async-signal-safe. Appends to the ring of that CPU, or to the next one that will take the record,
  * so that only as much memory is touched as the load needs. False if none will. */
-bool region_append(struct region *region, uint32_t cpu, const struct record *record);
+bool region_append(struct region *region, uint32_t cpu, const struct record *record,
+                   struct ring_sequel *sequel);
 
 /* The bytes that wait in the ring of that number, which goes round. */
 static inline uint64_t region_waiting(struct region *region, uint32_t number)

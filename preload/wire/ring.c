@@ -1,5 +1,6 @@
 #include "preload/wire/ring.h"
 
+#include <stddef.h>
 #include <string.h>
 
 static uint32_t before_end(uint64_t position, uint32_t size)
@@ -8,7 +9,8 @@ static uint32_t before_end(uint64_t position, uint32_t size)
     return size < room ? size : room;
 }
 
-bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct record *record)
+bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct record *record,
+                 struct ring_sequel *sequel)
 {
     uint64_t nobody = 0;
     /* Pairs with the last writer's release below. */
@@ -17,14 +19,21 @@ bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct recor
         return false;
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
     uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire); /* with ring_take */
-    bool fits = record->size <= RECORD_MAX_SIZE && head - tail <= RING_SIZE - record->size;
+    uint32_t size = record->size;
+    if (sequel && sequel->ring == ring && sequel->head == head && head % 8 == 0)
+        size -= sequel->common_size;
+    bool fits = size <= RECORD_MAX_SIZE && head - tail <= RING_SIZE - size;
     if (fits) {
-        uint32_t first = before_end(head, record->size);
+        uint32_t first = before_end(head, size);
         memcpy(bytes + head % RING_SIZE, record, first);
-        if (first < record->size)
-            memcpy(bytes, (const uint8_t *)record + first, record->size - first);
+        if (first < size)
+            memcpy(bytes, (const uint8_t *)record + first, size - first);
+        if (size != record->size)
+            memcpy(bytes + head % RING_SIZE + offsetof(struct record, size), &size, sizeof size);
+        if (sequel)
+            *sequel = (struct ring_sequel){.ring = ring, .head = head + size};
         /* Pairs with the acquire in ring_take. */
-        atomic_store_explicit(&ring->head, head + record->size, memory_order_release);
+        atomic_store_explicit(&ring->head, head + size, memory_order_release);
     }
     atomic_store_explicit(&ring->writer, 0, memory_order_release);
     return fits;

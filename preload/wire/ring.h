@@ -19,9 +19,18 @@ struct ring {
     _Atomic uint64_t head, tail;          /* bytes ever written, and ever read */
 };
 
+/* A sample whose last frames, those of the root, are those of the last one that its thread wrote.
+ * If it comes right after that in a ring, it is cut short of them. Zero at first. */
+struct ring_sequel {
+    uint32_t common_size;
+    const struct ring *ring; /* of the last one; NULL if that was not written */
+    uint64_t head;           /* just after it */
+};
+
 /* Async-signal-safe. Claims the ring for the record's program, copies the record in and lets go.
- * False if the ring is claimed or has no room. */
-bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct record *record);
+ * False if the ring is claimed or has no room. The sequel may be NULL. */
+bool ring_append(struct ring *ring, uint8_t bytes[RING_SIZE], const struct record *record,
+                 struct ring_sequel *sequel);
 
 /* Copies out all that was written since the last call, and returns its size. It is a run of records
  * unless the writer is corrupt. */

@@ -92,9 +92,10 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *theirs, void *a
     if (!ip || (!comparison->matched && !is_same))
         return _URC_NO_REASON; /* past the root, or still in the trap's handler */
     is_same &= _Unwind_GetRegionStart(theirs) == ours->function;
+    uint64_t saved[SAVED_COUNT];
+    is_same &= native_all_saved(&walk, ours, saved) == (1 << SAVED_COUNT) - 1;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        is_same &= ours->known & 1 << i &&
-                   _Unwind_GetGR(theirs, (int)saved_register_number(i)) == ours->saved[i];
+        is_same &= _Unwind_GetGR(theirs, (int)saved_register_number(i)) == saved[i];
     comparison->differs |= !is_same;
     return ++comparison->matched < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }

@@ -225,7 +225,7 @@ static void write_record(struct bench *bench, enum record_type type, uint64_t pr
     uint32_t size = record_size(compose(bench, type, &out));
     uint64_t at = bench->region->rings[index].head % RING_SIZE;
     out.record = (struct record){size, type, program};
-    bool is_written = region_append(bench->region, (uint32_t)index, &out.record);
+    bool is_written = region_append(bench->region, (uint32_t)index, &out.record, NULL);
     while (is_written && harms-- && at + size <= RING_SIZE)
         damage(bench, bench->region->bytes[index] + at, size);
 }

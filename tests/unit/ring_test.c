@@ -55,7 +55,7 @@ static void *write_all(void *program)
 {
     for (uint64_t number = 0; number < RECORDS; number++) {
         struct message message = compose((uint64_t)program, number);
-        while (!region_append(region, (uint32_t)number % 2, &message.record))
+        while (!region_append(region, (uint32_t)number % 2, &message.record, NULL))
             sched_yield();
     }
     writers_left--;
@@ -111,8 +111,8 @@ static void a_full_ring_drops_until_it_is_read(void **state)
     uint32_t fitting = RING_SIZE / message.record.size;
     for (unsigned lap = 0; lap < 3; lap++) {
         for (uint32_t i = 0; i < fitting; i++)
-            assert_true(ring_append(ring, region->bytes[0], &message.record));
-        assert_false(ring_append(ring, region->bytes[0], &message.record));
+            assert_true(ring_append(ring, region->bytes[0], &message.record, NULL));
+        assert_false(ring_append(ring, region->bytes[0], &message.record, NULL));
         assert_int_equal(ring_take(ring, region->bytes[0], taken), fitting * message.record.size);
         for (uint32_t i = 0; i < fitting; i++)
             assert_memory_equal(taken + i * message.record.size, &message, message.record.size);
@@ -125,9 +125,9 @@ static void a_claimed_ring_is_passed_over(void **state)
     struct message message = compose(1, 1);
     for (unsigned i = 0; i < REGION_RINGS; i++)
         region->rings[i].writer = 2;
-    assert_false(region_append(region, UINT32_MAX, &message.record));
+    assert_false(region_append(region, UINT32_MAX, &message.record, NULL));
     region->rings[3].writer = 0;
-    assert_true(region_append(region, 200, &message.record));
+    assert_true(region_append(region, 200, &message.record, NULL));
     assert_int_equal(ring_take(&region->rings[3], region->bytes[3], taken), message.record.size);
 }
 
@@ -141,9 +141,9 @@ static void wild_positions_lose_records_and_nothing_else(void **state)
     for (size_t i = 0; i < count * count; i++) {
         ring->head = positions[i / count];
         ring->tail = positions[i % count];
-        ring_append(ring, region->bytes[0], &message.record);
+        ring_append(ring, region->bytes[0], &message.record, NULL);
         assert_in_range(ring_take(ring, region->bytes[0], taken), 0, RING_SIZE);
-        assert_true(ring_append(ring, region->bytes[0], &message.record));
+        assert_true(ring_append(ring, region->bytes[0], &message.record, NULL));
         assert_int_equal(ring_take(ring, region->bytes[0], taken), message.record.size);
         assert_memory_equal(taken, &message, message.record.size);
     }

@@ -34,7 +34,7 @@ static struct native_frame frame_at(uint64_t ip, uint64_t sp)
 bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame,
                              struct native_frame *caller)
 {
-    uint64_t fp = native_saved(frame, SAVED_FP), record[2];
+    uint64_t fp = native_saved(walk, frame, SAVED_FP), record[2];
     if (!memory_is_pointer(fp) || !memory_read(walk->memory, fp, record, sizeof record) ||
         record[0] == fp || !module_find(walk->memory, record[1]))
         return false;

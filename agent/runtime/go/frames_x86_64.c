@@ -21,7 +21,7 @@ struct registers go_parked_registers(uint64_t sp, uint64_t ip, uint64_t link)
 bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame,
                              struct native_frame *caller)
 {
-    uint64_t rbp = native_saved(frame, SAVED_FP), record[2];
+    uint64_t rbp = native_saved(walk, frame, SAVED_FP), record[2];
     if (!memory_is_pointer(rbp) || !memory_read(walk->memory, rbp, record, sizeof record) ||
         record[0] == rbp || !module_find(walk->memory, record[1]))
         return false;
@@ -36,7 +36,7 @@ bool go_follow_frame_pointer(struct walk *walk, const struct native_frame *frame
 static bool find_caller(struct walk *walk, const struct runtime *runtime,
                         const struct native_frame *frame, struct native_frame *caller)
 {
-    uint64_t rbp = native_saved(frame, SAVED_FP);
+    uint64_t rbp = native_saved(walk, frame, SAVED_FP);
     if (!memory_is_pointer(rbp))
         return false;
     for (int32_t size = 8; size <= MAX_FRAME_SEARCHED; size += 8) {

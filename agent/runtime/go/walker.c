@@ -16,10 +16,13 @@
 static bool step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
                  struct native_frame *caller)
 {
+    if (!frame->module || frame->module->start != runtime->module.start)
+        return false;
+    native_unlink(walk, frame);
     const struct go_site *site = go_site_of(walk->memory, runtime, frame);
     if (!site)
-        return !frame->function && frame->module && frame->module->start == runtime->module.start &&
-               go_sites_are_missing(runtime) && go_follow_frame_pointer(walk, frame, caller);
+        return !frame->function && go_sites_are_missing(runtime) &&
+               go_follow_frame_pointer(walk, frame, caller);
     frame->function = runtime->module.base + site->function;
     if (site->role == GO_ROOT || site->role == GO_EXIT)
         return false;

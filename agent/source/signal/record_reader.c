@@ -12,6 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    MOST_WAITING = 64 << 20 /* bytes of samples: one that is cut short can grow a hundredfold */
+};
+
 struct record_reader {
     struct session *session;
     struct join_server *server;
@@ -22,6 +26,7 @@ struct record_reader {
     struct table *examined;     /* a fingerprint, and whether there were facts about it */
     struct buffer names;        /* records that give keys a meaning */
     struct buffer samples;
+    struct buffer last_frames[REGION_RINGS]; /* of each ring's last sample */
     uint64_t lost;
     uint64_t writers[REGION_RINGS]; /* at the last sweep */
     _Alignas(8) uint8_t taken[RING_SIZE];
@@ -153,17 +158,40 @@ static void take_jit(struct record_reader *reader, const struct jit_record *reco
         samples_add_jit(reader->session, joined->program, record);
 }
 
+/* Gives it the frames that it may lack: see struct ring_sequel. */
+static void keep_sample(struct record_reader *reader, const struct sample *sample,
+                        struct buffer *last)
+{
+    size_t at = reader->samples.size, frames = sample->depth * sizeof *sample->frames;
+    size_t sent = sample->record.size - sizeof *sample, lacking = frames > sent ? frames - sent : 0;
+    if (lacking > last->size || at > MOST_WAITING) {
+        reader->session->totals.lost++;
+        last->size = 0;
+        return;
+    }
+    buffer_append(&reader->samples, sample, sample->record.size);
+    if (lacking)
+        buffer_append(&reader->samples, last->bytes + last->size - lacking, lacking);
+    struct sample *whole = (struct sample *)(reader->samples.bytes + at);
+    whole->record.size += (uint32_t)lacking;
+    last->size = 0;
+    buffer_append(last, whole->frames, frames);
+}
+
 /* Checks that the bytes are a run of records, and sorts those by kind. */
-static void split(struct record_reader *reader, uint32_t size)
+static void split(struct record_reader *reader, uint32_t size, struct buffer *last)
 {
     for (uint32_t at = 0; at < size;) {
         const struct record *record = (const void *)(reader->taken + at);
         if (size - at < sizeof *record || record->size < sizeof *record ||
             record->size > size - at || record->size % 8) {
             reader->session->totals.lost++;
+            last->size = 0;
             return;
         }
-        if (!records_timed_size(record))
+        if (record->type == RECORD_SAMPLE && record->size >= sizeof(struct sample))
+            keep_sample(reader, (const void *)record, last);
+        else if (!records_timed_size(record))
             buffer_append(&reader->names, record, record->size);
         else if (record->size >= records_timed_size(record))
             buffer_append(&reader->samples, record, record->size);
@@ -176,7 +204,8 @@ static void empty_rings(struct record_reader *reader)
     struct region *region = reader->server->region;
     uint32_t used = region->rings_used;
     for (uint32_t i = 0; i < used && i < REGION_RINGS; i++)
-        split(reader, ring_take(&region->rings[i], region->bytes[i], reader->taken));
+        split(reader, ring_take(&region->rings[i], region->bytes[i], reader->taken),
+              &reader->last_frames[i]);
 }
 
 static int by_time_or_program(const void *left, const void *right)
@@ -314,5 +343,7 @@ void record_reader_free(struct record_reader *reader)
     table_free(reader->examined);
     free(reader->names.bytes);
     free(reader->samples.bytes);
+    for (size_t i = 0; i < REGION_RINGS; i++)
+        free(reader->last_frames[i].bytes);
     free(reader);
 }

@@ -65,7 +65,7 @@ static struct puc_places places_of(const struct native_frame *frame, uint64_t st
 {
     struct puc_places places = {0};
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (frame->known & 1 << i && frame->saved[i] == state)
+        if (native_saved(backtrace, frame, i) == state)
             places.registers |= (saved_set)(1 << i);
     const uint64_t *slots = (const uint64_t *)frame->sp;
     struct native_span saved = native_saved_span(backtrace, frame);
@@ -99,7 +99,7 @@ static void note_site(const struct native_frame *frame, enum puc_anchor_kind kin
     if (number) {
         narrow(&facts->sites[number - 1].places, places_of(frame, state));
     } else if (facts->site_count < PUC_MAX_SITES && scratch_offset(frame->ip)) {
-        uint64_t record = native_saved(frame, SAVED_FP) - frame->sp;
+        uint64_t record = native_saved(backtrace, frame, SAVED_FP) - frame->sp;
         facts->sites[facts->site_count++] =
             (struct puc_site){(uint16_t)kind, (uint16_t)record, places_of(frame, state)};
         offsets_set(&facts->site_numbers, scratch_offset(frame->ip), (uint8_t)facts->site_count);

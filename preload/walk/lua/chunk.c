@@ -9,21 +9,18 @@ enum {
 };
 
 /* Of source text only the start is shown, and a name is fitted. */
-static bool read_name(struct memory *memory, uint64_t address, struct chunk *chunk)
+bool chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk)
 {
-    if (!memory_string(memory, address, chunk->text, sizeof chunk->text, &chunk->size))
-        return false;
-    bool is_named = chunk_is_file(chunk) || chunk->text[0] == '=';
-    return chunk->size + 1 < sizeof chunk->text || !is_named ||
-           text_read(memory, address, chunk->text, sizeof chunk->text, &chunk->size);
-}
-
-void chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk)
-{
-    if (address && read_name(memory, address, chunk))
-        return;
+    if (address && memory_string(memory, address, chunk->text, sizeof chunk->text, &chunk->size)) {
+        bool is_named = chunk_is_file(chunk) || chunk->text[0] == '=';
+        if (chunk->size + 1 < sizeof chunk->text || !is_named)
+            return true;
+        if (text_read(memory, address, chunk->text, sizeof chunk->text, &chunk->size))
+            return false;
+    }
     memcpy(chunk->text, "=?", sizeof "=?");
     chunk->size = strlen("=?");
+    return false;
 }
 
 /* As Lua's own messages show it: [string "first line..."]. */

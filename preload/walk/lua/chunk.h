@@ -9,8 +9,8 @@ struct chunk {
 };
 
 /* `address` is that of the name's bytes, which end in NUL. With 0, or if they cannot be read, it is
- * a stripped chunk's. */
-void chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk);
+ * a stripped chunk's. True if the text is a plain copy of as many bytes. */
+bool chunk_read(struct memory *memory, uint64_t address, struct chunk *chunk);
 
 static inline bool chunk_is_file(const struct chunk *chunk)
 {
@@ -20,15 +20,8 @@ static inline bool chunk_is_file(const struct chunk *chunk)
 /* Sets the name's file and flags. The file points into the chunk, whose text changes. */
 void chunk_describe(struct chunk *chunk, struct name *name);
 
-enum {
-    CHUNK_MEMO_BITS = 3
-};
-
-/* The names met in one walk, by the address of their string. Zero at first. */
+/* The last name that a walk has met. Zero at first. */
 struct chunk_memo {
-    struct chunk_digest {
-        uint64_t string;
-        uint64_t key : 63; /* stands for the text; never 0 */
-        uint64_t is_file : 1;
-    } digests[1 << CHUNK_MEMO_BITS];
+    uint64_t string;
+    uint64_t digest; /* stands for the text; see naming.c */
 };

@@ -15,6 +15,7 @@ enum {
     WAYS = 4,
     PROBES = 2 * WAYS,
     KEYED_UPVALUES = 3,
+    CHUNK_IS_FILE = 1, /* in the digest of its name, which is never 0 */
     MAX_SLOT_SIZE = 24,
     MAX_MOVES = 7, /* a holder that moves more often, as a field of each request, is not watched */
 };
@@ -62,18 +63,30 @@ static _Atomic uint64_t *find(uint64_t mark, union entry *entry)
     return memo[second ^ (mark >> 8) % WAYS];
 }
 
-/* 0 if the holder is no longer readable. */
-static uint32_t seal_of(struct memory *memory, uint64_t mark, const union entry *entry)
+/* Reads the aligned words that hold these bytes, notes them, and adds them to a digest. */
+static bool seal_bytes(struct walk *walk, uint64_t address, uint8_t size, uint64_t *hash)
 {
-    uint8_t bytes[MAX_SLOT_SIZE + UINT8_MAX];
-    memset(bytes, 0, sizeof(uint64_t));
-    size_t slot_size = entry->slot_size < MAX_SLOT_SIZE ? entry->slot_size : MAX_SLOT_SIZE;
-    if ((slot_size && !memory_read(memory, entry->slot, bytes, slot_size)) ||
-        (entry->text_size &&
-         !memory_read(memory, entry->text, bytes + slot_size, entry->text_size)))
-        return 0;
-    uint64_t hash = hash_bytes(hash_word(mark, entry->key), bytes, slot_size + entry->text_size);
-    return (uint32_t)(hash >> 32) | 1;
+    uint64_t values[UINT8_MAX / 8 + 2], at = address - address % sizeof *values;
+    uint32_t count = (uint32_t)memory_word_count(address, size);
+    if (count && !memory_read(walk->memory, at, values, count * sizeof *values))
+        return false;
+    struct memory_word *noted = depends_add(&walk->depends, count);
+    for (uint32_t i = 0; i < count; i++) {
+        *hash = hash_word(*hash, values[i]);
+        if (noted)
+            noted[i] = (struct memory_word){at + i * sizeof *values, values[i]};
+    }
+    return true;
+}
+
+/* 0 if the holder is no longer readable. */
+static uint32_t seal_of(struct walk *walk, uint64_t mark, const union entry *entry)
+{
+    uint64_t hash = hash_word(mark, entry->key);
+    return seal_bytes(walk, entry->slot, entry->slot_size, &hash) &&
+                   seal_bytes(walk, entry->text, entry->text_size, &hash)
+               ? (uint32_t)(hash >> 32) | 1
+               : 0;
 }
 
 /* The key, if it is remembered and has been defined; else 0. */
@@ -82,29 +95,29 @@ static uint64_t recall(struct walk *walk, struct identity identity)
     union entry entry;
     uint64_t mark = mark_of(identity);
     find(mark, &entry);
-    return entry.tag && entry.seal && seal_of(walk->memory, mark, &entry) == entry.seal &&
+    return entry.tag && entry.seal && seal_of(walk, mark, &entry) == entry.seal &&
                    names_known(walk, entry.key)
                ? entry.key
                : 0;
 }
 
-static __attribute__((cold)) void remember(struct memory *memory, uint64_t mark, uint64_t key,
+static __attribute__((cold)) void remember(struct walk *walk, uint64_t mark, uint64_t key,
                                            const struct holder *holder)
 {
     union entry old, entry = {.tag = (uint32_t)mark, .key = key};
     _Atomic uint64_t *words = find(mark, &old);
     char text[UINT8_MAX];
     size_t size;
-    bool has_moved = old.moves <= MAX_MOVES && seal_of(memory, mark, &old) != old.seal;
+    bool has_moved = old.moves <= MAX_MOVES && seal_of(walk, mark, &old) != old.seal;
     entry.moves = old.key == key ? (old.moves + has_moved) & UINT8_MAX : 0;
     if (holder && entry.moves <= MAX_MOVES &&
-        memory_string(memory, holder->name.text, text, sizeof text, &size)) {
+        memory_string(walk->memory, holder->name.text, text, sizeof text, &size)) {
         entry.slot = holder->slot & ADDRESS_MASK;
-        entry.slot_size = holder->slot_size;
+        entry.slot_size = holder->slot_size < MAX_SLOT_SIZE ? holder->slot_size : MAX_SLOT_SIZE;
         entry.text = holder->name.text & ADDRESS_MASK;
         entry.text_size = (size + 1) & UINT8_MAX;
     }
-    entry.seal = seal_of(memory, mark, &entry);
+    entry.seal = seal_of(walk, mark, &entry);
     for (unsigned i = 0; i < 4; i++)
         atomic_store_explicit(&words[i], entry.words[i], memory_order_relaxed);
 }
@@ -146,7 +159,7 @@ static __attribute__((cold, noinline)) uint64_t define(struct walk *walk, struct
     chunk_describe(&work->source, &name);
     if (!names_known(walk, key))
         names_define(walk, &name);
-    remember(walk->memory, mark_of(identity), key, chief_of(&work->holders));
+    remember(walk, mark_of(identity), key, chief_of(&work->holders));
     return key;
 }
 
@@ -160,25 +173,28 @@ static __attribute__((cold, noinline)) void define_main(struct walk *walk, const
     names_define(walk, &name);
 }
 
-static __attribute__((noinline)) struct chunk_digest digest_chunk(const struct heap *heap)
+static __attribute__((noinline)) uint64_t digest_chunk(struct walk *walk, const struct heap *heap)
 {
     struct chunk chunk;
-    chunk_read(heap->memory, heap_text(heap, heap->function.chunk), &chunk);
-    return (struct chunk_digest){heap->function.chunk,
-                                 (hash_bytes(0, chunk.text, chunk.size) | 1) & INT64_MAX,
-                                 chunk_is_file(&chunk)};
+    uint64_t text = heap_text(heap, heap->function.chunk);
+    uint32_t first = walk->depends.count;
+    if (chunk_read(heap->memory, text, &chunk))
+        depend_on_bytes(&walk->depends, walk->memory, text, chunk.size + 1);
+    else if (heap->function.chunk)
+        depend_on_unknown(&walk->depends);
+    uint64_t digest = hash_bytes(0, chunk.text, chunk.size) << 2 | 2 |
+                      (chunk_is_file(&chunk) ? CHUNK_IS_FILE : 0);
+    key_cache_add(walk, heap->function.chunk, digest, first);
+    depends_undo(&walk->depends, first);
+    return digest;
 }
 
-uint64_t naming_lua(struct walk *walk, struct chunk_memo *chunks, const struct heap *heap,
-                    bool is_main_chunk)
+static __attribute__((noinline)) uint64_t key_of(struct walk *walk, const struct heap *heap,
+                                                 uint64_t chunk, bool is_main_chunk)
 {
     const struct heap_function *function = &heap->function;
-    struct chunk_digest *chunk =
-        &chunks->digests[hash_word(0, function->chunk) >> (64 - CHUNK_MEMO_BITS)];
-    if (chunk->string != function->chunk || !chunk->key)
-        *chunk = digest_chunk(heap);
     uint64_t lines = (uint64_t)function->first_line << 32 | function->last_line;
-    uint64_t content = hash_word(hash_word(chunk->key, lines), function->sizes);
+    uint64_t content = hash_word(hash_word(chunk, lines), function->sizes);
     if (is_main_chunk) { /* which has no name to get wrong */
         if (!names_known(walk, content | 1))
             define_main(walk, heap, content | 1);
@@ -187,19 +203,48 @@ uint64_t naming_lua(struct walk *walk, struct chunk_memo *chunks, const struct h
     uint64_t place = hash_word(hash_word(function->prototype, function->chunk), function->code);
     /* One-liners share a line, stripped code may have none, and only files have names of their own.
      */
-    if (!chunk->is_file || function->first_line == function->last_line)
+    if (!(chunk & CHUNK_IS_FILE) || function->first_line == function->last_line)
         content = hash_word(content, place);
+    uint32_t noted = walk->depends.count;
     uint64_t key = recall(walk, (struct identity){content, place});
-    return key ? key : define(walk, (struct identity){content, place}, heap);
+    if (key)
+        return key;
+    key = define(walk, (struct identity){content, place}, heap);
+    depends_undo(&walk->depends, noted);
+    if (recall(walk, (struct identity){content, place}) != key)
+        depend_on_unknown(&walk->depends);
+    return key;
 }
 
-uint64_t naming_key_of_c(struct memory *memory, uint64_t code, struct naming_upvalues upvalues)
+uint64_t naming_lua(struct walk *walk, struct chunk_memo *chunks, const struct heap *heap,
+                    bool is_main_chunk)
 {
-    uint64_t key = hash_word(frame_of_function(memory, code).key, code), bits;
-    for (uint64_t i = 0; i < upvalues.count && i < KEYED_UPVALUES; i++)
-        if (memory_u64(memory, upvalues.address + i * upvalues.size, &bits) &&
-            bits != upvalues.ignored)
-            key = hash_word(key, bits);
+    const struct heap_function *function = &heap->function;
+    if (chunks->string != function->chunk || !chunks->digest) {
+        uint64_t digest = key_cache_check(walk, function->chunk);
+        *chunks = (struct chunk_memo){function->chunk, digest ? digest : digest_chunk(walk, heap)};
+    }
+    uint64_t lines = (uint64_t)function->first_line << 32 | function->last_line;
+    uint64_t subject = hash_join(hash_join(chunks->digest, function->prototype), function->code);
+    subject = hash_join(hash_join(hash_join(subject, function->chunk), lines), function->sizes);
+    uint64_t key = key_cache_find(walk, subject);
+    uint32_t first = walk->depends.count;
+    if (!key)
+        key_cache_add(walk, subject, key = key_of(walk, heap, chunks->digest, is_main_chunk),
+                      first);
+    return key;
+}
+
+uint64_t naming_key_of_c(struct walk *walk, uint64_t code, struct naming_upvalues upvalues)
+{
+    uint64_t key = hash_word(frame_of_function(walk->memory, code).key, code), bits;
+    for (uint64_t i = 0; i < upvalues.count && i < KEYED_UPVALUES; i++) {
+        uint64_t address = upvalues.address + i * upvalues.size;
+        if (!memory_u64(walk->memory, address, &bits))
+            continue;
+        depend_on_word(&walk->depends, address, bits);
+        key = bits == upvalues.ignored ? key : hash_word(key, bits);
+    }
     return key | 1;
 }
 

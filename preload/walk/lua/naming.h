@@ -8,9 +8,16 @@
 #include "preload/walk/lua/chunk.h"
 #include "preload/walk/lua/heap.h"
 
-/* The key of the heap's Lua function, with its name defined. Cheap after the first time. */
+/* The key of the heap's Lua function, with its name defined. Cheap after the first time. It
+ * notes what the key depends on beyond the prototype and the text of its chunk's name. */
 uint64_t naming_lua(struct walk *walk, struct chunk_memo *chunks, const struct heap *heap,
                     bool is_main_chunk);
+
+/* After naming_lua: notes that text. */
+static inline void naming_depend_on_chunk(struct walk *walk, uint64_t chunk)
+{
+    key_cache_note(walk, chunk);
+}
 
 struct naming_upvalues {
     uint64_t address; /* of the first one's bits */
@@ -20,7 +27,7 @@ struct naming_upvalues {
 
 /* The key of a C function. Closures that share their code, such as a binding's trampolines, differ
  * in their upvalues. */
-uint64_t naming_key_of_c(struct memory *memory, uint64_t code, struct naming_upvalues upvalues);
+uint64_t naming_key_of_c(struct walk *walk, uint64_t code, struct naming_upvalues upvalues);
 
 /* Defines the key of the heap's function, which no script has defined. Its name is the first of
  * `standard`, its place in package.loaded or in a cosocket, and `otherwise`; either text may be

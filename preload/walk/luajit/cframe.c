@@ -18,6 +18,12 @@ bool luajit_read_cframe(const struct luajit *vm, uint64_t address, struct luajit
     uint8_t bytes[UINT8_MAX + sizeof(uint64_t)];
     if (!memory_read(vm->memory, address, bytes, at->size))
         return false;
+    struct memory_word *word = vm->walk ? depends_add(&vm->walk->depends, 3) : NULL;
+    if (word) {
+        word[0] = (struct memory_word){address + at->state, bytes_u64(bytes, at->state)};
+        word[1] = (struct memory_word){address + at->previous, bytes_u64(bytes, at->previous)};
+        word[2] = (struct memory_word){address + at->results, bytes_u64(bytes, at->results)};
+    }
     *cframe = (struct luajit_cframe){.state = luajit_reference(vm, bytes_u64(bytes, at->state)),
                                      .pc = luajit_reference(vm, bytes_u64(bytes, at->pc)),
                                      .previous = bytes_u64(bytes, at->previous),
@@ -76,7 +82,7 @@ static struct luajit_sighting sight(const struct luajit *vm, const struct native
                                     uint64_t sp)
 {
     const uint64_t *notes = luajit_notes(vm);
-    uint64_t global = native_saved(frame, LUAJIT_DISPATCH_REGISTER) -
+    uint64_t global = native_saved(vm->walk, frame, LUAJIT_DISPATCH_REGISTER) -
                       (LUAJIT_HOLDS_DISPATCH ? vm->facts->dispatch : 0);
     struct luajit_sighting found = {0};
     if (notes[LUAJIT_NOTE_THREAD] && notes[LUAJIT_NOTE_THREAD] == vm->walk->thread_pointer)
@@ -159,8 +165,8 @@ static bool hop(const struct luajit *vm, const struct native_frame *frame,
     return true;
 }
 
-bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
-                 struct native_frame *caller)
+static __attribute__((noinline)) bool step(struct walk *walk, const struct runtime *runtime,
+                                           struct native_frame *frame, struct native_frame *caller)
 {
     struct luajit vm = luajit_open(walk, runtime);
     if (!frame->module)
@@ -179,6 +185,15 @@ bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native
         return hop(&vm, frame, caller);
     return luajit_machine_leave(&vm, frame, zone->kind, address - vm.interpreter - zone->start,
                                 caller);
+}
+
+bool luajit_step(struct walk *walk, const struct runtime *runtime, struct native_frame *frame,
+                 struct native_frame *caller)
+{
+    const struct luajit_facts *facts = (const struct luajit_facts *)runtime->facts->data;
+    uint64_t offset = native_address(frame) - runtime->module.base - facts->interpreter;
+    return (!frame->function || offset < facts->interpreter_size) &&
+           step(walk, runtime, frame, caller);
 }
 
 uint64_t luajit_cframe_search(const struct luajit *vm, const struct native_frame *frame,

@@ -138,8 +138,8 @@ static enum luajit_move in_own_code(const struct luajit *vm,
 static enum luajit_move in_call(const struct luajit *vm, const struct luajit_activation *activation,
                                 const struct native_frame *frame, struct luajit_cursor *cursor)
 {
-    uint64_t pc = native_saved(frame, LUAJIT_PC_REGISTER) & ~(uint64_t)HOT_CALL;
-    uint64_t parked = native_saved(frame, LUAJIT_PARKED_REGISTER);
+    uint64_t pc = native_saved(vm->walk, frame, LUAJIT_PC_REGISTER) & ~(uint64_t)HOT_CALL;
+    uint64_t parked = native_saved(vm->walk, frame, LUAJIT_PARKED_REGISTER);
     if (pc && luajit_cursor_reaches(cursor, parked)) {
         if (is_running(vm, cursor, parked, pc))
             return LUAJIT_MOVED;
@@ -172,7 +172,8 @@ enum luajit_move luajit_top_interpreted(const struct luajit *vm,
     if (!(frame->flags & NATIVE_INTERRUPTED))
         return in_call(vm, activation, frame, cursor);
     /* Under the host's signal handler the base is not known, and the state's may be long stale. */
-    return is_running(vm, cursor, activation->state.base, frame->saved[LUAJIT_PC_REGISTER])
+    return is_running(vm, cursor, activation->state.base,
+                      native_saved(vm->walk, frame, LUAJIT_PC_REGISTER))
                ? LUAJIT_MOVED
                : LUAJIT_LOST;
 }

@@ -116,14 +116,17 @@ void luajit_read_labels(struct walk *walk, const struct runtime *runtime, struct
     struct luajit vm = luajit_open(walk, runtime);
     struct luajit_state state;
     uint64_t main_state, registry;
-    if (!luajit_read_state(&vm, walk->state, &state) || !vm.facts->main_state ||
+    state.global = walk->global;
+    if ((walk->state_runtime != runtime && !luajit_read_state(&vm, walk->state, &state)) ||
+        !vm.facts->main_state ||
         !luajit_read_reference(&vm, state.global + vm.facts->main_state, &main_state))
         return;
     uint64_t request = texts->request = request_of(&vm, state.global, main_state);
     if (!vm.facts->registry ||
         !luajit_read_value(&vm, state.global + vm.facts->registry, &registry))
         return;
-    uint64_t sets = at_object(&vm, registry, registry), earlier = at_object(&vm, sets, sets);
+    uint64_t sets = at_object(&vm, registry, registry);
+    uint64_t earlier = sets == LUAJIT_NIL ? sets : at_object(&vm, sets, sets);
     if (!luajit_unbox(earlier, LUAJIT_TABLE))
         return;
     uint64_t set = at_object(&vm, sets, luajit_box(walk->state, LUAJIT_STATE));

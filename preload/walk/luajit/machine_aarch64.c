@@ -36,19 +36,17 @@ static bool return_by_link(const struct luajit *vm, const struct native_frame *f
 static bool pop(const struct luajit *vm, const struct native_frame *frame,
                 struct native_frame *caller)
 {
-    uint64_t words[SAVED_COUNT + 1], record = record_in(vm, frame->sp);
-    bool is_at_top = record != frame->sp;
-    const uint64_t *own = is_at_top ? words + SAVED_FP : words;
-    if (!memory_read(vm->memory, is_at_top ? record - SAVED_FP * sizeof *words : record, words,
-                     sizeof words))
-        return false;
-    for (unsigned i = 0; i < SAVED_FP; i++)
-        caller->saved[i] = words[is_at_top ? SAVED_FP - 1 - i : 2 + i];
-    caller->saved[SAVED_FP] = own[0];
-    caller->known = (1 << SAVED_COUNT) - 1;
-    caller->ip = own[1];
-    caller->sp = frame->sp + vm->facts->cframe.size;
-    return true;
+    const struct luajit_cframe_layout *layout = &vm->facts->cframe;
+    bool is_at_top = record_in(vm, frame->sp) != frame->sp;
+    struct rule rule = {.offset = layout->size,
+                        .locals =
+                            layout->size - layout->return_address - (uint32_t)sizeof(uint64_t),
+                        .return_slot = -1,
+                        .saved[SAVED_FP] = -2,
+                        .pushed = (1 << SAVED_COUNT) - 1};
+    for (int i = 0; i < SAVED_FP; i++)
+        rule.saved[i] = (int8_t)(is_at_top ? -3 - i : i);
+    return native_step_by(vm->walk, &rule, frame, caller);
 }
 
 bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *frame,
@@ -70,7 +68,7 @@ bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *fr
 static __attribute__((cold)) uint64_t find_return(const struct luajit *vm,
                                                   const struct native_frame *frame, uint64_t cframe)
 {
-    uint64_t goal = record_in(vm, cframe), record[2] = {native_saved(frame, SAVED_FP)};
+    uint64_t goal = record_in(vm, cframe), record[2] = {native_saved(vm->walk, frame, SAVED_FP)};
     if (record[0] == goal)
         return native_scratch_register(vm->walk, frame, CPU_LINK, &record[1]) ? record[1] : 0;
     for (unsigned i = 0; i < RECORD_BUDGET && record[0] >= frame->sp && record[0] < cframe; i++)

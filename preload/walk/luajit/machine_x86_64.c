@@ -18,29 +18,22 @@ static bool pop(const struct luajit *vm, const struct native_frame *frame, unsig
                 struct native_frame *caller)
 {
     static const uint8_t pushed[] = {SAVED_RBP, SAVED_RBX, SAVED_R15, SAVED_R14};
-    uint64_t words[1 + sizeof pushed];
-    depth = depth == WHOLE ? vm->facts->cframe.size : depth;
-    if (!memory_read(vm->memory, frame->sp + depth - sizeof words, words, sizeof words))
-        return false;
-    memcpy(caller->saved, frame->saved, sizeof caller->saved);
-    caller->known = frame->known;
-    caller->ip = words[sizeof pushed];
-    caller->sp = frame->sp + depth;
-    for (unsigned i = 0; i < sizeof pushed && (i + 2) * 8 <= depth; i++) {
-        caller->saved[pushed[i]] = words[sizeof pushed - 1 - i];
-        caller->known |= (saved_set)(1 << pushed[i]);
+    struct rule rule = {.offset = (int32_t)(depth == WHOLE ? vm->facts->cframe.size : depth),
+                        .return_slot = -1};
+#pragma GCC unroll 4
+    for (int i = 0; i < (int)sizeof pushed; i++) {
+        rule.saved[pushed[i]] = (int8_t)(-2 - i);
+        rule.pushed |= (saved_set)(((i + 2) * 8 <= rule.offset) << pushed[i]);
     }
-    return true;
+    return native_step_by(vm->walk, &rule, frame, caller);
 }
 
 static bool pop_rbx(const struct luajit *vm, const struct native_frame *frame,
                     struct native_frame *caller)
 {
-    struct native_frame popped = *frame;
-    popped.sp += sizeof *popped.saved;
-    popped.known |= 1 << SAVED_RBX;
-    return memory_u64(vm->memory, frame->sp, &popped.saved[SAVED_RBX]) &&
-           pop(vm, &popped, sizeof caller->ip, caller);
+    static const struct rule rule = {
+        .offset = 16, .return_slot = -1, .saved[SAVED_RBX] = -2, .pushed = 1 << SAVED_RBX};
+    return native_step_by(vm->walk, &rule, frame, caller);
 }
 
 bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *frame,

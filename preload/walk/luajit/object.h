@@ -14,6 +14,7 @@ struct luajit {
     const struct luajit_facts *facts;
     uint64_t interpreter;
     bool is_narrow;
+    uint64_t token; /* stands for the C frame whose Lua frames are being added; 0 leaves no marks */
     struct chunk_memo chunks;
 };
 

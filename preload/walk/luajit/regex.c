@@ -112,8 +112,10 @@ static __attribute__((cold)) void search_matcher(struct search *search,
                                                  const struct native_frame *matcher)
 {
     search->library = PCRE2;
-    for (unsigned i = 0; matcher->known == (1u << SAVED_COUNT) - 1 && i < SAVED_COUNT; i++)
-        try_address(search, matcher->saved[i]);
+    uint64_t saved[SAVED_COUNT];
+    saved_set known = native_all_saved(search->vm->walk, matcher, saved);
+    for (unsigned i = 0; known == (1u << SAVED_COUNT) - 1 && i < SAVED_COUNT; i++)
+        try_address(search, saved[i]);
 }
 
 /* A trace has the address, or that of a cdata object with it. */
@@ -126,7 +128,7 @@ static __attribute__((cold)) void search_trace(struct search *search,
     if (!count || !memory_read(search->vm->memory, trace->sp, words, count * sizeof *words))
         count = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        words[count++] = native_saved(trace, i);
+        words[count++] = native_saved(search->vm->walk, trace, i);
     while (count--) {
         try_address(search, words[count]);
         try_address(search,

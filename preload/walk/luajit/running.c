@@ -1,8 +1,10 @@
 /* Goes up the native stack. Each C frame of the interpreter runs a stretch of its state's frames,
  * down to a link that says it was called from C. The rest of that state waits for its previous C
- * frame, since the C frames of other states may come between. */
+ * frame, since the C frames of other states may come between. It can stop at a frame of a
+ * stretch, if the rest is as in the last sample. */
 #include "preload/walk/luajit/running.h"
 
+#include "preload/walk/hash.h"
 #include "preload/walk/luajit/cframe.h"
 #include "preload/walk/luajit/jit.h"
 #include "preload/walk/luajit/name.h"
@@ -138,6 +140,7 @@ static enum luajit_move find_top(struct pass *pass, struct luajit_activation *ac
     if (!vm->walk->global) {
         vm->walk->global = global;
         vm->walk->state = activation->cframe.state;
+        vm->walk->state_runtime = vm->runtime;
     }
     if (in_trace && vm->walk->settings->jit_exact)
         check_markers(vm, global);
@@ -181,6 +184,9 @@ static void visit(struct pass *pass, uint64_t cframe, uint32_t at)
     struct waiting place = {.base = BASE_UNKNOWN};
     bool is_waiting = take_waiting(pass, cframe, &place);
     pass->last = cframe;
+    /* A state's newest frame is known from registers. */
+    if (place.base == BASE_UNKNOWN)
+        depend_on_unknown(&vm->walk->depends);
     if (!luajit_read_cframe(vm, cframe, &activation.cframe) ||
         !luajit_read_state(vm, activation.cframe.state, &activation.state))
         return;
@@ -201,8 +207,14 @@ static void visit(struct pass *pass, uint64_t cframe, uint32_t at)
                                 : resume_waiting(vm, &activation, place.base, &cursor);
     if (vm->walk->settings->frames == FRAMES_NATIVE)
         return;
+    pass->vm.token =
+        pass->waiting_count
+            ? 0
+            : hash_word(hash_word(place.cframe, activation.cframe.previous << 16), cursor.bottom);
     if (move == LUAJIT_MOVED)
         move = add_frames(pass, &cursor, at);
+    if (vm->walk->last.has_joined)
+        return;
     /* A state's oldest C frame has all that is left. */
     if (!bare(activation.cframe.previous) && cursor.base != cursor.bottom)
         move = LUAJIT_LOST;
@@ -276,8 +288,11 @@ void luajit_walk(struct walk *walk, const struct runtime *runtime)
     pass.budget = WALK_SCRIPT_BUDGET;
     pass.has_top = false;
     pass.last = pass.waiting_count = 0;
-    for (uint32_t at = 0; at < walk->native_count; at++)
-        visit_native(&pass, at);
+    if (pass.vm.is_narrow) /* its objects are widened as they are read */
+        walk->last.may_join = false;
+    for (uint32_t at = 0; at < walk->native_end; at++)
+        if (module_contains(&runtime->module, walk->native[at].function))
+            visit_native(&pass, at);
     /* A fiber may borrow a state on which another sleeps, and whose C frames are on that stack. */
     bool is_unfinished = pass.waiting_count && !pass.vm.facts->has_fibers;
     if (walk->native_count && (walk->flags & SAMPLE_NATIVE_FAILED || is_unfinished))

@@ -44,6 +44,8 @@ static bool read_word(const struct luajit *vm, const struct luajit_cursor *curso
                       uint64_t *value)
 {
     enum slot_source source = read_slot(vm, cursor, address, value);
+    if (source == SLOT_STORED && vm->walk)
+        depend_on_word(&vm->walk->depends, address, *value);
     return source == SLOT_STORED || source == SLOT_CONSTANT;
 }
 
@@ -165,12 +167,13 @@ static enum luajit_move move_down(const struct luajit *vm, struct luajit_cursor 
 static enum luajit_move follow_call(const struct luajit *vm, struct luajit_cursor *cursor,
                                     uint64_t base, uint64_t pc)
 {
-    uint8_t call[2];
-    if (!memory_is_pointer(pc & ~7ull) ||
-        !memory_read(vm->memory, pc - LUAJIT_INSTRUCTION, call, sizeof call))
+    uint64_t at = pc - LUAJIT_INSTRUCTION, word;
+    if (!memory_is_pointer(pc & ~7ull) || !memory_u64(vm->memory, at & ~7ull, &word))
         return LUAJIT_LOST;
-    return move_down(vm, cursor, base,
-                     LUAJIT_WIDTH(vm, frame_head) + call[1] * (uint64_t)LUAJIT_SLOT, pc);
+    if (vm->walk)
+        depend_on_word(&vm->walk->depends, at & ~7ull, word);
+    uint64_t slot = (uint8_t)(word >> (at % 8 + 1) * 8 % 64);
+    return move_down(vm, cursor, base, LUAJIT_WIDTH(vm, frame_head) + slot * LUAJIT_SLOT, pc);
 }
 
 /* Below the frame is the head of another: what to continue with, and the caller's pc. */

@@ -25,8 +25,7 @@ static bool is_pushed(int8_t slot)
     return slot < 0 && slot >= -RULE_PUSHED_WORDS;
 }
 
-/* Also notes the pushed registers. */
-static bool is_plain(struct rule *rule)
+bool places_are_plain(struct rule *rule)
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         if (is_pushed(rule->saved[i]))
@@ -34,7 +33,7 @@ static bool is_plain(struct rule *rule)
         else if (rule->saved[i] != RULE_SAME)
             return false;
     }
-    return is_pushed(rule->return_slot) && !rule->saved_from_fp &&
+    return !rule->return_in_register && is_pushed(rule->return_slot) && !rule->saved_from_fp &&
            (rule->base == CPU_SP || rule->base == CPU_FP);
 }
 
@@ -50,5 +49,5 @@ enum rule_kind places_fill_rule(const struct places *places, struct rule *rule)
             (!CPU_HAS_LINK_REGISTER && places->return_address != -CPU_CALL_PUSHES))
             return RULE_NONE;
     }
-    return is_plain(rule) ? RULE_PLAIN : RULE_OFFSET;
+    return places_are_plain(rule) ? RULE_PLAIN : RULE_OFFSET;
 }

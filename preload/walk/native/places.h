@@ -14,5 +14,8 @@ struct places {
     int32_t saved[SAVED_COUNT];
 };
 
+/* Whether a rule has the shape of a RULE_PLAIN. Also notes the pushed registers. */
+bool places_are_plain(struct rule *rule);
+
 /* Completes a rule that has all but its slots, and gives its kind, unless it is indirect. */
 enum rule_kind places_fill_rule(const struct places *places, struct rule *rule);

@@ -1,6 +1,9 @@
 /* The native walk: replays cached rules, or follows frame pointers, from the leaf to the root. */
+#include "preload/walk/native/unwind.h"
+
 #include "preload/walk/native/code.h"
 #include "preload/walk/native/infer.h"
+#include "preload/walk/native/places.h"
 #include "preload/walk/native/rules.h"
 #include "preload/walk/walker.h"
 
@@ -16,13 +19,6 @@ enum {
     GENERATED_PIECE = 256,
     GENERATED_POINTERS = 128,
     GENERATED_CALLERS = 12,
-};
-
-enum outcome {
-    STEPPED,
-    AT_ROOT,
-    AT_ZERO, /* a table leads to a return address of 0 */
-    FAILED,
 };
 
 static bool register_of(struct walk *walk, struct native_frame *frame, unsigned number,
@@ -44,56 +40,60 @@ static bool register_of(struct walk *walk, struct native_frame *frame, unsigned 
     return native_scratch_register(walk, frame, number, value);
 }
 
-static __attribute__((cold, noinline)) enum outcome
+static __attribute__((cold, noinline)) enum native_outcome
 step_signal(struct walk *walk, const struct native_frame *frame, struct native_frame *caller)
 {
     uint64_t context = frame->sp + CPU_SIGNAL_CONTEXT;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         if (!memory_u64(walk->memory, context + context_offset(saved_register_number(i)),
                         &caller->saved[i]))
-            return FAILED;
+            return NATIVE_FAILED;
     if (!memory_u64(walk->memory, context + context_offset(CPU_IP), &caller->ip) ||
         !memory_u64(walk->memory, context + context_offset(CPU_SP), &caller->sp))
-        return FAILED;
+        return NATIVE_FAILED;
     caller->known = (1 << SAVED_COUNT) - 1;
     caller->flags = NATIVE_INTERRUPTED;
-    return STEPPED;
+    return NATIVE_STEPPED;
 }
 
-/* Without a branch for each register, which a cold CPU would mispredict. */
-static enum outcome step_plain(struct walk *walk, const struct rule *rule,
-                               const struct native_frame *frame, struct native_frame *caller)
+/* Reads no register. Few are ever asked for, and those of a kept frame may have changed by then. */
+static inline enum native_outcome step_plain(struct walk *walk, const struct rule *rule,
+                                             uint64_t base, const struct native_frame *frame,
+                                             struct native_frame *caller)
 {
-    uint64_t words[RULE_PUSHED_WORDS + SAVED_COUNT], *kept = words + RULE_PUSHED_WORDS;
-    uint64_t base = rule->base == CPU_SP ? frame->sp : frame->saved[SAVED_FP];
-    uint64_t sp = base + (uint64_t)(int64_t)rule->offset;
-    size_t size = RULE_PUSHED_WORDS * sizeof *words;
-    if (sp < frame->sp + 8 ||
-        !memory_read(walk->memory, rule_slot(rule, sp, 0) - size, words, size))
-        return FAILED;
-    memcpy(kept, frame->saved, sizeof frame->saved);
-#pragma GCC unroll 16
-    for (int i = 0; i < SAVED_COUNT; i++)
-        caller->saved[i] = kept[rule->saved[i] < i ? rule->saved[i] : i];
-    caller->known = frame->known | rule->pushed;
-    caller->sp = sp;
-    caller->ip = cpu_return_address(kept[CPU_HAS_LINK_REGISTER ? rule->return_slot : -1]);
-    return caller->ip ? STEPPED : AT_ZERO;
+    struct native_link *link = &caller->link;
+    caller->sp = base + (uint64_t)(int64_t)rule->offset;
+    link->origin = rule_slot(rule, caller->sp, 0);
+    link->return_address.address = rule_slot(rule, caller->sp, rule->return_slot);
+    if (caller->sp < frame->sp + 8 ||
+        !memory_u64(walk->memory, link->return_address.address, &link->return_address.value))
+        return NATIVE_FAILED;
+    memcpy(link->slots, rule->saved, sizeof link->slots);
+    link->pushed = rule->pushed;
+    caller->flags = NATIVE_LINKED;
+    caller->ip = cpu_return_address(link->return_address.value);
+    return caller->ip ? NATIVE_STEPPED : NATIVE_AT_ZERO;
 }
 
-static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
-                                                              const struct rule *rule,
-                                                              struct native_frame *frame,
-                                                              struct native_frame *caller)
+bool native_step_by(struct walk *walk, const struct rule *rule, const struct native_frame *frame,
+                    struct native_frame *caller)
+{
+    return step_plain(walk, rule, frame->sp, frame, caller) != NATIVE_FAILED;
+}
+
+static __attribute__((cold, noinline)) enum native_outcome step_rule(struct walk *walk,
+                                                                     const struct rule *rule,
+                                                                     struct native_frame *frame,
+                                                                     struct native_frame *caller)
 {
     uint64_t base;
     if (!register_of(walk, frame, rule->base, &base))
-        return FAILED;
+        return NATIVE_FAILED;
     uint64_t sp = base + (uint64_t)(int64_t)rule->offset;
     if (rule->kind == RULE_INDIRECT && !memory_u64(walk->memory, sp, &sp))
-        return FAILED;
+        return NATIVE_FAILED;
     if (sp < frame->sp + (rule->return_in_register ? 0 : 8))
-        return FAILED;
+        return NATIVE_FAILED;
     caller->sp = sp;
     caller->known = 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
@@ -113,25 +113,27 @@ static __attribute__((cold, noinline)) enum outcome step_rule(struct walk *walk,
                   !(frame == walk->native && walk->guess_return &&
                     walk->guess_return(walk, frame, caller))
             : !memory_u64(walk->memory, rule_slot(rule, sp, rule->return_slot), &caller->ip))
-        return FAILED;
+        return NATIVE_FAILED;
     caller->ip = cpu_return_address(caller->ip);
-    return caller->ip ? STEPPED : AT_ZERO;
+    return caller->ip ? NATIVE_STEPPED : NATIVE_AT_ZERO;
 }
 
-static __attribute__((noinline)) enum outcome
+static __attribute__((noinline)) enum native_outcome
 step_frame_pointer(struct walk *walk, struct native_frame *frame, struct native_frame *caller)
 {
     uint64_t fp, record[2];
     if (!register_of(walk, frame, CPU_FP, &fp))
-        return FAILED;
+        return NATIVE_FAILED;
     if (!fp)
-        return AT_ROOT;
+        return NATIVE_AT_END;
     if (!memory_is_pointer(fp) || fp < frame->sp ||
         !memory_read(walk->memory, fp, record, sizeof record))
-        return FAILED;
+        return NATIVE_FAILED;
     native_from_record(walk, fp, record, caller);
     /* Code built without frame pointers keeps anything in that register. */
-    return !caller->ip ? AT_ROOT : module_find(walk->memory, caller->ip) ? STEPPED : FAILED;
+    return !caller->ip                             ? NATIVE_AT_END
+           : module_find(walk->memory, caller->ip) ? NATIVE_STEPPED
+                                                   : NATIVE_FAILED;
 }
 
 /* The _start of an old C library has no unwind table. */
@@ -145,7 +147,32 @@ is_entry_code(struct walk *walk, const struct module *module, uint64_t address)
            entry && address - module->base - entry < size;
 }
 
-static enum outcome step(struct walk *walk, struct native_frame *frame, struct native_frame *caller)
+static __attribute__((cold, noinline)) enum native_outcome
+step_otherwise(struct walk *walk, const struct rule *rule, struct native_frame *frame,
+               struct native_frame *caller)
+{
+    if (rule->kind == RULE_ROOT ||
+        (rule->kind == RULE_NONE && is_entry_code(walk, frame->module, native_address(frame))))
+        return NATIVE_AT_ROOT;
+    native_unlink(walk, frame);
+    if (rule->kind == RULE_SIGNAL)
+        return step_signal(walk, frame, caller);
+    if (rule->kind == RULE_NONE)
+        return walk->settings->frame_pointer ? step_frame_pointer(walk, frame, caller)
+                                             : NATIVE_FAILED;
+    /* An interrupted function may not have set up its frame pointer, and libc keeps none. */
+    if (walk->settings->frame_pointer && !(frame->flags & NATIVE_INTERRUPTED) &&
+        frame->known & 1 << SAVED_FP && step_frame_pointer(walk, frame, caller) == NATIVE_STEPPED)
+        return NATIVE_STEPPED;
+    enum native_outcome outcome = step_rule(walk, rule, frame, caller);
+    return rule->kind != RULE_INFERRED ||
+                   (outcome == NATIVE_STEPPED && infer_is_return_address(walk->memory, caller->ip))
+               ? outcome
+               : NATIVE_FAILED;
+}
+
+static enum native_outcome step(struct walk *walk, struct native_frame *frame,
+                                struct native_frame *caller)
 {
     uint64_t address = native_address(frame);
     const struct module *module = frame == walk->native ? NULL : frame[-1].module;
@@ -162,27 +189,18 @@ static enum outcome step(struct walk *walk, struct native_frame *frame, struct n
     for (unsigned i = 0; i < walk->runtime_count; i++) {
         const struct runtime *runtime = &walk->runtimes[i];
         if (runtime->walker->step && runtime->walker->step(walk, runtime, frame, caller))
-            return STEPPED;
+            return NATIVE_STEPPED;
     }
-    bool is_plain =
-        rule.kind == RULE_PLAIN && (rule.base == CPU_SP || frame->known & 1 << SAVED_FP);
-    if (is_plain && !walk->settings->frame_pointer)
-        return step_plain(walk, &rule, frame, caller);
-    if (rule.kind == RULE_ROOT || (rule.kind == RULE_NONE && is_entry_code(walk, module, address)))
-        return AT_ROOT;
-    if (rule.kind == RULE_SIGNAL)
-        return step_signal(walk, frame, caller);
-    if (rule.kind == RULE_NONE)
-        return walk->settings->frame_pointer ? step_frame_pointer(walk, frame, caller) : FAILED;
-    /* An interrupted function may not have set up its frame pointer, and libc keeps none. */
-    if (walk->settings->frame_pointer && !(frame->flags & NATIVE_INTERRUPTED) &&
-        frame->known & 1 << SAVED_FP && step_frame_pointer(walk, frame, caller) == STEPPED)
-        return STEPPED;
-    enum outcome outcome = step_rule(walk, &rule, frame, caller);
-    return rule.kind != RULE_INFERRED ||
-                   (outcome == STEPPED && infer_is_return_address(walk->memory, caller->ip))
-               ? outcome
-               : FAILED;
+    bool is_inferred = rule.kind == RULE_INFERRED && places_are_plain(&rule);
+    if ((rule.kind != RULE_PLAIN && !is_inferred) || walk->settings->frame_pointer ||
+        (rule.base != CPU_SP && !(frame->needed_fp = native_saved(walk, frame, SAVED_FP))))
+        return step_otherwise(walk, &rule, frame, caller);
+    enum native_outcome outcome =
+        step_plain(walk, &rule, rule.base == CPU_SP ? frame->sp : frame->needed_fp, frame, caller);
+    return is_inferred &&
+                   (outcome != NATIVE_STEPPED || !infer_is_return_address(walk->memory, caller->ip))
+               ? NATIVE_FAILED
+               : outcome;
 }
 
 /* A return address of 0 ends the stack of a fiber. It is also what a wrong rule often finds, such
@@ -208,7 +226,7 @@ static __attribute__((cold)) bool leads_to(struct walk *walk, struct native_fram
         struct rule rule = rules_recall(&walk->rules, walk->memory, module, native_address(frame));
         struct native_frame caller = {0};
         if ((rule.kind != RULE_PLAIN && rule.kind != RULE_OFFSET) ||
-            step_rule(walk, &rule, frame, &caller) != STEPPED)
+            step_rule(walk, &rule, frame, &caller) != NATIVE_STEPPED)
             return false;
         *frame = caller;
     }
@@ -249,38 +267,62 @@ close_gap(struct walk *walk, const struct native_frame *frame, struct native_fra
     return false;
 }
 
-void walk_native(struct walk *walk)
+void native_begin(struct walk *walk)
 {
     const struct registers *registers = &walk->registers;
-    struct native_frame *frame = walk->native;
+    struct native_frame *frame = walk->native = walk->frames;
     *frame = (struct native_frame){.ip = registers->value[CPU_IP],
                                    .sp = registers->value[CPU_SP],
                                    .flags = NATIVE_INTERRUPTED};
+#pragma GCC unroll 16
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
         frame->saved[i] = registers->value[saved_register_number(i)];
         frame->known |= (saved_set)((registers->known >> saved_register_number(i) & 1) << i);
     }
     walk->native_count = 1;
+    walk->native_steps = 0;
+}
 
-    enum outcome outcome = STEPPED;
-    for (unsigned steps = 0; steps < FRAME_BUDGET; steps++) {
-        if (walk->native_count == WALK_MAX_NATIVE) {
-            memcpy(&walk->native[GAP_AT], &walk->native[WALK_MAX_NATIVE - GAP_KEPT],
-                   GAP_KEPT * sizeof *frame);
-            walk->native_gap = GAP_AT;
-            walk->native_count = GAP_AT + GAP_KEPT;
-        }
-        frame = &walk->native[walk->native_count - 1];
-        frame[1].function = 0, frame[1].module = NULL;
-        frame[1].known = frame[1].flags = frame[1].role = 0;
-        outcome = step(walk, frame, frame + 1);
-        if (outcome != STEPPED)
-            break;
+/* Near the end of `frames`, where the last stack is kept. */
+static __attribute__((cold, noinline)) void make_room(struct walk *walk)
+{
+    walk->last.depth = 0;
+    if (walk->native_count < WALK_MAX_NATIVE)
+        return;
+    struct native_frame *first = &walk->native[WALK_MAX_NATIVE - GAP_KEPT];
+    native_unlink(walk, first);
+    memcpy(&walk->native[GAP_AT], first, GAP_KEPT * sizeof *first);
+    walk->native_gap = GAP_AT;
+    walk->native_count = GAP_AT + GAP_KEPT;
+}
+
+enum native_outcome native_advance(struct walk *walk)
+{
+    if (walk->native_count >= WALK_MAX_NATIVE - LAST_MAX_NATIVE)
+        make_room(walk);
+    struct native_frame *frame = &walk->native[walk->native_count - 1], *caller = frame + 1;
+    caller->function = caller->needed_fp = 0, caller->module = NULL;
+    caller->known = caller->flags = caller->role = 0;
+    enum native_outcome outcome =
+        walk->native_steps++ < FRAME_BUDGET ? step(walk, frame, caller) : NATIVE_FAILED;
+    if (outcome == NATIVE_STEPPED) {
         if (walk->native_gap == walk->native_count && !frame->module &&
-            close_gap(walk, frame, frame + 1))
+            close_gap(walk, frame, caller))
             walk->native_gap = 0;
         walk->native_count++;
+        return outcome;
     }
-    if (outcome != AT_ROOT && (outcome != AT_ZERO || !could_be_root(walk, frame)))
+    if (outcome == NATIVE_AT_ZERO)
+        outcome = could_be_root(walk, frame) ? NATIVE_AT_END : NATIVE_FAILED;
+    if (outcome == NATIVE_FAILED)
         walk->flags |= SAMPLE_NATIVE_FAILED;
+    walk->native_new = walk->native_end = walk->native_count;
+    return outcome;
+}
+
+void walk_native(struct walk *walk)
+{
+    native_begin(walk);
+    while (native_advance(walk) == NATIVE_STEPPED)
+        continue;
 }

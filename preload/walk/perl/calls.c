@@ -1,5 +1,7 @@
 #include "preload/walk/perl/calls.h"
 
+#include "preload/walk/hash.h"
+
 enum {
     TYPE_MASK = 0xf, /* of a context's first byte; the rest are flags */
     TYPE_SORT_BLOCK = 0,
@@ -8,22 +10,27 @@ enum {
 
 void perl_calls_begin(const struct perl_view *view, struct perl_calls *calls)
 {
-    *calls = (struct perl_calls){.view = view, .budget = WALK_SCRIPT_BUDGET};
+    calls->view = view;
+    calls->budget = WALK_SCRIPT_BUDGET;
+    calls->left = 0;
     calls->failed = !PERL_READ(view, curstackinfo, &calls->next_stack);
 }
 
 static bool open_stack(struct perl_calls *calls)
 {
-    const struct perl_layout *layout = calls->view->layout;
+    const struct perl_view *view = calls->view;
+    const struct perl_layout *layout = view->layout;
     struct perl_block stack;
-    if (!perl_block_read(calls->view, calls->next_stack, layout->si_size, &stack))
+    if (!perl_block_read(view, calls->next_stack, layout->si_size, &stack))
         return false;
-    calls->next_stack = perl_block_u64(&stack, layout->si_previous);
-    calls->contexts = perl_block_u64(&stack, layout->si_contexts);
-    calls->is_sort = perl_block_u32(&stack, layout->si_type) == layout->si_type_sort;
-    calls->top = (int32_t)perl_block_u32(&stack, layout->si_top);
-    calls->top_call =
-        layout->si_top_call ? (int32_t)perl_block_u32(&stack, layout->si_top_call) : calls->top;
+    calls->next_stack = perl_block_note(view, &stack, layout->si_previous);
+    calls->contexts = perl_block_note(view, &stack, layout->si_contexts);
+    calls->is_sort =
+        (uint32_t)perl_block_note(view, &stack, layout->si_type) == layout->si_type_sort;
+    calls->top = (int32_t)perl_block_note(view, &stack, layout->si_top);
+    calls->top_call = layout->si_top_call
+                          ? (int32_t)perl_block_note(view, &stack, layout->si_top_call)
+                          : calls->top;
     if (calls->top < -1 || calls->top == INT32_MAX)
         return false;
     calls->left = calls->top + 1;
@@ -78,6 +85,8 @@ static bool describe(const struct perl_calls *calls, const struct perl_block *co
     const struct perl_layout *layout = calls->view->layout;
     uint8_t flags = context->bytes[0], type = flags & TYPE_MASK;
     *call = (struct perl_call){
+        .token =
+            hash_word(context->address, calls->contexts * 2 + calls->is_sort) + calls->next_stack,
         .cop = perl_block_u64(context, layout->cx_cop),
         .is_sorting = calls->is_sort && !calls->left,
         .is_top = calls->left == calls->top,
@@ -107,19 +116,47 @@ static bool describe(const struct perl_calls *calls, const struct perl_block *co
     return true;
 }
 
+/* Most contexts are those of blocks and loops. */
+static bool may_be_call(const struct perl_layout *layout, uint8_t flags)
+{
+    uint8_t type = flags & TYPE_MASK;
+    return type == layout->cx_type_sub || type == layout->cx_type_eval ||
+           type == layout->cx_type_format || type == TYPE_SORT_BLOCK || is_defer(layout, flags);
+}
+
 bool perl_calls_next(struct perl_calls *calls, struct perl_call *call)
 {
-    struct perl_block context;
+    const struct perl_view *view = calls->view;
     while (!calls->failed && (calls->left || calls->next_stack)) {
         if (!calls->left) {
             calls->failed = !calls->budget-- || !open_stack(calls);
             continue;
         }
-        calls->failed =
-            !calls->budget-- || !perl_block_read(calls->view, context_at(calls, --calls->left),
-                                                 calls->view->layout->cx_size, &context);
-        if (!calls->failed && describe(calls, &context, call))
-            return true;
+        uint64_t address = context_at(calls, --calls->left), head;
+        calls->failed = !calls->budget-- || !memory_is_pointer(address) ||
+                        !memory_u64(view->memory, address, &head);
+        if (calls->failed)
+            break;
+        if (may_be_call(view->layout, (uint8_t)head)) {
+            calls->failed = !perl_block_read(view, address, view->layout->cx_size, &calls->context);
+            if (!calls->failed && describe(calls, &calls->context, call))
+                return true;
+        }
+        depend_on_word(&view->walk->depends, address, head);
     }
     return false;
+}
+
+void perl_calls_depend(const struct perl_calls *calls, const struct perl_call *call)
+{
+    const struct perl_view *view = calls->view;
+    const struct perl_layout *layout = view->layout;
+    perl_block_note(view, &calls->context, 0); /* with cx_u16 */
+    perl_block_note(view, &calls->context, layout->cx_return);
+    if (call->kind == PERL_CALL_SUB) {
+        perl_block_note(view, &calls->context, layout->cx_cv);
+        return;
+    }
+    perl_block_note(view, &calls->context, layout->cx_cop);
+    perl_block_note(view, &calls->context, layout->cx_file);
 }

@@ -20,6 +20,7 @@ enum perl_call_kind {
 
 struct perl_call {
     enum perl_call_kind kind;
+    uint64_t token;  /* stands for its place among the contexts */
     uint64_t cop;    /* the caller's statement */
     uint64_t next;   /* the op that it returns to, or 0 */
     uint64_t cv;     /* of a sub */
@@ -36,9 +37,13 @@ struct perl_calls {
     int32_t left, top, top_call;
     uint32_t budget;
     bool is_sort, failed;
+    struct perl_block context; /* of the last call */
 };
 
 void perl_calls_begin(const struct perl_view *view, struct perl_calls *calls);
 
-/* False at the end, or with `failed` set. */
+/* False at the end, or with `failed` set. Notes all that it passes on the way. */
 bool perl_calls_next(struct perl_calls *calls, struct perl_call *call);
+
+/* Notes what the call that it has just given depends on. */
+void perl_calls_depend(const struct perl_calls *calls, const struct perl_call *call);

@@ -45,6 +45,10 @@ static bool draft_begin(const struct perl_view *view, struct draft *draft, uint6
     size_t size = 0;
     if (place.file && !text_read(view->memory, place.file, draft->file, sizeof draft->file, &size))
         return false;
+    if (size + TEXT_TAIL_SIZE >= sizeof draft->file) /* it may have been fitted */
+        depend_on_unknown(&view->walk->depends);
+    else if (place.file)
+        depend_on_bytes(&view->walk->depends, view->memory, place.file, size + 1);
     size = drop_eval_number(draft->file, size);
     draft->name = (struct name){
         .key = hash_bytes(hash_word(hash, place.line), draft->file, size) | 1,
@@ -72,24 +76,6 @@ static bool append_name(const struct perl_view *view, struct text *text, struct 
     return true;
 }
 
-static struct perl_memo *memo_of(struct perl_memo *memos, uint64_t address)
-{
-    return &memos[address / sizeof(struct perl_sv) % PERL_MEMO_SIZE];
-}
-
-static bool package_digest(struct perl_view *view, uint64_t stash, uint64_t *digest)
-{
-    struct perl_memo *memo = memo_of(view->stashes, stash);
-    struct perl_name package;
-    if (memo->address != stash) {
-        if (!perl_read_package(view, stash, &package))
-            return false;
-        *memo = (struct perl_memo){stash, package.digest};
-    }
-    *digest = memo->value;
-    return true;
-}
-
 static __attribute__((cold, noinline)) bool define_sub(const struct perl_view *view,
                                                        struct draft *draft, bool is_lexical,
                                                        uint64_t stash, struct perl_name name)
@@ -108,16 +94,17 @@ static __attribute__((cold, noinline)) bool define_sub(const struct perl_view *v
     return true;
 }
 
-static uint64_t key_of_sub(struct perl_view *view, const struct perl_cv *cv, uint64_t file)
+static __attribute__((noinline)) uint64_t key_of_sub(const struct perl_view *view,
+                                                     const struct perl_cv *cv, uint64_t file)
 {
-    struct perl_name name = {0};
-    uint64_t stash = cv->stash, package = UINT64_MAX;
+    struct perl_name name = {0}, package = {.digest = UINT64_MAX};
+    uint64_t stash = cv->stash;
     bool is_lexical = cv->flags & view->layout->cv_is_lexical;
     if (cv->gv && !(cv->flags & view->layout->cv_is_named
                         ? perl_read_name(view, cv->gv, &name)
                         : perl_read_glob(view, cv->gv, true, &name, &stash)))
         return 0;
-    if (!is_lexical && !package_digest(view, stash, &package))
+    if (!is_lexical && !perl_read_package(view, stash, &package))
         return 0;
 
     struct perl_place place = {0};
@@ -126,7 +113,8 @@ static uint64_t key_of_sub(struct perl_view *view, const struct perl_cv *cv, uin
     if (file)
         place.file = file;
     struct draft draft;
-    if (!draft_begin(view, &draft, hash_word(hash_word(SEED_SUB, package), name.digest), place))
+    if (!draft_begin(view, &draft, hash_word(hash_word(SEED_SUB, package.digest), name.digest),
+                     place))
         return 0;
     uint64_t key = draft.name.key;
     return names_known(view->walk, key) || define_sub(view, &draft, is_lexical, stash, name) ? key
@@ -137,10 +125,21 @@ uint64_t perl_key_of_sub(struct perl_view *view, const struct perl_cv *cv, uint6
 {
     if (file)
         return key_of_sub(view, cv, file);
-    struct perl_memo *memo = memo_of(view->subs, cv->address);
-    if (memo->address != cv->address)
-        *memo = (struct perl_memo){cv->address, key_of_sub(view, cv, 0)};
-    return memo->value;
+    struct walk *walk = view->walk;
+    if (!walk->depends.is_open) {
+        struct perl_memo *memo = &view->subs[cv->address / sizeof(struct perl_sv) % PERL_MEMO_SIZE];
+        if (memo->address != cv->address)
+            *memo = (struct perl_memo){cv->address, key_of_sub(view, cv, 0)};
+        return memo->value;
+    }
+    /* The closures of one sub share all this. */
+    uint64_t subject = hash_join(hash_join(hash_join(SEED_SUB, cv->gv), cv->start), cv->stash);
+    subject = hash_join(hash_join(subject, cv->file), cv->flags);
+    uint64_t key = key_cache_find(walk, subject);
+    uint32_t first = walk->depends.count;
+    if (!key && (key = key_of_sub(view, cv, 0)))
+        key_cache_add(walk, subject, key, first);
+    return key;
 }
 
 static uint64_t key_of_text(const struct perl_view *view, enum language language, const char *text,

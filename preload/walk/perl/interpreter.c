@@ -35,7 +35,7 @@ static bool try_interpreter(struct perl_view *view, uint64_t address)
 static bool try_registers(struct perl_view *view, const struct native_frame *frame)
 {
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (try_interpreter(view, native_saved(frame, i)))
+        if (try_interpreter(view, native_saved(view->walk, frame, i)))
             return true;
     return false;
 }

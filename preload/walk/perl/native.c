@@ -18,12 +18,18 @@ static enum perl_function identify(const struct perl_view *view, uint32_t frame)
 struct perl_survey perl_survey(const struct perl_view *view)
 {
     struct perl_survey survey = {.innermost = PERL_NO_FRAME, .innermost_loop = PERL_NO_FRAME};
-    for (uint32_t frame = view->walk->native_count; frame--;) {
-        if (!perl_owns(view, frame))
+    struct walk *walk = view->walk;
+    for (uint32_t frame = 0; frame < walk->native_new; frame++)
+        walk->native[frame].role = module_contains(view->module, walk->native[frame].ip)
+                                       ? (uint8_t)(1 + identify(view, frame))
+                                       : 0;
+    for (uint32_t frame = walk->native_count; frame--;) {
+        if (!walk->native[frame].role)
             continue;
-        enum perl_function function = identify(view, frame);
-        view->walk->native[frame].role = (uint8_t)function;
+        enum perl_function function = walk->native[frame].role - 1;
         survey.innermost = frame;
+        if (function == PERL_FUNCTION_OTHER)
+            continue;
         if (function == PERL_FUNCTION_RUN_LOOP)
             survey.innermost_loop = frame;
         bool is_program = function == PERL_FUNCTION_RUN || function == PERL_FUNCTION_PARSE;
@@ -41,15 +47,14 @@ void perl_anchors_begin(const struct perl_view *view, struct perl_anchors *ancho
     *anchors = (struct perl_anchors){0};
     if (!PERL_READ(view, runops, &anchors->run_loop) || !PERL_READ(view, top_env, &anchors->jump))
         *anchors = (struct perl_anchors){0};
+    anchors->standard_loop = view->module->base + view->facts->functions[PERL_FUNCTION_RUN_LOOP];
 }
 
 static bool is_loop(const struct perl_view *view, const struct perl_anchors *anchors,
                     uint32_t frame)
 {
     uint64_t function = view->walk->native[frame].function;
-    return function &&
-           (function == anchors->run_loop ||
-            function == view->module->base + view->facts->functions[PERL_FUNCTION_RUN_LOOP]);
+    return function && (function == anchors->run_loop || function == anchors->standard_loop);
 }
 
 /* An eval inside a callback needs a jump buffer, so it continues the callback's run in a new loop.
@@ -137,7 +142,11 @@ static bool xsub_in_registers(struct perl_view *view, const struct native_frame 
     uint64_t *last = &view->notes[PERL_NOTE_CV_REGISTER];
     for (unsigned tried = 0; tried < SAVED_COUNT; tried++) {
         unsigned i = (unsigned)((*last + tried) % SAVED_COUNT);
-        if (is_xsub(view, native_saved(caller, i), function, cv)) {
+        struct memory_word found;
+        if (!native_find_saved(view->walk, caller, i, &found))
+            found = (struct memory_word){0};
+        depend_on_stack(&view->walk->depends, found.address, found.value);
+        if (is_xsub(view, found.value, function, cv)) {
             *last = i;
             return true;
         }

@@ -19,22 +19,22 @@ struct perl_survey {
 
 struct perl_survey perl_survey(const struct perl_view *view);
 
+/* These two after perl_survey, which gives perl's own frames their function plus one as a role. */
 static inline bool perl_owns(const struct perl_view *view, uint32_t frame)
 {
-    return frame < view->walk->native_count &&
-           module_contains(view->module, view->walk->native[frame].ip);
+    return frame < view->walk->native_count && view->walk->native[frame].role;
 }
 
-/* After perl_survey. */
 static inline enum perl_function perl_function_at(const struct perl_view *view, uint32_t frame)
 {
-    return perl_owns(view, frame) ? view->walk->native[frame].role : PERL_FUNCTION_OTHER;
+    return perl_owns(view, frame) ? view->walk->native[frame].role - 1 : PERL_FUNCTION_OTHER;
 }
 
 struct perl_anchors {
     uint32_t next;
     uint64_t run_loop; /* the interpreter's, which a module may have replaced */
-    uint64_t jump;     /* the innermost jump buffer not yet passed */
+    uint64_t standard_loop;
+    uint64_t jump; /* the innermost jump buffer not yet passed */
 };
 
 void perl_anchors_begin(const struct perl_view *view, struct perl_anchors *anchors);

@@ -61,7 +61,7 @@ static bool is_held(const struct perl_view *view, uint32_t at, uint64_t value, u
     if (!count || !memory_read(view->memory, frame->sp, words, count * sizeof *words))
         return false;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        words[count++] = native_saved(frame, i);
+        words[count++] = native_saved(view->walk, frame, i);
     while (count--)
         if (words[count] == value || words[count] == body)
             return true;

@@ -20,7 +20,16 @@ uint64_t perl_global_address(const struct perl_view *view, struct perl_global gl
 
 bool perl_read_sv(const struct perl_view *view, uint64_t address, struct perl_sv *sv)
 {
-    return memory_is_pointer(address) && memory_read(view->memory, address, sv, sizeof *sv);
+    const size_t flags = offsetof(struct perl_sv, flags), value = offsetof(struct perl_sv, value);
+    if (!memory_is_pointer(address) || !memory_read(view->memory, address, sv, sizeof *sv))
+        return false;
+    struct memory_word *word = depends_add(&view->walk->depends, 3);
+    if (word) { /* all but the count of references */
+        word[0] = (struct memory_word){address, sv->body};
+        word[1] = (struct memory_word){address + flags, bytes_u64(sv, flags)};
+        word[2] = (struct memory_word){address + value, sv->value};
+    }
+    return true;
 }
 
 bool perl_read_cv(const struct perl_view *view, uint64_t address, struct perl_cv *cv)
@@ -33,14 +42,16 @@ bool perl_read_cv(const struct perl_view *view, uint64_t address, struct perl_cv
          perl_sv_type(&head) != layout->sv_type_format) ||
         !perl_block_read(view, head.body, layout->cv_size, &body))
         return false;
-    uint32_t flags = perl_block_u32(&body, layout->cv_flags);
+    /* The depth, which changes, follows the flags. */
+    uint32_t flags =
+        (uint32_t)(perl_block_note(view, &body, layout->cv_flags - (uint32_t)sizeof flags) >> 32);
     *cv = (struct perl_cv){
         .address = address,
-        .stash = perl_block_u64(&body, layout->cv_stash),
-        .file = perl_block_u64(&body, layout->cv_file),
-        .gv = perl_block_u64(&body, layout->cv_gv),
-        .start = perl_block_u64(&body, layout->cv_start),
-        .xsub = flags & layout->cv_is_xsub ? perl_block_u64(&body, layout->cv_xsub) : 0,
+        .stash = perl_block_note(view, &body, layout->cv_stash),
+        .file = perl_block_note(view, &body, layout->cv_file),
+        .gv = perl_block_note(view, &body, layout->cv_gv),
+        .start = perl_block_note(view, &body, layout->cv_start),
+        .xsub = flags & layout->cv_is_xsub ? perl_block_note(view, &body, layout->cv_xsub) : 0,
         .flags = flags,
         .depth = perl_block_u32(&body, layout->cv_depth),
     };
@@ -99,8 +110,8 @@ bool perl_read_glob(const struct perl_view *view, uint64_t gv, bool effective,
         head = original;
     if (!perl_block_read(view, head.body, layout->gv_size, &body))
         return false;
-    *stash = perl_block_u64(&body, layout->gv_stash);
-    return perl_read_name(view, perl_block_u64(&body, layout->gv_name), name);
+    *stash = perl_block_note(view, &body, layout->gv_stash);
+    return perl_read_name(view, perl_block_note(view, &body, layout->gv_name), name);
 }
 
 bool perl_read_package(const struct perl_view *view, uint64_t stash, struct perl_name *name)
@@ -125,8 +136,8 @@ bool perl_read_package(const struct perl_view *view, uint64_t stash, struct perl
     if (!perl_block_read(view, address, layout->aux_size, &aux))
         return false;
     /* A package with several names has an array of them, its own first. */
-    address = perl_block_u64(&aux, layout->aux_name);
-    if (address && perl_block_u32(&aux, layout->aux_name_count) &&
+    address = perl_block_note(view, &aux, layout->aux_name);
+    if (address && (uint32_t)perl_block_note(view, &aux, layout->aux_name_count) &&
         !perl_read_pointer(view, address, &address))
         return false;
     return !address || perl_read_name(view, address, name);
@@ -134,8 +145,8 @@ bool perl_read_package(const struct perl_view *view, uint64_t stash, struct perl
 
 bool perl_read_op_type(const struct perl_view *view, uint64_t op, uint32_t *type)
 {
-    uint16_t bits;
-    if (!memory_is_pointer(op) || !memory_u16(view->memory, op + view->layout->op_type, &bits))
+    uint64_t bits;
+    if (!memory_is_pointer(op) || !perl_read_pointer(view, op + view->layout->op_type, &bits))
         return false;
     *type = bits % PERL_OP_TYPES;
     return true;
@@ -147,11 +158,12 @@ bool perl_read_statement(const struct perl_view *view, uint64_t cop, struct perl
     struct perl_block block;
     if (!perl_block_read(view, cop, layout->cop_size, &block))
         return false;
-    enum perl_op op = view->facts->ops[perl_block_u32(&block, layout->op_type) % PERL_OP_TYPES];
+    enum perl_op op =
+        view->facts->ops[perl_block_note(view, &block, layout->op_type) % PERL_OP_TYPES];
     if (op != PERL_OP_STATEMENT && op != PERL_OP_NULL)
         return false;
 
-    uint64_t file = perl_block_u64(&block, layout->cop_file), stash;
+    uint64_t file = perl_block_note(view, &block, layout->cop_file), stash;
     if (!(layout->options & PERL_ITHREADS)) {
         struct perl_name name;
         if (!perl_read_glob(view, file, false, &name, &stash))
@@ -160,6 +172,8 @@ bool perl_read_statement(const struct perl_view *view, uint64_t cop, struct perl
     }
     if (!file)
         return false;
+    if (layout->cop_line != layout->op_type + sizeof place->line)
+        perl_block_note(view, &block, layout->cop_line);
     *place = (struct perl_place){file, perl_block_u32(&block, layout->cop_line)};
     return true;
 }
@@ -174,7 +188,7 @@ struct perl_place perl_first_statement(const struct perl_view *view, const struc
             perl_read_statement(view, op, &place);
             break;
         }
-        if (!memory_u64(view->memory, op + OP_NEXT, &op))
+        if (!perl_read_pointer(view, op + OP_NEXT, &op))
             break;
     }
     return place;

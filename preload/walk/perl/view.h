@@ -1,5 +1,6 @@
 /* Reading one interpreter's values during one walk. Every reader checks the type of what it finds,
- * because the interpreter was stopped at an arbitrary instruction. */
+ * because the interpreter was stopped at an arbitrary instruction, and notes the words that its
+ * result depends on. */
 #pragma once
 
 #include "preload/walk/perl/layout.h"
@@ -23,7 +24,7 @@ struct perl_view {
     const struct perl_layout *layout;
     uint64_t *notes;      /* indexed by enum perl_note */
     uint64_t interpreter; /* 0 where the variables are globals */
-    struct perl_memo subs[PERL_MEMO_SIZE], stashes[PERL_MEMO_SIZE];
+    struct perl_memo subs[PERL_MEMO_SIZE];
 };
 
 enum perl_note {
@@ -35,12 +36,14 @@ enum perl_note {
 
 /* The start of a structure. An offset is cut to 8 bits, so no table can reach outside the copy. */
 struct perl_block {
+    uint64_t address;
     uint8_t bytes[UINT8_MAX + sizeof(uint64_t)];
 };
 
 static inline bool perl_block_read(const struct perl_view *view, uint64_t address, uint32_t size,
                                    struct perl_block *block)
 {
+    block->address = address;
     return memory_is_pointer(address) &&
            memory_read(view->memory, address, block->bytes, size < UINT8_MAX ? size : UINT8_MAX);
 }
@@ -55,6 +58,15 @@ static inline uint32_t perl_block_u32(const struct perl_block *block, uint32_t o
     return bytes_u32(block->bytes, (uint8_t)offset);
 }
 
+/* As perl_block_u64, and notes it. Of a shorter field, what lies beside it should seldom change. */
+static inline uint64_t perl_block_note(const struct perl_view *view, const struct perl_block *block,
+                                       uint32_t offset)
+{
+    depend_on_word(&view->walk->depends, block->address + (uint8_t)offset,
+                   perl_block_u64(block, offset));
+    return perl_block_u64(block, offset);
+}
+
 /* The address of a variable, or 0. */
 uint64_t perl_global_address(const struct perl_view *view, struct perl_global global);
 
@@ -66,7 +78,10 @@ uint64_t perl_global_address(const struct perl_view *view, struct perl_global gl
 
 static inline bool perl_read_pointer(const struct perl_view *view, uint64_t address, uint64_t *out)
 {
-    return memory_is_pointer(address) && memory_u64(view->memory, address, out);
+    if (!memory_is_pointer(address) || !memory_u64(view->memory, address, out))
+        return false;
+    depend_on_word(&view->walk->depends, address, *out);
+    return true;
 }
 
 /* The head of every value. */

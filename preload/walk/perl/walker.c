@@ -7,7 +7,10 @@
  *
  * Races: the thread may have stopped anywhere. Only the top context of a stack can be half made,
  * and it is left out unless it is whole. Only the innermost run can be without its anchor, or the
- * innermost anchor without its run, so the two are paired from the root. */
+ * innermost anchor without its run, so the two are paired from the root.
+ *
+ * So the calls are gone through twice, first to count the runs. Both times it can stop at a sub
+ * beyond which all is as in the last sample: its mark has the count. */
 #include "preload/walk/walker.h"
 
 #include "preload/walk/names.h"
@@ -19,29 +22,15 @@
 #include "preload/walk/perl/pattern.h"
 
 enum {
-    KEPT_CALLS = 24,
     LEFT_FRAME_SIZE = 1024,
 };
-
-/* The calls are gone through twice, and the newest are read only once. */
-struct replay {
-    uint32_t count, given;
-    struct perl_call kept[KEPT_CALLS];
-    struct perl_calls rest;
-};
-
-static bool replay_next(struct replay *replay, struct perl_call *call)
-{
-    if (replay->given == replay->count)
-        return perl_calls_next(&replay->rest, call);
-    *call = replay->kept[replay->given++];
-    return true;
-}
 
 struct pass {
     struct perl_view *view;
     struct perl_survey survey;
     bool has_main;
+    uint32_t runs; /* that are left, without the main program's */
+    struct perl_calls *calls;
 
     struct perl_anchors anchors;
     uint32_t anchor;     /* of the run being added */
@@ -102,38 +91,50 @@ static void end_run(struct pass *pass)
         pass->anchor = perl_anchors_next(pass->view, &pass->anchors);
 }
 
-/* Counts runs and anchors, and decides which go together. */
-static void plan(struct pass *pass, struct replay *replay)
+static uint64_t token_of(const struct pass *pass, const struct perl_call *call)
 {
-    const struct perl_view *view = pass->view;
-    struct walk *walk = view->walk;
-    struct perl_calls calls;
-    struct perl_call call, outermost = {.kind = PERL_CALL_INLINE};
-    uint32_t runs = 0, anchors = 0;
-    perl_calls_begin(view, &replay->rest);
-    replay->count = replay->given = 0;
-    while (replay->count < KEPT_CALLS && perl_calls_next(&replay->rest, &call)) {
-        runs += call.is_entry;
-        outermost = replay->kept[replay->count++] = call;
+    return call->token + pass->anchors.run_loop * 2 + pass->survey.has_program;
+}
+
+/* False if they could not all be read. */
+static bool count_runs(struct pass *pass, bool is_cut)
+{
+    struct depends *depends = &pass->view->walk->depends;
+    struct perl_call call = {.kind = PERL_CALL_INLINE}, outermost = call;
+    uint32_t noted = depends->count;
+    const struct mark *mark = NULL;
+    perl_calls_begin(pass->view, pass->calls);
+    while (!mark && perl_calls_next(pass->calls, &call)) {
+        mark = last_stack_find(pass->view->walk, token_of(pass, &call));
+        pass->runs += mark ? mark->note / 2 : call.is_entry;
+        outermost = call;
     }
-    for (calls = replay->rest; perl_calls_next(&calls, &call); outermost = call)
-        runs += call.is_entry;
-    /* A native walk that fails beyond perl_run has lost no anchor. */
-    bool is_cut = walk->flags & SAMPLE_NATIVE_FAILED && !pass->survey.has_program;
+    depends_undo(depends, noted);
     /* Threads, END blocks and a host's callbacks have no main program under them. Neither have
      * Coro's threads, although perl_run runs them. */
     bool is_called =
         outermost.is_bottom &&
         (outermost.is_entry || (!pass->survey.has_program && outermost.kind == PERL_CALL_GUARD));
-    pass->has_main = !is_called && (pass->survey.has_program || is_cut);
-    runs += pass->has_main;
+    pass->has_main = mark ? mark->note % 2 : !is_called && (pass->survey.has_program || is_cut);
+    return !pass->calls->failed;
+}
 
+/* Counts runs and anchors, and decides which go together. */
+static void plan(struct pass *pass)
+{
+    const struct perl_view *view = pass->view;
+    struct walk *walk = view->walk;
+    /* A native walk that fails beyond perl_run has lost no anchor. */
+    bool is_cut = walk->flags & SAMPLE_NATIVE_FAILED && !pass->survey.has_program;
     perl_anchors_begin(view, &pass->anchors);
+    bool is_whole = count_runs(pass, is_cut);
+    uint32_t runs = pass->runs + pass->has_main, anchors = 0;
+    pass->anchor = perl_anchors_next(view, &pass->anchors);
+    anchors += pass->anchor != PERL_NO_FRAME;
     for (struct perl_anchors rest = pass->anchors; perl_anchors_next(view, &rest) != PERL_NO_FRAME;)
         anchors++;
-    pass->anchor = perl_anchors_next(view, &pass->anchors);
     if (runs <= anchors) {
-        for (; runs < anchors && !is_cut && !calls.failed; anchors--)
+        for (; runs < anchors && !is_cut && is_whole; anchors--)
             end_run(pass);
         return;
     }
@@ -212,15 +213,34 @@ static bool add_label(struct pass *pass, const char *label, struct perl_place pl
     return add_at(pass, perl_key_of_label(pass->view, label, place), now.line, run_place(pass));
 }
 
+static bool join(struct pass *pass, const struct perl_call *call)
+{
+    struct walk *walk = pass->view->walk;
+    uint32_t at = run_place(pass);
+    if (!walk->last.may_join || pass->spare_runs || pass->reached > at ||
+        perl_function_at(pass->view, at) != PERL_FUNCTION_RUN_LOOP)
+        return false;
+    add_xsubs(pass, at);
+    return last_stack_join(walk, token_of(pass, call), at, pass->runs * 2 + pass->has_main);
+}
+
 static bool add_sub(struct pass *pass, const struct perl_call *call)
 {
+    struct depends *depends = &pass->view->walk->depends;
     struct perl_cv cv;
-    if (!perl_read_cv(pass->view, call->cv, &cv) || (call->is_top && !cv.depth))
+    uint32_t noted = depends->count;
+    if (call->is_top && (!perl_read_cv(pass->view, call->cv, &cv) || !cv.depth))
+        return false;
+    depends_undo(depends, noted);
+    add_leaf(pass, false);
+    if (join(pass, call))
+        return true;
+    perl_calls_depend(pass->calls, call);
+    if (!perl_read_cv(pass->view, call->cv, &cv))
         return false;
     /* Until a sub reaches its first statement, the current one is still its caller's. */
     if (pass->cop == call->cop && cv.depth <= 1)
         pass->cop = 0;
-    add_leaf(pass, false);
     struct perl_place now = current_place(pass);
     return add_at(pass, perl_key_of_sub(pass->view, &cv, now.file), now.line, run_place(pass));
 }
@@ -262,9 +282,10 @@ static bool add_guard(struct pass *pass)
 
 static bool add_call(struct pass *pass, const struct perl_call *call)
 {
-    switch (call->kind) {
-    case PERL_CALL_SUB:
+    if (call->kind == PERL_CALL_SUB)
         return add_sub(pass, call);
+    perl_calls_depend(pass->calls, call);
+    switch (call->kind) {
     case PERL_CALL_REQUIRE:
         return add_file(pass, call, "require");
     case PERL_CALL_DO_FILE:
@@ -300,6 +321,7 @@ static void leave_call(struct pass *pass, const struct perl_call *call)
     }
     pass->left_compiler |= call->kind == PERL_CALL_EVAL_STRING || call->kind == PERL_CALL_REQUIRE ||
                            call->kind == PERL_CALL_DO_FILE;
+    pass->runs -= call->is_entry;
     if (call->is_entry)
         end_run(pass);
     if (is_called_by_sort(pass, call)) {
@@ -309,18 +331,24 @@ static void leave_call(struct pass *pass, const struct perl_call *call)
     }
 }
 
-static bool add_frames(struct pass *pass, struct replay *replay)
+static bool add_frames(struct pass *pass)
 {
     struct perl_call call;
-    for (bool is_first = true; replay_next(replay, &call); is_first = false) {
+    perl_calls_begin(pass->view, pass->calls);
+    for (bool is_first = true; perl_calls_next(pass->calls, &call); is_first = false) {
         /* sort and List::Util leave a callback's context in place between its runs. */
         if (is_first && !call.is_entry)
             pass->is_between = false;
-        if (!(is_first && pass->is_between) && !add_call(pass, &call) && !call.is_top)
-            return false;
+        if (!(is_first && pass->is_between) && !add_call(pass, &call)) {
+            if (!call.is_top)
+                return false;
+            depend_on_unknown(&pass->view->walk->depends);
+        }
+        if (pass->view->walk->last.has_joined)
+            return true;
         leave_call(pass, &call);
     }
-    if (replay->rest.failed)
+    if (pass->calls->failed)
         return false;
     struct perl_place script = {0};
     if (!pass->has_main || !PERL_READ(pass->view, origfilename, &script.file))
@@ -340,7 +368,9 @@ static void walk_perl(struct walk *walk, const struct runtime *runtime)
         .layout = &facts->layout,
         .notes = walk->notes[runtime->index % WALK_MAX_RUNTIMES],
     };
-    struct pass pass = {.view = &view, .survey = perl_survey(&view), .is_leaf = true};
+    struct perl_calls calls;
+    struct pass pass = {
+        .view = &view, .calls = &calls, .survey = perl_survey(&view), .is_leaf = true};
     if (!perl_find_interpreter(&view, &pass.survey) || !perl_trust_layout(&view)) {
         /* Without a run loop this is an interpreter that is being built or taken apart. */
         if (pass.survey.innermost_loop != PERL_NO_FRAME) {
@@ -353,17 +383,19 @@ static void walk_perl(struct walk *walk, const struct runtime *runtime)
     }
     pass.op_frame = perl_hide_dispatch(&view, &pass.survey);
     pass.compiling = PERL_ADDRESS(&view, compiling);
-    struct replay replay;
-    plan(&pass, &replay);
+    plan(&pass);
     if (walk->settings->lines &&
         (pass.is_between || !PERL_READ(&view, op, &pass.op) || is_on_native_stack(walk, pass.op)))
         pass.op = 0;
-    if (!PERL_READ(&view, curcop, &pass.cop) || !add_frames(&pass, &replay)) {
+    if (!PERL_READ(&view, curcop, &pass.cop) || !add_frames(&pass)) {
         add_xsubs(&pass, run_place(&pass));
         walk_add(walk, frame_marker(MARKER_UNWIND_FAILED), pass.reached);
         walk->flags |= SAMPLE_SCRIPT_FAILED;
     }
-    add_xsubs(&pass, walk->native_count);
+    if (!walk->last.has_joined)
+        add_xsubs(&pass, walk->native_count);
+    for (uint32_t at = walk->native_end; walk->last.has_joined && at < walk->native_count; at++)
+        walk->native[at].flags &= (uint8_t)~NATIVE_HIDING; /* they are merged, and will be kept */
     if (walk->activity == ACTIVITY_OUTSIDE)
         walk->activity = pass.in_xsub ? ACTIVITY_C : ACTIVITY_INTERPRETED;
 }

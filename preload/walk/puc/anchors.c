@@ -36,41 +36,54 @@ struct search {
     const struct puc *vm;
     uint64_t known;     /* a state that needs no second look */
     uint64_t low, high; /* unless 0, it must be protected here */
+    struct puc_state *seen;
 };
 
 static bool is_wanted(const struct search *search, uint64_t address)
 {
-    struct puc_state state;
-    return (address && address == search->known) ||
-           (puc_state_read(search->vm, address, &state) &&
-            (search->low ? is_protected_in(search->vm, &state, search->low, search->high)
-                         : state.call != state.base_call));
+    struct puc_state *state = search->seen;
+    if (address && address == search->known)
+        return true;
+    if (!puc_state_read(search->vm, address, state)) {
+        state->address = 0;
+        return false;
+    }
+    return search->low ? is_protected_in(search->vm, state, search->low, search->high)
+                       : state->call != state->base_call;
 }
 
-static uint64_t look_in_slots(const struct search *search, uint64_t sp, uint32_t slots)
+static struct memory_word look_in_slots(const struct search *search, uint64_t sp, uint32_t slots)
 {
-    uint64_t word;
-    for (; slots; slots &= slots - 1)
-        if (memory_u64(search->vm->memory, sp + sizeof word * (unsigned)__builtin_ctz(slots),
-                       &word) &&
-            is_wanted(search, word))
+    for (; slots; slots &= slots - 1) {
+        struct memory_word word = {.address = sp + sizeof sp * (unsigned)__builtin_ctz(slots)};
+        if (memory_u64(search->vm->memory, word.address, &word.value) &&
+            is_wanted(search, word.value))
             return word;
-    return 0;
+    }
+    return (struct memory_word){0};
 }
 
-static uint64_t look_in(const struct search *search, const struct native_frame *frame,
-                        struct puc_places places)
+static void look_in(const struct search *search, const struct native_frame *frame,
+                    struct puc_places places, struct puc_anchor *anchor)
 {
     /* A function that calls setjmp keeps nothing of its own in registers. */
-    uint64_t found = search->low ? look_in_slots(search, frame->sp, places.slots) : 0;
-    for (unsigned i = 0; i < SAVED_COUNT && !found; i++)
-        if (places.registers & frame->known & 1 << i && is_wanted(search, frame->saved[i]))
-            found = frame->saved[i];
-    return found || search->low ? found : look_in_slots(search, frame->sp, places.slots);
+    struct memory_word found = {0};
+    if (search->low)
+        found = look_in_slots(search, frame->sp, places.slots);
+    for (unsigned left = places.registers & ((1u << SAVED_COUNT) - 1); left && !found.value;
+         left &= left - 1)
+        if (!native_find_saved(search->vm->walk, frame, (unsigned)__builtin_ctz(left), &found) ||
+            !is_wanted(search, found.value))
+            found = (struct memory_word){0};
+    if (!found.value && !search->low)
+        found = look_in_slots(search, frame->sp, places.slots);
+    anchor->state = found.value;
+    anchor->place = found.address;
 }
 
-static struct puc_anchor examine(const struct puc *vm, uint32_t at, uint64_t known)
+static struct puc_anchor examine(const struct puc *vm, struct puc_anchors *anchors)
 {
+    uint32_t at = anchors->next;
     const struct puc_facts *facts = vm->facts;
     const struct native_frame *frame = &vm->walk->native[at];
     const struct puc_site *site = frame->flags & NATIVE_INTERRUPTED ? NULL : site_at(vm, frame->ip);
@@ -79,18 +92,18 @@ static struct puc_anchor examine(const struct puc *vm, uint32_t at, uint64_t kno
     if (!site && !executes)
         return anchor;
     uint64_t size = native_size(vm->walk, frame);
-    struct search search = {vm, known, 0, 0};
-    struct search protected = {vm, known, frame->sp, frame->sp + (size ? size : PROTECT_MAX_SIZE)};
+    struct search search = {vm, anchors->known, 0, 0, &anchors->seen};
+    struct search protected = {vm, anchors->known, frame->sp,
+                               frame->sp + (size ? size : PROTECT_MAX_SIZE), &anchors->seen};
     if (site) {
         anchor.kind = (uint8_t)site->kind;
-        anchor.state =
-            look_in(site->kind & PUC_PROTECTS ? &protected : &search, frame, site->places);
+        look_in(site->kind & PUC_PROTECTS ? &protected : &search, frame, site->places, &anchor);
     }
     if (executes) {
         anchor.kind |= PUC_EXECUTES;
         /* On its way in or out, its registers are its caller's. */
         if (!anchor.state && size == facts->execute_frame_size)
-            anchor.state = look_in(&search, frame, facts->execute_places);
+            look_in(&search, frame, facts->execute_places, &anchor);
     }
     return anchor;
 }
@@ -131,11 +144,11 @@ static void consider_frame(const struct puc *vm, struct unplaced *unplaced, uint
             return;
         sp -= site->frame_pointer;
     }
-    struct search search = {vm, 0, sp, sp + PROTECT_MAX_SIZE};
-    uint64_t state = look_in_slots(&search, sp, places.slots);
+    struct search search = {vm, 0, sp, sp + PROTECT_MAX_SIZE, &(struct puc_state){0}};
+    uint64_t state = look_in_slots(&search, sp, places.slots).value;
     consider(vm, unplaced, state);
     for (unsigned i = 0; !state && places.registers && i < SAVED_COUNT; i++)
-        consider(vm, unplaced, look_in_slots(&search, pushed, 1u << i));
+        consider(vm, unplaced, look_in_slots(&search, pushed, 1u << i).value);
 }
 
 static void scan(const struct puc *vm, uint64_t sp, struct unplaced *unplaced)
@@ -165,7 +178,9 @@ struct blind_scan {
 static bool consider_word(uint64_t word, uint64_t place, void *context)
 {
     const struct blind_scan *scan = context;
-    if (is_wanted(&(struct search){scan->vm, 0, scan->sp, place + HOOK_TO_PROTECT}, word))
+    if (is_wanted(&(struct search){scan->vm, 0, scan->sp, place + HOOK_TO_PROTECT,
+                                   &(struct puc_state){0}},
+                  word))
         consider(scan->vm, scan->unplaced, word);
     return false;
 }
@@ -178,7 +193,7 @@ static __attribute__((cold, noinline)) void find_unplaced(const struct puc *vm,
     struct unplaced unplaced;
     unplaced.count = 0;
     for (const struct walk_hint *hint = walk->hints; hint < walk->hints + WALK_HINTS; hint++) {
-        struct search search = {vm, 0, hint->sp - HOOK_TO_PROTECT, hint->sp};
+        struct search search = {vm, 0, hint->sp - HOOK_TO_PROTECT, hint->sp, &anchors->seen};
         if (hint->sp > sp && is_wanted(&search, hint->state))
             consider(vm, &unplaced, hint->state);
     }
@@ -188,55 +203,85 @@ static __attribute__((cold, noinline)) void find_unplaced(const struct puc *vm,
         puc_search_stack(vm, sp, consider_word, &(struct blind_scan){vm, &unplaced, sp});
     for (uint32_t i = 0; i < unplaced.count && anchors->count < PUC_MAX_ANCHORS; i++)
         anchors->items[anchors->count++] = (struct puc_anchor){
-            unplaced.items[i].state, (uint16_t)walk->native_count, PUC_PROTECTS, false};
+            unplaced.items[i].state, 0, (uint16_t)walk->native_count, PUC_PROTECTS};
 }
 
-static __attribute__((cold, noinline)) bool is_in_lua(const struct puc *vm, uint64_t address)
+/* Looks on until there is an anchor of that number. */
+static bool reach(const struct puc *vm, struct puc_anchors *anchors, uint32_t index)
 {
-    struct puc_state state;
-    struct puc_cursor cursor;
-    if (!puc_state_read(vm, address, &state))
-        return false;
-    puc_cursor_open(vm, &state, &cursor);
-    return cursor.has_call && cursor.call.function.is_lua;
-}
-
-/* An anchor that does not show its state runs the one that its caller runs. So does a luaV_execute
- * on its way in or out, whose registers may still show the state that has resumed its own. */
-static void complete(const struct puc *vm, struct puc_anchors *anchors)
-{
-    struct puc_anchor *end = anchors->items + anchors->count;
-    for (struct puc_anchor *anchor = end; anchor-- > anchors->items;) {
-        if (anchor + 1 < end && anchor->state != anchor[1].state &&
-            (!anchor->state ||
-             (!anchor->at && anchor->kind == PUC_EXECUTES && !is_in_lua(vm, anchor->state))))
-            anchor->state = anchor[1].state;
-        anchor->is_last = true;
-        for (struct puc_anchor *later = anchor + 1; later < end && anchor->is_last; later++)
-            anchor->is_last = later->state != anchor->state;
-    }
-}
-
-void puc_anchors_find(const struct puc *vm, struct puc_anchors *anchors)
-{
-    struct walk *walk = vm->walk;
-    uint64_t known = 0;
-    anchors->count = 0;
-    for (uint32_t at = 0; at < walk->native_count; at++) {
-        struct native_frame *frame = &walk->native[at];
-        bool is_inside = module_contains(vm->module, frame->ip);
-        frame->role =
-            is_inside ? offsets_get(&vm->facts->roles, frame->function - vm->module->start) : 0;
-        if (!is_inside || !vm->facts->site_count || anchors->count == PUC_MAX_ANCHORS)
+    const struct walk *walk = vm->walk;
+    for (; anchors->count <= index && anchors->count < PUC_MAX_ANCHORS &&
+           anchors->next < walk->native_end;
+         anchors->next++) {
+        if (!(walk->native[anchors->next].role & PUC_ANCHORS))
             continue;
-        struct puc_anchor anchor = examine(vm, at, known);
+        struct puc_anchor anchor = examine(vm, anchors);
         if (anchor.kind)
             anchors->items[anchors->count++] = anchor;
-        known = anchor.state ? anchor.state : known;
+        anchors->known = anchor.state ? anchor.state : anchors->known;
     }
-    if (!vm->facts->site_count)
+    return index < anchors->count;
+}
+
+bool puc_anchor_inherit(const struct puc *vm, struct puc_anchors *anchors, uint32_t index)
+{
+    struct puc_anchor *anchor = &anchors->items[index];
+    if (!reach(vm, anchors, ++index))
+        return false;
+    while (!anchors->items[index].state && reach(vm, anchors, index + 1))
+        index++;
+    if (anchor->state == anchors->items[index].state)
+        return false;
+    anchor->state = anchors->items[index].state;
+    anchor->place = 0;
+    return true;
+}
+
+/* An anchor that does not show its state runs the one that its caller runs. */
+const struct puc_anchor *puc_anchor(const struct puc *vm, struct puc_anchors *anchors,
+                                    uint32_t index)
+{
+    if (index >= anchors->count && !reach(vm, anchors, index))
+        return NULL;
+    if (!anchors->items[index].state)
+        puc_anchor_inherit(vm, anchors, index);
+    return &anchors->items[index];
+}
+
+bool puc_anchor_is_last(const struct puc *vm, struct puc_anchors *anchors, uint32_t index)
+{
+    for (uint32_t later = index + 1; puc_anchor(vm, anchors, later); later++)
+        if (anchors->items[later].state == anchors->items[index].state)
+            return false;
+    return true;
+}
+
+static uint8_t role_of(const struct puc *vm, const struct native_frame *frame)
+{
+    if (!module_contains(vm->module, frame->ip))
+        return 0;
+    uint64_t function = frame->function - vm->module->start;
+    bool anchors = function == vm->facts->execute ||
+                   (!(frame->flags & NATIVE_INTERRUPTED) && site_at(vm, frame->ip));
+    return offsets_get(&vm->facts->roles, function) | (anchors ? PUC_ANCHORS : 0);
+}
+
+void puc_anchors_open(const struct puc *vm, struct puc_anchors *anchors)
+{
+    struct walk *walk = vm->walk;
+    bool has_sites = vm->facts->site_count;
+    anchors->count = anchors->next = 0;
+    anchors->known = anchors->seen.address = 0;
+    /* The search adds roles that hold only for this walk. */
+    for (uint32_t at = 0; at < (has_sites ? walk->native_new : walk->native_count); at++)
+        walk->native[at].role = role_of(vm, &walk->native[at]);
+    if (!has_sites) {
+        walk->last.may_join = false;
+        anchors->next = walk->native_count;
         puc_search_anchors(vm, anchors);
-    if (walk->flags & SAMPLE_NATIVE_FAILED && walk->native_count)
+    }
+    if (walk->flags & SAMPLE_NATIVE_FAILED && walk->native_count) {
+        reach(vm, anchors, PUC_MAX_ANCHORS);
         find_unplaced(vm, anchors);
-    complete(vm, anchors);
+    }
 }

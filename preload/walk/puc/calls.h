@@ -10,8 +10,10 @@
 struct puc_call {
     struct puc_function function;
     uint64_t address, pc; /* the first is that of its CallInfo */
-    bool is_tail;         /* its caller's call is gone */
-    bool is_entry;        /* Lua: luaV_execute was entered for it */
+    /* As they were read. `slot` is that of the function, or 0 if the CallInfo did not hold it. */
+    uint64_t slot, tag_word, status_word, previous;
+    bool is_tail;  /* its caller's call is gone */
+    bool is_entry; /* Lua: luaV_execute was entered for it */
 };
 
 struct puc_cursor {
@@ -24,11 +26,29 @@ struct puc_cursor {
     /* Private. */
     uint64_t next;
     uint32_t read;
+    bool has_looked;
 };
 
 void puc_cursor_open(const struct puc *vm, const struct puc_state *state,
                      struct puc_cursor *cursor);
 void puc_cursor_advance(const struct puc *vm, struct puc_cursor *cursor);
+
+/* The same in two steps, for one who may stop at a call. Its caller and `is_entry` are known only
+ * after a look, which may be repeated. */
+void puc_cursor_begin(const struct puc *vm, const struct puc_state *state,
+                      struct puc_cursor *cursor);
+void puc_cursor_look(const struct puc *vm, struct puc_cursor *cursor);
+
+static inline void puc_cursor_shift(struct puc_cursor *cursor)
+{
+    cursor->call = cursor->caller;
+    cursor->has_call = cursor->has_caller;
+    cursor->is_newest = cursor->has_looked = false;
+}
+
+/* Notes what the cursor's call depends on, but for its name. A prototype that its caller shares is
+ * left to that. */
+void puc_cursor_depend(const struct puc *vm, const struct puc_cursor *cursor);
 
 static inline unsigned puc_opcode(const struct puc *vm, uint32_t instruction)
 {

@@ -34,6 +34,7 @@ enum puc_role {
     PUC_COLLECTS = 2,
     PUC_RESUMES = 4,    /* its protected call runs a coroutine */
     PUC_HOLDS_JUMP = 8, /* of one frame, in a build without sites */
+    PUC_ANCHORS = 16,   /* of one frame: it is at a site, or in luaV_execute */
 };
 
 /* The functions of the string library that match. */

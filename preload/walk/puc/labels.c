@@ -56,15 +56,16 @@ void puc_read_labels(struct walk *walk, const struct runtime *runtime, struct la
     struct puc vm = puc_open(walk, runtime);
     struct puc_value registry;
     struct puc_state state;
+    state.global = walk->global;
     if ((!vm.layout->version && !puc_proof_recall(&vm, runtime) &&
          !puc_proof_by_state(&vm, walk->state)) ||
-        !puc_state_read(&vm, walk->state, &state) ||
+        (walk->state_runtime != runtime && !puc_state_read(&vm, walk->state, &state)) ||
         !puc_value_read(&vm, state.global + vm.layout->global_registry, &registry) ||
         !puc_value_is(registry, PUC_TYPE_TABLE))
         return;
     struct heap heap = puc_heap_of_tables(&vm, state.global);
     uint64_t sets = table_at(&heap, registry.bits, registry.bits, PUC_TYPE_TABLE);
-    uint64_t earlier = table_at(&heap, sets, sets, PUC_TYPE_TABLE);
+    uint64_t earlier = sets ? table_at(&heap, sets, sets, PUC_TYPE_TABLE) : 0;
     if (!earlier)
         return;
     uint64_t set = vm.layout->version == 501 && state.global - walk->state < PUC_MAIN_BEFORE_GLOBAL

@@ -52,18 +52,31 @@ static __attribute__((cold, noinline)) void define_c(const struct puc *vm,
 struct frame puc_name_frame(struct puc *vm, const struct puc_cursor *cursor)
 {
     const struct puc_function *function = &cursor->call.function;
+    struct walk *walk = vm->walk;
     if (function->is_lua) {
+        const struct puc_function *caller = cursor->has_caller ? &cursor->caller.function : NULL;
         struct heap heap = puc_heap(vm, cursor);
+        uint32_t noted = walk->depends.count;
+        uint64_t key = naming_lua(walk, &vm->chunks, &heap, !function->first_line);
+        /* The caller notes what it shares. */
+        if (caller && caller->target == function->target)
+            depends_undo(&walk->depends, noted);
+        else if (!caller || caller->source != function->source)
+            naming_depend_on_chunk(walk, function->source);
         return frame_named(
-            naming_lua(vm->walk, &vm->chunks, &heap, !function->first_line),
-            vm->walk->settings->lines ? puc_function_line(vm, function, cursor->call.pc) : 0);
+            key, walk->settings->lines ? puc_function_line(vm, function, cursor->call.pc) : 0);
     }
     struct naming_upvalues upvalues = {0};
-    if (function->upvalue_count && !puc_library_name(vm, function->target))
+    if (function->target != function->value && !puc_library_name(vm, function->target)) {
+        /* The byte before the count changes with each collection. */
+        uint64_t count_at = function->value + vm->layout->closure.upvalue_count, count_word;
+        if (memory_u64(vm->memory, count_at, &count_word))
+            depend_on_word(&walk->depends, count_at, count_word);
         upvalues = (struct naming_upvalues){
             function->value + vm->layout->closure.target + sizeof(uint64_t),
             function->upvalue_count, PUC_VALUE_SIZE, skynet_context(vm, cursor->state.global)};
-    uint64_t key = naming_key_of_c(vm->memory, function->target, upvalues);
+    }
+    uint64_t key = naming_key_of_c(walk, function->target, upvalues);
     if (!names_known(vm->walk, key))
         define_c(vm, cursor, key);
     return frame_named(key, 0);

@@ -17,7 +17,7 @@ struct puc {
 static inline struct puc puc_open(struct walk *walk, const struct runtime *runtime)
 {
     const struct puc_facts *facts = (const void *)runtime->facts->data;
-    return (struct puc){walk, walk->memory, &runtime->module, facts, &facts->layout, {{{0}}}};
+    return (struct puc){walk, walk->memory, &runtime->module, facts, &facts->layout, {0}};
 }
 
 struct puc_state {

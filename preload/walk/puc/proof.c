@@ -107,9 +107,10 @@ static bool try_word(uint64_t word, uint64_t place, void *vm)
 
 static bool try_frame(struct puc *vm, const struct native_frame *frame)
 {
+    uint64_t saved[SAVED_COUNT];
+    native_all_saved(vm->walk, frame, saved);
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (memory_is_pointer(native_saved(frame, i)) &&
-            puc_proof_by_calls(vm, frame->saved[i], RUNNING))
+        if (memory_is_pointer(saved[i]) && puc_proof_by_calls(vm, saved[i], RUNNING))
             return true;
     uint64_t leaf = vm->walk->native[0].sp;
     return puc_search_stack(vm, frame->sp - leaf > PUSHED_BELOW ? frame->sp - PUSHED_BELOW : leaf,

@@ -72,8 +72,7 @@ static void gather(struct search *search, const struct native_frame *frame)
                      : size >= PROTECT_MIN_SIZE && size <= PROTECT_MAX_SIZE ? PROTECT_SLOTS
                                                                             : 0;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (frame->known & 1 << i)
-            consider(search, frame->saved[i]);
+        consider(search, native_saved(vm->walk, frame, i));
     if (slots && memory_read(vm->memory, frame->sp, words, slots * sizeof *words))
         for (unsigned i = 0; i < slots; i++)
             consider(search, words[i]);
@@ -105,9 +104,8 @@ static enum score score(const struct puc *vm, const struct native_frame *frame,
                         const struct found *state)
 {
     uint64_t words[SCAN_WORDS], size = native_size(vm->walk, frame);
-    unsigned in_slots = 0, in_registers = 0;
-    for (unsigned i = 0; i < SAVED_COUNT; i++)
-        in_registers |= frame->known & 1 << i ? signs_in(state, &frame->saved[i], 1) : 0;
+    native_all_saved(vm->walk, frame, words);
+    unsigned in_slots = 0, in_registers = signs_in(state, words, SAVED_COUNT);
     struct native_span saved = native_saved_span(vm->walk, frame);
     size = size <= EXECUTE_MAX_SIZE ? size : 0;
     for (uint64_t at = 0, piece; at < size; at += piece) {

@@ -70,8 +70,10 @@ static void follow_calls(const uint64_t *registers)
 
 static bool is_true_frame(const struct native_frame *found, const struct native_frame *call)
 {
+    uint64_t saved[SAVED_COUNT];
+    saved_set known = native_all_saved(&walk, found, saved);
     for (unsigned i = 0; i < SAVED_COUNT; i++)
-        if (found->known & 1 << i && found->saved[i] != call->saved[i])
+        if (known & 1 << i && saved[i] != call->saved[i])
             return false;
     return found->ip == call->ip && found->sp == call->sp;
 }

@@ -290,6 +290,7 @@ static void survives_damaged_facts(void **unused)
 {
     (void)unused;
     rig_reset();
+    rig.has_false_facts = true;
     run(sample_with_damaged_facts, nests);
 }
 

@@ -21,6 +21,12 @@ struct rig {
     /* If not 0, what each word of a new frame holds until it is written, while stepping. */
     uint64_t litter;
     union sample_buffer buffer;
+    /* Of the walks that reuse an earlier sample: those that joined at a call, and those that
+     * differed from a whole walk. That fails the test, unless all words are blindly taken to hold.
+     */
+    unsigned joins, differences;
+    bool is_blind;
+    bool has_false_facts; /* then, as under damage, the two walks are not compared */
 };
 
 extern struct rig rig;
@@ -37,7 +43,8 @@ void rig_step(void (*on_step)(const ucontext_t *context));
 void rig_forget_names(void);
 const struct name *rig_name(uint64_t key);
 
-/* `known` has a bit for each register that the walk may use. */
+/* `known` has a bit for each register that the walk may use. The instant is also walked without
+ * lines: in whole, and reusing a sample from between one and some hundred calls ago. */
 const struct sample *rig_sample(const ucontext_t *context, uint32_t known);
 
 /* The names of the script frames and markers, root first, each followed by `;`. */
