@@ -64,6 +64,8 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
     bool is_counted = region && schedule_count(&thread->schedule, info, context);
     if (is_counted && info->si_code == SI_TIMER)
         return;
+    if (is_counted)
+        warm_up(thread, region);
     uint64_t now = clock_now();
     bool is_orphaned = region && process_is_orphaned(region, now);
     if (!region || (is_orphaned && process.attached) ||
@@ -84,11 +86,12 @@ void tick_handle(struct thread *thread, const siginfo_t *info, ucontext_t *conte
     if (thread->busy || now < thread->back_off.quiet_until_ns)
         return;
     struct tick tick = {thread, context, now, thread->carried};
+    if (!is_counted)
+        warm_up(thread, region);
     /* Reading the thread's clock may have ended its turn. */
     uint64_t began_ns = is_counted ? now : clock_now();
     thread->carried = 0;
     thread->busy = true;
-    warm_up(thread);
     sampler_call(thread, take, &tick);
     thread->busy = false;
     now = clock_now();

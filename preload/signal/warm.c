@@ -6,8 +6,10 @@
 #include <string.h>
 
 enum {
-    FACTS_HEAD_SIZE = 1536, /* walkers keep what they seldom read behind this */
-    MOST_FRAMES = 128,      /* further ones would push out the first */
+    FACTS_HEAD_SIZE = 1024, /* walkers keep what they seldom read behind this */
+    FRAMES_SIZE = 1024,     /* of those near the leaf, among which the next walk will join */
+    WORDS_SIZE = 2048,      /* the CPU fetches further ones by itself */
+    LINES_AT_ONCE = 8,
 };
 
 /* From warm.ld, in this order. */
@@ -15,16 +17,19 @@ enum {
 extern const char warm_common[], warm_puc[], warm_luajit[], warm_perl[], warm_end[];
 #pragma GCC visibility pop
 
-static inline void touch(const volatile void *address)
+static inline void touch(const void *address)
 {
     (void)*(const volatile char *)address;
 }
 
+/* May go on for some lines beyond the end. */
 static __attribute__((noinline)) void touch_all(const void *start, size_t size)
 {
-#pragma GCC unroll 16
-    for (size_t at = 0; at < size; at += CACHE_LINE)
-        touch((const char *)start + at);
+    for (const char *at = start, *end = at + size; at < end;
+         at += (size_t)LINES_AT_ONCE * CACHE_LINE)
+#pragma GCC unroll 8
+        for (size_t line = 0; line < LINES_AT_ONCE; line++)
+            touch(at + line * CACHE_LINE);
 }
 
 static void touch_walker(const struct walker *walker)
@@ -36,29 +41,41 @@ static void touch_walker(const struct walker *walker)
             touch_all(starts[i], (size_t)(starts[i + 1] - starts[i]));
 }
 
-void warm_up(const struct thread *thread)
+void warm_up(const struct thread *thread, const struct region *region)
 {
     const struct walk *walk = &thread->walk;
-    const struct region *region = process_region();
+    const struct last_stack *last = &walk->last;
     /* Single lines on pages of their own come first: they take longest. */
+    touch((const void *)clock_gettime);
+    touch(&region->stopped);
     touch(walk);
+    touch(last);
     touch(thread->runtimes);
     touch(&thread->buffer);
+    touch(walk->frames);
     touch(walk->script);
+    touch(walk->scratch);
+    touch(last->marks);
+    touch(last->links);
+    touch(last->words);
+    touch(last->new_marks);
+    touch(&walk->depends);
+    touch(&walk->keys);
     touch((const void *)sched_getcpu);
     touch((const void *)memcpy);
-    touch((const void *)clock_gettime);
-    if (region) {
-        touch(&region->stopped);
-        touch(&region->feed);
-        touch(region->rings);
-    }
+    touch(&region->feed);
+    touch(region->rings);
     touch_all(warm_common, (size_t)(warm_puc - warm_common));
     touch_all(thread->memory.modules, thread->memory.module_count * sizeof(struct cached_module));
-    touch_all(&walk->rules, sizeof walk->rules);
-    if (!walk->script_count)
+    if (walk->native_count)
+        touch_all(walk->native, FRAMES_SIZE);
+    touch_all(last, offsetof(struct last_stack, frames));
+    touch_all(last->links, last->depth * sizeof *last->links);
+    if (!walk->script_count && !last->has_joined)
         return;
-    touch_all(walk->known, sizeof walk->known);
+    touch_all(last->marks, last->mark_count * sizeof *last->marks);
+    touch_all(last->words, WORDS_SIZE);
+    touch_all(&walk->keys, sizeof walk->keys.slots);
     for (unsigned i = 0; i < walk->runtime_count; i++) {
         touch_all(thread->runtimes[i].facts->data, FACTS_HEAD_SIZE);
         touch_walker(thread->runtimes[i].walker);

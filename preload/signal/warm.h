@@ -7,5 +7,7 @@
 
 #include "preload/signal/thread.h"
 
+struct region;
+
 /* Reads the library's code and data that the thread's last sample used. Cannot fault. */
-void warm_up(const struct thread *thread);
+void warm_up(const struct thread *thread, const struct region *region);

@@ -18,8 +18,9 @@ enum {
 };
 
 struct payload {
-    _Alignas(uint64_t) struct rule rule;
-    uint16_t first, end; /* within the block */
+    _Alignas(uint64_t) uint16_t first;
+    uint16_t end; /* both within the block */
+    struct rule rule;
 };
 
 #define PAYLOAD_WORDS (sizeof(struct payload) / sizeof(uint64_t))
@@ -33,9 +34,9 @@ struct entry {
 
 static _Alignas(64) struct entry entries[ENTRIES];
 
-static uint64_t key_of(const struct module *module, uint64_t offset, unsigned block)
+static inline uint64_t key_of(const struct module *module, uint64_t offset, unsigned block)
 {
-    uint64_t key = hash_word(hash_word(module->fingerprint, block), offset / block);
+    uint64_t key = hash_word(module->fingerprint, offset / block * block + (block == SMALL_BLOCK));
     return (key | 1ull << 63) & ~(uint64_t)VERSION_MASK;
 }
 
@@ -44,7 +45,8 @@ static struct entry *entry_at(uint64_t key, unsigned probe)
     return &entries[((key >> 32 & ~1ull) + probe) % ENTRIES];
 }
 
-static bool look_up(const struct module *module, uint64_t offset, unsigned block, struct rule *rule)
+static inline __attribute__((always_inline)) bool
+look_up(const struct module *module, uint64_t offset, unsigned block, struct rule *rule)
 {
     uint64_t key = key_of(module, offset, block);
     for (unsigned probe = 0; probe < PROBES; probe++) {
@@ -53,17 +55,18 @@ static bool look_up(const struct module *module, uint64_t offset, unsigned block
         uint64_t stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
         if (!stamp)
             break;
-        if ((stamp & ~(uint64_t)VERSION_MASK) != key)
-            continue;
         uint64_t words[PAYLOAD_WORDS];
-        struct payload payload;
-        for (unsigned i = 0; i < PAYLOAD_WORDS; i++)
+        words[0] = atomic_load_explicit(&entry->words[0], memory_order_relaxed);
+        if ((stamp ^ key) > VERSION_MASK ||
+            offset % block < bytes_u16(words, offsetof(struct payload, first)) ||
+            offset % block >= bytes_u16(words, offsetof(struct payload, end)))
+            continue;
+#pragma GCC unroll 4
+        for (unsigned i = 1; i < PAYLOAD_WORDS; i++)
             words[i] = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
-        memcpy(&payload, words, sizeof payload);
         atomic_thread_fence(memory_order_acquire); /* pairs with the fence in `file` */
-        if (atomic_load_explicit(&entry->stamp, memory_order_relaxed) == stamp &&
-            payload.first <= offset % block && offset % block < payload.end) {
-            *rule = payload.rule;
+        if (atomic_load_explicit(&entry->stamp, memory_order_relaxed) == stamp) {
+            memcpy(rule, (const char *)words + offsetof(struct payload, rule), sizeof *rule);
             return true;
         }
     }
