@@ -140,6 +140,8 @@ static void visit_thread(struct visit *visit)
     visit->has_begun = true;
     visit->is_elsewhere = (int)visit->cpu != sched_getcpu();
     visit->tracee = (struct tracee){.pid = visit->thread->pid, .tid = visit->thread->tid};
+    if (visit->is_elsewhere) /* else it is waiting for us already */
+        memory_rehearse(visit->process->memory);
     thread_times(visit->thread, &visit->times);
     if (!trace_seize(visit->thread->tid, 0, visit->error))
         visit->outcome = errno == ESRCH ? STOP_GONE : STOP_REFUSED;

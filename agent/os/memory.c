@@ -1,5 +1,6 @@
 #include "agent/os/memory.h"
 
+#include "agent/os/habits.h"
 #include "agent/os/transfer.h"
 #include "collapse/base/alloc.h"
 #include "collapse/base/buffer.h"
@@ -13,8 +14,8 @@ enum {
     STORE_BLOCKS = 4096,
     STORE_SLOTS = 2 * STORE_BLOCKS,
     MAX_STACK_BLOCKS = 256,
-    MAX_HABITS = 128,
-    MAX_PIECES = 1024, /* of one system call */
+    LONGEST_BRIDGE = 3 * BLOCK, /* less than a page, so it is mapped if both its sides are */
+    MAX_PIECES = 1024,          /* of one system call */
 };
 
 /* Copies of blocks, in the order they were read, with a hash index. */
@@ -39,9 +40,7 @@ struct memory {
     bool in_snapshot, is_sealed, keeps_habits;
     uint64_t reads, last_reads[MEMORY_LAST_READS];
     struct range stack;
-    uint64_t
-        habits[MAX_HABITS]; /* the blocks off the stack that the last snapshot used, in order */
-    size_t habit_count;
+    struct habits habits; /* off the stack */
     uint64_t overlay_address;
     struct buffer overlay;
     memory_copy_finder *find_copy;
@@ -202,21 +201,35 @@ bool memory_begin(struct memory *memory, uint64_t low, uint64_t high)
     memory->in_snapshot = true;
     memory->reads = 0;
 
-    struct iovec theirs[1 + MAX_HABITS];
+    struct iovec theirs[1 + HABITS_MOST];
     theirs[0] = (struct iovec){(void *)low, blocks * BLOCK};
-    for (size_t i = 0; i < memory->habit_count; i++) {
+    for (size_t i = 0; i < memory->habits.count; i++) {
         struct iovec *last = &theirs[count - 1];
-        if (holds(memory->stack, memory->habits[i]))
+        uint64_t address = memory->habits.items[i].address;
+        uint64_t gap = address - (uint64_t)last->iov_base - last->iov_len;
+        if (holds(memory->stack, address))
             continue;
-        if ((uint64_t)last->iov_base + last->iov_len == memory->habits[i])
-            last->iov_len += BLOCK;
+        /* Each piece costs the kernel more than some blocks do. */
+        bool is_bridged =
+            count > 1 && gap <= LONGEST_BRIDGE && !(address > low && address - gap <= low);
+        if (is_bridged)
+            last->iov_len += gap + BLOCK;
         else
-            theirs[count++] = (struct iovec){(void *)memory->habits[i], BLOCK};
-        blocks++;
+            theirs[count++] = (struct iovec){(void *)address, BLOCK};
+        blocks += 1 + (is_bridged ? gap / BLOCK : 0);
     }
     store_clear(store);
     size_t copied = store_fill(store, memory->id, theirs, count, blocks);
     return wanted <= MAX_STACK_BLOCKS && copied >= wanted;
+}
+
+void memory_rehearse(struct memory *memory)
+{
+    if (!memory->stack.start)
+        return;
+    memory_begin(memory, memory->stack.start, memory->stack.end);
+    memory->keeps_habits = true;
+    memory_end(memory);
 }
 
 bool memory_seal(struct memory *memory, bool is_sealed)
@@ -234,16 +247,10 @@ uint64_t memory_reads(const struct memory *memory)
 static void note_habits(struct memory *memory)
 {
     const struct store *store = &memory->snapshot;
-    memory->habit_count = 0;
-    for (uint32_t i = 0; i < store->count && memory->habit_count < MAX_HABITS; i++) {
-        uint64_t address = store->blocks[i].address;
-        if (!store->blocks[i].is_used || holds(memory->stack, address))
-            continue;
-        size_t at = memory->habit_count++;
-        for (; at && memory->habits[at - 1] > address; at--)
-            memory->habits[at] = memory->habits[at - 1];
-        memory->habits[at] = address;
-    }
+    habits_fade(&memory->habits);
+    for (uint32_t i = 0; i < store->count; i++)
+        if (store->blocks[i].is_used && !holds(memory->stack, store->blocks[i].address))
+            habits_use(&memory->habits, store->blocks[i].address);
 }
 
 void memory_end(struct memory *memory)

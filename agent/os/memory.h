@@ -46,9 +46,13 @@ void memory_use_copy(struct memory *memory, memory_copy_finder *find, void *cont
 bool memory_read_changing(struct memory *memory, uint64_t address, void *out, size_t size);
 
 /* Begins a snapshot: until memory_end each part of the process is read at most once. One system
- * call copies a stack, from `low` to `high`, and whatever else the last snapshot was asked for.
+ * call copies a stack, from `low` to `high`, and whatever else snapshots have often been asked for.
  * Returns true if it got the whole stack. */
 bool memory_begin(struct memory *memory, uint64_t low, uint64_t high);
+
+/* Makes the last memory_begin's system call again, and drops the copy. The next then finds the
+ * caches warm, in the kernel too. */
+void memory_rehearse(struct memory *memory);
 
 /* Begins a snapshot with what lies at those addresses, of which 0 is none. It leaves alone what the
  * next memory_begin will copy. */
