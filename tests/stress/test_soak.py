@@ -36,11 +36,12 @@ def resident_kib(pid):
 
 
 class Run:
-    def __init__(self, box, runtime, way):
+    def __init__(self, box, runtime, way, more_env):
         self.name = f"{runtime} {'injected' if way == 'injected' else 'preloaded'}"
         env = {} if way == "injected" else {**preload(box, way), "LUASAMP_VERBOSE": 1,
                                             "LUASAMP_FREQUENCY": HIGHEST_RATE}
-        self.play = Play(box, way, command=command_of(box, runtime), env=env, rate=HIGHEST_RATE)
+        self.play = Play(box, way, command=command_of(box, runtime), env={**env, **more_env},
+                         rate=HIGHEST_RATE)
         self.memory = {"host": [], "agent": [], "stacks": []}
 
     def read_memory(self):
@@ -80,9 +81,10 @@ class Run:
         assert self.growth("agent") <= LEEWAY_KIB + self.quarters("agent")[1] / 10, self.name
 
 
-def soak(stage, seconds):
+def soak(stage, seconds, env_of=lambda box: {}):
     with ExitStack() as stack:
-        runs = [Run(stack.enter_context(closing(Box(stage))), *run) for run in RUNS]
+        boxes = [stack.enter_context(closing(Box(stage))) for _ in RUNS]
+        runs = [Run(box, *run, env_of(box)) for box, run in zip(boxes, RUNS)]
         for _ in range(READINGS):
             time.sleep(seconds / READINGS)
             for run in runs:

@@ -133,6 +133,7 @@ static void interpreted(void **state)
         if (!tally.seen[i])
             fail_msg("never seen: %s", scenario->paths[i]);
     assert_int_equal(tally.activities[ACTIVITY_COMPILED], 0);
+    assert_int_not_equal(rig.joins, 0);
 }
 
 static void compiled(void **state)

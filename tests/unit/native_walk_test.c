@@ -3,7 +3,8 @@
 #include "preload/arch/arch.h"
 #include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"
-#include "preload/walk/walk.h"
+#include "preload/walk/native/unwind.h"
+#include "tests/unit/word_by_word.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -37,6 +38,12 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
     (void)memory;
     const uint64_t ours[] = {(uint64_t)out, size}, theirs[] = {address, size};
     return syscall(SYS_process_vm_readv, getpid(), ours, 1L, theirs, 1L, 0L) == (long)size;
+}
+
+size_t memory_holds(struct memory *memory, const struct memory_word *words, size_t count)
+{
+    (void)memory;
+    return holds_word_by_word(words, count);
 }
 
 const struct module *module_find(struct memory *memory, uint64_t address)
@@ -75,7 +82,8 @@ static void walk_context(const ucontext_t *context)
         walk.registers.value[i] = context_register(context, i);
     walk.registers.known = CPU_ALL_KNOWN;
     walk_reset(&walk);
-    walk_native(&walk);
+    walk.last.stamp = 1; /* so it reuses the frames of the step before */
+    native_walk_changes(&walk);
 }
 
 struct comparison {

@@ -86,6 +86,7 @@ static void step_through(void **state)
     script_run(source, set_stepping);
     free(source);
     assert_int_equal(tally.wrong, 0);
+    assert_true(rig.joins > tally.steps / 4);
     assert_in_range(tally.cut, 0, tally.steps / 100);
     for (unsigned i = 0; i < MAX_PATHS && scenario->paths[i]; i++)
         if (!tally.seen[i])

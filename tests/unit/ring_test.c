@@ -131,6 +131,31 @@ static void a_claimed_ring_is_passed_over(void **state)
     assert_int_equal(ring_take(&region->rings[3], region->bytes[3], taken), message.record.size);
 }
 
+/* The size in which the sample arrives. */
+static uint32_t send_sequel(uint32_t cpu, struct ring_sequel *sequel)
+{
+    struct message message = compose(1, 5);
+    sequel->common_size = sizeof(struct frame);
+    assert_true(region_append(region, cpu, &message.record, sequel));
+    uint32_t size = ring_take(&region->rings[cpu], region->bytes[cpu], taken);
+    assert_int_equal(((const struct record *)taken)->size, size);
+    return size;
+}
+
+static void a_sample_is_cut_only_right_after_its_threads_last(void **state)
+{
+    (void)state;
+    struct ring_sequel ours = {0}, theirs = {0};
+    uint32_t whole = compose(1, 5).record.size, cut = whole - (uint32_t)sizeof(struct frame);
+    assert_int_equal(send_sequel(0, &ours), whole);
+    assert_int_equal(send_sequel(0, &ours), cut);
+    assert_int_equal(send_sequel(0, &theirs), whole);
+    assert_int_equal(send_sequel(0, &ours), whole);
+    assert_int_equal(send_sequel(1, &ours), whole);
+    assert_int_equal(send_sequel(1, &ours), cut);
+    assert_int_equal(send_sequel(0, &ours), whole);
+}
+
 static void wild_positions_lose_records_and_nothing_else(void **state)
 {
     (void)state;
@@ -188,6 +213,7 @@ int main(void)
         IN_REGION(every_record_arrives_once_and_whole),
         IN_REGION(a_full_ring_drops_until_it_is_read),
         IN_REGION(a_claimed_ring_is_passed_over),
+        IN_REGION(a_sample_is_cut_only_right_after_its_threads_last),
         IN_REGION(wild_positions_lose_records_and_nothing_else),
         IN_REGION(facts_are_seen_whole_or_not_at_all),
     };

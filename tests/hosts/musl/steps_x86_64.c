@@ -3,7 +3,8 @@
  * Prints how many instructions there were, and at how many the walk was wrong or ended early. */
 #include "preload/arch/self.h"
 #include "preload/walk/native/learn.h"
-#include "preload/walk/walk.h"
+#include "preload/walk/native/unwind.h"
+#include "tests/unit/word_by_word.h"
 
 #include <dlfcn.h>
 #include <fnmatch.h>
@@ -35,6 +36,12 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
 {
     (void)memory;
     return memcpy(out, (const void *)address, size);
+}
+
+size_t memory_holds(struct memory *memory, const struct memory_word *words, size_t count)
+{
+    (void)memory;
+    return holds_word_by_word(words, count);
 }
 
 const struct module *module_find(struct memory *memory, uint64_t address)
@@ -86,7 +93,8 @@ static void on_step(int number, siginfo_t *info, void *context)
     registers_from_context(&walk.registers, context);
     follow_calls(walk.registers.value);
     walk.flags = 0;
-    walk_native(&walk);
+    walk.last.stamp = 1; /* so it reuses the frames of the step before */
+    native_walk_changes(&walk);
     bool is_whole = !(walk.flags & SAMPLE_NATIVE_FAILED);
     bool is_right = !is_whole || walk.native_count > depth;
     for (unsigned i = 1; i <= depth && i < walk.native_count; i++)

@@ -187,9 +187,29 @@ static void no_instruction_shows_a_false_stack(void **unused)
     failed_steps = impossible_steps = 0;
     run(step_or_stop, stepped);
     assert_true(checks > 5000);
+    if (((const struct puc_facts *)rig.facts.data)->site_count)
+        assert_true(rig.joins > checks / 2);
     /* 5.1 has no flag that tells a call under construction, for an instruction or two. */
     assert_in_range(impossible_steps, 0, LUA_VERSION_NUM == 501 ? checks / 2000 : 0);
     assert_in_range(failed_steps, 0, checks / 100);
+}
+
+static int only_sample(lua_State *state)
+{
+    (void)state;
+    ucontext_t context;
+    getcontext(&context);
+    rig_sample(&context, CPU_ALL_KNOWN);
+    return 0;
+}
+
+static void the_comparison_of_both_walks_can_fail(void **unused)
+{
+    (void)unused;
+    rig_reset();
+    rig.is_blind = true;
+    run(only_sample, nests);
+    assert_int_not_equal(rig.differences, 0);
 }
 
 /* No variable or field that the search reaches holds these functions, so only a call names them. */
@@ -357,6 +377,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_traceback),
         cmocka_unit_test(no_instruction_shows_a_false_stack),
+        cmocka_unit_test(the_comparison_of_both_walks_can_fail),
         cmocka_unit_test(a_name_is_never_that_of_another_function),
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),

@@ -7,6 +7,7 @@
 #include "preload/walk/native/learn.h"
 #include "preload/wire/marker.h"
 #include "tests/stress/both_walks.h"
+#include "tests/unit/word_by_word.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -101,11 +102,8 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
 
 size_t memory_holds(struct memory *memory, const struct memory_word *words, size_t count)
 {
-    size_t held = rig.is_blind ? count : 0;
-    for (uint64_t value; held < count && memory_u64(memory, words[held].address, &value) &&
-                         value == words[held].value;)
-        held++;
-    return held;
+    (void)memory;
+    return rig.is_blind ? count : holds_word_by_word(words, count);
 }
 
 const struct module *module_find(struct memory *memory, uint64_t address)
