@@ -326,12 +326,37 @@ static void test_damaged_facts_are_survived(void **unused)
     lua_close(state);
 }
 
+static int alter_each_word(lua_State *state)
+{
+    (void)state;
+    ucontext_t context;
+    getcontext(&context);
+    probes = rig_alter_each_word(&context);
+    return 0;
+}
+
+static void test_reuse_notices_whatever_changes_a_name(void **unused)
+{
+    (void)unused;
+    lua_State *state = open_with(alter_each_word, 0);
+    script_run(state, "local M = {}\n"
+                      "function M.leaf() probe() end\n"
+                      "function M.down(n) if n > 0 then M.down(n - 1) else M.leaf() end end\n"
+                      "local other = loadstring('local f = ... f(1)', '=other')\n"
+                      "function body() other(M.down) end\n"
+                      "function M.run() assert(pcall(string.gsub, 'a', '.', body)) end\n"
+                      "M.run()\n");
+    assert_true(probes > 10);
+    lua_close(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_files_and_lines_are_those_of_a_traceback),
         cmocka_unit_test(test_names_come_from_modules_and_call_sites),
         cmocka_unit_test(test_a_tail_call_does_not_inherit_a_name),
+        cmocka_unit_test(test_reuse_notices_whatever_changes_a_name),
         cmocka_unit_test(test_suspended_coroutines_are_listed),
         cmocka_unit_test(test_calls_are_named_on_entry),
         cmocka_unit_test(test_damaged_stacks_are_survived),

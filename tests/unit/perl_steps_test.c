@@ -171,13 +171,40 @@ static struct scenario features = {
               "main::deferring;main::leaf;"},
 };
 
+static void alter_each_word(long unused)
+{
+    (void)unused;
+    ucontext_t context;
+    getcontext(&context);
+    tally.steps = rig_alter_each_word(&context);
+}
+
+static void reuse_notices_whatever_changes_a_name(void **unused)
+{
+    (void)unused;
+    script_run("sub Inner::leaf { probe() } sub down { $_[0] ? down($_[0] - 1) : Inner::leaf() }\n"
+               "sub Tied::TIESCALAR { bless [], 'Tied' } sub Tied::FETCH { eval { down(1) } }\n"
+               "#line 7 a/file/elsewhere.pl\n"
+               "sub fetch { tie my $tied, 'Tied'; for (1) { my $copy = $tied } }\n"
+               "sub run { apply(\\&fetch) } run()",
+               alter_each_word);
+    assert_true(tally.steps > 10);
+}
+
 #define TEST(scenario) ((struct CMUnitTest){#scenario, step_through, NULL, NULL, &(scenario)})
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(calls),   TEST(evals),    TEST(files), TEST(magic),
-        TEST(sorting), TEST(patterns), TEST(xs),    TEST(features),
+        cmocka_unit_test(reuse_notices_whatever_changes_a_name),
+        TEST(calls),
+        TEST(evals),
+        TEST(files),
+        TEST(magic),
+        TEST(sorting),
+        TEST(patterns),
+        TEST(xs),
+        TEST(features),
     };
     return cmocka_run_group_tests(tests, script_start, script_end);
 }

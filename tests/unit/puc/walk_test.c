@@ -212,6 +212,33 @@ static void the_comparison_of_both_walks_can_fail(void **unused)
     assert_int_not_equal(rig.differences, 0);
 }
 
+static const char layered[] =
+    "local M = {}\n"
+    "function M.leaf() check() end\n"
+    "function M.down(n) if n > 0 then M.down(n - 1) else M.leaf() end end\n"
+    "local function tail() return M.down(1) end\n"
+    "local other = (loadstring or load)('local f = ... f()', '=other')\n"
+    "function body() other(tail) end\n"
+    "function M.run() assert(pcall(function() coroutine.wrap(body)() end)) end\n"
+    "M.run()\n";
+
+static int alter_each_word(lua_State *state)
+{
+    (void)state;
+    ucontext_t context;
+    getcontext(&context);
+    checks = rig_alter_each_word(&context);
+    return 0;
+}
+
+static void reuse_notices_whatever_changes_a_name(void **unused)
+{
+    (void)unused;
+    rig_reset();
+    run(alter_each_word, layered);
+    assert_true(checks > 10);
+}
+
 /* No variable or field that the search reaches holds these functions, so only a call names them. */
 static const char callers[] =
     "local hidden = {function() check('<main>;only;check;') end}\n"
@@ -378,6 +405,7 @@ int main(void)
         cmocka_unit_test(agrees_with_traceback),
         cmocka_unit_test(no_instruction_shows_a_false_stack),
         cmocka_unit_test(the_comparison_of_both_walks_can_fail),
+        cmocka_unit_test(reuse_notices_whatever_changes_a_name),
         cmocka_unit_test(a_name_is_never_that_of_another_function),
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),

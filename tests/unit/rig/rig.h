@@ -47,5 +47,10 @@ const struct name *rig_name(uint64_t key);
  * lines: in whole, and reusing a sample from between one and some hundred calls ago. */
 const struct sample *rig_sample(const ucontext_t *context, uint32_t known);
 
+/* Alters each word that a whole walk reads, one at a time, as if another object had taken that
+ * address since the last sample. Fails the test if a whole walk then gives other names and reuse
+ * does not. Returns how often it gave others. */
+unsigned rig_alter_each_word(const ucontext_t *context);
+
 /* The names of the script frames and markers, root first, each followed by `;`. */
 void rig_describe(const struct sample *sample, char text[RIG_TEXT_SIZE]);

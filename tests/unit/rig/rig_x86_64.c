@@ -6,7 +6,7 @@
 #include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"
 #include "preload/wire/marker.h"
-#include "tests/stress/both_walks.h"
+#include "tests/unit/rig/reuse.h"
 #include "tests/unit/word_by_word.h"
 
 #include <dlfcn.h>
@@ -25,7 +25,6 @@ enum {
     TRAP_FLAG = 0x100,
     RED_ZONE_WORDS = 16,
     LITTER_WORDS = 256,
-    FOLLOWERS = 5,
     TRAP_STACK_SIZE = 1 << 20,
 };
 
@@ -35,7 +34,6 @@ extern const struct calibrator *const __start_luasamp_calibrators[];
 
 static struct module modules[MAX_MODULES];
 static unsigned module_count;
-static uint64_t audience;
 static struct kept_name {
     struct name name;
     char text[NAME_MAX_SIZE + 1], file[FILE_MAX_SIZE + 1];
@@ -97,6 +95,7 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
     /* Unwind rules are kept for good, so one from a damaged table would spoil later tests. */
     if (learn_is_under_way())
         return true;
+    reuse_see_read(address, out, size);
     return !rig.damage || !size || random_below(rig.damage) || damage(out, address, size);
 }
 
@@ -132,7 +131,7 @@ void rig_forget_names(void)
 {
     for (unsigned i = 0; i < NAME_SLOTS; i++)
         names[i].name.key = 0;
-    audience++;
+    reuse_forget();
 }
 
 bool names_known(struct walk *walk, uint64_t key)
@@ -166,55 +165,13 @@ static void take_registers(const ucontext_t *context, uint32_t known)
     rig.walk.registers.known = known;
 }
 
-static void report(const char *difference, const struct sample *sample, const struct sample *truth)
-{
-    char texts[2][RIG_TEXT_SIZE];
-    rig_describe(sample, texts[0]);
-    rig_describe(truth, texts[1]);
-    fail_msg("reuse has changed %s:\n%s\n%s", difference, texts[0], texts[1]);
-}
-
-/* Each follower takes a quarter as many samples as the one before it. */
-static void walk_both_ways(void)
-{
-    static struct whole_walk followers[FOLLOWERS], whole;
-    static struct frame earlier[SAMPLE_MAX_DEPTH];
-    static uint64_t calls;
-    static struct settings settings;
-    uint64_t random = hash_word(0, calls++) >> 32 | 1 << 2 * (FOLLOWERS - 1);
-    struct whole_walk *follower = &followers[__builtin_ctzll(random) / 2];
-    struct walk *walk = &follower->walk;
-    struct sample *sample = &follower->buffer.sample;
-    size_t earlier_depth = sample->depth;
-    memcpy(earlier, sample->frames, earlier_depth * sizeof *earlier);
-    settings = rig.settings;
-    settings.lines = false;
-    both_walks_share(walk, &rig.walk);
-    walk->settings = &settings;
-    walk->audience = audience;
-    walk_sample(walk, sample);
-    if (rig.damage || rig.has_false_facts) {
-        walk->last.stamp = 0;
-        return;
-    }
-    size_t common = walk->last.common_frames;
-    assert_true(common <= earlier_depth && common <= sample->depth);
-    assert_memory_equal(earlier + earlier_depth - common, sample->frames + sample->depth - common,
-                        common * sizeof *earlier);
-    const char *difference = both_walks_differ(walk, sample, &whole);
-    rig.joins += walk->last.has_joined;
-    rig.differences += difference != NULL;
-    if (difference && !rig.is_blind)
-        report(difference, sample, &whole.buffer.sample);
-}
-
 const struct sample *rig_sample(const ucontext_t *context, uint32_t known)
 {
     take_registers(context, known);
     walk_sample(&rig.walk, &rig.buffer.sample);
     uint64_t reads = rig.reads;
     if (rig.walk.runtime_count)
-        walk_both_ways();
+        reuse_compare();
     rig.reads = reads;
     return &rig.buffer.sample;
 }
