@@ -30,7 +30,7 @@ SECTIONS
     *preload/wire/r*.o(.text.region_append .text.ring_append)
     *preload/walk/native/changes.o(.text .text.*)
     *preload/walk/native/unwind.o(.text .text.*)
-    *preload/walk/native/frames.o(.text.native_find_saved)
+    *preload/walk/links.o(.text.native_find_saved)
     *preload/walk/native/rules.o(.text.rules_*)
     *preload/walk/last_stack.o(.text .text.*)
     *preload/walk/walk.o(.text .text.*)

@@ -3,6 +3,7 @@
 
 #include "preload/walk/memory.h"
 
+/* `hash` must be a constant or a hash: for two addresses, the result tells only how they differ. */
 static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15u;

@@ -1,5 +1,4 @@
 #include "preload/walk/hash.h"
-#include "preload/walk/native/unwind.h"
 #include "preload/walk/walk.h"
 
 #include <string.h>
@@ -42,12 +41,14 @@ bool last_stack_join(struct walk *walk, uint64_t token, uint32_t at, uint32_t no
     if (last->new_mark_count == LAST_MAX_MARKS)
         walk->depends.is_open = false;
     else
-        last->new_marks[last->new_mark_count++] = (struct mark){token,
-                                                                note,
-                                                                (uint16_t)depth,
-                                                                (uint16_t)same,
-                                                                (uint16_t)walk->depends.count,
-                                                                (uint16_t)walk->script_count};
+        last->new_marks[last->new_mark_count++] = (struct mark){
+            .token = token,
+            .note = note,
+            .depth = (uint16_t)depth,
+            .same = (uint16_t)same,
+            .words = (uint16_t)walk->depends.count,
+            .frames = (uint16_t)walk->script_count,
+        };
     walk->depends.stack_from = walk->native[at + 1].sp;
     return false;
 }
@@ -55,11 +56,13 @@ bool last_stack_join(struct walk *walk, uint64_t token, uint32_t at, uint32_t no
 static uint64_t stamp_of(const struct walk *walk)
 {
     const struct settings *settings = walk->settings;
-    uint64_t stamp = walk->audience + (settings->frames << 2 | settings->lines << 1 |
-                                       settings->frame_pointer | settings->max_depth << 8);
+    uint64_t stamp = hash_join(hash_join(0, walk->audience),
+                               (uint64_t)settings->max_depth << 32 | settings->frames << 16 |
+                                   (uint32_t)settings->lines << 8 | settings->frame_pointer);
     for (const struct runtime *at = walk->runtimes; at < walk->runtimes + walk->runtime_count; at++)
-        stamp = hash_word(stamp + (uint64_t)at->walker, at->module.fingerprint + at->module.start);
-    return walk->audience ? hash_word(stamp, walk->audience) | 1 : 0;
+        stamp = hash_join(hash_join(stamp, (uint64_t)at->walker),
+                          at->module.fingerprint + at->module.start);
+    return walk->audience ? hash_word(0, stamp) | 1 : 0;
 }
 
 /* Leaves only the marks that can be joined, with so many native frames unchanged. */
@@ -75,26 +78,27 @@ static void check_marks(struct walk *walk, uint32_t same)
     last->mark_count = (uint32_t)(end - last->marks);
 }
 
-static void keep_marks(struct walk *walk, const struct sample *sample, uint32_t end)
+static void keep_marks(struct walk *walk, const struct sample *sample)
 {
     struct last_stack *last = &walk->last;
     const struct depends *depends = &walk->depends;
-    uint32_t words = last->mark_count ? last->marks[last->mark_count - 1].words : 0;
-    for (const struct mark *new = last->new_marks + last->new_mark_count;
-         new -- > last->new_marks;) {
-        uint32_t count = end - new->words;
-        if (new->words < depends->known_from || new->same > last->depth ||
-            new->frames >= walk->script_count || count > DEPENDS_MOST - words ||
+    uint32_t end = depends->count,
+             words = last->mark_count ? last->marks[last->mark_count - 1].words : 0;
+    for (uint32_t i = last->new_mark_count; i--;) {
+        const struct mark *left = &last->new_marks[i];
+        uint32_t count = end - left->words;
+        if (left->words < depends->known_from || left->same > last->depth ||
+            left->frames >= walk->script_count || count > DEPENDS_MOST - words ||
             last->mark_count == LAST_MAX_MARKS)
             return;
-        memcpy(last->words + words, depends->words + new->words, count * sizeof *last->words);
+        memcpy(last->words + words, depends->words + left->words, count * sizeof *last->words);
         words += count;
-        end = new->words;
-        last->index[index_of(new->token)] = (uint16_t)last->mark_count;
+        end = left->words;
+        last->index[index_of(left->token)] = (uint16_t)last->mark_count;
         struct mark *mark = &last->marks[last->mark_count++];
-        *mark = *new;
+        *mark = *left;
         mark->words = (uint16_t)words;
-        mark->frames = (uint16_t)(sample->depth - walk->script[new->frames].position);
+        mark->frames = (uint16_t)(sample->depth - walk->script[left->frames].position);
     }
 }
 
@@ -142,16 +146,16 @@ void walk_sample(struct walk *walk, struct sample *sample)
         last->depth = last->frame_count = 0;
     last->stamp = stamp;
     walk_reset(walk);
-    uint32_t same = native_walk_changes(walk);
+    uint32_t same = walk_native_changes(walk);
     check_marks(walk, same);
     last->hosts = last->hosts < same ? last->hosts : same;
     last->kept_frames = settings->frames == FRAMES_SCRIPT ? 0 : last->hosts;
     last->new_mark_count = 0;
     walk->native_end = walk->native_count - last->hosts;
-    /* Roles would be another runtime's. Lines depend on too much. */
-    if (walk->runtime_count > 1)
+    if (walk->runtime_count > 1) /* the roles would be another runtime's */
         walk->native_new = walk->native_count;
     walk->depends.is_open = stamp;
+    /* A line depends on more words than it takes to read it. */
     last->may_join = walk->runtime_count == 1 && !walk->native_gap && !settings->lines &&
                      settings->frames != FRAMES_NATIVE;
 
@@ -168,7 +172,7 @@ void walk_sample(struct walk *walk, struct sample *sample)
     } else {
         count_hosts(walk);
         if (is_noted)
-            keep_marks(walk, sample, walk->depends.count);
+            keep_marks(walk, sample);
     }
     keep_frames(last, sample);
     for (uint32_t at = 0; at <= walk->native_end && at < walk->native_count; at++)

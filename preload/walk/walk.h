@@ -169,10 +169,6 @@ saved_set native_all_saved(const struct walk *walk, const struct native_frame *f
 /* Gives a frame its `saved` and `known`. Not for one that walk_sample has kept. */
 void native_unlink(const struct walk *walk, struct native_frame *frame);
 
-/* For a step: finds the last frame's caller by a RULE_PLAIN that is based on its sp. */
-bool native_step_by(struct walk *walk, const struct rule *rule, const struct native_frame *frame,
-                    struct native_frame *caller);
-
 /* A register that calls do not preserve. At most an interrupted frame of the walk knows it. */
 bool native_scratch_register(struct walk *walk, const struct native_frame *frame, unsigned number,
                              uint64_t *value);
@@ -208,6 +204,10 @@ void walk_native(struct walk *walk);
 void walk_frames(struct walk *walk); /* of scripts */
 void walk_labels(struct walk *walk);
 void walk_merge(struct walk *walk, struct sample *sample);
+
+/* As walk_native, but takes from walk->last the frames that are unchanged, and gives their number.
+ * Then it keeps the new ones there. */
+uint32_t walk_native_changes(struct walk *walk);
 
 static inline void walk_scripts(struct walk *walk)
 {

@@ -7,8 +7,8 @@ from harness import BUILD, REPO, some
 from layers import may_include, read_orders
 
 # The walk is given its process at link time: this one in the library, another in the agent.
-GIVEN_TO_THE_WALK = {"memory_read", "module_find", "names_known", "names_define", "names_warn",
-                     "walk_native", "native_saved_span"}
+GIVEN_TO_THE_WALK = {"memory_read", "memory_holds", "module_find", "names_known", "names_define",
+                     "names_warn", "walk_native", "walk_native_changes", "native_saved_span"}
 SOURCES = sorted(path.relative_to(REPO) for path in (REPO / "preload").rglob("*.c"))
 
 

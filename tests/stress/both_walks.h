@@ -18,6 +18,15 @@ static inline void both_walks_share(struct walk *to, const struct walk *from)
     memcpy(to->notes, from->notes, sizeof to->notes);
 }
 
+/* A rule cannot be learnt during a fork, or while another thread is learning one. */
+static inline bool both_walks_lacked_rule(const struct walk *walk, const struct walk *other)
+{
+    const struct native_frame *last = &walk->native[walk->native_count - 1];
+    return walk->native_count <= other->native_count && !last->function &&
+           other->native[last - walk->native].function &&
+           other->native[last - walk->native].ip == last->ip;
+}
+
 /* What differs, or NULL. `walk` has just made the sample. */
 static inline const char *both_walks_differ(const struct walk *walk, const struct sample *sample,
                                             struct whole_walk *whole)
@@ -29,6 +38,8 @@ static inline const char *both_walks_differ(const struct walk *walk, const struc
     walk_native(other);
     walk_scripts(other);
     walk_merge(other, &whole->buffer.sample);
+    if (both_walks_lacked_rule(walk, other) || both_walks_lacked_rule(other, walk))
+        return NULL;
     if (other->native_count != walk->native_count)
         return "the native depth";
     for (uint32_t at = 0; at < walk->native_count; at++)

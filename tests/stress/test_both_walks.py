@@ -85,6 +85,13 @@ def test_nginx(box):
     assert tally.read().differences == 0 and tally.script_joins > 20, tally
 
 
+def test_services_that_move_between_threads(box):
+    """Their VMs are laid out alike, and the one that a thread has left runs on in another."""
+    tally = record(box, [box.hosts / "lua/services", box.scripts / "lua/service.lua", 100,
+                         "agent", "gate", "logger"])
+    assert tally.differences == 0, tally.said
+
+
 @pytest.mark.full
 @needs_skynet
 def test_skynet(box):

@@ -3,7 +3,7 @@
 #include "preload/arch/arch.h"
 #include "preload/walk/names.h"
 #include "preload/walk/native/learn.h"
-#include "preload/walk/native/unwind.h"
+#include "preload/walk/walk.h"
 #include "tests/unit/word_by_word.h"
 
 #include <setjmp.h>
@@ -83,7 +83,7 @@ static void walk_context(const ucontext_t *context)
     walk.registers.known = CPU_ALL_KNOWN;
     walk_reset(&walk);
     walk.last.stamp = 1; /* so it reuses the frames of the step before */
-    native_walk_changes(&walk);
+    walk_native_changes(&walk);
 }
 
 struct comparison {

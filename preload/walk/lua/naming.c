@@ -200,7 +200,8 @@ static __attribute__((noinline)) uint64_t key_of(struct walk *walk, const struct
             define_main(walk, heap, content | 1);
         return content | 1;
     }
-    uint64_t place = hash_word(hash_word(function->prototype, function->chunk), function->code);
+    uint64_t place =
+        hash_word(hash_word(hash_word(0, function->prototype), function->chunk), function->code);
     /* One-liners share a line, stripped code may have none, and only files have names of their own.
      */
     if (!(chunk & CHUNK_IS_FILE) || function->first_line == function->last_line)

@@ -31,7 +31,8 @@ static __attribute__((cold, noinline)) bool judge(const struct luajit *vm,
 
 bool luajit_has_exited(const struct luajit *vm, const struct luajit_cursor *cursor, bool is_yield)
 {
-    uint64_t question = hash_word(cursor->global, luajit_native_code(vm, &cursor->function));
+    uint64_t question =
+        hash_word(hash_word(0, cursor->global), luajit_native_code(vm, &cursor->function));
     struct luajit_cursor caller = *cursor;
     if (is_yield && luajit_cursor_next(vm, &caller) == LUAJIT_MOVED && caller.has_function)
         question = hash_word(hash_word(question, caller.pc), caller.function.proto.size);

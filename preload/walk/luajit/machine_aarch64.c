@@ -2,6 +2,8 @@
  * traces keep x29 pointing there. */
 #include "preload/walk/luajit/machine.h"
 
+#include "preload/walk/links.h"
+
 #include <string.h>
 
 enum {
@@ -46,7 +48,7 @@ static bool pop(const struct luajit *vm, const struct native_frame *frame,
                         .pushed = (1 << SAVED_COUNT) - 1};
     for (int i = 0; i < SAVED_FP; i++)
         rule.saved[i] = (int8_t)(is_at_top ? -3 - i : i);
-    return native_step_by(vm->walk, &rule, frame, caller);
+    return native_link(vm->walk, &rule, frame->sp, frame, caller);
 }
 
 bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *frame,

@@ -1,5 +1,6 @@
 #include "preload/walk/luajit/machine.h"
 
+#include "preload/walk/links.h"
 #include "preload/walk/luajit/trace.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ static bool pop(const struct luajit *vm, const struct native_frame *frame, unsig
         rule.saved[pushed[i]] = (int8_t)(-2 - i);
         rule.pushed |= (saved_set)(((i + 2) * 8 <= rule.offset) << pushed[i]);
     }
-    return native_step_by(vm->walk, &rule, frame, caller);
+    return native_link(vm->walk, &rule, frame->sp, frame, caller);
 }
 
 static bool pop_rbx(const struct luajit *vm, const struct native_frame *frame,
@@ -33,7 +34,7 @@ static bool pop_rbx(const struct luajit *vm, const struct native_frame *frame,
 {
     static const struct rule rule = {
         .offset = 16, .return_slot = -1, .saved[SAVED_RBX] = -2, .pushed = 1 << SAVED_RBX};
-    return native_step_by(vm->walk, &rule, frame, caller);
+    return native_link(vm->walk, &rule, frame->sp, frame, caller);
 }
 
 bool luajit_machine_leave(const struct luajit *vm, const struct native_frame *frame,

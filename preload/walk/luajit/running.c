@@ -210,7 +210,8 @@ static void visit(struct pass *pass, uint64_t cframe, uint32_t at)
     pass->vm.token =
         pass->waiting_count
             ? 0
-            : hash_word(hash_word(place.cframe, activation.cframe.previous << 16), cursor.bottom);
+            : hash_word(hash_join(hash_join(0, place.cframe), activation.cframe.previous),
+                        cursor.bottom);
     if (move == LUAJIT_MOVED)
         move = add_frames(pass, &cursor, at);
     if (vm->walk->last.has_joined)

@@ -99,7 +99,7 @@ static void keep_whole(struct walk *walk)
         walk->last.depth = keep_links(walk, 1);
 }
 
-uint32_t native_walk_changes(struct walk *walk)
+uint32_t walk_native_changes(struct walk *walk)
 {
     native_begin(walk);
     uint32_t depth = check_links(walk, walk->native->sp);

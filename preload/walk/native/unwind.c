@@ -1,6 +1,7 @@
 /* The native walk: replays cached rules, or follows frame pointers, from the leaf to the root. */
 #include "preload/walk/native/unwind.h"
 
+#include "preload/walk/links.h"
 #include "preload/walk/native/code.h"
 #include "preload/walk/native/infer.h"
 #include "preload/walk/native/places.h"
@@ -54,31 +55,6 @@ step_signal(struct walk *walk, const struct native_frame *frame, struct native_f
     caller->known = (1 << SAVED_COUNT) - 1;
     caller->flags = NATIVE_INTERRUPTED;
     return NATIVE_STEPPED;
-}
-
-/* Reads no register. Few are ever asked for, and those of a kept frame may have changed by then. */
-static inline enum native_outcome step_plain(struct walk *walk, const struct rule *rule,
-                                             uint64_t base, const struct native_frame *frame,
-                                             struct native_frame *caller)
-{
-    struct native_link *link = &caller->link;
-    caller->sp = base + (uint64_t)(int64_t)rule->offset;
-    link->origin = rule_slot(rule, caller->sp, 0);
-    link->return_address.address = rule_slot(rule, caller->sp, rule->return_slot);
-    if (caller->sp < frame->sp + 8 ||
-        !memory_u64(walk->memory, link->return_address.address, &link->return_address.value))
-        return NATIVE_FAILED;
-    memcpy(link->slots, rule->saved, sizeof link->slots);
-    link->pushed = rule->pushed;
-    caller->flags = NATIVE_LINKED;
-    caller->ip = cpu_return_address(link->return_address.value);
-    return caller->ip ? NATIVE_STEPPED : NATIVE_AT_ZERO;
-}
-
-bool native_step_by(struct walk *walk, const struct rule *rule, const struct native_frame *frame,
-                    struct native_frame *caller)
-{
-    return step_plain(walk, rule, frame->sp, frame, caller) != NATIVE_FAILED;
 }
 
 static __attribute__((cold, noinline)) enum native_outcome step_rule(struct walk *walk,
@@ -195,12 +171,11 @@ static enum native_outcome step(struct walk *walk, struct native_frame *frame,
     if ((rule.kind != RULE_PLAIN && !is_inferred) || walk->settings->frame_pointer ||
         (rule.base != CPU_SP && !(frame->needed_fp = native_saved(walk, frame, SAVED_FP))))
         return step_otherwise(walk, &rule, frame, caller);
-    enum native_outcome outcome =
-        step_plain(walk, &rule, rule.base == CPU_SP ? frame->sp : frame->needed_fp, frame, caller);
-    return is_inferred &&
-                   (outcome != NATIVE_STEPPED || !infer_is_return_address(walk->memory, caller->ip))
-               ? NATIVE_FAILED
-               : outcome;
+    if (!native_link(walk, &rule, rule.base == CPU_SP ? frame->sp : frame->needed_fp, frame,
+                     caller) ||
+        (is_inferred && !infer_is_return_address(walk->memory, caller->ip)))
+        return NATIVE_FAILED;
+    return caller->ip ? NATIVE_STEPPED : NATIVE_AT_ZERO;
 }
 
 /* A return address of 0 ends the stack of a fiber. It is also what a wrong rule often finds, such

@@ -16,7 +16,3 @@ void native_begin(struct walk *walk);
 
 /* Adds the caller of the last frame, or else ends the walk. */
 enum native_outcome native_advance(struct walk *walk);
-
-/* As walk_native, but takes from walk->last the frames that are unchanged, and gives their number.
- * Then it keeps the new ones there. */
-uint32_t native_walk_changes(struct walk *walk);

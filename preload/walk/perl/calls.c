@@ -85,8 +85,8 @@ static bool describe(const struct perl_calls *calls, const struct perl_block *co
     const struct perl_layout *layout = calls->view->layout;
     uint8_t flags = context->bytes[0], type = flags & TYPE_MASK;
     *call = (struct perl_call){
-        .token =
-            hash_word(context->address, calls->contexts * 2 + calls->is_sort) + calls->next_stack,
+        .token = hash_word(hash_join(hash_join(calls->is_sort, context->address), calls->contexts),
+                           calls->next_stack),
         .cop = perl_block_u64(context, layout->cx_cop),
         .is_sorting = calls->is_sort && !calls->left,
         .is_top = calls->left == calls->top,

@@ -231,7 +231,7 @@ static bool join(struct pairing *pairing, const struct puc_cursor *cursor, uint3
         return false;
     mark_collector(pairing, at);
     walk->native[at].flags |= walk->native[at].role & PUC_DISPATCHES ? NATIVE_DISPATCH : 0;
-    uint64_t token = hash_word(cursor->call.address, cursor->state.base_call);
+    uint64_t token = hash_word(hash_join(0, cursor->call.address), cursor->state.base_call);
     if (!last_stack_join(walk, token, at, 0))
         return false;
     pairing->activity = pairing->activity ? pairing->activity : ACTIVITY_INTERPRETED;

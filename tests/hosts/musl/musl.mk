@@ -28,7 +28,7 @@ $(MUSL_HOSTS)/hazards/hazard: $(call musl_objects,tests/hosts/hazards/scenario.c
 	$(wildcard tests/hosts/hazards/scenarios/*.c))
 $(MUSL_HOSTS)/steps $(MUSL_HOSTS)/steps-static: $(MUSL_OBJECTS)/musl/steps_$(ARCH).o \
 	$(patsubst %.c,$(BUILD)/musl/%.o,$(filter preload/walk/native/% preload/walk/module.c \
-		preload/walk/memory.c preload/arch/stepping_%,$(LIBRARY_SOURCES)))
+		preload/walk/links.c preload/walk/memory.c preload/arch/stepping_%,$(LIBRARY_SOURCES)))
 
 $(MUSL_HOSTS)/attach/die_at.so: $(BUILD)/hosts/attach/die_at.so
 	mkdir -p $(@D) && cp $< $@

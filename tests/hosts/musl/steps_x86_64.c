@@ -3,7 +3,7 @@
  * Prints how many instructions there were, and at how many the walk was wrong or ended early. */
 #include "preload/arch/self.h"
 #include "preload/walk/native/learn.h"
-#include "preload/walk/native/unwind.h"
+#include "preload/walk/walk.h"
 #include "tests/unit/word_by_word.h"
 
 #include <dlfcn.h>
@@ -94,7 +94,7 @@ static void on_step(int number, siginfo_t *info, void *context)
     follow_calls(walk.registers.value);
     walk.flags = 0;
     walk.last.stamp = 1; /* so it reuses the frames of the step before */
-    native_walk_changes(&walk);
+    walk_native_changes(&walk);
     bool is_whole = !(walk.flags & SAMPLE_NATIVE_FAILED);
     bool is_right = !is_whole || walk.native_count > depth;
     for (unsigned i = 1; i <= depth && i < walk.native_count; i++)

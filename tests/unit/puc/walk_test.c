@@ -404,14 +404,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_traceback),
         cmocka_unit_test(no_instruction_shows_a_false_stack),
-        cmocka_unit_test(the_comparison_of_both_walks_can_fail),
         cmocka_unit_test(reuse_notices_whatever_changes_a_name),
         cmocka_unit_test(a_name_is_never_that_of_another_function),
         cmocka_unit_test(survives_damaged_memory),
         cmocka_unit_test(survives_damaged_facts),
     };
+    const struct CMUnitTest joins[] = {cmocka_unit_test(the_comparison_of_both_walks_can_fail)};
     const struct CMUnitTest files[] = {cmocka_unit_test(survives_a_damaged_file)};
-    return cmocka_run_group_tests_name("calibrated", tests, calibrate, NULL) +
-           cmocka_run_group_tests_name("surveyed", tests, survey, NULL) +
-           cmocka_run_group_tests_name("files", files, NULL, NULL);
+    int failures = cmocka_run_group_tests_name("calibrated", tests, calibrate, NULL);
+    failures += cmocka_run_group_tests_name("joins", joins, NULL, NULL);
+    failures += cmocka_run_group_tests_name("surveyed", tests, survey, NULL);
+    return failures + cmocka_run_group_tests_name("files", files, NULL, NULL);
 }
