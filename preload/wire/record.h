@@ -110,6 +110,9 @@ enum wire_label {
     WIRE_LABELS
 };
 
+/* The name of a service until its loader has given it one. */
+#define WIRE_UNNAMED_SERVICE "snlua"
+
 struct wire_labels {
     uint64_t of[WIRE_LABELS];
 };

@@ -76,7 +76,7 @@ static void add_vm(struct puc_heap *heap, struct puc_vm vm, const struct puc_sta
     char *service =
         !is_service ? NULL
         : name.size ? text_clean(name.bytes, name.size < NAME_MAX_SIZE ? name.size : NAME_MAX_SIZE)
-                    : alloc_string("snlua");
+                    : alloc_string(WIRE_UNNAMED_SERVICE);
     struct vm_description description = {service, .own_count = vm.count};
     if (!is_service && heap->vm.layout->is_skynet) {
         vm.shared_table = find_shared_table(heap, state);

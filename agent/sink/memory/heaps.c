@@ -75,7 +75,7 @@ static struct heap_vm *find_vm(struct heap_process *process, const struct heap_r
         return NULL;
     if (vm->serial < record->serial) {
         release_vm(vm);
-        *vm = (struct heap_vm){.serial = record->serial};
+        *vm = (struct heap_vm){.serial = record->serial, .met_ns = clock_now()};
     }
     return vm;
 }

@@ -24,7 +24,8 @@ struct heap_vm {
     uint64_t noted_ns;          /* the collections.completed_ns that they have seen */
     char *service;              /* NULL outside skynet */
     uint64_t handle;
-    uint64_t stamp; /* equal for all blocks that are freed in one go, as by closing */
+    uint64_t met_ns; /* when it was first heard of */
+    uint64_t stamp;  /* equal for all blocks that are freed in one go, as by closing */
     struct heap_end end;
 
     /* Private. */

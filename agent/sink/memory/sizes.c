@@ -39,10 +39,18 @@ static struct owner *owner_of(struct sizes *sizes, const struct heap_process *pr
     return number == TABLE_ABSENT ? NULL : table_value(sizes->owners, number);
 }
 
+/* A service that is starting would count under a name that it is about to lose. */
+static bool awaits_name(const struct heap_vm *vm)
+{
+    return vm->service && strcmp(vm->service, WIRE_UNNAMED_SERVICE) == 0 && !vm->end.time_ns &&
+           clock_now() < vm->met_ns + SECOND;
+}
+
 static void add_vm(struct sizes *sizes, const struct heap_process *process, struct heap_vm *vm,
                    bool counts)
 {
-    struct owner *owner = counts || vm->peak ? owner_of(sizes, process, vm) : NULL;
+    struct owner *owner =
+        (counts || vm->peak) && !awaits_name(vm) ? owner_of(sizes, process, vm) : NULL;
     if (!owner)
         return;
     if (owner->round != sizes->round)

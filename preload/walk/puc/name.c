@@ -86,7 +86,7 @@ struct frame puc_name_frame(struct puc *vm, const struct puc_cursor *cursor)
 static __attribute__((cold, noinline)) uint64_t define_service(const struct puc *vm,
                                                                uint64_t global, uint64_t key)
 {
-    static const char unnamed[] = "snlua";
+    static const char unnamed[] = WIRE_UNNAMED_SERVICE;
     char text[NAME_MAX_SIZE];
     struct heap heap = puc_heap_of_tables(vm, global);
     struct heap_link value =
