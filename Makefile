@@ -26,9 +26,10 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP
 KEEP_BOUNDED = $(shell $(CC) $(LDFLAGS) -Wl,--fatal-warnings,-z,nostart-stop-gc -shared -nostdlib \
 	-x c /dev/null -o $@.trial >/dev/null 2>&1 && echo ,-z,nostart-stop-gc; rm -f $@.trial)
 LINK = compat/link $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed,--gc-sections$(KEEP_BOUNDED)
+HOT_CODE := -Wl,--script=preload/signal/warm.ld
 # The library is never unloaded: timers and import slots point into it.
 LINK_LIBRARY = $(LINK) -shared -Wl,-soname,libluasamp.so,-z,now,-z,nodelete,-z,defs \
-	-Wl,--version-script=preload/exports.map,--script=preload/signal/warm.ld \
+	-Wl,--version-script=preload/exports.map $(HOT_CODE) \
 	-o $@ $(filter %.o,$^) -ldl -pthread
 LINK_AGENT = $(LINK) -Wl,--dynamic-list=agent/cmd/exports.list -o $@ $(filter %.o,$^) $(AGENT_LIBS)
 

@@ -61,6 +61,8 @@ __asm__(".text\n"
         "5:  sub $1, %rcx\n"
         "    jnc 4b\n"
         "    jmp 6b\n"
+        ".size guarded_copy, . - guarded_copy\n"
+        ".type guarded_compare, @function\n"
         "guarded_compare:\n"
         "    xor %eax, %eax\n"
         "    lea -3(%rdx), %rdi\n"
@@ -89,7 +91,7 @@ __asm__(".text\n"
         "    xor %eax, %eax\n"
         "    ret\n"
         "    .cfi_endproc\n"
-        ".size guarded_copy, . - guarded_copy\n");
+        ".size guarded_compare, . - guarded_compare\n");
 
 bool cpu_may_be_in_kernel(const ucontext_t *context)
 {

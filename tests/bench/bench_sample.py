@@ -5,6 +5,7 @@ import array
 import bisect
 import collections
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -84,6 +85,28 @@ def times(box):
     return is_met
 
 
+def warming(box):
+    print("The handler's median microseconds with and without its cache warming and linker script, "
+          "in turns\n"
+          f"{'':9}both  script only  warming only  neither")
+    others = [box.hosts / "warming" / name for name in ("script", "data", "neither")]
+    for folder in others:
+        shutil.copy(box.luasamp, folder)
+    libraries = [folder / box.library.name for folder in (box.stage, *others)]
+    is_met = True
+    for name in chosen()[:3]:
+        def run(env):
+            with programs.running(box, name, env):
+                time.sleep(SECONDS / 10)
+            end_of_sidecar(box)
+        turns = [[HandlerTimes(box, run, LD_PRELOAD=library).times for library in libraries]
+                 for _ in range(3)]
+        medians = [statistics.median(sum(runs, [])) for runs in zip(*turns)]
+        print(f"{name:9}{medians[0]:4.1f} {medians[1]:12.1f} {medians[2]:13.1f} {medians[3]:8.1f}")
+        is_met &= medians[0] == min(medians)
+    return is_met
+
+
 def stepped_samples(box, name, profiler, **env):
     """For each, the offsets of its instructions in the profiler's library."""
     steps = box.write("steps", bytes(32 << 20))
@@ -136,4 +159,4 @@ def instructions(box):
 
 
 if __name__ == "__main__":
-    benching.main(times, instructions)
+    benching.main(times, instructions, warming)

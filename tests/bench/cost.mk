@@ -17,3 +17,17 @@ $(BUILD)/hosts/handler_time.so: tests/bench/handler_time.c
 $(BUILD)/hosts/handler_steps.so $(BUILD)/hosts/handler_time.so: tests/bench/wrapping.h
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) -O2 -shared -fPIC -o $@ $(filter %.c,$^)
+
+# The library without its cache warming, without its linker script, and without both.
+WARMING := $(addprefix $(BUILD)/hosts/warming/,$(addsuffix /libluasamp.so,script data neither))
+UNWARMED := $(call objects,$(filter-out %/warm.c,$(LIBRARY_SOURCES)) tests/bench/no_warming.c)
+BENCH_PROGRAMS += $(WARMING)
+
+$(word 1,$(WARMING)) $(word 3,$(WARMING)): $(UNWARMED)
+$(word 2,$(WARMING)): $(call objects,$(LIBRARY_SOURCES))
+$(word 2,$(WARMING)): private HOT_CODE := \
+	$(foreach part,common puc luajit perl end,-Wl,--defsym=warm_$(part)=__ehdr_start)
+$(word 3,$(WARMING)): private HOT_CODE :=
+$(WARMING):
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -s

@@ -142,7 +142,7 @@ def recording(box, name, seconds, events, **options):
 
 
 def stall(second, service, running, blocked, ready, function, end="ended"):
-    """A comment, as docs/stalls.md has it. The times of the states are in milliseconds."""
+    """A comment, as docs/formats.md has it. The times of the states are in milliseconds."""
     times = {"running": running, "blocked": blocked, "ready": ready}
     return ";".join([
         f"#stall {end} {START + round(second * periods.SECOND)} "
