@@ -49,18 +49,10 @@ void warm_up(const struct thread *thread, const struct region *region)
     touch((const void *)clock_gettime);
     touch(&region->stopped);
     touch(walk);
-    touch(last);
+    touch(&last->stamp);
     touch(thread->runtimes);
     touch(&thread->buffer);
     touch(walk->frames);
-    touch(walk->script);
-    touch(walk->scratch);
-    touch(last->marks);
-    touch(last->links);
-    touch(last->words);
-    touch(last->new_marks);
-    touch(&walk->depends);
-    touch(&walk->keys);
     touch((const void *)sched_getcpu);
     touch((const void *)memcpy);
     touch(&region->feed);
@@ -69,10 +61,17 @@ void warm_up(const struct thread *thread, const struct region *region)
     touch_all(thread->memory.modules, thread->memory.module_count * sizeof(struct cached_module));
     if (walk->native_count)
         touch_all(walk->native, FRAMES_SIZE);
-    touch_all(last, offsetof(struct last_stack, frames));
-    touch_all(last->links, last->depth * sizeof *last->links);
+    touch_all(&last->stamp,
+              (size_t)((const char *)(last->links + last->depth) - (const char *)&last->stamp));
     if (!walk->script_count && !last->has_joined)
         return;
+    touch(walk->script);
+    touch(walk->scratch);
+    touch(walk->noted);
+    touch(last->new_marks);
+    touch(last->words);
+    touch(&walk->keys);
+    touch(walk->notes);
     touch_all(last->marks, last->mark_count * sizeof *last->marks);
     touch_all(last->words, WORDS_SIZE);
     touch_all(&walk->keys, sizeof walk->keys.slots);

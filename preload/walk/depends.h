@@ -11,9 +11,9 @@ enum {
 struct depends {
     bool is_open; /* else nothing is noted. It closes when it is full */
     uint32_t count;
-    uint32_t known_from; /* a run of words that begins before this lacks something */
-    uint64_t stack_from; /* the native stack below this may differ next time, unnoticed */
-    struct memory_word words[DEPENDS_MOST];
+    uint32_t known_from;       /* a run of words that begins before this lacks something */
+    uint64_t stack_from;       /* the native stack below this may differ next time, unnoticed */
+    struct memory_word *words; /* room for DEPENDS_MOST */
 };
 
 /* Room for so many words, or NULL. */

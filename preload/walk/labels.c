@@ -65,6 +65,8 @@ static void add_path(struct walk *walk, struct label_texts *texts)
 void walk_labels(struct walk *walk)
 {
     struct label_texts *texts = (struct label_texts *)walk->scratch;
+    if (!walk->runtime_count && !walk->settings->uri)
+        return;
     texts->request = texts->count = texts->size = 0;
     /* Two runtimes of one release would both read the same coroutine. */
     for (unsigned i = 0; i < walk->runtime_count && !texts->count; i++)

@@ -155,6 +155,7 @@ void walk_sample(struct walk *walk, struct sample *sample)
     if (walk->runtime_count > 1) /* the roles would be another runtime's */
         walk->native_new = walk->native_count;
     walk->depends.is_open = stamp;
+    walk->depends.words = walk->noted;
     /* A line depends on more words than it takes to read it. */
     last->may_join = walk->runtime_count == 1 && !walk->native_gap && !settings->lines &&
                      settings->frames != FRAMES_NATIVE;

@@ -33,10 +33,13 @@ struct mark {
 };
 
 struct last_stack {
+    struct frame frames[SAMPLE_MAX_DEPTH]; /* merged: the last frame_count, leaf first */
+
     uint64_t stamp; /* stands for the audience, settings and runtimes; 0 if nothing is kept */
     uint64_t note;  /* for a walker: it lasts as long as the marks */
 
-    uint32_t depth; /* of the frames at the end of walk->frames that can be joined */
+    uint32_t end;   /* in walk->frames, just past the root */
+    uint32_t depth; /* up to which those frames can be joined */
     uint32_t hosts; /* the merged stack begins with so many, which are no runtime's */
     uint32_t module_count, mark_count, new_mark_count;
     uint32_t frame_count;
@@ -51,10 +54,10 @@ struct last_stack {
         uint32_t depth; /* of its first frame */
     } modules[LAST_MAX_MODULES];
 
-    /* Side by side, so that what is used of them fills few pages. */
-    struct frame frames[SAMPLE_MAX_DEPTH]; /* the last frame_count, leaf first */
-    struct mark marks[LAST_MAX_MARKS];     /* root first, as are the words */
-    struct memory_word links[2 * LAST_MAX_NATIVE];
+    /* So ordered that what is used of them fills few pages. */
+    struct memory_word
+        links[2 * LAST_MAX_NATIVE]; /* root first, as are the marks and their words */
+    struct mark marks[LAST_MAX_MARKS];
     struct memory_word words[DEPENDS_MOST];
     struct mark new_marks[LAST_MAX_MARKS]; /* leaf first */
 };

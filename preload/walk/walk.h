@@ -124,19 +124,24 @@ struct walk {
     uint32_t native_gap; /* frames are missing before this index; 0 if none are */
     uint32_t script_count;
 
-    /* Each runtime's own. Zero at first and never cleared: what it keeps there is only a hint,
-     * perhaps from another thread. */
-    uint64_t notes[WALK_MAX_RUNTIMES][32];
+    struct depends depends;
 
     /* Between two samples the program flushes the CPU's caches, and then each page touched costs
-     * more than all the work done on it. These stand in front of large hash tables. */
-    uint64_t known[WALK_KNOWN]; /* for names_known */
+     * more than all the work done on it. This and `known` stand in front of large hash tables. */
     struct rules_memo rules;
 
     struct native_frame frames[WALK_MAX_NATIVE];
     struct last_stack last;
-    struct depends depends;
+
+    /* A thread without scripts touches nothing from here on. */
+    uint64_t known[WALK_KNOWN]; /* for names_known */
+
+    /* Each runtime's own. Zero at first and never cleared: what it keeps there is only a hint,
+     * perhaps from another thread. */
+    uint64_t notes[WALK_MAX_RUNTIMES][32];
+
     struct key_cache keys;
+    struct memory_word noted[DEPENDS_MOST]; /* the words of `depends` */
     struct placed_frame script[2 * SAMPLE_MAX_DEPTH];
 
     /* For a search too large for the host's stack, on which `latency` names calls. */

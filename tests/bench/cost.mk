@@ -26,7 +26,7 @@ BENCH_PROGRAMS += $(WARMING)
 $(word 1,$(WARMING)) $(word 3,$(WARMING)): $(UNWARMED)
 $(word 2,$(WARMING)): $(call objects,$(LIBRARY_SOURCES))
 $(word 2,$(WARMING)): private HOT_CODE := \
-	$(foreach part,common puc luajit perl end,-Wl,--defsym=warm_$(part)=__ehdr_start)
+	$(foreach part,common puc luajit perl end,-Wl,--defsym=warm_$(part)=warm_up)
 $(word 3,$(WARMING)): private HOT_CODE :=
 $(WARMING):
 	@mkdir -p $(@D)

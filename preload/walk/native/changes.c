@@ -1,12 +1,35 @@
 /* The native half of preload/walk/last_stack.h. New frames are made at the start of walk->frames,
- * and then moved in front of the old ones at its end. */
+ * and then moved in front of the old ones. Those lie only a little further on, so as to fill few
+ * pages. */
 #include "preload/walk/native/unwind.h"
 
 #include <string.h>
 
+enum {
+    ROOM = 16 /* frames that are left free in front of the old ones */
+};
+
 static struct native_frame *kept_at(struct walk *walk, uint32_t depth)
 {
-    return walk->frames + WALK_MAX_NATIVE - depth;
+    return walk->frames + walk->last.end - depth;
+}
+
+/* Moves the kept frames up to that depth away from so many new ones. Gives the depth that is left.
+ */
+static __attribute__((cold, noinline)) uint32_t make_room(struct walk *walk, uint32_t depth,
+                                                          uint32_t count)
+{
+    const struct native_frame *first = kept_at(walk, depth);
+    if (depth + 2 * count + ROOM > WALK_MAX_NATIVE)
+        return 0;
+    walk->last.end = depth + 2 * count + ROOM;
+    memmove(kept_at(walk, depth), first, depth * sizeof *first);
+    return depth;
+}
+
+static uint32_t keep_clear_of(struct walk *walk, uint32_t depth, uint32_t count)
+{
+    return !depth || depth + count <= walk->last.end ? depth : make_room(walk, depth, count);
 }
 
 /* The depth up to which each kept frame still leads to the next. */
@@ -73,7 +96,8 @@ static uint32_t keep_links(struct walk *walk, uint32_t depth)
 static void move_new_frames(struct walk *walk, uint32_t count, uint32_t depth)
 {
     struct last_stack *last = &walk->last;
-    walk->native = memcpy(kept_at(walk, depth + count), walk->frames, count * sizeof *walk->native);
+    walk->native =
+        memmove(kept_at(walk, depth + count), walk->frames, count * sizeof *walk->native);
     walk->native_count = walk->native_end = depth + count;
     walk->native_new = count;
     while (last->module_count && last->modules[last->module_count - 1].depth > depth)
@@ -92,6 +116,7 @@ static void join(struct walk *walk, const struct native_frame *frame, uint32_t d
 
 static void keep_whole(struct walk *walk)
 {
+    walk->last.end = walk->native_count + ROOM;
     move_new_frames(walk, walk->native_count, 0);
     struct native_frame *root = kept_at(walk, 1);
     root->links = 0;
@@ -101,18 +126,19 @@ static void keep_whole(struct walk *walk)
 
 uint32_t walk_native_changes(struct walk *walk)
 {
-    native_begin(walk);
-    uint32_t depth = check_links(walk, walk->native->sp);
+    /* The leaf and its caller are made first, and then one frame in each turn. */
+    uint32_t depth = keep_clear_of(walk, check_links(walk, walk->registers.value[CPU_SP]), 2);
     enum native_outcome outcome;
+    native_begin(walk);
     while ((outcome = native_advance(walk)) == NATIVE_STEPPED) {
         const struct native_frame *frame = &walk->native[walk->native_count - 1];
-        while (depth &&
-               (kept_at(walk, depth)->sp < frame->sp || walk->native_count > LAST_MAX_NATIVE))
+        while (depth && kept_at(walk, depth)->sp < frame->sp)
             depth--;
         if (depth && is_same(walk, frame, kept_at(walk, depth))) {
             join(walk, frame, depth);
             return depth;
         }
+        depth = keep_clear_of(walk, depth, walk->native_count + 1);
     }
     walk->last.depth = 0;
     if (outcome == NATIVE_AT_ROOT && walk->native_count <= LAST_MAX_NATIVE && walk->last.stamp)

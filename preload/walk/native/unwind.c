@@ -258,12 +258,8 @@ void native_begin(struct walk *walk)
     walk->native_steps = 0;
 }
 
-/* Near the end of `frames`, where the last stack is kept. */
-static __attribute__((cold, noinline)) void make_room(struct walk *walk)
+static __attribute__((cold, noinline)) void drop_middle(struct walk *walk)
 {
-    walk->last.depth = 0;
-    if (walk->native_count < WALK_MAX_NATIVE)
-        return;
     struct native_frame *first = &walk->native[WALK_MAX_NATIVE - GAP_KEPT];
     native_unlink(walk, first);
     memcpy(&walk->native[GAP_AT], first, GAP_KEPT * sizeof *first);
@@ -273,8 +269,8 @@ static __attribute__((cold, noinline)) void make_room(struct walk *walk)
 
 enum native_outcome native_advance(struct walk *walk)
 {
-    if (walk->native_count >= WALK_MAX_NATIVE - LAST_MAX_NATIVE)
-        make_room(walk);
+    if (walk->native_count == WALK_MAX_NATIVE)
+        drop_middle(walk);
     struct native_frame *frame = &walk->native[walk->native_count - 1], *caller = frame + 1;
     caller->function = caller->needed_fp = 0, caller->module = NULL;
     caller->known = caller->flags = caller->role = 0;
@@ -297,6 +293,7 @@ enum native_outcome native_advance(struct walk *walk)
 
 void walk_native(struct walk *walk)
 {
+    walk->last.depth = 0; /* its frames are overwritten */
     native_begin(walk);
     while (native_advance(walk) == NATIVE_STEPPED)
         continue;
