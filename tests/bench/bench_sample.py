@@ -78,8 +78,8 @@ def times(box):
         ours, whole = run.times, empty + run.handler + run.sidecar
         print(f"{name:9}{ours.median:6.1f} {ours.p99:6.1f} {theirs.median:19.1f} {theirs.p99:6.1f}"
               f"  1/{theirs.median / ours.median:<4.1f} {ours.p99 / theirs.median:4.2f} | "
-              f"{empty:6.1f} {run.handler:9.1f} {run.sidecar:9.1f} {whole:8.1f} {whole / empty:6.2f}"
-              f" {whole * RATE / 1e4:6.2f}% {run.peak_kib / 1024:4.1f} MiB")
+              f"{empty:6.1f} {run.handler:9.1f} {run.sidecar:9.1f} {whole:8.1f} "
+              f"{whole / empty:6.2f} {whole * RATE / 1e4:6.2f}% {run.peak_kib / 1024:4.1f} MiB")
         is_met &= (ours.median <= theirs.median / 8 and ours.p99 < theirs.median and
                    whole <= 1.25 * empty)
     return is_met

@@ -41,8 +41,9 @@ static void stepped(int number, siginfo_t *info, void *context)
     }
     bool is_sample = ends_sample(number, info);
     samples += is_sample;
-    bool is_chosen = samples > SETTLING && (is_sample ? samples % SPACING == 0
-                                                      : !has_timer && samples % SPACING >= SPACING / 2);
+    bool is_chosen =
+        samples > SETTLING &&
+        (is_sample ? samples % SPACING == 0 : !has_timer && samples % SPACING >= SPACING / 2);
     (is_chosen ? step : handler)(number, info, context);
     if (is_chosen)
         has_timer = !is_sample;

@@ -14,8 +14,8 @@
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
-static signal_handler *handler;                  /* the profiler's */
-static long (*real_syscall)(long number, ...);   /* luasamp stands in for sigaction, and for this */
+static signal_handler *handler;                /* the profiler's */
+static long (*real_syscall)(long number, ...); /* luasamp stands in for sigaction, and for this */
 static _Atomic uint32_t *words;
 static size_t word_count;
 

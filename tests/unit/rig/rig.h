@@ -20,13 +20,13 @@ struct rig {
     uint64_t random;
     /* If not 0, what each word of a new frame holds until it is written, while stepping. */
     uint64_t litter;
-    union sample_buffer buffer;
     /* Of the walks that reuse an earlier sample: those that joined at a call, and those that
      * differed from a whole walk. That fails the test, unless all words are blindly taken to hold.
      */
     unsigned joins, differences;
     bool is_blind;
     bool has_false_facts; /* then, as under damage, the two walks are not compared */
+    union sample_buffer buffer;
 };
 
 extern struct rig rig;
