@@ -23,7 +23,7 @@ saved_set native_all_saved(const struct walk *walk, const struct native_frame *f
         struct memory_word found;
         bool is_known = native_find_saved(walk, frame, i, &found);
         values[i] = is_known ? found.value : 0;
-        known |= (saved_set)((unsigned)is_known << i);
+        known |= (saved_set)(is_known ? 1u << i : 0);
     }
     return known;
 }
