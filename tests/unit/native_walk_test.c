@@ -232,6 +232,38 @@ static void keeps_both_ends_of_a_deep_stack(void **state)
     assert_int_equal(walk.native[walk.native_count - 1].ip, root);
 }
 
+#define BARE_FRAME __attribute__((noinline, no_sanitize("address")))
+
+/* Calls on with that stack pointer, wherever its own frame begins. */
+static BARE_FRAME void grow_to(uint64_t sp)
+{
+    __asm__ volatile("" : : "r"(alloca((uint64_t)__builtin_frame_address(0) - sp)) : "memory");
+    recurse(0);
+    __asm__ volatile("" ::: "memory");
+}
+
+static BARE_FRAME void pad_and_grow_to(uint64_t sp)
+{
+    char padding[1024];
+    grow_to(sp);
+    __asm__ volatile("" : : "r"(padding) : "memory");
+}
+
+/* The second time, the first's return addresses still lie in the block from alloca. */
+static BARE_FRAME void tells_frames_apart_by_their_frame_pointers(void **state)
+{
+    (void)state;
+    static void (*const volatile ways[])(uint64_t sp) = {pad_and_grow_to, grow_to};
+    static volatile unsigned count = 2;
+    uint64_t depths[2] = {0}, sps[2] = {0};
+    for (unsigned i = 0; i < count; i++) {
+        ways[i % 2]((uint64_t)__builtin_frame_address(0) - 8192);
+        depths[i % 2] = walk.native_count, sps[i % 2] = walk.native[1].sp;
+    }
+    assert_int_equal(sps[1], sps[0]);
+    assert_int_equal(depths[1], depths[0] - 1);
+}
+
 static void marks_a_walk_that_leaves_readable_memory(void **state)
 {
     (void)state;
@@ -319,6 +351,7 @@ int main(void)
         cmocka_unit_test(follows_large_growing_and_realigned_frames),
         cmocka_unit_test(crosses_a_signal_frame),
         cmocka_unit_test(keeps_both_ends_of_a_deep_stack),
+        cmocka_unit_test(tells_frames_apart_by_their_frame_pointers),
         cmocka_unit_test(marks_a_walk_that_leaves_readable_memory),
         cmocka_unit_test(finds_exports_as_the_loader_does),
         cmocka_unit_test(learns_nothing_while_any_thread_forks),
