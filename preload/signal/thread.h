@@ -47,7 +47,7 @@ struct thread {
     struct walk walk;
     struct calls calls;
     _Alignas(struct sample) uint8_t allocation[sizeof(union sample_buffer)];
-    union sample_buffer buffer;
+    _Alignas(4096) union sample_buffer buffer; /* so that a usual sample fills one page */
 };
 
 /* NULL in a thread that the library has not adopted. */
