@@ -28,6 +28,7 @@ struct totals {
     uint64_t unsampled_shown;             /* the part of that which is in the profile */
     uint64_t unbooked_ns;                 /* more of that, but too little to show */
     uint64_t unplaced_kernel_ns;          /* of those, the library knows this to be in the kernel */
+    uint64_t collided_ns;                 /* and this to be lost between its own signals */
     uint64_t silent_ns;                   /* and this to be in long stretches without a signal */
     uint64_t began_ns, ended_ns;          /* of the recording, without the wait for latecomers */
     bool has_library;                     /* some process was to be sampled from inside */

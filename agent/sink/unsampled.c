@@ -85,6 +85,10 @@ void unsampled_print_causes(struct session *session, FILE *out)
                 "in long stretches that no signal broke: a hypervisor paused the machine, the "
                 "sampling signal was blocked, or no tick met the thread",
                 out);
+    print_cause(
+        session, take(&threads, totals->collided_ns / period_ns),
+        "its samples fell due while another signal was being delivered; a lower -F loses fewer",
+        out);
     print_cause(session, take(&threads, totals->unplaced_kernel_ns / period_ns),
                 "in the kernel, where only a tick can take a sample, and none came; "
                 "--engine ptrace needs no tick",

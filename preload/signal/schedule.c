@@ -86,6 +86,24 @@ static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context
     return 1;
 }
 
+/* Events that fall due while a signal is being delivered are lost, and their time must not be taken
+ * for the kernel's. A tick that meets an event's signal measures how much: events meet the timer's
+ * signal just as often, and each other by their rates. */
+static void write_off_collisions(struct schedule *schedule)
+{
+    double part = mean_part_of_second(process.settings.frequency);
+    int64_t lost_ns =
+        (int64_t)((double)process.period_ns + 2 * part * (1 - part) * (double)process.tick_ns);
+    int64_t owed_ns = atomic_load_explicit(&schedule->kernel.owed_ns, memory_order_relaxed);
+    lost_ns = lost_ns < owed_ns ? lost_ns : owed_ns;
+    struct region *region = process_region();
+    if (lost_ns <= 0 || !region)
+        return;
+    backlog_add(&schedule->kernel, -lost_ns);
+    atomic_fetch_add_explicit(&region->schedule.collided_ns, (uint64_t)lost_ns,
+                              memory_order_relaxed);
+}
+
 /* 0 unless the tick found the thread in the kernel; then the most that it can have spent there. One
  * that has not moved since an event's signal was there only to get that signal. Later, equal
  * registers are a loop's. */
@@ -131,6 +149,8 @@ static uint64_t weigh_tick(struct schedule *schedule, const ucontext_t *context)
         schedule->wariness = WARINESS;
         return backlog_claim(&schedule->kernel, periods * process.period_ns, roll(schedule));
     }
+    if (process.period_ns <= process.tick_ns && place_of(context) == schedule->place)
+        write_off_collisions(schedule);
     schedule->wariness -= schedule->wariness != 0;
     schedule->silence--;
     return 0;
@@ -166,6 +186,8 @@ bool schedule_count(struct schedule *schedule, const siginfo_t *info, const ucon
     }
     if (schedule->is_overdrawn || schedule->events == MOST_COUNTED_EVENTS)
         return false;
+    if (process.period_ns <= process.tick_ns)
+        schedule->place = place_of(context);
     schedule->events++;
     schedule->silence = LONGEST_SILENCE;
     schedule->is_at_tick = false;

@@ -46,10 +46,18 @@ struct shared_schedule {
      * the kernel's figure. */
     _Atomic int32_t queued_signals;
     _Atomic uint64_t unplaced_kernel_ns; /* time in the kernel that no tick met */
+    _Atomic uint64_t collided_ns;        /* that of events which fell due during another signal */
     _Atomic uint64_t silent_ns;          /* time in long stretches that no signal broke */
     /* Of the starts and ends of threads, by their program and function. */
     struct backlog short_lived[THREAD_KINDS];
 };
+
+/* Of a thread's two events, the second gives this part of the rate, on average. An event that falls
+ * due while another signal is being delivered is lost, so at high rates the part is small. */
+static inline double mean_part_of_second(double rate)
+{
+    return rate < 800 ? 0.3 : 240 / rate;
+}
 
 static inline uint64_t rate_tick_ns(void)
 {

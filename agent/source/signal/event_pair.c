@@ -5,16 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
+
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
-
-/* In Hz. An event that falls due while the other's signal is being delivered is lost, and its time
- * taken for the kernel's. This keeps such losses near 1% of the samples at any rate. */
-#define FASTEST_SECOND 400
 
 enum {
     /* Periods are kept clear of the ratios with a denominator up to this. */
@@ -101,7 +97,7 @@ static bool keep_meeting(const uint64_t periods_ns[2])
 void event_pair_draw(double rate, unsigned short random[3], uint64_t periods_ns[2])
 {
     do {
-        double second = fmin(0.5, FASTEST_SECOND / rate) * (1 + 4 * erand48(random)) / 5;
+        double second = mean_part_of_second(rate) * (1 + 4 * erand48(random)) / 3;
         periods_ns[0] = (uint64_t)(SECOND / (rate * (1 - second)));
         periods_ns[1] = (uint64_t)(SECOND / (rate * second));
     } while (keep_meeting(periods_ns));

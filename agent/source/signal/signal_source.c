@@ -94,6 +94,7 @@ static void take(struct signal_source *self)
     if (atomic_exchange(&schedule->answered, asked) != asked)
         syscall(SYS_futex, &schedule->answered, FUTEX_WAKE, INT32_MAX);
     self->wakeup.session->totals.unplaced_kernel_ns = schedule->unplaced_kernel_ns;
+    self->wakeup.session->totals.collided_ns = schedule->collided_ns;
     self->wakeup.session->totals.silent_ns = schedule->silent_ns;
 }
 
