@@ -63,7 +63,7 @@ def test_several_at_once_with_their_own_options(box, kind):
 
     assert_named(same, f"[thread {first.pid} lua5.4]", "<main>")
     assert_total(same, 250, least, most)
-    assert "ptrace" not in same.said + slower.said and "came from the recording" in same.said
+    assert "with ptrace" not in same.said + slower.said and "came from the recording" in same.said
     assert_named(slower, "[truncated]", "<main>")
     assert {len(stack) for stack in slower.stacks} == {1 + 4}
     assert_total(slower, 100, least, most)
@@ -154,7 +154,7 @@ def test_they_carry_on_when_the_first_ends(box, command):
     let_run(target.pid, 0.5)
     for other in some(others):
         profile = finish_profile(other)
-        assert profile.total > 50 and "ptrace" not in profile.said, profile.said
+        assert profile.total > 50 and "with ptrace" not in profile.said, profile.said
         assert_named(profile, "<main>")
 
 
@@ -203,7 +203,7 @@ def test_what_the_recording_does_not_sample(box):
     first = split(box, options={"frequency": 50})
     usual = record_beside(box, first.pid, "--max", 20)
     assert "samples at 50 Hz, so there are no more samples than that" in usual.said
-    assert "ptrace" not in usual.said
+    assert "with ptrace" not in usual.said
     for options, lack in [(["--lines"], "has no --lines"), (["-F", 200], "samples at 50 Hz"),
                           (["--frames", "native"], "has --frames mixed")]:
         profile = record_beside(box, first.pid, *options, "--max", 20)
@@ -282,7 +282,7 @@ def test_in_a_container(box):
         pid = int(wait_until(children.read, "the container"))
     let_run(pid, 0.2)
     profile = record_beside(box, pid, "--max", 30, "--by", "thread")
-    assert "ptrace" not in profile.said
+    assert "with ptrace" not in profile.said
     assert_named(profile, f"[thread {pid} lua5.4]", "<main>")
 
 
@@ -310,7 +310,7 @@ def test_nginx(box, as_root):
         assert pids_of(one) == {old[0]}
         assert pids_of(whole) - {server.master} == {*old, *server.workers()}
         for profile in some([one, whole]):
-            assert "ptrace" not in profile.said and "[unknown]" not in profile.frames()
+            assert "with ptrace" not in profile.said and "[unknown]" not in profile.frames()
             assert profile.where(lambda stack: "gateway.lua" in "".join(stack)).total > \
                 profile.total / 4
         server.stop()

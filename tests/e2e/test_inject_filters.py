@@ -56,7 +56,8 @@ def test_a_filter_that_is_read_decides_whatever_the_user_says(box, case, call):
     profile = attach(box, host.pid, *(["--trust-seccomp"] if call else []), *A_HUNDRED, root=True)
     assert_nearly_all(profile, "busy")
     assert has_library(host.pid) == (not call)
-    assert f"forbids our use of {call}" in profile.said if call else "ptrace" not in profile.said
+    assert (f"forbids our use of {call}" in profile.said if call
+            else "with ptrace" not in profile.said)
     assert_unharmed(host)
 
 

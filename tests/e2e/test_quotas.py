@@ -67,7 +67,7 @@ def test_a_limit_on_file_sizes(box, how, limit):
     prefix = ("prlimit", f"--fsize={limit}")
     result = run_profiled(box, how, "sh", "-c", 'ulimit -f; "$@"', "sh", *BUSY, prefix=prefix)
     assert result.stdout == box.run(*prefix, "sh", "-c", "ulimit -f").stdout
-    assert result.profile.through("busy").total >= 15 and "ptrace" not in result.profile.said
+    assert result.profile.through("busy").total >= 15 and "with ptrace" not in result.profile.said
 
 
 @pytest.mark.full

@@ -133,7 +133,8 @@ static void interpreted(void **state)
         if (!tally.seen[i])
             fail_msg("never seen: %s", scenario->paths[i]);
     assert_int_equal(tally.activities[ACTIVITY_COMPILED], 0);
-    assert_int_not_equal(rig.joins, 0);
+    /* A narrow build's frames are never reused. */
+    assert_int_equal(rig.joins == 0, ((const struct luajit_facts *)rig.facts.data)->is_narrow);
 }
 
 static void compiled(void **state)

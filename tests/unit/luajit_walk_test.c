@@ -321,6 +321,7 @@ static void test_damaged_facts_are_survived(void **unused)
 {
     (void)unused;
     lua_State *state = open_with(walk_with_damaged_facts, 0);
+    rig.has_false_facts = true;
     script_run(state, "pcall(probe)");
     assert_string_equal(seen, "<main>;xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx;probe;");
     lua_close(state);
