@@ -120,8 +120,7 @@ def stepped_samples(box, name, profiler, **env):
         return [words[start + 1:end] for start, end in zip([-1, *ends], ends)]
     env.update(HANDLER_STEPS=steps, LD_PRELOAD=f"{box.hosts}/handler_steps.so:{profiler}")
     with programs.running(box, name, env):
-        while len(samples()) < STEPPED:
-            time.sleep(1)
+        wait_until(lambda: time.sleep(1) or len(samples()) >= STEPPED, "enough stepped samples")
     end_of_sidecar(box)
     return samples()
 

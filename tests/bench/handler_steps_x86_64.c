@@ -9,17 +9,36 @@ enum {
     SETTLING = 300, /* samples */
     SPACING = 16,   /* stepping makes the next few fall due at once, on the same stack */
     TRAP_FLAG = 0x100,
+    SYSCALL = 0x050f,
 };
 
 static uint64_t library;
 static atomic_flag is_taken = ATOMIC_FLAG_INIT; /* one thread is stepped at a time */
 static unsigned samples;
 
+/* With SIGTRAP blocked the next step would be fatal. So this does the call's work in its place. */
+static void keep_traps_open(ucontext_t *context)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    if (*(const uint16_t *)registers[REG_RIP] != SYSCALL ||
+        registers[REG_RAX] != SYS_rt_sigprocmask || registers[REG_RDI] == SIG_UNBLOCK ||
+        !registers[REG_RSI])
+        return;
+    uint64_t *mask = (uint64_t *)&context->uc_sigmask, old = *mask;
+    uint64_t given = *(const uint64_t *)registers[REG_RSI] & ~(UINT64_C(1) << (SIGTRAP - 1));
+    *mask = registers[REG_RDI] == SIG_BLOCK ? old | given : given;
+    if (registers[REG_RDX])
+        *(uint64_t *)registers[REG_RDX] = old;
+    registers[REG_RAX] = 0;
+    registers[REG_RIP] += 2;
+}
+
 static void on_trap(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     uint64_t offset = (uint64_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - library;
     put_word(offset < UINT32_MAX ? (uint32_t)offset : UINT32_MAX);
+    keep_traps_open(context);
 }
 
 static __attribute__((noinline)) void step(int number, siginfo_t *info, void *context)
