@@ -38,7 +38,9 @@ def running(box, name, env):
     elif name == "dkjson":
         command = ["lua5.4", box.hosts / "dkjson.lua", ENDLESS]
     elif name == "luacheck":
-        command = ["luacheck", "--no-config", "-qqq", *["/usr/share/lua/5.1/luacheck"] * ENDLESS]
+        # Not through its first line's `env`: gperftools' timer survives an exec, and may kill it.
+        command = ["lua5.1", "/usr/bin/luacheck", "--no-config", "-qqq",
+                   *["/usr/share/lua/5.1/luacheck"] * ENDLESS]
     else:
         command = pod2text(box, ENDLESS)
     process = box.start(*command, env=env)
