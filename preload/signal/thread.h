@@ -19,6 +19,7 @@ enum {
     THREAD_NO_TIMER = -1,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): that is never touched */
 struct thread {
     /* Any thread reads these. */
     struct thread *next;
