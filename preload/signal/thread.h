@@ -19,8 +19,9 @@ enum {
     THREAD_NO_TIMER = -1,
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): that is never touched */
 struct thread {
+    union sample_buffer buffer; /* the handler's. First, so that a usual sample fills one page */
+
     /* Any thread reads these. */
     struct thread *next;
     _Atomic int state; /* see preload/threads/threads.c */
@@ -48,7 +49,6 @@ struct thread {
     struct walk walk;
     struct calls calls;
     _Alignas(struct sample) uint8_t allocation[sizeof(union sample_buffer)];
-    _Alignas(4096) union sample_buffer buffer; /* so that a usual sample fills one page */
 };
 
 /* NULL in a thread that the library has not adopted. */
