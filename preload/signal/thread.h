@@ -20,7 +20,8 @@ enum {
 };
 
 struct thread {
-    union sample_buffer buffer; /* the handler's. First, so that a usual sample fills one page */
+    /* First, so that a usual sample fills one page. */
+    _Alignas(struct sample) uint8_t sample[sizeof(union sample_buffer)];
 
     /* Any thread reads these. */
     struct thread *next;
@@ -53,6 +54,12 @@ struct thread {
 
 /* NULL in a thread that the library has not adopted. */
 extern LIBC_THREAD_LOCAL struct thread *current_thread;
+
+/* The sample of a tick, or of a piece of work. */
+static inline struct sample *thread_sample(struct thread *thread)
+{
+    return (struct sample *)thread->sample;
+}
 
 /* A sample that waits for the allocator's answer, while ticks use the other buffer. */
 static inline struct sample *thread_allocation(struct thread *thread)

@@ -41,7 +41,7 @@ static void take(void *argument)
 {
     struct tick *tick = argument;
     struct thread *thread = tick->thread;
-    struct sample *sample = &thread->buffer.sample;
+    struct sample *sample = thread_sample(thread);
     registers_from_context(&thread->walk.registers, tick->context);
     struct walk *walk = sampler_prepare(thread, raise_guard(thread, tick->context));
     sampler_describe(thread, sample, SAMPLE_CPU, tick->time_ns);

@@ -51,7 +51,7 @@ void warm_up(const struct thread *thread, const struct region *region)
     touch(walk);
     touch(&last->stamp);
     touch(thread->runtimes);
-    touch(&thread->buffer);
+    touch(thread->sample);
     touch(walk->frames);
     touch((const void *)sched_getcpu);
     touch((const void *)memcpy);

@@ -60,7 +60,7 @@ static bool wants_stack(struct work_budget *budget, uint64_t state, uint64_t now
 static void send_stack(struct thread *thread, const struct runtime *runtime, uint64_t state,
                        uint64_t now_ns)
 {
-    struct sample *sample = &thread->buffer.sample;
+    struct sample *sample = thread_sample(thread);
     runtime->walker->coroutines->look(&thread->walk, runtime, state, true);
     sampler_describe(thread, sample, SAMPLE_SUSPENDED, now_ns);
     walk_merge(&thread->walk, sample);
