@@ -235,10 +235,11 @@ static bool visit_next(struct search *search, bool only_near)
     search->is_own = !next->is_table;
     search->strangers = 0;
     struct heap_function function;
-    if (!next->is_table &&
+    /* Not by `is_table` again: in stale memory a closure's links may call it a table. */
+    if (!search->table &&
         search->heap->reader->read_function(search->heap, next->address, &function))
         heap_each_variable(search->heap, &function, HEAP_UPVALUE, visit_variable, search);
-    if (next->is_table && search->nodes < NODE_BUDGET)
+    if (search->table && search->nodes < NODE_BUDGET)
         search->nodes += heap_each_field(search->heap, next->address, visit_field, search);
     return true;
 }
