@@ -47,7 +47,7 @@ def assert_split(box, rate, *case, options=()):
 def test_a_game_loop_at_the_default_rate(box):
     """Ticks alone give 50/50, 100/0 or nothing here, which few samples can tell from 75/25."""
     def record_work():
-        profile, printed = record(box, "timer", 20000, 2000)
+        profile, printed = record(box, "user", 20000, 2000)
         work, shares = split(profile, printed)
         assert KEPT_STEP not in profile.said and work.total > 150, profile.said
         return work, shares

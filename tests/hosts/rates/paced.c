@@ -55,6 +55,13 @@ static void by_timer(void)
     work(used(), frame_ns * 2 / 5);
 }
 
+/* Is hardly ever in the kernel, even where reading the clock is slow. */
+static void by_timer_in_user_code(void)
+{
+    steps = 200000;
+    by_timer();
+}
+
 /* Keeps up with its timer even on a busy machine. */
 static void by_timer_briefly(void)
 {
@@ -139,9 +146,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*frame)(void);
-    } cases[] = {{"timer", by_timer},     {"brief", by_timer_briefly}, {"cpu", by_cpu_time},
-                 {"polling", by_polling}, {"epoll", by_epoll},         {"random", at_random},
-                 {"threads", in_threads}};
+    } cases[] = {{"timer", by_timer},     {"brief", by_timer_briefly},
+                 {"cpu", by_cpu_time},    {"polling", by_polling},
+                 {"epoll", by_epoll},     {"random", at_random},
+                 {"threads", in_threads}, {"user", by_timer_in_user_code}};
     host_require(argc == 4, "usage");
     frame_ns = strtoull(argv[2], NULL, 10) * MICROSECOND;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
