@@ -51,6 +51,18 @@ def gather(record, enough=ENOUGH):
             {name: count / total for name, count in true_counts.items()})
 
 
+def pooled(run, enough=1000):
+    """By default, so many that a fiftieth of the time has samples. `said` is the last run's."""
+    runs = []
+
+    def one():
+        runs.append(run())
+        return runs[-1], {}
+    profile, _ = gather(one, enough)
+    profile.said = runs[-1].said
+    return profile
+
+
 def assert_shares(profile, shares):
     """`shares` has the true percentage of each frame, or tuple of frames. A workload takes it from
     its CPU clock, which runs on while the machine stands still, in whichever function it is."""

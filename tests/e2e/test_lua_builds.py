@@ -12,7 +12,7 @@ from harness import REPO, some
 from needs import need_namespaces, needs_skynet
 from outside import dump, names, places, start_ready, wait_for_states
 from profiles import Profile
-from shares import FAST, assert_at_least, assert_true_shares, seconds_at, truths
+from shares import FAST, assert_at_least, assert_true_shares, pooled, seconds_at, truths
 
 HOSTS = REPO / "tests/hosts"
 ENGINES = {"preloaded": (), "ptrace": ("--engine", "ptrace")}
@@ -63,18 +63,22 @@ def failed_percent(profile):
     return float(re.search(r"script walk in ([\d.]+)%", profile.said)[1])
 
 
-def assert_chains(profile):
+def assert_chains(record):
+    """One slow ptrace stop earns the program a rest as long as a case, so runs are pooled."""
+    profile = pooled(record, 100)
     assert_at_least(profile.through("<main>"), sampled(profile), 98)
     for case, chain in some(CHAINS.items()):
         part = profile.through(f"cases.{case}")
         assert_at_least(part.through("<main>", f"cases.{case}", *chain), part, 90)
     assert "native frames only" not in profile.said and failed_percent(profile) < 2
+    return profile
 
 
 def assert_right_in_every_way(box, host):
     for options in some(ENGINES.values()):
         # Twice, since the program does not wait while the ptrace engine reads its file.
-        assert_chains(luas.shapes(box, host, *CHAINS, *CHAINS, seconds=0.1, options=options))
+        assert_chains(
+            lambda: luas.shapes(box, host, *CHAINS, *CHAINS, seconds=0.1, options=options))
     process = start_ready(box, host, box.scripts / "outside/stuck.lua")
     let_run(process.pid, 0.01)
     (thread,) = dump(box, process.pid)["threads"]
@@ -163,11 +167,13 @@ def test_stacks_need_no_libunwind_of_the_target_s(box, engine, theirs):
     hiding = ("unshare", "--map-root-user", "--mount", "sh", "-ec",
               'for file in /usr/lib/*/libunwind*.so.8; do mount --bind /dev/null "$file"; done; '
               'exec "$@"', "sh")
-    result = box.run(*hiding, box.luasamp, "record", "-F", 499, *ENGINES[engine], "-o", "o.folded",
-                     "--", "lua5.4", box.scripts / "lua/shapes.lua", 0.1, *CHAINS,
-                     env={"LD_PRELOAD": box.dir / "other.so"} if theirs == "global" else {})
-    profile = Profile.read(box.dir / "o.folded", result.stderr)
-    assert_chains(profile)
+
+    def record():
+        result = box.run(*hiding, box.luasamp, "record", "-F", 499, *ENGINES[engine], "-o",
+                         "o.folded", "--", "lua5.4", box.scripts / "lua/shapes.lua", 0.1, *CHAINS,
+                         env={"LD_PRELOAD": box.dir / "other.so"} if theirs == "global" else {})
+        return Profile.read(box.dir / "o.folded", result.stderr)
+    profile = assert_chains(record)
     assert_at_least(profile.through("__libc_start_main", "<main>"), profile, 95)
 
 

@@ -16,7 +16,7 @@ from harness import some
 from needs import needs_perf, needs_skynet
 from nginx import Nginx
 from profiles import Profile, function_of
-from shares import FAST, assert_at_least, assert_true_shares, gather, seconds_at, truths
+from shares import FAST, assert_at_least, assert_true_shares, pooled, seconds_at, truths
 from test_lua_builds import debian
 
 OTHERS = "[other patterns]"
@@ -54,18 +54,6 @@ def record(box, *command, options=(), rate=FAST):
                   *command)
     profile = Profile.read(box.dir / "out.folded", run.stderr)
     profile.out = run.stdout
-    return profile
-
-
-def pooled(run):
-    """So many samples that a way with a fiftieth of the time has some. `said` is the last run's."""
-    runs = []
-
-    def one():
-        runs.append(run())
-        return runs[-1], {}
-    profile, _ = gather(one, 1000)
-    profile.said = runs[-1].said
     return profile
 
 
