@@ -2,6 +2,8 @@
 
 #include "preload/wire/clock.h"
 
+#include <sys/param.h>
+
 /* A process that has lasted so many seconds with next to no CPU time was waiting. */
 #define IDLE_AFTER 0.4
 #define IDLE_SHARE 0.05
@@ -66,11 +68,22 @@ static uint64_t take(uint64_t *rest, uint64_t known)
     return known;
 }
 
+/* A child that has ended leaves its missed time in its parent's figure. This is the part of that
+ * whose cause the library has measured. A silent stretch may also have counted as the kernel's. */
+static uint64_t known_in_children(const struct totals *totals, uint64_t period_ns)
+{
+    uint64_t known = totals->lost + totals->collided_ns / period_ns +
+                     MAX(totals->silent_ns, totals->unplaced_kernel_ns) / period_ns;
+    known -= MIN(known, totals->unsampled[UNSAMPLED_THREADS]);
+    return MIN(known, totals->unsampled[UNSAMPLED_CHILDREN]);
+}
+
 void unsampled_print_causes(struct session *session, FILE *out)
 {
     const struct totals *totals = &session->totals;
     uint64_t period_ns = SECOND / session->options.settings.frequency;
-    uint64_t threads = totals->unsampled[UNSAMPLED_THREADS];
+    uint64_t explained = known_in_children(totals, period_ns);
+    uint64_t threads = totals->unsampled[UNSAMPLED_THREADS] + explained;
     uint64_t in_workers = totals->unsampled[UNSAMPLED_IO_URING];
     print_cause(session, in_workers,
                 "in the kernel's threads for io_uring, which run none of the program's code", out);
@@ -101,6 +114,6 @@ void unsampled_print_causes(struct session *session, FILE *out)
                 "in a program that did not join the profile, as one that is static, set-user-id, "
                 "started with a cleared environment, or under another luasamp; try --engine ptrace",
                 out);
-    print_cause(session, totals->unsampled[UNSAMPLED_CHILDREN],
+    print_cause(session, totals->unsampled[UNSAMPLED_CHILDREN] - explained,
                 "in child processes, while they started and ended or without the library", out);
 }

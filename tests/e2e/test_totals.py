@@ -74,6 +74,14 @@ def test_time_behind_a_mask_is_not_charged_to_what_follows(box):
     assert profile.unsampled > 0.8 * RATE and profile.silent > 0.8 * RATE, run.stderr
 
 
+def test_a_child_that_has_ended_keeps_its_known_cause(box):
+    profile, seconds = record_shell(
+        box, f'{box.hosts}/rates/busy masked 1000; env -i /usr/bin/lua5.4 -e "$SPIN"')
+    assert_balanced(profile, seconds)
+    unknown = re.search(r"\(([\d.]+) s\): in child processes", profile.said)
+    assert profile.silent > 0.8 * RATE and float(unknown[1]) > 0.9, profile.said
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("way", ["attached", "preloaded", "periods"])
 def test_short_threads_in_every_way(box, way):
