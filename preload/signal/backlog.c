@@ -66,7 +66,9 @@ uint64_t backlog_claim(struct backlog *backlog, uint64_t fair_ns, uint64_t dice)
     return (uint64_t)weight;
 }
 
-bool backlog_is_overdrawn(const struct backlog *backlog)
+uint8_t backlog_credit(const struct backlog *backlog)
 {
-    return LOAD(owed_ns) < -slack(backlog) - MOST_OVERDRAFT * (int64_t)process.period_ns;
+    int64_t period = (int64_t)process.period_ns;
+    int64_t room = LOAD(owed_ns) + slack(backlog) + (MOST_OVERDRAFT + 1) * period;
+    return (uint8_t)clamp(room / period, 0, UINT8_MAX);
 }

@@ -17,5 +17,5 @@ uint64_t backlog_add(struct backlog *backlog, int64_t time_ns);
 /* The weight, in periods, of a tick that stands for `fair_ns`. `dice` is any random number. */
 uint64_t backlog_claim(struct backlog *backlog, uint64_t fair_ns, uint64_t dice);
 
-/* Whether more than chance explains has been given out already. */
-bool backlog_is_overdrawn(const struct backlog *backlog);
+/* How many more periods may be given out before they are more than chance explains. */
+uint8_t backlog_credit(const struct backlog *backlog);

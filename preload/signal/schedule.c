@@ -73,14 +73,13 @@ static uint64_t weigh_event(struct schedule *schedule, const ucontext_t *context
             schedule->seen_ns > schedule->counted_ns ? schedule->seen_ns - schedule->counted_ns : 0;
         backlog_add(&schedule->kernel,
                     (int64_t)(rest < process.period_ns ? rest : process.period_ns));
-        schedule->is_overdrawn = backlog_is_overdrawn(&schedule->kernel);
     }
     schedule->silence = LONGEST_SILENCE;
     schedule->has_ticked = true;
     schedule->place = place_of(context);
     schedule->event_ns = schedule->seen_ns;
     /* The events' clock also counts what a hypervisor takes away. */
-    if (schedule->is_overdrawn)
+    if (!backlog_credit(&schedule->kernel))
         return 0;
     backlog_add(&schedule->kernel, -(int64_t)process.period_ns);
     return 1;
@@ -184,7 +183,9 @@ bool schedule_count(struct schedule *schedule, const siginfo_t *info, const ucon
         schedule->counted_ns += process.period_ns;
         return true;
     }
-    if (schedule->is_overdrawn || schedule->events == MOST_COUNTED_EVENTS)
+    /* Only the timer proves that CPU time has passed: each of its signals, about a period. */
+    if (schedule->events >= schedule->credit + schedule->ticks ||
+        schedule->events == MOST_COUNTED_EVENTS)
         return false;
     if (process.period_ns <= process.tick_ns)
         schedule->place = place_of(context);
@@ -204,7 +205,6 @@ static uint64_t settle(struct schedule *schedule, struct region *region, uint64_
         write_off(region, backlog_add(&schedule->kernel, (int64_t)(stretch_ns - events_ns)));
     schedule->seen_ns = now;
     schedule->events = schedule->ticks = 0;
-    schedule->is_overdrawn = backlog_is_overdrawn(&schedule->kernel);
     return stretch_ns > broken_ns ? stretch_ns - broken_ns : 0;
 }
 
@@ -222,6 +222,7 @@ uint64_t schedule_weigh(struct thread *thread, const siginfo_t *info, const ucon
     schedule->is_at_tick = info->si_code == SI_TIMER;
     uint64_t weight = schedule->is_at_tick ? weigh_timer(thread, region, context)
                                            : weigh_event(schedule, context);
+    schedule->credit = backlog_credit(&schedule->kernel);
     /* A hypervisor that pauses the machine unnoticed leaves that time on the thread's clock. */
     if (stretch_ns > weight * process.period_ns + SHORTEST_STRETCH * process.unit_ns)
         atomic_fetch_add_explicit(&region->schedule.silent_ns,

@@ -33,7 +33,7 @@ struct schedule {
     uint32_t silence;  /* ticks in user code that may still pass before the events count as gone */
     uint32_t wariness; /* signals of the timer that are still to set it anew, each of them */
     uint32_t events, ticks; /* that were only counted */
-    bool is_overdrawn;      /* so that an event may weigh nothing */
+    uint32_t credit;        /* what the last reading left for those events */
     uint64_t counted_ns;    /* the end of the last period for which the timer has fired */
     uint64_t seen_ns;       /* the time of the last signal that read the clock */
     uint64_t system_ns;     /* the kernel's account of its own time, at the last tick */
