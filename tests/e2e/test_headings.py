@@ -10,15 +10,12 @@ from reporting import GAME, convert, report
 FROZEN = "70.9% compiled, 29.1% in C"
 SECOND = 10**9
 
+# Reads no clock, since time in that call would be another activity.
 JOB = """
-local function burn(work)
-  local stop = os.clock() + 0.25
-  while os.clock() < stop do work() end
-end
 local kept = {}
 for i = 1, 1e5 do kept[i] = {} end
-local function sweep() burn(function() collectgarbage() end) end
-local function count() burn(function() for i = 1, 1e6 do end end) end
+local function sweep() for i = 1, 150 do collectgarbage() end end
+local function count() for i = 1, 1e8 do end end
 sweep() count()
 """
 
