@@ -98,11 +98,12 @@ static void name(struct heap_vm *vm, const struct program *program, struct wire_
 }
 
 /* Closing leaves generational mode, in a way that can look like a major collection. So what its
- * releases have seemed to show is taken back. */
+ * releases have seemed to show is taken back, and any size that was seen among them. */
 static void take_closing(struct heap_vm *vm, struct gc_status status, uint64_t time_ns)
 {
     const struct gc_status *before = &vm->before_stamp.last;
     vm->collections = vm->before_stamp;
+    vm->bytes = vm->bytes_at_stamp;
     if (before->is_generational) {
         if (status.phase == GC_SWEEPING)
             status.major_estimate = before->major_estimate;
@@ -123,6 +124,7 @@ static void take_status(struct heap_vm *vm, const struct heap_record *record)
     if (frees && stamp != vm->stamp) {
         vm->stamp = stamp;
         vm->before_stamp = vm->collections;
+        vm->bytes_at_stamp = vm->bytes;
     }
     vm->layout = record->layout;
     if (record->event == HEAP_CLOSED)

@@ -30,6 +30,7 @@ struct heap_vm {
 
     /* Private. */
     struct collections before_stamp;
+    uint64_t bytes_at_stamp;
     struct gc_status polled;
     enum {
         POLL_NONE, /* or the library has told of the VM since */
