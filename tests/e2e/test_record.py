@@ -34,14 +34,16 @@ def preload(box, *command, status=0, library=None, **variables):
 def test_a_bare_preload_leaves_one_complete_file(box):
     """It is there when the program has ended, unless that has waited for it as long as it may."""
     result = box.run("sh", "-c", 'echo $$; exec "$@"', "sh", *busy(1), "-e",
-                     "print(io.open('/proc/uptime'):read('n'))", env={"LD_PRELOAD": box.library})
-    pid, last_line_ran = result.stdout.split()
+                     "print(os.clock(), io.open('/proc/uptime'):read('n'))",
+                     env={"LD_PRELOAD": box.library})
+    pid, seconds, last_line_ran = result.stdout.split()
     if time.clock_gettime(time.CLOCK_BOOTTIME) - float(last_line_ran) >= EXIT_PATIENCE:
         wait_until(lambda: not box.sidecars(), "the sidecar to end")
     assert result.stderr == ""
     assert os.listdir(box.dir) == [f"luasamp-{pid}.folded"]
     profile = Profile.read(next(box.dir.iterdir()))
-    assert abs(profile.total + profile.unsampled - 99) <= 3  # the books balance: this is no chance
+    # The books balance, which is no chance: samples may be at most four ahead of the clock.
+    assert -3 <= profile.total + profile.unsampled - round(99 * float(seconds)) <= 4
     assert_mostly_sampled(profile)
     assert_nearly_all(profile, "lua5.4", "busy")
 
